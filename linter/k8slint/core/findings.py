@@ -1,0 +1,80 @@
+"""What rules say, before the engine has turned key paths into lines."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal
+
+from k8slint.core.objects import Place
+
+
+class Severity(IntEnum):
+    NOTE = 1
+    WARNING = 2
+    ERROR = 3
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+SEVERITIES = {severity.word: severity for severity in reversed(Severity)}
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    """Another place that takes part in a finding."""
+
+    place: Place
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Set a field to `value`, remove it, or rename its key to `value`."""
+
+    action: Literal["set", "remove", "rename"]
+    place: Place
+    value: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """Edits that cure a finding, applied together or not at all."""
+
+    title: str
+    edits: Sequence[Edit]
+    # What is at stake, if the fix decides something for the user. That makes it unsafe.
+    risk: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    place: Place
+    message: str
+    # A few words on the offending line itself.
+    label: str = ""
+    consequence: str = ""
+    help: str = ""
+    related: Sequence[Related] = ()
+    # Set only where it differs from the rule's usual level.
+    severity: Severity | None = None
+    # Tells apart one rule's findings on one object. It must not change when lines move.
+    key: str = ""
+    # A rule silences another's finding when they share a cause. The default cause is the place.
+    causes: Sequence[Hashable] = ()
+    fix: Fix | None = None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Rule:
+    name: str
+    severity: Severity
+    # Markdown. The first paragraph is the summary.
+    documentation: str
+    check: Callable[..., Iterable[Finding]]
+    silences: Sequence[str] = ()
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.documentation.partition("\n\n")[0].split())

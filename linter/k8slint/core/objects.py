@@ -1,0 +1,99 @@
+"""Kubernetes objects, and places inside them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from k8slint.core.documents import Document
+from k8slint.core.values import Fields, KeyPath, dig, mapping, string_map
+
+GroupKind = tuple[str, str]
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Object:
+    """One object of the input. Two are equal only if they are the same definition."""
+
+    data: Fields
+    group: str
+    kind: str
+    name: str
+    # The stated namespace, else the target's. None if that is unknown, or the kind has none.
+    namespace: str | None
+    document: Document
+    # Where it sits in its document, which may be a List.
+    prefix: KeyPath = ()
+    # Keys that are written more than once, each as often as it repeats.
+    repeated_keys: tuple[KeyPath, ...] = ()
+    # Where, in its file, a further document starts that kubectl never reads.
+    dropped_at: int | None = None
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return self.group, self.kind
+
+    @property
+    def metadata(self) -> Fields:
+        return mapping(self.data.get("metadata"))
+
+    @property
+    def spec(self) -> Fields:
+        return mapping(self.data.get("spec"))
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return string_map(self.metadata.get("labels"))
+
+    @property
+    def annotations(self) -> Mapping[str, str]:
+        return string_map(self.metadata.get("annotations"))
+
+    @property
+    def live(self) -> bool:
+        """Whether it comes from a cluster and not from a manifest."""
+        return bool(self.metadata.get("uid"))
+
+    def get(self, *path: str | int) -> Any:
+        """The value at a key path, or None."""
+        return dig(self.data, *path)
+
+    def at(self, *path: str | int) -> "Place":
+        return Place(self, path, self)
+
+    def __str__(self) -> str:
+        return title(self.kind, self.namespace, self.name)
+
+
+def title(kind: str, namespace: str | None, name: str) -> str:
+    return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}".rstrip()
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A field of an object. It need not exist: it is then shown at its nearest parent."""
+
+    object: Object
+    path: KeyPath
+    # What a finding here is about. It differs from `object` for a controller's pod in a dump.
+    subject: Object
+    # For a repeated key, which copy is meant, counted from 0. The default is the one that wins.
+    written: int | None = None
+
+    @property
+    def value(self) -> Any:
+        return dig(self.object.data, *self.path)
+
+    def at(self, *path: str | int) -> "Place":
+        return Place(self.object, self.path + path, self.subject)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Unread:
+    """A well-formed object of a kind that nothing has asked for yet."""
+
+    group_kind: GroupKind
+    read: Callable[[], list[Object]]

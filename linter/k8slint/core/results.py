@@ -1,0 +1,119 @@
+"""What a run hands to reports and to programs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from k8slint.core.findings import Rule, Severity
+from k8slint.core.objects import title
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectName:
+    kind: str
+    namespace: str | None
+    name: str
+
+    def __str__(self) -> str:
+        return title(self.kind, self.namespace, self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """One line of text, and the part of it to underline."""
+
+    text: str
+    start: int
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """Lines and columns start at 1. The path is relative to the working directory."""
+
+    path: str
+    line: int
+    column: int
+    excerpt: Excerpt | None = None
+    # The template that a `# Source:` comment names, in output of `helm template`.
+    source: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True, slots=True)
+class RelatedLocation:
+    message: str
+    object: ObjectName
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """A finding with its rule, its level and its line."""
+
+    rule: str
+    severity: Severity
+    message: str
+    label: str
+    consequence: str
+    help: str
+    object: ObjectName
+    location: Location
+    related: tuple[RelatedLocation, ...]
+    targets: tuple[str, ...]
+    fingerprint: str
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Why a part of the job could not be done."""
+
+    path: str | None
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part)
+        return f"{place}: {self.message}" if place else self.message
+
+
+class UsageError(Exception):
+    """The run cannot start: a wrong option, configuration or plugin."""
+
+    def __init__(self, message: str, path: str | None = None, line: int | None = None) -> None:
+        self.problem = Problem(path, line, message)
+        super().__init__(str(self.problem))
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """Something that may hold manifests and was not checked."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    files: int
+    objects: int
+    targets: int
+    # YAML and JSON files that hold no Kubernetes object.
+    other_files: int
+    # Findings below the level that was asked for, by rule and level.
+    hidden: Mapping[tuple[str, Severity], int]
+    autoscaler: str
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    findings: tuple[Diagnostic, ...]
+    errors: tuple[Problem, ...]
+    skipped: tuple[Skipped, ...]
+    summary: Summary
+    # The rules that ran.
+    rules: tuple[Rule, ...]
+    # 0: nothing at the failing level. 1: findings. 2: the job could not be done whole.
+    exit_status: int

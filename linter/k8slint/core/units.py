@@ -1,0 +1,58 @@
+"""Go's durations, Kubernetes' quantities and RFC 3339 times."""
+
+import re
+from datetime import datetime
+from fractions import Fraction
+from functools import lru_cache
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)"
+
+_FACTORS = {
+    **{unit: Fraction(1000) ** power for power, unit in enumerate("num", -3)},
+    **{unit: Fraction(1000**power) for power, unit in enumerate("kMGTPE", 1)},
+    **{f"{unit}i": Fraction(1024**power) for power, unit in enumerate("KMGTPE", 1)},
+    "": Fraction(1),
+}
+_QUANTITY = r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]{1,2})|([a-zA-Z]{0,2}))"
+_TIME = r"(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d:\d\d)(?:\.\d+)?([Zz]|[+-]\d\d:\d\d)"
+
+
+def duration(value: object) -> float | None:
+    """Seconds in a Go duration such as `1h30m`, or None if it is not one."""
+    if type(value) is not str or not re.fullmatch(rf"[+-]?(0|({_DURATION_PART})+)", value):
+        return None
+    parts = re.findall(_DURATION_PART, value)
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    return -seconds if value.startswith("-") else seconds
+
+
+def quantity(value: object) -> Fraction | None:
+    """The exact value of a quantity such as `100m` or `1.5Gi`, or None if it is not one."""
+    if type(value) not in (str, int, float):
+        return None
+    return _parse_quantity(str(value).strip())
+
+
+@lru_cache(maxsize=4096)
+def _parse_quantity(written: str) -> Fraction | None:
+    match = re.fullmatch(_QUANTITY, written) if len(written) < 100 else None
+    if not match:
+        return None
+    number, exponent, unit = match.groups()
+    factor = Fraction(10) ** int(exponent) if exponent else _FACTORS.get(unit)
+    return None if factor is None else Fraction(number) * factor
+
+
+def timestamp(value: object) -> float | None:
+    """Seconds since the epoch of an RFC 3339 time, or None if it is not one."""
+    match = re.fullmatch(_TIME, value) if type(value) is str else None
+    if not match:
+        return None
+    day, clock, zone = match.groups()
+    try:
+        return datetime.fromisoformat(
+            f"{day}T{clock}{'+00:00' if zone in 'Zz' else zone}"
+        ).timestamp()
+    except ValueError:
+        return None

@@ -1,0 +1,33 @@
+"""Small helpers for messages."""
+
+from collections.abc import Iterable
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(items: Iterable[object], last: str = "and", most: int = 5) -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known word that `word` most looks like, if any does."""
+    from difflib import get_close_matches
+
+    by_lower_case = {name.lower(): name for name in known}
+    matches = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def unknown_name(what: str, word: str, known: Iterable[str]) -> str:
+    """The complaint about a mistyped name, with a suggestion."""
+    names = list(known)
+    if suggestion := closest(word, names):
+        return f"unknown {what} '{word}'; did you mean '{suggestion}'?"
+    choices = f"; choose from {', '.join(names)}" if 0 < len(names) <= 12 else ""
+    return f"unknown {what} '{word}'{choices}"

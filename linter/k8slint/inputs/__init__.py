@@ -1,0 +1,1 @@
+"""From paths to targets: finding, reading and rendering manifests."""

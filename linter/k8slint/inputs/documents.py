@@ -1,0 +1,69 @@
+"""From bytes to documents, split and parsed as kubectl does it."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from k8slint.core.documents import Document, SourceFile
+from k8slint.inputs.json_values import parse_json_stream, skip_blanks
+from k8slint.inputs.limits import Unreadable
+from k8slint.inputs.yaml_values import Parsed, parse_yaml
+
+_SEPARATOR = re.compile(r"\n---([^\n]*)")
+
+
+def encoding_of(content: bytes) -> tuple[bytes, str]:
+    """The byte order mark, which may be empty, and the encoding that it stands for."""
+    for mark, encoding in (
+        (codecs.BOM_UTF8, "utf-8"),
+        (codecs.BOM_UTF16_LE, "utf-16-le"),
+        (codecs.BOM_UTF16_BE, "utf-16-be"),
+    ):
+        if content.startswith(mark):
+            return mark, encoding
+    return b"", "utf-8"
+
+
+def decode(content: bytes) -> str:
+    mark, encoding = encoding_of(content)
+    return content[len(mark) :].decode(encoding, errors="replace")
+
+
+def split(file: SourceFile) -> Iterator[Document | Unreadable]:
+    """The spans between `---` lines. kubectl cuts there before any parser sees the text."""
+    source = file.text
+    separators = [(match.start() + 1, match.end()) for match in _SEPARATOR.finditer(source)]
+    if source.startswith("---"):
+        separators.insert(0, (0, len(source.partition("\n")[0])))
+    start = 0
+    for line_start, line_end in [*separators, (len(source), len(source))]:
+        if start < line_start:
+            yield Document(file, start + source.startswith("\ufeff", start), line_start)
+        rest = source[line_start + 3 : line_end].strip()
+        if rest and not rest.startswith("#"):
+            yield Unreadable("only a comment may follow `---` on its line", line_start)
+        start = line_end + 1
+
+
+def parse(span: Document) -> list[tuple[Document, Parsed]]:
+    """The values in a span: one, or several for a JSON stream. Error offsets are the file's."""
+    source = span.file.text
+    json_error = None
+    if source.startswith("{", skip_blanks(source, span.start), span.end):
+        values: list[tuple[Document, Parsed]] = []
+        try:
+            for start, end, parsed in parse_json_stream(source, span.start, span.end):
+                values.append((Document(span.file, start, end, is_json=True), parsed))
+            return values
+        except Unreadable as error:
+            # It may be YAML in flow style, or JSON with a comment after it.
+            if len(values) > 1 or (values and not source.startswith(("#", "..."), error.offset)):
+                raise
+            json_error = error
+    try:
+        return [(span, parse_yaml(span.text))]
+    except Unreadable as error:
+        if json_error and span.file.path.lower().endswith(".json"):
+            raise json_error from None
+        last = span.start + len(span.text.rstrip())
+        raise Unreadable(error.message, min(span.start + error.offset, last)) from None

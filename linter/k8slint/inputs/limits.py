@@ -1,0 +1,16 @@
+"""Bounds on input, far above real use. Past one, reading stops with a clear error."""
+
+MAX_FILE_BYTES = 1024**3
+MAX_DEPTH = 200
+MAX_ALIASED_VALUES = 1_000_000
+
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
+
+class Unreadable(Exception):
+    """Text that is not a document. `offset` counts from the start of that text."""
+
+    def __init__(self, message: str, offset: int = 0) -> None:
+        super().__init__(message)
+        self.message = message
+        self.offset = offset
