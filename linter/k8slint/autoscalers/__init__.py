@@ -1,0 +1,1 @@
+"""What the real controllers decide about a cluster."""

@@ -1,0 +1,132 @@
+"""Finds a target's objects by kind and name, and says which of them can meet."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from enum import IntEnum
+from typing import TypeVar
+
+from k8slint.core.objects import GroupKind, Object, Unread
+from k8slint.core.targets import Target
+
+T = TypeVar("T")
+
+# The namespace, and for a loose object that states none, its folder.
+Home = tuple[str | None, str | None]
+
+CLUSTER_SCOPED = frozenset(
+    {
+        ("", "Namespace"),
+        ("", "Node"),
+        ("", "PersistentVolume"),
+        ("apiextensions.k8s.io", "CustomResourceDefinition"),
+        ("argoproj.io", "ClusterWorkflowTemplate"),
+        ("karpenter.sh", "NodePool"),
+        ("kueue.x-k8s.io", "AdmissionCheck"),
+        ("kueue.x-k8s.io", "ClusterQueue"),
+        ("kueue.x-k8s.io", "ResourceFlavor"),
+        ("scheduling.k8s.io", "PriorityClass"),
+    }
+)
+
+
+class Distance(IntEnum):
+    # Surely deployed side by side. Only these can conflict.
+    TOGETHER = 0
+    # Neither states a namespace, and they are in different folders.
+    OTHER_FOLDER = 1
+    # One has a namespace and the other's is unknown.
+    OMISSION = 2
+    APART = 3
+
+
+def distance(one: Home, other: Home) -> Distance:
+    if one[0] != other[0]:
+        return Distance.OMISSION if one[0] is None or other[0] is None else Distance.APART
+    same_folder = one[1] is None or other[1] is None or one[1] == other[1]
+    return Distance.TOGETHER if same_folder else Distance.OTHER_FOLDER
+
+
+class Catalog:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._homes: dict[Object, Home] = {}
+        self._names: dict[GroupKind, dict[str, list[Object]]] = {}
+        self._unread: dict[GroupKind, list[Unread]] = {}
+        for unread in target.unread:
+            self._unread.setdefault(unread.group_kind, []).append(unread)
+        self.parsed = self._admit(target.objects)
+        self._by_kind: dict[GroupKind, list[Object]] = {}
+        for obj in self.parsed:
+            self._by_kind.setdefault((obj.group, obj.kind), []).append(obj)
+
+    def _admit(self, objects: Sequence[Object]) -> list[Object]:
+        """Fill in the namespace, and keep the last definition of each object in each file."""
+        namespace, loose = self._target.namespace, self._target.loose
+        latest: dict[object, Object] = {}
+        for obj in objects:
+            folder = None
+            if (obj.group, obj.kind) in CLUSTER_SCOPED:
+                obj = replace(obj, namespace=None) if obj.namespace else obj
+            elif obj.namespace is None:
+                folder = os.path.dirname(obj.document.file.path) if loose else None
+                obj = replace(obj, namespace=namespace) if namespace else obj
+            self._homes[obj] = obj.namespace, folder
+            identity = loose and obj.document.file, obj.group, obj.kind, obj.namespace, obj.name
+            latest[identity if obj.metadata.get("name") else obj] = obj
+        return list(latest.values())
+
+    @property
+    def kinds(self) -> list[GroupKind]:
+        return list({**self._by_kind, **self._unread})
+
+    def all(self, group_kind: GroupKind) -> Sequence[Object]:
+        if unread := self._unread.pop(group_kind, None):
+            objects = self._admit([obj for item in unread for obj in item.read()])
+            self._by_kind.setdefault(group_kind, []).extend(objects)
+        return self._by_kind.get(group_kind, ())
+
+    def named(self, group_kind: GroupKind, name: str) -> Sequence[Object]:
+        """In any namespace."""
+        if group_kind not in self._names:
+            index = self._names[group_kind] = {}
+            for obj in self.all(group_kind):
+                index.setdefault(obj.name, []).append(obj)
+        return self._names[group_kind].get(name, ())
+
+    def find(self, origin: Object, group_kind: GroupKind, name: str) -> Object | None:
+        """What a reference in `origin` resolves to."""
+        candidates = self.named(group_kind, name)
+        if group_kind not in CLUSTER_SCOPED:
+            candidates = self.nearest(origin, candidates, lambda obj: obj)
+        if len(candidates) < 2:
+            return candidates[0] if candidates else None
+        return max(candidates, key=lambda obj: _closeness(origin, obj))
+
+    def home(self, obj: Object) -> Home:
+        return self._homes[obj]
+
+    def distance(self, one: Object, other: Object) -> Distance:
+        return distance(self._homes[one], self._homes[other])
+
+    def nearest(self, origin: Object, items: Sequence[T], of: Callable[[T], Object]) -> list[T]:
+        """Those of the items that a reference in `origin` reaches first."""
+        home, homes = self._homes[origin], self._homes
+        if same := [item for item in items if not distance(home, homes[of(item)])]:
+            return same
+        measured = [(distance(home, homes[of(item)]), item) for item in items]
+        least = min((far for far, _ in measured), default=Distance.APART)
+        reached = [item for far, item in measured if far == least < Distance.APART]
+        if least == Distance.OMISSION:
+            # It is deployed to one namespace only: the likeliest.
+            likeliest = max(map(of, reached), key=lambda obj: _closeness(origin, obj))
+            return [item for item in reached if of(item).namespace == likeliest.namespace]
+        return reached
+
+
+def _closeness(origin: Object, obj: Object) -> tuple[int, bool, str]:
+    paths = [each.document.file.path.split("/") for each in (origin, obj)]
+    shared = next(
+        (i for i, (a, b) in enumerate(zip(*paths, strict=False)) if a != b), len(paths[0])
+    )
+    return shared, obj.namespace == "default", obj.namespace or ""

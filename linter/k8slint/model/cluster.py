@@ -1,0 +1,214 @@
+"""The cluster that a target would make. Every join between objects is made here, once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
+
+from k8slint.core.objects import GroupKind, Object
+from k8slint.core.settings import Autoscaler, Settings
+from k8slint.core.targets import Target
+from k8slint.model import ordinals
+from k8slint.model.budgets import Budget, operator_budgets, written_budgets
+from k8slint.model.catalog import Catalog, Distance
+from k8slint.model.owners import Chains
+from k8slint.model.pods import Pod
+from k8slint.model.scalers import SCALERS, Scaler, kinds_meant, read_scaler, replica_range
+from k8slint.model.scales import Scales
+from k8slint.model.selection import NO_PODS, PodIndex, Selection
+from k8slint.model.selectors import Selector
+from k8slint.model.workloads import Kinds, Workload, build_workloads
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    """How many pods run, from the least scale that runs any to the most. None: unknown."""
+
+    least: int | None
+    most: int | None
+
+
+_ONE = Size(1, 1)
+
+
+class Cluster:
+    def __init__(
+        self, target: Target, kinds: Kinds, autoscaler: Autoscaler, settings: Settings, now: float
+    ) -> None:
+        self.target = target
+        self.autoscaler = autoscaler
+        self.settings = settings
+        self.now = now
+        self.kinds = kinds
+        self.catalog = Catalog(target)
+        self.chains = Chains(self.catalog)
+        self.scales = Scales(self.catalog, kinds)
+        self.answers: dict[object, dict[Any, Any]] = {}
+
+        workloads = build_workloads(self.catalog, self.chains, kinds)
+        budgets = [*written_budgets(self.catalog), *operator_budgets(self.catalog, workloads)]
+        highest = ordinals.highest_ordinal(b.selector for b in budgets if b.selector)
+        if highest is not None:
+            workloads = [ordinals.tell_apart(workload, highest) for workload in workloads]
+        self.workloads: Sequence[Workload] = workloads
+        self.budgets: Sequence[Budget] = budgets
+        self._workloads = {workload.object: workload for workload in workloads}
+        self._sizes: dict[Pod, Size] = {}
+
+    def objects(self, group: str, kind: str) -> Sequence[Object]:
+        """The objects of any one kind. The core group is the empty string."""
+        return self.catalog.all((group, kind))
+
+    def find(self, origin: Object, group: str, kind: str, name: str) -> Object | None:
+        """What a reference in `origin` resolves to, by the rules for namespaces and folders."""
+        return self.catalog.find(origin, (group, kind), name)
+
+    def together(self, one: Object, other: Object) -> bool:
+        """Whether two objects are surely deployed side by side, and so can conflict."""
+        return self.catalog.distance(one, other) == Distance.TOGETHER
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether an object's absence from the target means that it does not exist."""
+        return bool(self.workloads) and not self.target.partial
+
+    def workload_of(self, obj: Object) -> Workload | None:
+        return self._workloads.get(obj)
+
+    @cached_property
+    def templates(self) -> Sequence[Pod]:
+        """Every workload's pods as its manifest describes them."""
+        return [pod for workload in self.workloads for pod in workload.templates]
+
+    @cached_property
+    def pods(self) -> Sequence[Pod]:
+        """Every workload's pods as autoscalers meet them: in a dump, the real ones."""
+        return [pod for workload in self.workloads for pod in workload.pods]
+
+    @cached_property
+    def index(self) -> PodIndex:
+        return PodIndex(self.catalog, self.pods)
+
+    def size(self, pod: Pod) -> Size:
+        if pod.object:
+            return _ONE
+        if pod not in self._sizes:
+            self._sizes[pod] = self._measure(pod)
+        return self._sizes[pod]
+
+    def _measure(self, pod: Pod) -> Size:
+        least, most = pod.set.replicas, None if pod.set.elastic else pod.set.replicas
+        if pod.set.scaled and (scaled := self.scaled_range(pod.subject)):
+            least, most = least if pod.subject.live else scaled.least, scaled.most
+        elif self.target.partial and pod.set.replicas_at and pod.set.replicas_at.value is None:
+            least = most = None  # Its scaler may be in the part that could not be read.
+        count = pod.set.count or int
+        return Size(least if least is None else count(least), most if most is None else count(most))
+
+    def scaled_range(self, obj: Object) -> Size | None:
+        """The replicas that HPAs and ScaledObjects move an object through, if any does."""
+        ranges = [replica_range(scaler) for scaler in self.scalers_of(obj) if scaler.is_horizontal]
+        if not ranges or self.scales.exists(obj.group_kind) is False:
+            return None
+        lows, highs = zip(*ranges, strict=True)
+        return Size(None if None in lows else min(lows), None if None in highs else max(highs))
+
+    def selected_by(self, budget: Budget) -> Selection:
+        return self._selections[budget]
+
+    def budgets_of(self, pod: Pod) -> Sequence[Budget]:
+        """The budgets that surely select a pod."""
+        return self._budgets_by_pod[0].get(pod, ())
+
+    def may_have_other_budgets(self, pod: Pod) -> bool:
+        return pod in self._budgets_by_pod[1]
+
+    @cached_property
+    def _selections(self) -> dict[Budget, Selection]:
+        return {budget: self._select(budget) for budget in self.budgets}
+
+    def _select(self, budget: Budget) -> Selection:
+        if budget.selector:
+            return self.index.reached_from(budget.object, budget.selector)
+        if made := budget.made_by_operator:
+            pods = self._workloads[budget.object].pods
+            return Selection([pod for pod in pods if made.role in (None, pod.set.role)])
+        return NO_PODS
+
+    @cached_property
+    def _budgets_by_pod(self) -> tuple[dict[Pod, list[Budget]], set[Pod]]:
+        # Joined by selection and not by budget, or n equal selectors would cost n squared.
+        sharing: dict[Selection, list[Budget]] = {}
+        for budget, selection in self._selections.items():
+            sharing.setdefault(selection, []).append(budget)
+        selections: dict[Pod, tuple[Selection, ...]] = {}
+        for selection in sharing:
+            for pod in selection.pods:
+                selections[pod] = (*selections.get(pod, ()), selection)
+        joined = {
+            key: [b for each in key for b in sharing[each]] for key in set(selections.values())
+        }
+        doubtful = {pod for selection in sharing for pod in selection.maybe}
+        return {pod: joined[key] for pod, key in selections.items()}, doubtful
+
+    @cached_property
+    def scalers(self) -> Sequence[Scaler]:
+        """Without the HPAs that a ScaledObject in the target owns: it stands for them."""
+        return [
+            read_scaler(obj)
+            for group_kind in SCALERS
+            for obj in self.catalog.all(group_kind)
+            if not ((parent := self.chains.parent(obj)) and parent.group_kind in SCALERS)
+        ]
+
+    def target_of(self, scaler: Scaler) -> Object | None:
+        return self._targets[scaler]
+
+    def scalers_of(self, obj: Object) -> Sequence[Scaler]:
+        return self._scalers_by_target.get(obj, ())
+
+    def scale_selector(self, obj: Object) -> Selector | None:
+        """The selector that an object's scale subresource reports, where that is known."""
+        if self.scales.exists(obj.group_kind) is False:
+            return None
+        workload = self._workloads.get(obj)
+        return (workload and workload.selector) or self.scales.selector(obj)
+
+    @cached_property
+    def known_kinds(self) -> list[GroupKind]:
+        return list(dict.fromkeys([*self.kinds, *self.scales.defined, *self.catalog.kinds]))
+
+    @cached_property
+    def _targets(self) -> dict[Scaler, Object | None]:
+        return {scaler: self._resolve(scaler) for scaler in self.scalers}
+
+    def _resolve(self, scaler: Scaler) -> Object | None:
+        name = scaler.reference.name if scaler.reference else ""
+        meant = kinds_meant(scaler, self.known_kinds)
+        return next(filter(None, (self.catalog.find(scaler.object, k, name) for k in meant)), None)
+
+    @cached_property
+    def _scalers_by_target(self) -> dict[Object, list[Scaler]]:
+        by_target: dict[Object, list[Scaler]] = {}
+        for scaler, target in self._targets.items():
+            if target:
+                by_target.setdefault(target, []).append(scaler)
+        return by_target
+
+
+def remembered(function: F) -> F:
+    """Asks a function of a cluster once for each set of further arguments."""
+
+    @wraps(function)
+    def ask(cluster: Cluster, *arguments: Any) -> Any:
+        try:
+            return cluster.answers[function][arguments]
+        except KeyError:
+            pass
+        answer = function(cluster, *arguments)
+        cluster.answers.setdefault(function, {})[arguments] = answer
+        return answer
+
+    return cast(F, ask)

@@ -1,0 +1,48 @@
+"""A selector can pick single pods of a StatefulSet. Where one tries, they are told apart."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from k8slint.core.values import integer
+from k8slint.model.kinds import STATEFUL_SET
+from k8slint.model.selectors import Selector
+from k8slint.model.workloads import POD_INDEX, POD_NAME, Workload
+
+_MOST_TOLD_APART = 100
+
+
+def highest_ordinal(selectors: Iterable[Selector]) -> int | None:
+    """The highest ordinal that any of them names, or None if none looks at ordinals."""
+    endings = [
+        value.rpartition("-")[2]
+        for selector in selectors
+        for requirement in selector.requirements
+        if requirement.key in (POD_NAME, POD_INDEX)
+        for value in requirement.values
+    ]
+    numbers = [int(end) for end in endings if end.isascii() and end.isdigit() and len(end) < 10]
+    return max(numbers, default=0) if endings else None
+
+
+def tell_apart(workload: Workload, highest: int) -> Workload:
+    """One pod for each ordinal up to `highest`, and one more that stands for all the rest."""
+    if workload.object.group_kind != STATEFUL_SET or workload.pods is not workload.templates:
+        return workload
+    template = workload.templates[0]
+    first = integer(workload.object.get("spec", "ordinals", "start")) or 0
+    singles = max(0, highest - first + 1)
+    if singles > _MOST_TOLD_APART:
+        return workload
+    pods = []
+    for index in range(singles + 1):
+        ordinal = first + index
+        labels = {POD_NAME: f"{workload.object.name}-{ordinal}", POD_INDEX: str(ordinal)}
+        pod_set = replace(template.set, count=partial(_share, index, index == singles))
+        pods.append(replace(template, labels={**template.labels, **labels}, set=pod_set))
+    return replace(workload, pods=tuple(pods))
+
+
+def _share(index: int, takes_the_rest: bool, replicas: int) -> int:
+    beyond = max(0, replicas - index)
+    return beyond if takes_the_rest else min(1, beyond)

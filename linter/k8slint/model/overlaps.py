@@ -1,0 +1,153 @@
+"""Selectors that reach pods which are not their own."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from k8slint.core.objects import Object
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET, STATEFUL_SET
+from k8slint.model.owners import controller_of
+from k8slint.model.pods import Pod
+from k8slint.model.scalers import Scaler
+from k8slint.model.selection import Selection
+from k8slint.model.selectors import LabelIndex
+from k8slint.model.workloads import Workload
+
+# Beyond this many pairs for one selector, they are told as one.
+_MOST_PAIRS = 30
+_ADOPTERS = ("ReplicaSet", "ReplicationController", "DaemonSet", "Job")
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    # Workloads whose selector matches the other's pods: one, or both of a pair, or a crowd.
+    holders: Sequence[Workload]
+    # One pod of each workload that is matched.
+    pods: Sequence[Pod]
+    # The first holder would take the first pod, or its ReplicaSet, for its own.
+    adopts: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SharedMetrics:
+    """HPAs or ScaledObjects whose targets have one selector, which matches foreign pods."""
+
+    scalers: Sequence[Scaler]
+    foreign: Sequence[Pod]
+    # Scalers with another selector that match some of the same pods.
+    rivals: Sequence[Scaler]
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return len(self.scalers) + len(self.rivals) > 1
+
+
+def overlaps(cluster: Cluster) -> Iterator[Overlap]:
+    sharing: dict[Selection, list[Workload]] = {}
+    for workload in cluster.workloads:
+        if workload.selector and not workload.hook:
+            selection = cluster.index.beside(workload.object, workload.selector)
+            sharing.setdefault(selection, []).append(workload)
+    pairs: dict[frozenset[Object], Overlap] = {}
+    for selection, holders in sharing.items():
+        if len(holders) == 1 and all(pod.subject is holders[0].object for pod in selection.pods):
+            continue
+        holders.sort(key=_name, reverse=True)
+        pods = [pod for pod in _one_of_each(cluster, selection) if not pod.hook]
+        if len(holders) * len(pods) > _MOST_PAIRS:
+            if foreign := [pod for pod in pods if is_foreign(cluster, holders[0].object, pod)]:
+                foreign.sort(key=lambda pod: not _adopts(holders[0], pod))
+                yield Overlap(holders, foreign, _adopts(holders[0], foreign[0]))
+            continue
+        for holder in holders:
+            for pod in pods:
+                if is_foreign(cluster, holder.object, pod):
+                    _add(pairs, Overlap([holder], [pod], _adopts(holder, pod)))
+    for adoption in _replica_set_adoptions(cluster):
+        _add(pairs, adoption)
+    yield from pairs.values()
+
+
+def shared_metrics(cluster: Cluster) -> Iterator[SharedMetrics]:
+    sharing: dict[Selection, list[tuple[Scaler, Object]]] = {}
+    for scaler in sorted(cluster.scalers, key=_name):
+        target = cluster.target_of(scaler) if scaler.is_horizontal and scaler.active else None
+        if target and (selector := cluster.scale_selector(target)):
+            sharing.setdefault(cluster.index.beside(target, selector), []).append((scaler, target))
+    selections: dict[Pod, list[Selection]] = {}
+    for selection in sharing:
+        for pod in selection.pods:
+            selections.setdefault(pod, []).append(selection)
+    for selection, members in sharing.items():
+        target = members[0][1]
+        if all(pod.subject is target for pod in selection.pods):
+            continue
+        pods = _one_of_each(cluster, selection)
+        if foreign := [pod for pod in pods if is_foreign(cluster, target, pod)]:
+            others = {
+                other: None for pod in pods for other in selections[pod] if other is not selection
+            }
+            rivals = sorted((scaler for other in others for scaler, _ in sharing[other]), key=_name)
+            yield SharedMetrics([scaler for scaler, _ in members], foreign, rivals)
+
+
+def is_foreign(cluster: Cluster, holder: Object, pod: Pod) -> bool:
+    """Whether the owner chain shows that a pod is not the holder's."""
+    chain = [pod.subject, *cluster.chains.of(pod.object or pod.subject)]
+    own, other = cluster.workload_of(holder), cluster.workload_of(pod.subject)
+    if holder in chain or (own and other and own.family is other.family):
+        return False
+    # A chain that breaks off may have led to the holder. Controllers name what they make after
+    # themselves.
+    missing = controller_of(chain[-1])
+    return not (missing and missing.name.startswith(holder.name) and missing.kind != holder.kind)
+
+
+def _one_of_each(cluster: Cluster, selection: Selection) -> list[Pod]:
+    found: dict[Object, Pod] = {}
+    for pod in selection.pods:
+        workload = cluster.workload_of(pod.subject)
+        runs = cluster.size(pod).least != 0 and not pod.finished
+        if workload and runs and not workload.kind.by_shape:
+            found.setdefault(pod.subject, pod)
+    return sorted(found.values(), key=_name)
+
+
+def _name(item: object) -> tuple[str, ...]:
+    return tuple(reversed(str(item).split(" ", 1)))
+
+
+def _add(pairs: dict[frozenset[Object], Overlap], overlap: Overlap) -> None:
+    key = frozenset((overlap.holders[0].object, overlap.pods[0].subject))
+    if (earlier := pairs.get(key)) is None:
+        pairs[key] = overlap
+        return
+    second, first = sorted(
+        (earlier, overlap), key=lambda each: (each.adopts, _name(each.holders[0]))
+    )
+    holders = list(dict.fromkeys([*first.holders, *second.holders]))
+    pairs[key] = Overlap(holders, first.pods, first.adopts)
+
+
+def _adopts(holder: Workload, pod: Pod) -> bool:
+    if pod.controller or holder.object.group not in ("", "apps", "batch", "extensions"):
+        return False
+    if holder.object.group_kind == STATEFUL_SET:
+        return re.fullmatch(rf"{re.escape(holder.object.name)}-[0-9]+", pod.name) is not None
+    return holder.object.kind in _ADOPTERS
+
+
+def _replica_set_adoptions(cluster: Cluster) -> Iterator[Overlap]:
+    """A Deployment goes by a ReplicaSet's own labels, not by those of its pods."""
+    orphans = [
+        workload
+        for workload in cluster.workloads
+        if workload.object.group_kind == REPLICA_SET and not controller_of(workload.object)
+    ]
+    index = LabelIndex(orphans, lambda workload: workload.object.labels)
+    for holder in cluster.workloads if orphans else ():
+        if holder.selector and holder.object.group_kind == DEPLOYMENT:
+            for orphan, is_certain in index.select(holder.selector):
+                if is_certain and cluster.together(holder.object, orphan.object):
+                    yield Overlap([holder], orphan.templates, adopts=True)

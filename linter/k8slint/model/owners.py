@@ -1,0 +1,75 @@
+"""Owner references and the chains that they form."""
+
+from dataclasses import dataclass
+
+from k8slint.core.objects import GroupKind, Object, Place, group_of
+from k8slint.core.values import entries, text
+from k8slint.model.catalog import Catalog
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """A reference to an owner. For a template, the one that its pods will carry."""
+
+    group: str
+    kind: str
+    name: str = ""
+    uid: str = ""
+    is_controller: bool = True
+    # None for a template.
+    place: Place | None = None
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return self.group, self.kind
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".rstrip()
+
+
+def owners_of(obj: Object) -> list[Owner]:
+    return [
+        Owner(
+            group_of(text(reference.get("apiVersion"))),
+            text(reference.get("kind")),
+            text(reference.get("name")),
+            text(reference.get("uid")),
+            reference.get("controller") is True,
+            obj.at("metadata", "ownerReferences", index),
+        )
+        for index, reference in entries(obj.metadata.get("ownerReferences"))
+    ]
+
+
+def controller_of(obj: Object) -> Owner | None:
+    if "ownerReferences" not in obj.metadata:
+        return None
+    return next((owner for owner in owners_of(obj) if owner.is_controller), None)
+
+
+def resolve(catalog: Catalog, obj: Object, owner: Owner) -> Object | None:
+    """The object that a reference means. Uids count only when both sides state one."""
+    found = catalog.find(obj, owner.group_kind, owner.name)
+    uid = found and found.metadata.get("uid")
+    return None if uid and owner.uid and uid != owner.uid else found
+
+
+class Chains:
+    """Each object's controllers, nearest first, as far as the target holds them."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._parents: dict[Object, Object | None] = {}
+
+    def parent(self, obj: Object) -> Object | None:
+        if obj not in self._parents:
+            owner = controller_of(obj)
+            self._parents[obj] = resolve(self._catalog, obj, owner) if owner else None
+        return self._parents[obj]
+
+    def of(self, obj: Object) -> list[Object]:
+        """In a cycle that leads back to the object, the chain ends with the object itself."""
+        chain: dict[Object, None] = {}
+        while (parent := self.parent(obj)) and parent not in chain:
+            chain[obj := parent] = None
+        return list(chain)

@@ -1,0 +1,129 @@
+"""One type for a pod and for a template that stands for many like pods."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import NOTHING, Fields, KeyPath, dig, dotted, entries, mapping, text
+from k8slint.model.keys import DAEMONSET_POD, MIRROR
+from k8slint.model.kinds import PodSet
+from k8slint.model.owners import Owner
+
+
+@dataclass(frozen=True, slots=True)
+class LocalVolume:
+    # Empty where an operator adds volumes whose names are not known.
+    name: str
+    place: Place
+    is_host_path: bool = False
+    in_memory: bool = False
+    by_operator: bool = False
+    cure: str = ""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Pod:
+    # The workload that it belongs to.
+    subject: Object
+    # The Pod object, or None for a template.
+    object: Object | None
+    set: PodSet
+    # With those that its controller adds.
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    spec: Fields
+    controller: Owner | None
+    # It runs to completion.
+    finite: bool
+    # A Helm or Argo CD hook, gone soon after a deploy or a test.
+    hook: bool
+    # Tells it from the workload's other templates, where each is edited in a place of its own.
+    part: str = ""
+
+    def at(self, *path: str | int) -> Place:
+        """A field of its spec."""
+        return self.set.spec.at(*path) if self.set.spec else self.subject.at("spec")
+
+    def metadata_at(self, section: str, key: str | None = None) -> Place:
+        """Where a label or annotation is written, or else where it would go."""
+        path: KeyPath = (section,) if key is None else (section, key)
+        places = [metadata.at(*path) for metadata in reversed(self.set.metadata)]
+        return next((place for place in places if place.value is not None), places[0])
+
+    @property
+    def annotations_field(self) -> str:
+        """Where this kind takes pod annotations, as `spec.template.metadata.annotations`."""
+        metadata = self.set.metadata[-1]
+        field = dotted((*metadata.path, "annotations"))
+        is_elsewhere = metadata.object not in (self.subject, self.object)
+        return f"`{field}` of {metadata.object}" if is_elsewhere else f"`{field}`"
+
+    @property
+    def name(self) -> str:
+        return (self.object or self.subject).name
+
+    @property
+    def live(self) -> bool:
+        """A pod of a running cluster. Any other is judged as just created and Ready."""
+        return self.object is not None and self.object.live
+
+    @property
+    def status(self) -> Fields:
+        return mapping(self.object.get("status")) if self.object and self.live else NOTHING
+
+    @property
+    def phase(self) -> str:
+        return text(self.status.get("phase")) or "Running"
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def deleting(self) -> bool:
+        return self.object is not None and bool(self.object.metadata.get("deletionTimestamp"))
+
+    @property
+    def readiness(self) -> str:
+        """The status of its Ready condition. Empty if it has none."""
+        if not self.status:
+            return "True"
+        conditions = (item for _, item in entries(self.status.get("conditions")))
+        return next((text(c.get("status")) for c in conditions if c.get("type") == "Ready"), "")
+
+    @property
+    def is_mirror(self) -> bool:
+        owner = self.controller
+        return MIRROR in self.annotations or (
+            owner is not None and owner.group_kind == ("", "Node")
+        )
+
+    @property
+    def is_daemon(self) -> bool:
+        """It belongs to its node: of a DaemonSet in any group, or annotated as such."""
+        owner = self.controller
+        by_kind = owner is not None and owner.kind == "DaemonSet"
+        return by_kind or self.annotations.get(DAEMONSET_POD) == "true"
+
+    def containers(self, field: str = "containers") -> Iterator[tuple[Place, Fields]]:
+        for index, container in entries(self.spec.get(field)):
+            yield self.at(field, index), container
+
+    def local_volumes(self) -> list[LocalVolume]:
+        found, names = [], []
+        for index, volume in entries(self.spec.get("volumes")):
+            names.append(name := text(volume.get("name")))
+            sources = [key for key, value in volume.items() if key != "name" and value is not None]
+            if "hostPath" in sources:
+                found.append(LocalVolume(name, self.at("volumes", index), is_host_path=True))
+            elif "emptyDir" in sources or not sources:  # The API's default for a volume.
+                in_memory = dig(volume, "emptyDir", "medium") == "Memory"
+                found.append(LocalVolume(name, self.at("volumes", index), in_memory=in_memory))
+        return found + [
+            LocalVolume(added.name, added.place, False, added.in_memory, True, added.cure)
+            for added in self.set.volumes
+            if added.name not in names
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject} ({self.part})" if self.part else str(self.subject)

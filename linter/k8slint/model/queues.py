@@ -1,0 +1,73 @@
+"""Kueue: which workloads it holds back, how, and in which queue."""
+
+from dataclasses import dataclass
+
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import as_written
+from k8slint.model.cluster import Cluster
+from k8slint.model.keys import QUEUE_NAME
+from k8slint.model.kinds import CRON_JOB, DEPLOYMENT, JOB, POD, STATEFUL_SET
+from k8slint.model.owners import controller_of
+from k8slint.model.workloads import Workload
+
+KUEUE = "kueue.x-k8s.io"
+LOCAL_QUEUE, CLUSTER_QUEUE = (KUEUE, "LocalQueue"), (KUEUE, "ClusterQueue")
+
+# Their pods are created with Kueue's gate.
+_GATED = frozenset({POD, DEPLOYMENT, STATEFUL_SET, ("leaderworkerset.x-k8s.io", "LeaderWorkerSet")})
+# These have no pods until they are admitted.
+_SUSPENDED = frozenset(
+    {
+        JOB,
+        CRON_JOB,
+        ("jobset.x-k8s.io", "JobSet"),
+        ("kubeflow.org", "MPIJob"),
+        *(("ray.io", kind) for kind in ("RayJob", "RayCluster", "RayService")),
+    }
+)
+# The shipped configuration leaves these out, so only their own label shows that they are queued.
+_SUSPENDED_IF_LABELLED = frozenset(
+    {
+        ("sparkoperator.k8s.io", "SparkApplication"),
+        *(("kubeflow.org", f"{name}Job") for name in ("PyTorch", "TF", "XGBoost", "Paddle", "JAX")),
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Queuing:
+    queue_name: str
+    # The label, or the workload itself where the `default` queue takes it.
+    place: Place
+    by_gate: bool
+    local_queue: Object | None
+
+
+def queue_label_at(obj: Object) -> Place | None:
+    """Where Kueue reads this kind's queue. None if it has no integration for the kind."""
+    if obj.group_kind == CRON_JOB:
+        return obj.at("spec", "jobTemplate", "metadata", "labels", QUEUE_NAME)
+    is_known = any(
+        obj.group_kind in kinds for kinds in (_GATED, _SUSPENDED, _SUSPENDED_IF_LABELLED)
+    )
+    return obj.at("metadata", "labels", QUEUE_NAME) if is_known else None
+
+
+def queuing_of(cluster: Cluster, workload: Workload) -> Queuing | None:
+    obj = workload.object
+    if (place := queue_label_at(obj)) is None or controller_of(obj):
+        return None
+    by_gate = obj.group_kind in _GATED
+    if by_gate and place.value is None:
+        # The label also works on the pods themselves.
+        in_template = (
+            workload.templates[0].metadata_at("labels", QUEUE_NAME) if workload.templates else place
+        )
+        place = place if in_template.value is None else in_template
+    if name := as_written(place.value):
+        return Queuing(name, place, by_gate, cluster.catalog.find(obj, LOCAL_QUEUE, name))
+    if obj.group_kind in _SUSPENDED_IF_LABELLED or obj.namespace in ("kube-system", "kueue-system"):
+        return None
+    default = cluster.catalog.find(obj, LOCAL_QUEUE, "default")
+    is_taken = default is not None and cluster.together(obj, default)
+    return Queuing("default", obj.at(), by_gate, default) if is_taken else None

@@ -1,0 +1,40 @@
+"""What the model needs of the reader."""
+
+from k8slint.core.objects import GroupKind, Object
+from k8slint.model.budgets import BUDGET
+from k8slint.model.cluster import Cluster
+from k8slint.model.scalers import SCALERS
+from k8slint.model.scales import CRD
+from k8slint.model.workloads import Kinds
+
+_SUPPORTING = (
+    CRD,
+    ("", "LimitRange"),
+    ("", "Node"),
+    ("", "PersistentVolume"),
+    ("", "PersistentVolumeClaim"),
+    ("karpenter.sh", "NodePool"),
+    ("kueue.x-k8s.io", "ClusterQueue"),
+    ("kueue.x-k8s.io", "LocalQueue"),
+    ("scheduling.k8s.io", "PriorityClass"),
+)
+
+
+def kinds_read(kinds: Kinds) -> frozenset[GroupKind]:
+    """The kinds whose fields the built-in rules read."""
+    return frozenset({*kinds, BUDGET, *SCALERS, *_SUPPORTING})
+
+
+def identity(kinds: Kinds, namespace: str | None, obj: Object) -> object:
+    """Equal for two definitions of one workload, budget or scaler. None for other objects."""
+    group_kind = obj.group_kind
+    counts = group_kind in kinds or group_kind == BUDGET or group_kind in SCALERS
+    if not counts or not obj.metadata.get("name"):
+        return None
+    return group_kind, obj.namespace or namespace, obj.name
+
+
+def is_read(cluster: Cluster, obj: Object) -> bool:
+    """Whether the built-in rules read this object's fields."""
+    is_workload = cluster.workload_of(obj) is not None
+    return is_workload or (obj.group_kind != CRD and obj.group_kind in kinds_read(cluster.kinds))

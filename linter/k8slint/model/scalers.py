@@ -1,0 +1,216 @@
+"""One type for everything that scales pods: HPA, KEDA's two kinds, and VPA."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from k8slint.core.objects import GroupKind, Object, Place, group_of
+from k8slint.core.values import as_written, dig, entries, integer, is_placeholder, mapping, text
+
+HPA = ("autoscaling", "HorizontalPodAutoscaler")
+SCALED_OBJECT = ("keda.sh", "ScaledObject")
+SCALED_JOB = ("keda.sh", "ScaledJob")
+VPA = ("autoscaling.k8s.io", "VerticalPodAutoscaler")
+SCALERS = (HPA, SCALED_OBJECT, SCALED_JOB, VPA)
+
+_V1_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
+_PAUSED = "autoscaling.keda.sh/paused"
+_PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas"
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    group: str
+    kind: str
+    name: str
+    place: Place
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it is complete, and free of placeholders."""
+        parts = (self.group, self.kind, self.name, self.place.at("apiVersion").value)
+        return bool(self.kind and self.name) and not any(map(is_placeholder, parts))
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class ResourceMetric:
+    resource: str
+    # Empty: every container.
+    container: str
+    # A share of the request, as opposed to an absolute value.
+    is_utilization: bool
+    place: Place
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Scaler:
+    object: Object
+    # None for a ScaledJob, which makes its own Jobs.
+    reference: Reference | None
+    # The replicas that it keeps its target within. None: unknown, or a VPA.
+    minimum: int | None = None
+    maximum: int | None = None
+    metrics: tuple[ResourceMetric, ...] = ()
+    # False for a paused ScaledObject and for a VPA that only recommends.
+    active: bool = True
+
+    @property
+    def is_horizontal(self) -> bool:
+        """Whether it is an HPA, or makes one."""
+        return self.object.group_kind in (HPA, SCALED_OBJECT)
+
+    @property
+    def is_vertical(self) -> bool:
+        return self.object.group_kind == VPA
+
+    @property
+    def is_keda(self) -> bool:
+        return self.object.group == "keda.sh"
+
+    @property
+    def minimum_at(self) -> Place:
+        return self.object.at("spec", "minReplicaCount" if self.is_keda else "minReplicas")
+
+    @property
+    def maximum_at(self) -> Place:
+        return self.object.at("spec", "maxReplicaCount" if self.is_keda else "maxReplicas")
+
+    @property
+    def hpa_name(self) -> str:
+        if not self.is_keda:
+            return self.object.name
+        name = self.object.get("spec", "advanced", "horizontalPodAutoscalerConfig", "name")
+        return text(name) or f"keda-hpa-{self.object.name}"
+
+    @property
+    def update_mode(self) -> str:
+        """A VPA's."""
+        return _update_mode(self.object)
+
+    def controls(self, container: str, resource: str) -> bool:
+        """Whether a VPA sets this request. Its container policies are never merged."""
+        written = entries(self.object.get("spec", "resourcePolicy", "containerPolicies"))
+        policies = {text(policy.get("containerName")): policy for _, policy in written}
+        policy = policies.get(container) or policies.get("*") or {}
+        resources = policy.get("controlledResources")
+        if type(resources) is not list:
+            resources = ["cpu", "memory"]
+        return policy.get("mode") in (None, "Auto") and resource in resources
+
+    def __str__(self) -> str:
+        return str(self.object)
+
+
+def read_scaler(obj: Object) -> Scaler:
+    spec = obj.spec
+    if obj.group_kind == HPA:
+        bounds = integer(spec.get("minReplicas"), 1), integer(spec.get("maxReplicas"))
+        return Scaler(obj, _reference(obj, "scaleTargetRef"), *bounds, tuple(_hpa_metrics(obj)))
+    if obj.group_kind == VPA:
+        acts = _update_mode(obj) != "Off" or bool(spec.get("startupBoost"))
+        return Scaler(obj, _reference(obj, "targetRef"), active=acts)
+    bounds = integer(spec.get("minReplicaCount"), 0), integer(spec.get("maxReplicaCount"), 100)
+    annotations = obj.annotations
+    # KEDA takes anything that it cannot parse as true.
+    active = annotations.get(_PAUSED, "0") in ("false", "False", "FALSE", "f", "F", "0")
+    active = active and _PAUSED_REPLICAS not in annotations
+    if obj.group_kind == SCALED_JOB:
+        return Scaler(obj, None, *bounds, active=active)
+    reference = _reference(obj, "scaleTargetRef", "apps/v1", "Deployment")
+    return Scaler(obj, reference, *bounds, tuple(_trigger_metrics(obj)), active)
+
+
+def replica_range(scaler: Scaler) -> tuple[int | None, int | None]:
+    """From the least replicas at which a pod runs, to the most."""
+    if scaler.is_keda and (held := scaler.object.annotations.get(_PAUSED_REPLICAS)) is not None:
+        count = int(held) if held.isascii() and held.isdigit() and len(held) < 10 else None
+        return count, count
+    least = scaler.minimum
+    if scaler.is_keda and (idle := integer(scaler.object.spec.get("idleReplicaCount"))):
+        least = min(idle, least or idle)
+    return None if least is None else max(1, least), scaler.maximum
+
+
+def kinds_meant(scaler: Scaler, known: list[GroupKind]) -> list[GroupKind]:
+    """The kinds that its controller takes the reference to mean.
+
+    The version plays no part. A kind works in its proper case or all in lower case. VPA knows
+    the built-in kinds by name alone.
+    """
+    if (reference := scaler.reference) is None:
+        return []
+    if scaler.is_vertical and reference.kind in VPA_BUILT_INS:
+        return [(VPA_BUILT_INS[reference.kind], reference.kind)]
+    exact = (reference.group, reference.kind)
+    if not reference.kind.islower():
+        return [exact]
+    return [(group, kind) for group, kind in known if (group, kind.lower()) == exact]
+
+
+VPA_BUILT_INS = {
+    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), "apps"),
+    **dict.fromkeys(("Job", "CronJob"), "batch"),
+    "ReplicationController": "",
+}
+
+
+def _update_mode(vpa: Object) -> str:
+    mode = vpa.get("spec", "updatePolicy", "updateMode")
+    return "Off" if mode is False else text(mode) or "Recreate"
+
+
+def _reference(obj: Object, field: str, api_version: str = "", kind: str = "") -> Reference:
+    written = mapping(obj.spec.get(field))
+    return Reference(
+        group_of(text(written.get("apiVersion")) or api_version),
+        text(written.get("kind")) or kind,
+        as_written(written.get("name")),
+        obj.at("spec", field),
+    )
+
+
+def _hpa_metrics(hpa: Object) -> Iterator[ResourceMetric]:
+    if hpa.get("apiVersion") == "autoscaling/v1":
+        annotation = hpa.at("metadata", "annotations", _V1_METRICS)
+        written = [(annotation, metric) for _, metric in entries(_json(annotation.value))]
+        cpu = hpa.at("spec", "targetCPUUtilizationPercentage")
+        if cpu.value is not None or not annotation.value:
+            yield ResourceMetric("cpu", "", True, cpu)
+    else:
+        metrics = hpa.spec.get("metrics")
+        written = [(hpa.at("spec", "metrics", i), metric) for i, metric in entries(metrics)]
+        if not metrics:
+            yield ResourceMetric("cpu", "", True, hpa.at("spec", "metrics"))
+    for place, metric in written:
+        field = {"Resource": "resource", "ContainerResource": "containerResource"}
+        source = mapping(metric.get(field.get(text(metric.get("type")), "")))
+        # The controller goes by which value is set, whatever `type` says.
+        utilization = (
+            dig(source, "target", "averageUtilization"),
+            source.get("targetAverageUtilization"),
+        )
+        is_utilization = any(utilization) and dig(source, "target", "averageValue") is None
+        if name := text(source.get("name")):
+            yield ResourceMetric(name, text(source.get("container")), is_utilization, place)
+
+
+def _trigger_metrics(obj: Object) -> Iterator[ResourceMetric]:
+    for index, trigger in entries(obj.spec.get("triggers")):
+        if trigger.get("type") in ("cpu", "memory"):
+            metadata = mapping(trigger.get("metadata"))
+            yield ResourceMetric(
+                trigger["type"],
+                text(metadata.get("containerName")),
+                (trigger.get("metricType") or metadata.get("type")) == "Utilization",
+                obj.at("spec", "triggers", index),
+            )
+
+
+def _json(value: object) -> object:
+    try:
+        return json.loads(text(value))
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,110 @@
+"""What a pod asks of the scheduler: tolerations, priority, gates and nodes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import Fields, as_written, entries, integer, is_placeholder, text
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.kinds import each
+from k8slint.model.pods import Pod
+
+_PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
+_SYSTEM_PRIORITIES = {
+    "system-cluster-critical": 2_000_000_000,
+    "system-node-critical": 2_000_001_000,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Taint:
+    key: str
+    effect: str
+    # None: it differs each time, so only `Exists` tolerates it.
+    value: str | None = ""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Priority:
+    value: int
+    # The PriorityClass that gives it, if that is in the input.
+    source: Object | None = None
+
+
+def tolerations_of(pod: Pod, taint: Taint) -> list[Place]:
+    """The pod's own tolerations that match a taint, in order."""
+    written = entries(pod.spec.get("tolerations"))
+    return [pod.at("tolerations", index) for index, each in written if _tolerates(each, taint)]
+
+
+def may_tolerate(pod: Pod, taint: Taint) -> bool:
+    """Also true where a placeholder leaves it open."""
+    return any(
+        _tolerates(toleration, taint) or any(map(is_placeholder, toleration.values()))
+        for _, toleration in entries(pod.spec.get("tolerations"))
+    )
+
+
+def _tolerates(toleration: Fields, taint: Taint) -> bool:
+    key, operator = toleration.get("key") or "", toleration.get("operator") or "Equal"
+    if toleration.get("effect") not in (None, "", taint.effect):
+        return False
+    if operator == "Exists":
+        return key in ("", taint.key)
+    return (key, operator, as_written(toleration.get("value"))) == (taint.key, "Equal", taint.value)
+
+
+def priority_of(cluster: Cluster, pod: Pod) -> Priority | None:
+    """None if it names a PriorityClass that is not in the input."""
+    name = text(pod.spec.get("priorityClassName"))
+    if pod.live and (recorded := integer(pod.spec.get("priority"))) is not None:
+        return Priority(recorded)
+    if name in _SYSTEM_PRIORITIES:
+        return Priority(_SYSTEM_PRIORITIES[name])
+    if not name:
+        return _default_priority(cluster) if pod.set.spec else None
+    source = cluster.catalog.find(pod.subject, _PRIORITY_CLASS, name)
+    value = integer(source.get("value")) if source else None
+    return None if value is None else Priority(value, source)
+
+
+@remembered
+def _default_priority(cluster: Cluster) -> Priority:
+    defaults = [
+        Priority(value, source)
+        for source in cluster.catalog.all(_PRIORITY_CLASS)
+        if source.get("globalDefault") is True
+        and (value := integer(source.get("value"))) is not None
+    ]
+    return min(defaults, key=lambda priority: priority.value, default=Priority(0))
+
+
+def gates_of(pod: Pod) -> list[tuple[str, Place]]:
+    written = entries(pod.spec.get("schedulingGates"))
+    return [(text(gate.get("name")), pod.at("schedulingGates", index)) for index, gate in written]
+
+
+def required_node_terms(pod: Pod) -> Iterator[Place]:
+    """The alternatives of its required node affinity."""
+    if "affinity" in pod.spec:
+        required = pod.at(
+            "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"
+        )
+        yield from each(required.at("nodeSelectorTerms"))
+
+
+def is_injected(gate: str) -> bool:
+    """Whether it is a gate that a well-known controller both adds and removes."""
+    return gate in (
+        "kueue.x-k8s.io/admission",
+        "kueue.x-k8s.io/topology",
+        "kueue.x-k8s.io/elastic-job",
+        "scheduling.volcano.sh/queue-allocation-gate",
+        "multiarch.openshift.io/scheduling-gate",
+        "ApplicationAwareQuotaGate",
+    )

@@ -1,0 +1,247 @@
+"""Custom kinds that run workflows, pipelines, training and stream processing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from operator import mul
+
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import mapping, sequence, text
+from k8slint.model.catalog import Catalog
+from k8slint.model.kinds import (
+    DEPLOYMENT,
+    JOB,
+    POD,
+    REPLICA_SET,
+    AddedVolume,
+    OperatorBudget,
+    PodSet,
+    WorkloadKind,
+    each,
+    from_template,
+    job_pods,
+    replica_count,
+)
+
+_RAY_CLUSTER = ("ray.io", "RayCluster")
+_POD_STEPS = frozenset({"container", "script", "containerSet", "resource", "data"})
+
+
+def _times(pods: PodSet, factor: int | None) -> PodSet:
+    if factor is None:
+        return replace(pods, replicas=None, scaled=False)
+    return replace(pods, count=partial(mul, factor))
+
+
+def _workflow_spec(obj: Object) -> Place:
+    return obj.at("spec", "workflowSpec") if obj.kind == "CronWorkflow" else obj.at("spec")
+
+
+def _workflow(obj: Object, catalog: Catalog) -> Iterator[PodSet]:
+    spec = _workflow_spec(obj)
+    shared, steps, whole = [spec.at("podMetadata")], each(spec.at("templates")), True
+    if reference := mapping(spec.at("workflowTemplateRef").value):
+        kind = "ClusterWorkflowTemplate" if reference.get("clusterScope") else "WorkflowTemplate"
+        if template := catalog.find(obj, ("argoproj.io", kind), text(reference.get("name"))):
+            shared.insert(0, Place(template, ("spec", "podMetadata"), obj))
+            steps = each(Place(template, ("spec", "templates"), obj))
+        whole = template is not None
+    steps = [step for step in steps if not _POD_STEPS.isdisjoint(step.value)]
+    pods = PodSet(
+        tuple(shared),
+        spec,
+        replicas=None,
+        volumes=(AddedVolume("", spec),),
+        whole_spec=False,
+        whole_metadata=whole,
+    )
+    special = [step for step in steps if step.at("metadata").value]
+    if not special or len(special) < len(steps):
+        yield pods
+    for step in special:
+        yield replace(
+            pods, metadata=(*shared, step.at("metadata")), role=text(step.value.get("name"))
+        )
+
+
+def _workflow_budget(obj: Object) -> Iterator[OperatorBudget]:
+    place = _workflow_spec(obj).at("podDisruptionBudget")
+    if type(place.value) is dict:
+        why = "Argo Workflows makes it from `podDisruptionBudget`"
+        yield OperatorBudget(obj.name, place, place.value, why, "remove it if steps can be retried")
+
+
+def _tekton_run(run: Object, _: Catalog) -> Iterator[PodSet]:
+    is_task = run.kind == "TaskRun"
+    spec = run.at("spec") if is_task else run.at("spec", "taskRunTemplate")
+    pods = PodSet(
+        (run.at("metadata"),),
+        spec.at("podTemplate"),
+        replicas=1 if is_task else None,
+        volumes=(AddedVolume("", run.at("spec")),),
+        whole_spec=False,
+    )
+    special = {
+        text(task.value.get("pipelineTaskName")): task.at("metadata")
+        for task in each(run.at("spec", "taskRunSpecs"))
+        if task.at("metadata").value
+    }
+    tasks = [text(task.value.get("name")) for task in each(run.at("spec", "pipelineSpec", "tasks"))]
+    if not tasks or any(task not in special for task in tasks):
+        yield pods
+    for task, metadata in special.items():
+        yield replace(pods, metadata=(*pods.metadata, metadata), role=task)
+
+
+def _spark(obj: Object, _: Catalog) -> Iterator[PodSet]:
+    spec = obj.at("spec") if obj.kind == "SparkApplication" else obj.at("spec", "template")
+    # Spark adds a scratch directory unless it is given one by this name.
+    names = [text(mapping(volume).get("name")) for volume in sequence(spec.at("volumes").value)]
+    has_own = any(name.startswith("spark-local-dir-") for name in names)
+    for role, owner in (("driver", None), ("executor", POD)):
+        part = spec.at(role)
+        yield PodSet(
+            (part.at("template", "metadata"), part),
+            part.at("template", "spec") if part.at("template").value else part,
+            replica_count(part.at("instances"), None) if role == "executor" else 1,
+            part.at("instances"),
+            role=role,
+            owner=owner,
+            volumes=() if has_own else (AddedVolume("", part),),
+            whole_spec=False,
+        )
+
+
+def _spark_budget(obj: Object) -> Iterator[OperatorBudget]:
+    spec = obj.at("spec") if obj.kind == "SparkApplication" else obj.at("spec", "template")
+    if (place := spec.at("driverPodDisruptionBudget")).value is True:
+        why = "run with `--enable-driver-pdb`, the operator keeps the one driver available"
+        cure = "remove `driverPodDisruptionBudget` if the application can be restarted"
+        yield OperatorBudget(f"{obj.name}-driver", place, {"minAvailable": 1}, why, cure, "driver")
+
+
+def _ray(obj: Object, _: Catalog) -> Iterator[PodSet]:
+    prefix = {"RayJob": ("rayClusterSpec",), "RayService": ("rayClusterConfig",)}.get(obj.kind, ())
+    spec = obj.at("spec", *prefix)
+    if spec.value:
+        autoscaling = spec.at("enableInTreeAutoscaling")
+        elastic = autoscaling.value is True
+        head = spec.at("headGroupSpec", "template")
+        logs = (AddedVolume("", autoscaling),) if elastic else ()
+        pods = from_template(head, None, role="head", volumes=(AddedVolume("", head, True), *logs))
+        yield replace(pods, replicas=1)
+        for group in each(spec.at("workerGroupSpecs")):
+            template = group.at("template")
+            pods = from_template(
+                template,
+                group.at("replicas"),
+                default=0,
+                role=text(group.value.get("groupName")) or "worker",
+                elastic=elastic,
+                volumes=(AddedVolume("", template, True),),
+            )
+            least = max(replica_count(group.at("minReplicas"), 0) or 0, int(elastic))
+            if pods.replicas is not None:
+                pods = replace(pods, replicas=max(pods.replicas, least))
+            yield _times(pods, replica_count(group.at("numOfHosts")))
+    if (submitter := obj.at("spec", "submitterPodTemplate")).value:
+        yield replace(from_template(submitter, None, role="submitter", owner=JOB), replicas=1)
+
+
+def _training_job(field: str, job: Object, _: Catalog) -> Iterator[PodSet]:
+    for part in each(job.at("spec", field)):
+        role = str(part.path[-1])
+        pods = from_template(
+            part.at("template"), part.at("replicas"), role=role, scaled=role == "Worker"
+        )
+        if job.kind == "MPIJob" and role == "Launcher":
+            is_v1 = job.get("apiVersion") == "kubeflow.org/v1"
+            volumes = (AddedVolume("", part),) if is_v1 else ()
+            pods = replace(pods, owner=None if is_v1 else JOB, volumes=volumes)
+        yield pods
+
+
+def _volcano_job(job: Object, _: Catalog) -> Iterator[PodSet]:
+    for task in each(job.at("spec", "tasks")):
+        role = text(task.value.get("name"))
+        yield from_template(task.at("template"), task.at("replicas"), default=None, role=role)
+
+
+def _job_set(obj: Object, _: Catalog) -> Iterator[PodSet]:
+    for job in each(obj.at("spec", "replicatedJobs")):
+        pods = job_pods(job.at("template", "spec"), role=text(job.value.get("name")))
+        yield _times(pods, replica_count(job.at("replicas")))
+
+
+def _scaled_job(obj: Object, _: Catalog) -> list[PodSet]:
+    return [job_pods(obj.at("spec", "jobTargetRef"), elastic=True)]
+
+
+def _flink(obj: Object, _: Catalog) -> Iterator[PodSet]:
+    shared = obj.at("spec", "podTemplate")
+    for role in ("jobManager", "taskManager"):
+        own, is_task_manager = obj.at("spec", role, "podTemplate"), role == "taskManager"
+        templates = (shared, own) if own.value else (shared,)
+        yield from_template(
+            own if own.at("spec").value else shared,
+            obj.at("spec", role, "replicas"),
+            default=None if is_task_manager else 1,
+            metadata=tuple(template.at("metadata") for template in templates),
+            role=role,
+            scaled=is_task_manager,
+            owner=DEPLOYMENT
+            if is_task_manager and obj.get("spec", "mode") != "standalone"
+            else None,
+            whole_spec=False,
+        )
+
+
+_finite = partial(WorkloadKind, scalable=False, finite=True)
+
+KINDS = (
+    *(
+        _finite(
+            "argoproj.io",
+            kind,
+            pod_owner=("argoproj.io", "Workflow"),
+            pod_sets=_workflow,
+            budgets=_workflow_budget,
+        )
+        for kind in ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
+    ),
+    *(
+        _finite("tekton.dev", kind, pod_owner=("tekton.dev", "TaskRun"), pod_sets=_tekton_run)
+        for kind in ("TaskRun", "PipelineRun")
+    ),
+    *(
+        _finite(
+            "sparkoperator.k8s.io",
+            kind,
+            pod_owner=("sparkoperator.k8s.io", "SparkApplication"),
+            pod_sets=_spark,
+            budgets=_spark_budget,
+        )
+        for kind in ("SparkApplication", "ScheduledSparkApplication")
+    ),
+    *(
+        _finite("ray.io", kind, pod_owner=_RAY_CLUSTER, finite=kind == "RayJob", pod_sets=_ray)
+        for kind in ("RayCluster", "RayJob", "RayService")
+    ),
+    *(
+        _finite("kubeflow.org", kind, scalable=scalable, pod_sets=partial(_training_job, field))
+        for kind, field, scalable in (
+            ("PyTorchJob", "pytorchReplicaSpecs", True),
+            ("TFJob", "tfReplicaSpecs", False),
+            ("XGBoostJob", "xgbReplicaSpecs", False),
+            ("PaddleJob", "paddleReplicaSpecs", True),
+            ("JAXJob", "jaxReplicaSpecs", True),
+            ("MPIJob", "mpiReplicaSpecs", False),
+        )
+    ),
+    _finite("batch.volcano.sh", "Job", pod_sets=_volcano_job),
+    _finite("jobset.x-k8s.io", "JobSet", pod_owner=JOB, pod_sets=_job_set),
+    _finite("keda.sh", "ScaledJob", pod_owner=JOB, pod_sets=_scaled_job),
+    WorkloadKind(
+        "flink.apache.org", "FlinkDeployment", pod_owner=REPLICA_SET, scalable=True, pod_sets=_flink
+    ),
+)

@@ -1,0 +1,220 @@
+"""Custom kinds that keep services, game servers, machines and CI runners going."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from k8slint.core.objects import Object, Place, group_of
+from k8slint.core.values import as_written, text
+from k8slint.model.catalog import Catalog
+from k8slint.model.keys import SAFE_TO_EVICT
+from k8slint.model.kinds import (
+    REPLICA_SET,
+    REPLICATION_CONTROLLER,
+    STATEFUL_SET,
+    AddedVolume,
+    OperatorBudget,
+    PodSet,
+    WorkloadKind,
+    from_template,
+    replica_count,
+)
+
+ROLLOUT = ("argoproj.io", "Rollout")
+_GAME_SERVER = ("agones.dev", "GameServer")
+_SELECTOR = "spec.selector"
+
+
+def referenced_workload(rollout: Object, catalog: Catalog) -> Object | None:
+    """The object whose pod template a Rollout borrows through `workloadRef`."""
+    api_version, kind, name = (
+        text(rollout.get("spec", "workloadRef", key)) for key in ("apiVersion", "kind", "name")
+    )
+    return catalog.find(rollout, (group_of(api_version), kind), name) if name else None
+
+
+def _rollout(rollout: Object, catalog: Catalog) -> list[PodSet]:
+    template, replicas = rollout.at("spec", "template"), rollout.at("spec", "replicas")
+    if not rollout.get("spec", "workloadRef"):
+        return [from_template(template, replicas)]
+    if lender := referenced_workload(rollout, catalog):
+        path = ("template",) if lender.kind == "PodTemplate" else ("spec", "template")
+        return [from_template(Place(lender, path, rollout), replicas)]
+    return [from_template(template, replicas, whole_spec=False, whole_metadata=False)]
+
+
+def _leader_worker_set(obj: Object, _: Catalog) -> list[PodSet]:
+    group, replicas = obj.at("spec", "leaderWorkerTemplate"), obj.at("spec", "replicas")
+    leader, worker = group.at("leaderTemplate"), group.at("workerTemplate")
+    size = replica_count(group.at("size"))
+    if size is None:
+        return [
+            from_template(place, None, scaled=False) for place in (leader, worker) if place.value
+        ]
+    if not leader.value:
+        return [from_template(worker, replicas, count=lambda groups: groups * size)]
+    return [
+        from_template(leader, replicas, role="leader"),
+        from_template(worker, replicas, role="worker", count=lambda groups: groups * (size - 1)),
+    ]
+
+
+def _knative_service(service: Object, _: Catalog) -> list[PodSet]:
+    template = service.at("spec", "template")
+    least = template.at("metadata", "annotations", "autoscaling.knative.dev/min-scale")
+    written = as_written(least.value) or "0"
+    pods = from_template(template, least, elastic=True, whole_spec=False)
+    is_count = written.isascii() and written.isdigit() and len(written) < 10
+    return [replace(pods, replicas=max(1, int(written)) if is_count else None)]
+
+
+def _game_server_spec(obj: Object) -> Place:
+    return obj.at("spec") if obj.kind == "GameServer" else obj.at("spec", "template", "spec")
+
+
+def _eviction_policy(obj: Object) -> str:
+    spec = _game_server_spec(obj)
+    annotation = spec.at("template", "metadata", "annotations", SAFE_TO_EVICT).value
+    default = "Always" if as_written(annotation) == "true" else "Never"
+    return text(spec.at("eviction", "safe").value) or default
+
+
+def _game_servers(obj: Object, _: Catalog) -> list[PodSet]:
+    template, policy = _game_server_spec(obj).at("template"), _eviction_policy(obj)
+    has_account = template.at("spec", "serviceAccountName").value
+    return [
+        from_template(
+            template,
+            obj.at("spec", "replicas"),
+            annotations={SAFE_TO_EVICT: "true" if policy == "Always" else "false"},
+            labels={"agones.dev/safe-to-evict": "false" if policy == "Never" else "true"},
+            volumes=() if has_account else (AddedVolume("empty", template),),
+            whole_spec=False,
+        )
+    ]
+
+
+def _game_server_budget(obj: Object) -> Iterator[OperatorBudget]:
+    if _eviction_policy(obj) == "Never":
+        yield OperatorBudget(
+            "agones-gameserver-safe-to-evict-false",
+            _game_server_spec(obj).at("eviction", "safe"),
+            {"allBut": 0},
+            "with `eviction.safe: Never`, the default, Agones lets no game server be evicted",
+            "set `eviction.safe` to `OnUpgrade` or `Always` if a match can end within its "
+            "grace period",
+        )
+
+
+def _virtual_machine(machine: Object, _: Catalog) -> list[PodSet]:
+    template = machine.at("spec", "template")
+    stopped = (
+        machine.get("spec", "running") is False or machine.get("spec", "runStrategy") == "Halted"
+    )
+    return [
+        PodSet(
+            (template.at("metadata"),),
+            replicas=0 if stopped else 1,
+            volumes=(AddedVolume("", template),),
+            guarded=template.at("spec", "evictionStrategy").value not in (None, "None"),
+        )
+    ]
+
+
+def _runner_scale_set(obj: Object, _: Catalog) -> list[PodSet]:
+    runners = from_template(
+        obj.at("spec", "template"), obj.at("spec", "minRunners"), role="runner", elastic=True
+    )
+    listener = from_template(
+        obj.at("spec", "listenerTemplate"),
+        None,
+        role="listener",
+        owner=("actions.github.com", "AutoscalingListener"),
+        finite=False,
+        whole_spec=False,
+    )
+    return [replace(runners, count=lambda least: max(1, least)), replace(listener, replicas=1)]
+
+
+def _runner_deployment(obj: Object, _: Catalog) -> list[PodSet]:
+    template = obj.at("spec", "template")
+    volumes = (AddedVolume("", template),)
+    return [from_template(template, obj.at("spec", "replicas"), volumes=volumes, whole_spec=False)]
+
+
+def _runner_set(obj: Object, _: Catalog) -> list[PodSet]:
+    return [from_template(obj.at("spec", "template"), obj.at("spec", "replicas"), whole_spec=False)]
+
+
+KINDS = (
+    WorkloadKind("apps.kruise.io", "CloneSet", selector=_SELECTOR, scalable=True),
+    WorkloadKind("apps.kruise.io", "StatefulSet", selector=_SELECTOR, scalable=True),
+    WorkloadKind("apps.kruise.io", "DaemonSet", selector=_SELECTOR, scalable=False, per_node=True),
+    WorkloadKind("apps.kruise.io", "BroadcastJob", scalable=False, finite=True, per_node=True),
+    WorkloadKind(
+        *ROLLOUT, selector=_SELECTOR, pod_owner=REPLICA_SET, scalable=True, pod_sets=_rollout
+    ),
+    WorkloadKind(
+        "apps.openshift.io",
+        "DeploymentConfig",
+        selector=_SELECTOR,
+        pod_owner=REPLICATION_CONTROLLER,
+        scalable=True,
+    ),
+    WorkloadKind(
+        "leaderworkerset.x-k8s.io",
+        "LeaderWorkerSet",
+        pod_owner=STATEFUL_SET,
+        scalable=True,
+        pod_sets=_leader_worker_set,
+    ),
+    WorkloadKind(
+        "serving.knative.dev",
+        "Service",
+        pod_owner=REPLICA_SET,
+        scalable=False,
+        pod_sets=_knative_service,
+    ),
+    *(
+        WorkloadKind(
+            "agones.dev",
+            kind,
+            pod_owner=_GAME_SERVER,
+            scalable=True,
+            finite=True,
+            pod_sets=_game_servers,
+            budgets=_game_server_budget,
+        )
+        for kind in ("Fleet", "GameServerSet", "GameServer")
+    ),
+    WorkloadKind(
+        "kubevirt.io",
+        "VirtualMachine",
+        pod_owner=("kubevirt.io", "VirtualMachineInstance"),
+        scalable=False,
+        pod_sets=_virtual_machine,
+    ),
+    WorkloadKind(
+        "actions.github.com",
+        "AutoscalingRunnerSet",
+        pod_owner=("actions.github.com", "EphemeralRunner"),
+        scalable=False,
+        finite=True,
+        pod_sets=_runner_scale_set,
+    ),
+    WorkloadKind(
+        "actions.summerwind.dev",
+        "RunnerDeployment",
+        pod_owner=("actions.summerwind.dev", "Runner"),
+        scalable=False,
+        finite=True,
+        pod_sets=_runner_deployment,
+    ),
+    WorkloadKind(
+        "actions.summerwind.dev",
+        "RunnerSet",
+        pod_owner=STATEFUL_SET,
+        scalable=False,
+        finite=True,
+        pod_sets=_runner_set,
+    ),
+)

@@ -1,0 +1,189 @@
+"""Builds a workload from each object that yields pods."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from k8slint.core.objects import GroupKind, Object, Place
+from k8slint.core.values import Fields, key_path, mapping, string_map
+from k8slint.model import selectors
+from k8slint.model.catalog import Catalog
+from k8slint.model.kinds import (
+    DAEMON_SET,
+    DEPLOYMENT,
+    JOB,
+    POD,
+    REPLICA_SET,
+    STATEFUL_SET,
+    PodSet,
+    WorkloadKind,
+)
+from k8slint.model.owners import Chains, Owner, controller_of
+from k8slint.model.pods import Pod
+from k8slint.model.selectors import UNKNOWN, Selector
+from k8slint.model.shapes import kind_by_shape
+from k8slint.model.table.serving import ROLLOUT, referenced_workload
+
+Kinds = Mapping[GroupKind, WorkloadKind]
+
+POD_NAME = "statefulset.kubernetes.io/pod-name"
+POD_INDEX = "apps.kubernetes.io/pod-index"
+
+_HOOK_KEYS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+_JOB_NAMES = ("job-name", "batch.kubernetes.io/job-name")
+_FILLED_IN = {
+    DEPLOYMENT: ("pod-template-hash",),
+    ROLLOUT: ("rollouts-pod-template-hash",),
+    STATEFUL_SET: ("controller-revision-hash", POD_NAME, POD_INDEX),
+    DAEMON_SET: ("controller-revision-hash", "pod-template-generation"),
+    JOB: (*_JOB_NAMES, "controller-uid", "batch.kubernetes.io/controller-uid"),
+}
+_PLAIN_MAP_SELECTORS = ("ReplicationController", "DeploymentConfig")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Workload:
+    object: Object
+    kind: WorkloadKind
+    # Its pods as the manifest describes them.
+    templates: tuple[Pod, ...]
+    # What autoscalers judge: in a dump the pods that it really has, else its templates.
+    pods: tuple[Pod, ...]
+    # None if it has none, or a malformed one.
+    selector: Selector | None
+    # The top of its owner chain. Workloads of one family share pods by design.
+    family: Object
+
+    @property
+    def selector_at(self) -> Place:
+        return self.object.at(*key_path(self.kind.selector or "spec"))
+
+    @property
+    def hook(self) -> bool:
+        return any(pod.hook for pod in self.templates)
+
+    def __str__(self) -> str:
+        return str(self.object)
+
+
+def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Workload]:
+    is_dump = any(pod.live for pod in catalog.all(POD))
+    lenders = {
+        lender: rollout
+        for rollout in catalog.all(ROLLOUT)
+        if (lender := referenced_workload(rollout, catalog))
+    }
+    members: dict[Object, list[Pod]] = {}
+    owning: set[Object] = set()
+    standing: list[tuple[Object, WorkloadKind, Object, bool]] = []
+    for obj in catalog.parsed:
+        if not (kind := kinds.get((obj.group, obj.kind)) or kind_by_shape(obj)):
+            continue
+        chain = chains.of(obj)
+        owning.update(chain)
+        # Objects in a cycle have no top, so each stands for itself.
+        above = (
+            [] if obj in chain else [o for o in chain if o.group_kind in kinds and o.kind != "Pod"]
+        )
+        top = above[-1] if above else obj
+        if top is not obj and obj.live and top not in chains.of(top):
+            if obj.group_kind == POD:
+                pod_set = PodSet((Place(obj, ("metadata",), top),), Place(obj, ("spec",), top))
+                members.setdefault(top, []).append(_pod(obj, top, pod_set, kinds))
+        else:
+            family = chain[-1] if chain else lenders.get(obj, obj)
+            retired = obj in lenders and lenders[obj].get("spec", "workloadRef", "scaleDown")
+            standing.append((obj, kind, family, not above and retired in (False, None, "never")))
+
+    workloads = []
+    for obj, kind, family, counted in standing:
+        if kind.by_shape and obj in owning:
+            continue  # What it owns is in the input, and says more than its shape.
+        templates = tuple(_templates(obj, kind, catalog, kinds, counted))
+        as_it_stands = is_dump and obj.live and obj.group_kind != POD
+        pods = tuple(members.get(obj, ())) if as_it_stands or obj in members else templates
+        workloads.append(
+            Workload(obj, kind, templates, pods, _selector(obj, kind, templates), family)
+        )
+    return workloads
+
+
+def _templates(
+    obj: Object, kind: WorkloadKind, catalog: Catalog, kinds: Kinds, counted: bool
+) -> Iterator[Pod]:
+    pod_sets = list(kind.pod_sets_of(obj, catalog))
+    are_apart = any(pod_set.metadata != pod_sets[0].metadata for pod_set in pod_sets[1:])
+    for pod_set in pod_sets:
+        if not counted:
+            pod_set = replace(pod_set, counted=False)
+        if kind.group_kind == POD:
+            yield _pod(obj, obj, pod_set, kinds)
+        else:
+            yield _template(obj, kind, pod_set, pod_set.role if are_apart else "")
+
+
+def _pod(obj: Object, subject: Object, pod_set: PodSet, kinds: Kinds) -> Pod:
+    controller, spec = controller_of(obj), obj.spec
+    kind = kinds.get(
+        subject.group_kind if subject is not obj or not controller else controller.group_kind
+    )
+    if kind and kind.group_kind != POD:
+        finite = kind.finite
+    else:
+        finite = spec.get("restartPolicy") in ("Never", "OnFailure")
+    hook = _is_hook(subject) and (finite or controller is None)
+    return Pod(subject, obj, pod_set, obj.labels, obj.annotations, spec, controller, finite, hook)
+
+
+def _template(obj: Object, kind: WorkloadKind, pod_set: PodSet, part: str) -> Pod:
+    owner = pod_set.owner or kind.pod_owner or kind.group_kind
+    filled_in = _FILLED_IN.get(kind.group_kind if owner == REPLICA_SET else owner, ())
+    labels = dict.fromkeys(filled_in, UNKNOWN)
+    if kind.group_kind == JOB:
+        if obj.get("spec", "manualSelector") is True:
+            labels = {}
+        elif obj.metadata.get("name"):
+            labels.update(dict.fromkeys(_JOB_NAMES, obj.name))
+    annotations = dict(pod_set.annotations)
+    for place in pod_set.metadata:
+        metadata: Fields = mapping(place.value)
+        labels.update(string_map(metadata.get("labels")))
+        annotations.update(string_map(metadata.get("annotations")))
+    labels.update(pod_set.labels)
+    finite = kind.finite if pod_set.finite is None else pod_set.finite
+    return Pod(
+        obj,
+        None,
+        pod_set,
+        labels,
+        annotations,
+        mapping(pod_set.spec and pod_set.spec.value),
+        Owner(*owner, obj.name if owner == kind.group_kind else ""),
+        finite,
+        finite and _is_hook(obj),
+        part,
+    )
+
+
+def _is_hook(obj: Object) -> bool:
+    annotations = mapping(obj.metadata.get("annotations"))
+    return any(key in annotations for key in _HOOK_KEYS)
+
+
+def _selector(obj: Object, kind: WorkloadKind, templates: Sequence[Pod]) -> Selector | None:
+    if not kind.selector or not templates:
+        return None
+    if kind.group_kind == JOB and obj.get("spec", "manualSelector") is not True:
+        return None
+    written = obj.get(*key_path(kind.selector))
+    metadata = templates[0].set.metadata[0]
+    if written is None and metadata.object is not obj:
+        written = metadata.object.get("spec", "selector")
+    is_plain_map = kind.kind in _PLAIN_MAP_SELECTORS
+    selector: Selector | None
+    if not written and (is_plain_map or "v1beta1" in obj.data["apiVersion"]):
+        selector = selectors.from_labels(string_map(metadata.at("labels").value))
+    elif is_plain_map:
+        selector = selectors.from_labels(string_map(written))
+    else:
+        selector = selectors.from_label_selector(written)
+    return selector if selector and selector.requirements else None
