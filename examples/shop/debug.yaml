@@ -1,0 +1,12 @@
+# Left over from an incident. Nothing owns it, so its node can never go.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: debug
+  namespace: shop
+spec:
+  containers:
+    - name: shell
+      image: registry.example.com/toolbox:1.4
+      resources:
+        requests: {cpu: 250m, memory: 256Mi}

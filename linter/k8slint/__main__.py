@@ -1,0 +1,3 @@
+from k8slint.cli.main import run
+
+run()

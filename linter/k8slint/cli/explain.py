@@ -1,0 +1,27 @@
+"""`k8slint explain`."""
+
+import sys
+from collections.abc import Sequence
+
+from k8slint.cli.options import Parser
+from k8slint.cli.output import wants_colour
+from k8slint.core.results import UsageError
+from k8slint.core.wording import unknown_name
+from k8slint.engine.plugins import load_plugins
+from k8slint.reports.rule_page import rule_page
+from k8slint.reports.terminal import Painter, printable
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("k8slint explain", "Show what a rule finds, why it matters and how to cure it.")
+    parser.add_argument("rule", metavar="RULE")
+    parser.add_argument("--no-config", action="store_true", help="read no configuration file")
+    options = parser.parse(arguments)
+    rules = load_plugins().rules
+    if options.rule not in rules:
+        raise UsageError(unknown_name("rule", options.rule, rules))
+    paint = Painter(wants_colour(sys.stdout))
+    for line in rule_page(rules[options.rule]).splitlines():
+        is_heading = line.startswith(("# ", "## "))
+        print(paint("bold", line) if is_heading else printable(line))
+    return 0

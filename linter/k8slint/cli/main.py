@@ -1,0 +1,60 @@
+"""The `k8slint` command."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from k8slint.cli.output import complain
+from k8slint.core.results import UsageError
+from k8slint.core.wording import closest
+
+COMMANDS = {
+    "check": "lint files, folders, charts and kustomizations (the default)",
+    "rules": "list the rules",
+    "explain": "show a rule's documentation",
+}
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def run() -> NoReturn:
+    # A run is short and makes few cycles, and collecting would take a third of its time.
+    gc.disable()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = main(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = _PIPE_CLOSED
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str]) -> int:
+    try:
+        command, rest = _command_of(arguments)
+        status: int = import_module(f"k8slint.cli.{command}").main(rest)
+    except UsageError as error:
+        complain(error.problem)
+        return 2
+    return status
+
+
+def _command_of(arguments: Sequence[str]) -> tuple[str, Sequence[str]]:
+    first = arguments[0] if arguments else ""
+    if first in COMMANDS:
+        return first, arguments[1:]
+    is_word = first.isalpha() and not os.path.exists(first)
+    if is_word and (likely := closest(first, COMMANDS, cutoff=0.75)):
+        raise UsageError(f"'{first}' is neither a path nor a command; did you mean '{likely}'?")
+    return "check", arguments

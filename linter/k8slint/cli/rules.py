@@ -1,0 +1,39 @@
+"""`k8slint rules`."""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from k8slint.cli.options import Parser, one_of
+from k8slint.cli.output import wants_colour
+from k8slint.engine.plugins import load_plugins
+from k8slint.reports.terminal import Painter, printable
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("k8slint rules", "List the rules, each with its usual level.")
+    formats = one_of("format", ("text", "json"))
+    parser.add_argument(
+        "--format", type=formats, default="text", metavar="NAME", help="text or json"
+    )
+    parser.add_argument("--no-config", action="store_true", help="read no configuration file")
+    options = parser.parse(arguments)
+    registry = load_plugins()
+    rules = registry.rules.values()
+    if options.format == "json":
+        rows = [
+            {
+                "name": rule.name,
+                "severity": rule.severity.word,
+                "summary": rule.summary,
+                "plugin": registry.plugin_of[rule.name],
+            }
+            for rule in rules
+        ]
+        print(json.dumps({"version": 1, "rules": rows}, indent=2))
+        return 0
+    paint, width = Painter(wants_colour(sys.stdout)), max(map(len, registry.rules))
+    for rule in rules:
+        level = paint(rule.severity.word, rule.severity.word.ljust(7))
+        print(f"{paint('bold', rule.name.ljust(width))}  {level}  {printable(rule.summary)}")
+    return 0

@@ -1,0 +1,29 @@
+"""From settings to one modelled cluster for each target."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from k8slint.autoscalers.detection import evidence_in, resolve
+from k8slint.core.settings import Settings
+from k8slint.inputs.inventory import Inventory, take_inventory
+from k8slint.model.cluster import Cluster
+from k8slint.model.reading import identity, kinds_read
+from k8slint.model.workloads import Kinds
+
+
+def read_inputs(settings: Settings, kinds: Kinds) -> Inventory:
+    return take_inventory(settings, kinds_read(kinds), partial(identity, kinds, settings.namespace))
+
+
+def clusters_of(inventory: Inventory, settings: Settings, kinds: Kinds) -> Iterator[Cluster]:
+    now = time.time() if settings.at is None else settings.at
+    targets = [*inventory.targets, *inventory.bystanders]
+    evidence = {target: list(evidence_in(target.objects)) for target in targets}
+    everywhere = [item for items in evidence.values() for item in items]
+    for target in inventory.targets:
+        # A target's own evidence comes first: a repository may describe several clusters.
+        own = evidence[target]
+        if own and not any(item.version for item in own):
+            own = [item for item in everywhere if item.name in {each.name for each in own}]
+        yield Cluster(target, kinds, resolve(settings.autoscaler, own or everywhere), settings, now)

@@ -1,0 +1,48 @@
+"""The lines that end a run: what was checked, found and passed over."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from k8slint.core.findings import Severity
+from k8slint.core.results import Result, Skipped
+from k8slint.core.wording import listed, plural
+
+_MOST_LISTED = 20
+
+
+def summary_lines(result: Result) -> Iterator[str]:
+    summary = result.summary
+    checked = f"{plural(summary.objects, 'object')} in {plural(summary.files, 'file')}"
+    yield f"Checked {checked} ({plural(summary.targets, 'target')}): {findings_counted(result)}."
+    if result.errors:
+        yield (
+            "The check is incomplete: "
+            f"{plural(len(result.errors), 'problem')} kept it from its job."
+        )
+    for level in (Severity.WARNING, Severity.NOTE):
+        counts = {rule: count for (rule, at), count in summary.hidden.items() if at == level}
+        if counts:
+            rules = ", ".join(f"{rule} {count:,}" for rule, count in counts.items())
+            total = plural(sum(counts.values()), level.word)
+            yield f"{total} hidden ({rules}); show with --min-severity {level.word}."
+    if summary.other_files:
+        yield f"Skipped {plural(summary.other_files, 'file')} with no Kubernetes object."
+    yield from skipped_lines(result.skipped)
+    if summary.autoscaler:
+        yield f"Judged by {summary.autoscaler}."
+    yield from summary.notices
+
+
+def findings_counted(result: Result) -> str:
+    counts = Counter(finding.severity for finding in result.findings)
+    levels = [plural(counts[level], level.word) for level in sorted(counts, reverse=True)]
+    return listed(levels) or "no findings"
+
+
+def skipped_lines(skipped: Sequence[Skipped]) -> Iterator[str]:
+    if skipped:
+        yield f"Not checked ({len(skipped):,}):"
+    for item in skipped[:_MOST_LISTED]:
+        yield f"  {item.path}: {item.reason}"
+    if len(skipped) > _MOST_LISTED:
+        yield f"  and {len(skipped) - _MOST_LISTED:,} more; --format json lists them all"

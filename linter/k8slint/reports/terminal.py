@@ -1,0 +1,39 @@
+"""Text that is safe to print, and colour."""
+
+import re
+from dataclasses import dataclass
+
+# Control characters, line separators, bidirectional overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CODES = {
+    "error": "1;31",
+    "warning": "1;33",
+    "note": "1;36",
+    "good": "1;32",
+    "frame": "1;34",
+    "bold": "1",
+    "dim": "2",
+}
+
+
+def printable(text: str) -> str:
+    """One line in which nothing from a user's file can act on a terminal or a log."""
+    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def width_of(text: str) -> int:
+    """The columns that it takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in text)
+
+
+@dataclass(frozen=True, slots=True)
+class Painter:
+    colour: bool = False
+
+    def __call__(self, style: str, text: str) -> str:
+        text = printable(text)
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if self.colour and text else text

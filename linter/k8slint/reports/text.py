@@ -1,0 +1,61 @@
+"""Findings for people, in the manner of a compiler."""
+
+from collections.abc import Iterator
+
+from k8slint.core.results import Diagnostic, Excerpt, Location, Result
+from k8slint.core.wording import listed
+from k8slint.reports.summary import summary_lines
+from k8slint.reports.terminal import Painter, printable, width_of
+
+_MOST_RELATED = 4
+
+
+def render(result: Result, colour: bool = False) -> str:
+    paint = Painter(colour)
+    blocks = ["\n".join(_finding(finding, paint)) for finding in result.findings]
+    first, *rest = summary_lines(result)
+    blocks.append("\n".join([paint("bold", first), *map(printable, rest)]))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _finding(finding: Diagnostic, paint: Painter) -> Iterator[str]:
+    level, related = finding.severity.word, finding.related[:_MOST_RELATED]
+    margin = " " * (
+        len(str(max([finding.location.line, *(each.location.line for each in related)]))) + 1
+    )
+    yield paint(level, f"{level}[{finding.rule}]") + paint("bold", f": {finding.message}")
+    yield from _place(finding.location, "-->", margin, paint, level, finding.label)
+    for each in related:
+        yield from _place(each.location, ":::", margin, paint, "frame", each.message)
+    notes = [finding.consequence]
+    if more := finding.related[_MOST_RELATED:]:
+        notes.insert(0, f"and {listed(dict.fromkeys(each.object for each in more), most=4)}")
+    if finding.targets[1:] or not _is_obvious(finding.targets[0], finding.location.path):
+        notes.append(f"in {listed(finding.targets)}")
+    for note in filter(None, notes):
+        yield f"{margin} {paint('frame', '=')} {printable(note)}"
+    if finding.help:
+        yield f"{margin} {paint('frame', '=')} {paint('bold', 'help:')} {printable(finding.help)}"
+
+
+def _is_obvious(target: str, path: str) -> bool:
+    return target in (".", path) or path.startswith(f"{target}/")
+
+
+def _place(
+    location: Location, arrow: str, margin: str, paint: Painter, style: str, label: str
+) -> Iterator[str]:
+    source = f" (from {location.source})" if location.source else ""
+    yield f"{margin}{paint('frame', arrow)} {printable(f'{location}{source}')}"
+    if location.excerpt:
+        bar = paint("frame", "|")
+        yield f"{margin} {bar}"
+        text, underline = _underlined(location.excerpt, "^" if arrow == "-->" else "-")
+        yield f"{paint('frame', str(location.line).rjust(len(margin)))} {bar} {text}"
+        yield f"{margin} {bar} {paint(style, f'{underline} {label}'.rstrip())}"
+
+
+def _underlined(excerpt: Excerpt, mark: str) -> tuple[str, str]:
+    text, end = excerpt.text.replace("\t", " "), excerpt.start + excerpt.width
+    before, span = printable(text[: excerpt.start]), printable(text[excerpt.start : end])
+    return printable(text), " " * width_of(before) + mark * max(1, width_of(span))

@@ -1,0 +1,75 @@
+"""Checks a rule against a manifest whose comments say what to expect.
+
+    # flags: --node-autoscaler karpenter
+    # quiet with: --node-autoscaler none
+    spec:
+      minAvailable: 2  # expect: error[pdb-blocks-eviction] both pods must stay
+
+`expect` marks the line of a finding, with words that its message, label or help must contain.
+`flags` are added to the command. Under each `quiet with`, the rule must report nothing at all.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+_MARKER = re.compile(r"# expect: (error|warning|note)\[([a-z0-9-]+)\] *(.*?)(?= *# expect:|$)")
+
+
+def check_fixture(path: str | PathLike[str], rule: str, arguments: Sequence[str] = ()) -> None:
+    """Run the real command, and raise AssertionError unless `rule` reports just what is marked."""
+    file = Path(path)
+    lines = file.read_text(encoding="utf-8").splitlines()
+    flags = [*arguments, *(word for line in _headers(lines, "flags") for word in line)]
+    unmatched = _findings(file, rule, flags)
+    faults = []
+    for number, line in enumerate(lines, 1):
+        for level, name, words in _MARKER.findall(line):
+            matches = [each for each in unmatched if _is_match(each, number, level, words)]
+            if name == rule and matches:
+                unmatched.remove(matches[0])
+            elif name == rule:
+                faults.append(f"{file}:{number}: no {level}[{rule}] {words}")
+    faults += [_unexpected(file, finding) for finding in unmatched]
+    for quiet in _headers(lines, "quiet with"):
+        found = _findings(file, rule, [*flags, *quiet])
+        faults += [f"with {shlex.join(quiet)}: {_unexpected(file, finding)}" for finding in found]
+    if faults:
+        raise AssertionError("\n".join(faults))
+
+
+def _headers(lines: list[str], name: str) -> list[list[str]]:
+    return [shlex.split(line.partition(":")[2]) for line in lines if line.startswith(f"# {name}:")]
+
+
+def _findings(file: Path, rule: str, flags: Sequence[str]) -> list[dict[str, Any]]:
+    command = [sys.executable, "-m", "k8slint", "check", str(file), "--min-severity", "note"]
+    if "--config" not in flags:
+        command.append("--no-config")
+    done = subprocess.run([*command, *flags, "--format", "json"], capture_output=True, text=True)
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise AssertionError(f"k8slint could not check {file}:\n{done.stderr}")
+    result = json.loads(done.stdout)
+    if rule not in result["rules"]:
+        raise AssertionError(f"rule '{rule}' did not run; is its plugin installed?")
+    return [finding for finding in result["findings"] if finding["rule"] == rule]
+
+
+def _words(finding: dict[str, Any]) -> str:
+    return " | ".join(finding[field] for field in ("message", "label", "help"))
+
+
+def _is_match(finding: dict[str, Any], line: int, level: str, words: str) -> bool:
+    is_there = (finding["location"]["line"], finding["severity"]) == (line, level)
+    return is_there and words in _words(finding)
+
+
+def _unexpected(file: Path, finding: dict[str, Any]) -> str:
+    heading = f"{finding['severity']}[{finding['rule']}]"
+    return f"{file}:{finding['location']['line']}: unexpected {heading} {_words(finding)}"

@@ -1,0 +1,1 @@
+"""Autoscaler keys that do not do what their author meant."""

@@ -1,0 +1,1 @@
+"""PodDisruptionBudgets that block, or that protect nothing."""

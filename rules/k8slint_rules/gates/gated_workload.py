@@ -1,0 +1,89 @@
+from collections.abc import Iterator
+
+from k8slint import (
+    Cluster,
+    Finding,
+    Severity,
+    gates_of,
+    gets_stand_ins,
+    is_injected,
+    listed,
+    miscounts_gated_pods,
+    queuing_of,
+    rule,
+)
+
+
+@rule("gated-workload", Severity.WARNING)
+def gated_workload(cluster: Cluster) -> Iterator[Finding]:
+    """A manifest's pods start with scheduling gates.
+
+    ## Why it matters
+
+    A gated pod is not `Unschedulable`, so no autoscaler adds a node for it until its last gate
+    is gone. Meanwhile its budget counts it as unhealthy, and its HPA counts a replica that does
+    no work.
+
+    It is an error under Cluster Autoscaler 1.31 to 1.33.2, 1.34.0 and 1.34.1 with
+    `--enable-proactive-scaleup`. Those releases take gated pods for missing ones, and add nodes
+    for stand-ins that never come. Only then are pods that Kueue gates reported too.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          schedulingGates: [{name: example.com/quota}]
+          containers: [{name: web, image: web}]
+    ```
+
+    ## Fix
+
+    Hold work back before its pods exist: with `spec.suspend` on a Job, or with a queue.
+
+    ```diff
+    -      schedulingGates: [{name: example.com/quota}]
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/concepts/scheduling-eviction/pod-scheduling-readiness/
+    """
+    miscounts = miscounts_gated_pods(cluster.autoscaler)
+    for workload in cluster.workloads:
+        for pod in workload.templates:
+            gates = [name for name, _ in gates_of(pod)]
+            place = pod.at("schedulingGates") if gates else None
+            if miscounts and not gates and (queuing := queuing_of(cluster, workload)):
+                place = queuing.place if queuing.by_gate else None
+            if place and miscounts and gets_stand_ins(cluster, pod):
+                yield Finding(
+                    place,
+                    f"the gated pods of {pod} make {cluster.autoscaler} add nodes that stay empty",
+                    label="" if gates else "Kueue gates these pods",
+                    consequence="Its proactive scale-up makes a stand-in for each gated pod, "
+                    "on every loop.",
+                    help="upgrade to 1.33.3, 1.34.2 or later, "
+                    "or turn off `--enable-proactive-scaleup`",
+                    severity=Severity.ERROR,
+                )
+                continue
+            own = [
+                f"`{name}`"
+                for name in gates
+                if not name.startswith("kueue.x-k8s.io/") and not (pod.live and is_injected(name))
+            ]
+            if own:
+                yield Finding(
+                    pod.at("schedulingGates"),
+                    f"the pods of {pod} start gated by {listed(own)}",
+                    consequence="No node is added for a gated pod, "
+                    "and its HPA and budget miscount it.",
+                    help="remove the gate, and hold the work back before its pods exist",
+                )

@@ -1,0 +1,1 @@
+"""Manifests that the API server rejects or misreads."""

@@ -1,0 +1,1 @@
+"""HPA, VPA and KEDA."""

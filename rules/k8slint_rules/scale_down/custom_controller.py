@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
+from k8slint_rules.scale_down._fixes import mark_safe_to_evict
+
+
+@rule("custom-controller", Severity.WARNING)
+def custom_controller(cluster: Cluster) -> Iterator[Finding]:
+    """Pods are owned directly by a kind that Cluster Autoscaler does not know.
+
+    ## Why it matters
+
+    Cluster Autoscaler trusts only ReplicaSets, ReplicationControllers, StatefulSets, DaemonSets
+    and Jobs to recreate a pod. Any other controller's pod holds its node unless it is marked safe
+    to evict. Operators rarely add that mark, and each takes pod annotations in a field of its
+    own, which the finding names.
+
+    It is a note for pods that run to completion, and for a kind known only to hold a pod
+    template, which may well go through a built-in controller.
+
+    ## Example
+
+    ```yaml
+    apiVersion: postgresql.cnpg.io/v1
+    kind: Cluster
+    metadata: {name: orders}
+    spec:
+      instances: 3
+    ```
+
+    ## Fix
+
+    Mark the pods, or run Cluster Autoscaler with `--skip-nodes-with-custom-controller-pods=false`.
+
+    ```diff
+       instances: 3
+    +  inheritedMetadata:
+    +    annotations:
+    +      cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    """
+    for obstacle in obstacles(cluster, Reason.NOT_REPLICATED, Reason.CONTROLLER_NOT_FOUND):
+        pod, owner = obstacle.pod, obstacle.pod.controller
+        workload = cluster.workload_of(pod.subject)
+        if owner is None or workload is None:
+            continue
+        if obstacle.reason == Reason.CONTROLLER_NOT_FOUND:
+            if "." in owner.group:
+                yield Finding(
+                    obstacle.place,
+                    f"{pod} pins its nodes: Cluster Autoscaler cannot find its controller",
+                    label=obstacle.why,
+                    help=obstacle.cure,
+                    severity=Severity.NOTE if pod.finite else None,
+                )
+        elif workload.kind.by_shape:
+            yield Finding(
+                obstacle.place,
+                f"{pod.subject} holds a pod template, and may own its pods directly",
+                consequence="If it does, Cluster Autoscaler never removes their nodes.",
+                help=f"if so, {obstacle.cure}",
+                severity=Severity.NOTE,
+            )
+        elif obstacle.verdict == "blocked":
+            until = "until the pod finishes" if pod.finite else "however idle it is"
+            yield Finding(
+                obstacle.place,
+                f"{pod} pins its node{'' if pod.object is pod.subject else 's'}: "
+                f"Cluster Autoscaler does not know the {owner.kind} controller",
+                label="no `safe-to-evict` annotation" if pod.object is None else "",
+                consequence=f"It keeps a node that runs such a pod {until}.",
+                help=f"if the controller recreates evicted pods, {obstacle.cure}",
+                severity=Severity.NOTE if pod.finite else None,
+                fix=mark_safe_to_evict(pod, f"the {owner.kind} must cope with evicted pods"),
+            )

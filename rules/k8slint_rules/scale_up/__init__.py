@@ -1,0 +1,1 @@
+"""Pods that no new node will help, and pods that outstay a failed one."""

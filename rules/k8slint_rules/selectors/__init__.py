@@ -1,0 +1,1 @@
+"""Selectors that match too much or too little."""

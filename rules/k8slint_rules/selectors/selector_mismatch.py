@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Related, Severity, listed, missed_requirements, rule
+
+
+@rule("selector-mismatch", Severity.ERROR, silences=["invalid-field"])
+def selector_mismatch(cluster: Cluster) -> Iterator[Finding]:
+    """A controller's selector does not match its own pod template.
+
+    ## Why it matters
+
+    The API server rejects the object, so the deploy fails.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: website}}
+        spec: {containers: [{name: web, image: web}]}
+    ```
+
+    ## Fix
+
+    Change the template's labels. The selector of an existing controller cannot be changed.
+
+    ```diff
+    -    metadata: {labels: {app: website}}
+    +    metadata: {labels: {app: web}}
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#selector
+    """
+    for workload in cluster.workloads:
+        if missed := missed_requirements(cluster, workload):
+            template = workload.templates[0]
+            key, wanted = missed[0].key, listed(f"`{each}`" for each in missed)
+            has = (
+                f"has `{key}={template.labels[key]}`"
+                if key in template.labels
+                else f"has no `{key}`"
+            )
+            yield Finding(
+                workload.selector_at,
+                f"the selector of {workload} does not match its own pod template",
+                label=f"asks for {wanted}",
+                consequence="The object is rejected, so none of its pods is created.",
+                help=f"make the template's labels meet {wanted}",
+                related=[Related(template.metadata_at("labels", key), f"the template {has}")],
+            )

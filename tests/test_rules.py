@@ -1,0 +1,59 @@
+"""Every rule against its fixtures and its own documentation."""
+
+import re
+import shlex
+
+import pytest
+
+from k8slint.testing import check_fixture
+from k8slint_rules import k8slint_rules
+from support import ROOT, report, rules_of
+
+FIXTURES = ROOT / "tests/fixtures"
+RULES = {rule.name: rule for rule in k8slint_rules()}
+
+
+@pytest.mark.parametrize(
+    "fixture", sorted(FIXTURES.glob("*/*.yaml")), ids=lambda path: "/".join(path.parts[-2:])
+)
+def test_fixture(fixture, monkeypatch):
+    monkeypatch.chdir(fixture.parent)
+    check_fixture(fixture, fixture.parent.name)
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_rule_has_a_fixture_that_fires_and_a_near_miss(name):
+    marked = [f"[{name}]" in path.read_text() for path in (FIXTURES / name).glob("*.yaml")]
+    assert True in marked
+    assert False in marked
+
+
+def apply_diff(text, diff):
+    for hunk in diff.split("@@\n"):
+        lines = hunk.splitlines(keepends=True)
+        before = "".join(line[1:] for line in lines if line[0] != "+")
+        assert text.count(before) == 1, before
+        text = text.replace(before, "".join(line[1:] for line in lines if line[0] != "-"))
+    return text
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_documented_example_fires_and_its_fix_cures_it(name):
+    documentation = RULES[name].documentation
+    headings = re.findall(r"^## (.*)", documentation, re.MULTILINE)
+    assert headings == ["Why it matters", "Example", "Fix", "References"]
+    blocks = dict(
+        re.findall(r"^```(yaml|diff)\n(.*?)^```", documentation, re.MULTILINE | re.DOTALL)
+    )
+    flags = shlex.split("".join(re.findall(r"^# k8slint (--.*)", blocks["yaml"])))
+
+    def rules_broken_by(manifest):
+        result = report("-", "--no-config", "--min-severity", "note", *flags, stdin=manifest)
+        assert result["errors"] == []
+        return set(rules_of(result))
+
+    before = rules_broken_by(blocks["yaml"])
+    after = rules_broken_by(apply_diff(blocks["yaml"], blocks["diff"]))
+    assert name in before
+    assert after <= before - {name}
+    assert "invalid-field" not in after

@@ -1,0 +1,121 @@
+"""Which files are read, and which objects meet."""
+
+import os
+
+import pytest
+
+from support import budget, deployment, found, git, pod, report, rules_of, stream, write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+IGNORES = """\
+*.gen.yaml
+!keep.gen.yaml
+/top.yaml
+build/
+docs/**/draft-?.yaml
+a/**
+[xy].yaml
+\\#hash.yaml
+trailing.yaml\x20\x20
+s*e*v*l.yaml
+"""
+NAMES = """one.gen.yaml keep.gen.yaml top.yaml sub/top.yaml build/p.yaml sub/build/p.yaml build.yaml
+docs/draft-1.yaml docs/x/y/draft-2.yaml docs/draft-10.yaml a/b/p.yaml x.yaml z.yaml #hash.yaml
+trailing.yaml several.yaml seven.yaml sub/local.yaml local.yaml sub/two.gen.yaml"""
+
+
+def test_gitignore_is_read_as_git_reads_it():
+    write({name: pod(f"p{index}") for index, name in enumerate(NAMES.split())})
+    write({".gitignore": IGNORES, "sub/.gitignore": "local.yaml\n!two.gen.yaml\n"})
+    git("init")
+    unignored = git(
+        "-c", "core.excludesFile=", "ls-files", "--others", "--exclude-standard", "*.yaml"
+    )
+    assert {f["location"]["path"] for f in report(".")["findings"]} == set(unignored.split())
+    assert found(report("sub")) == ["bare-pod sub/top.yaml:2", "bare-pod sub/two.gen.yaml:2"]
+
+
+def test_an_ignored_path_is_checked_when_it_is_named():
+    write({".gitignore": "out\n*.gen.yaml\n", "out/p.gen.yaml": pod("a"), "q.gen.yaml": pod("b")})
+    git("init")
+    assert rules_of(report("out", "q.gen.yaml")) == ["bare-pod", "bare-pod"]
+
+
+def test_links_are_followed_once():
+    write({"tree/real/pod.yaml": pod()})
+    os.symlink("..", "tree/real/up")
+    os.symlink("real/pod.yaml", "tree/alias.yaml")
+    os.symlink("loop.yaml", "tree/loop.yaml")
+    os.mkfifo("tree/pipe.yaml")
+    result = report("tree", "tree/real")
+    assert found(result) == ["bare-pod tree/real/pod.yaml:2"]
+    assert [item["path"] for item in result["skipped"]] == ["tree/loop.yaml"]
+
+
+def test_other_yaml_is_counted_and_templates_are_listed():
+    template = pod("{{ name }}")
+    write({"pod.yaml": pod(), "ci.yml": "jobs: []\n", "t.yaml": template, "junk.yaml": "a: [\n"})
+    result = report(".")
+    assert (result["status"], result["summary"]["other_files"]) == (1, 1)
+    assert [item["path"] for item in result["skipped"]] == ["junk.yaml", "t.yaml"]
+    assert report("t.yaml")["errors"][0]["path"] == "t.yaml"
+
+
+def test_a_tree_without_objects_does_not_pass():
+    write({"ci.yml": "jobs: []\n"})
+    result = report(".")
+    assert result["status"] == 2
+    assert "no Kubernetes object" in result["errors"][0]["message"]
+
+
+def test_a_stray_patch_is_listed_and_not_blamed():
+    patch = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 9}\n"
+    write({"web.yaml": deployment(), "pdb.yaml": budget(), "scale.yaml": patch})
+    result = report(".")
+    assert found(result) == ["pdb-blocks-eviction pdb.yaml:6"]
+    assert result["skipped"][0]["path"] == "scale.yaml"
+
+
+def test_two_definitions_split_folders_and_then_files():
+    write({"dev/web.yaml": deployment(replicas=2), "dev/pdb.yaml": budget()})
+    write({f"prod/{n}.yaml": stream(deployment(replicas=n), budget()) for n in (3, 4)})
+    result = report(".")
+    assert found(result) == ["pdb-blocks-eviction dev/pdb.yaml:6"]
+    assert (result["findings"][0]["targets"], result["summary"]["targets"]) == (["dev"], 3)
+    assert "split into 3 targets" in result["summary"]["notices"][0]
+
+
+def test_without_namespaces_the_same_folder_wins_and_others_never_conflict():
+    write({"a/app.yaml": stream(deployment("a", app="web"), budget("a", app="web"))})
+    write({"b/app.yaml": deployment("b", app="web")})
+    assert rules_of(report(".")) == ["pdb-blocks-eviction"]
+
+
+def test_a_reference_matches_across_an_omitted_namespace():
+    write({"app.yaml": stream(deployment(namespace="shop"), budget())})
+    assert rules_of(report(".")) == ["pdb-blocks-eviction"]
+    assert rules_of(report(".", "--namespace", "shop")) == ["pdb-blocks-eviction"]
+    assert "pdb-blocks-eviction" not in rules_of(report(".", "--namespace", "lab"))
+
+
+def test_changed_checks_the_whole_target_of_a_file_and_no_other():
+    for name in ("dev", "prod"):
+        write({f"{name}/web.yaml": deployment(), f"{name}/pdb.yaml": budget()})
+    write({"dev/broken.yaml": "apiVersion: v1\nkind: [\n", "ci.yml": "a: b\n", "README.md": ""})
+    result = report("--changed", "prod/web.yaml")
+    assert (result["status"], found(result)) == (1, ["pdb-blocks-eviction prod/pdb.yaml:6"])
+    assert found(report("--changed", "prod/deleted.yaml")) == found(result)
+    assert report("--changed", "dev/broken.yaml")["status"] == 2
+    assert report("--changed", "ci.yml", "README.md", "gone.txt")["status"] == 0
+
+
+def test_changed_detects_the_autoscaler_in_files_that_did_not_change():
+    clone_set = (
+        deployment().replace("apps/v1", "apps.kruise.io/v1alpha1").replace("Deployment", "CloneSet")
+    )
+    write({"a/web.yaml": clone_set, "b/web.yaml": clone_set})
+    assert rules_of(report("--changed", "a/web.yaml")) == ["custom-controller"]
+    write({"pools/p.yaml": "apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: p}\n"})
+    result = report("--changed", "a/web.yaml")
+    assert (found(result), result["summary"]["autoscaler"]) == ([], "Karpenter 1.14 (detected)")
