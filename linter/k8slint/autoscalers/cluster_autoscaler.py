@@ -32,6 +32,7 @@ _GROUP_COMPARED_SINCE = {
     "StatefulSet": ((1, 30, 5), (1, 31, 3), (1, 32, 2), (1, 33, 0)),
 }
 
+_SAFE = (SAFE_TO_EVICT, "true")
 _BUILT_IN = {
     kind: (group, kind)
     for group, kind in (REPLICA_SET, REPLICATION_CONTROLLER, JOB, STATEFUL_SET, DAEMON_SET)
@@ -102,8 +103,9 @@ def gets_stand_ins(cluster: Cluster, pod: Pod) -> bool:
     return max(size.least or 0, size.most or 0) > 1
 
 
-def _mark_safe(pod: Pod) -> str:
-    return f'add `{SAFE_TO_EVICT}: "true"` under {pod.annotations_field}'
+def _mark_safe(pod: Pod, annotation: tuple[str, str] = _SAFE) -> str:
+    key, value = annotation
+    return f'add `{key}: "{value}"` under {pod.annotations_field}'
 
 
 def _is_terminal(pod: Pod) -> bool:
@@ -166,14 +168,21 @@ def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[
     owner, workload = pod.controller, cluster.workload_of(pod.subject)
     if owner is None:
         cure = f"run it from a Deployment or a Job, or {_mark_safe(pod)}"
-        yield Obstacle(Reason.NOT_REPLICATED, pod, pod.subject.at(), "it has no controller", cure)
+        yield Obstacle(
+            Reason.NOT_REPLICATED,
+            pod,
+            pod.subject.at(),
+            "it has no controller",
+            cure,
+            annotation=_SAFE,
+        )
     elif minds_owners and owner.kind not in _BUILT_IN:
         place = owner.place or pod.metadata_at("annotations")
         why = f"its pods are owned by a {owner.kind}, a kind that Cluster Autoscaler does not know"
         verdict: Verdict = "blocked"
         if workload and workload.kind.by_shape:
             why, verdict = f"whether a {owner.kind} owns its pods directly is not known", "unknown"
-        yield Obstacle(Reason.NOT_REPLICATED, pod, place, why, _mark_safe(pod), verdict)
+        yield Obstacle(Reason.NOT_REPLICATED, pod, place, why, _mark_safe(pod), verdict, _SAFE)
 
 
 def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
@@ -216,16 +225,16 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
     # A list may well name the operator's volumes whose names are not known here.
     is_open = is_placeholder(written) or (exempt and not any(volume.name for volume in volumes))
     names = [volume.name for volume in volumes]
-    cure = _mark_safe(pod)
+    annotation = _SAFE
     if reads_list and all(names):
         complete = ",".join(dict.fromkeys([*(name.strip() for name in exempt if name), *names]))
-        cure = f'add `{SAFE_VOLUMES}: "{complete}"` under {pod.annotations_field}'
-    cure = f"if the data can be lost, {cure}"
+        annotation = SAFE_VOLUMES, complete
+    cure = f"if the data can be lost, {_mark_safe(pod, annotation)}"
     if other_cure := next((volume.cure for volume in volumes if volume.cure), ""):
         cure = f"{other_cure}; or, {cure}"
     why = f"it has local storage: {listed(dict.fromkeys(map(_describe, volumes)))}"
     verdict: Verdict = "unknown" if is_open else "blocked"
-    return Obstacle(Reason.LOCAL_STORAGE, pod, volumes[0].place, why, cure, verdict, volumes)
+    return Obstacle(Reason.LOCAL_STORAGE, pod, volumes[0].place, why, cure, verdict, annotation)
 
 
 def _describe(volume: LocalVolume) -> str:

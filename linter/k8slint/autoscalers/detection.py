@@ -27,11 +27,13 @@ _FLAG = re.compile(r"(?<!\S)[\"']?--?([a-z-]+)(?:(=|\s+(?!--))[\"']?([^\s\"';]*)
 
 
 def evidence_in(objects: Iterable[Object]) -> Iterator[AutoscalerChoice]:
-    """What NodePools and the autoscalers' own Deployments say."""
+    """What NodePools, their nodes and the autoscalers' own Deployments say."""
     for obj in objects:
         if obj.kind == "NodePool" and obj.group == "karpenter.sh":
             is_beta = obj.get("apiVersion") == "karpenter.sh/v1beta1"
             yield AutoscalerChoice(KARPENTER, (0, 37, NEWEST_PATCH) if is_beta else None)
+        elif obj.kind == "Node" and "karpenter.sh/nodepool" in obj.labels:
+            yield AutoscalerChoice(KARPENTER)
         elif obj.kind == "Deployment" and obj.get("spec", "replicas") != 0:
             for _, container in entries(obj.get("spec", "template", "spec", "containers")):
                 image = text(container.get("image"))

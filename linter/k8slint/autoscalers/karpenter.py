@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from k8slint.autoscalers.obstacles import Obstacle, Reason, budget_obstacle
+from k8slint.autoscalers.obstacles import Obstacle, Reason, budget_obstacle, overlap_obstacle
 from k8slint.core.settings import Autoscaler
 from k8slint.core.units import duration, timestamp
 from k8slint.core.values import is_placeholder
-from k8slint.core.wording import listed
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT
 from k8slint.model.pods import Pod
@@ -69,9 +68,7 @@ def _budgets(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     budgets = cluster.budgets_of(pod)
     if len(budgets) > 1 and cluster.autoscaler.since(_COUNTS_BUDGETS_SINCE):
         if cluster.size(pod).least != 0:
-            why = f"several budgets select it: {listed(budget.name for budget in budgets[:6])}"
-            cure = "let only one budget select it"
-            yield Obstacle(Reason.MULTIPLE_BUDGETS, pod, budgets[0].selector_at, why, cure)
+            yield overlap_obstacle(cluster, pod)
     elif budgets and budgets[0].always_allows_unhealthy and pod.readiness == "False":
         return
     yield from filter(None, [budget_obstacle(cluster, pod)])

@@ -1,14 +1,15 @@
 """What keeps a pod on its node."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from k8slint.autoscalers.disruption import allowance
+from k8slint.autoscalers.budget_advice import arithmetic_of, cure_of
+from k8slint.autoscalers.disruption import allowance, blockage
 from k8slint.core.objects import Place
+from k8slint.core.wording import listed
 from k8slint.model.budgets import Budget
-from k8slint.model.cluster import Cluster
-from k8slint.model.pods import LocalVolume, Pod
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.pods import Pod
 
 Verdict = Literal["drainable", "waits", "blocked", "unknown"]
 
@@ -37,7 +38,8 @@ class Obstacle:
     cure: str
     # "unknown" where it depends on something that the input does not say.
     verdict: Verdict = "blocked"
-    volumes: Sequence[LocalVolume] = ()
+    # The pod annotation that would lift it, as key and value.
+    annotation: tuple[str, str] | None = None
 
 
 def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:
@@ -48,8 +50,7 @@ def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:
     for budget in cluster.budgets_of(pod):
         exhausted = allowance(cluster, budget).exhausted
         if exhausted:
-            why = f"{budget} allows no disruption"
-            return Obstacle(Reason.BUDGET, pod, budget.limit_at, why, budget_cure(budget))
+            return Obstacle(Reason.BUDGET, pod, budget.limit_at, *_exhaustion(cluster, budget))
         if exhausted is None:
             doubtful = doubtful or budget
     if doubtful:
@@ -61,7 +62,17 @@ def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:
     return None
 
 
-def budget_cure(budget: Budget) -> str:
-    if budget.made_by_operator:
-        return budget.made_by_operator.cure
-    return "let the budget allow one disruption; `k8slint check` says how"
+def overlap_obstacle(cluster: Cluster, pod: Pod) -> Obstacle:
+    """For a pod that several budgets select."""
+    budgets = cluster.budgets_of(pod)
+    why = f"several budgets select it: {listed(budget.name for budget in budgets[:6])}"
+    cure = "let only one budget select it"
+    return Obstacle(Reason.MULTIPLE_BUDGETS, pod, budgets[0].selector_at, why, cure)
+
+
+@remembered
+def _exhaustion(cluster: Cluster, budget: Budget) -> tuple[str, str]:
+    why = f"{budget} allows no disruption"
+    if (blocked := blockage(cluster, budget)) is None:
+        return why, "wait for its pods to become Ready"
+    return f"{why}: {arithmetic_of(budget, blocked)}", cure_of(cluster, budget, blocked)

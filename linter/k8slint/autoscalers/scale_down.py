@@ -4,8 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from k8slint.autoscalers import cluster_autoscaler, karpenter
 from k8slint.autoscalers.obstacles import Obstacle
+from k8slint.autoscalers.provisioning import mismatches
+from k8slint.core.objects import Place
+from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER
+from k8slint.core.units import duration
+from k8slint.core.values import is_placeholder
 from k8slint.model.cluster import Cluster, remembered
-from k8slint.model.keys import CORDON_TAINT
+from k8slint.model.keys import CORDON_TAINT, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT
 from k8slint.model.pods import Pod
 from k8slint.model.scheduling import Taint
 
@@ -41,3 +46,36 @@ def drain_taints(cluster: Cluster) -> list[Taint]:
     if cluster.autoscaler.is_karpenter:
         return [karpenter.disruption_taint(cluster.autoscaler), cordon]
     return [cordon]
+
+
+def grace_limit(cluster: Cluster, pod: Pod) -> tuple[float, Place | None] | None:
+    """The seconds that a drain gives a pod to stop, and the NodePool field that says so."""
+    if cluster.autoscaler.is_cluster_autoscaler:
+        return cluster.autoscaler.flags["max-graceful-termination-sec"], None
+    places = [
+        pool.at("spec", "template", "spec", "terminationGracePeriod")
+        for pool, mismatch in mismatches(cluster, pod).items()
+        if mismatch is None
+    ]
+    limits = [
+        (seconds, place) for place in places if (seconds := duration(place.value)) is not None
+    ]
+    # It may land in any of them, so only the most patient counts.
+    return (
+        max(limits, key=lambda limit: limit[0]) if places and len(limits) == len(places) else None
+    )
+
+
+def protection_of(pod: Pod) -> dict[str, str]:
+    """For each autoscaler that a pod asks not to evict it, the annotation that asks."""
+    asked = {}
+    for autoscaler, key, values in (
+        (CLUSTER_AUTOSCALER, SAFE_TO_EVICT, ("false", "on-completion")),
+        (KARPENTER, DO_NOT_EVICT, ("true",)),
+        (KARPENTER, DO_NOT_DISRUPT, ("true",)),
+    ):
+        value = pod.annotations.get(key)
+        is_timed = key == DO_NOT_DISRUPT and (duration(value) or 0) > 0
+        if value in values or is_timed or is_placeholder(value):
+            asked[autoscaler] = key
+    return asked

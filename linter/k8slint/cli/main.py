@@ -14,6 +14,7 @@ from k8slint.core.wording import closest
 
 COMMANDS = {
     "check": "lint files, folders, charts and kustomizations (the default)",
+    "drain": "say whether each workload and node can be drained, and why not",
     "rules": "list the rules",
     "explain": "show a rule's documentation",
 }

@@ -31,9 +31,9 @@ class Related:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Set a field to `value`, remove it, or rename its key to `value`."""
+    """Set a field to `value`, remove it, rename its key, or insert a list item before it."""
 
-    action: Literal["set", "remove", "rename"]
+    action: Literal["set", "remove", "rename", "insert"]
     place: Place
     value: Any = None
 

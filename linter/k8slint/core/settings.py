@@ -85,6 +85,9 @@ class Settings:
     paths: tuple[str, ...] = ()
     # The paths are changed files: check the targets that use them.
     changed: bool = False
+    # Also read the running cluster, through this kubeconfig context.
+    cluster: bool = False
+    context: str | None = None
     namespace: str | None = None
     autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
     select: tuple[str, ...] | None = None

@@ -1,12 +1,16 @@
 """One run of `k8slint check`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 
 from k8slint.core.findings import Severity
 from k8slint.core.results import Result, Summary
 from k8slint.core.settings import Autoscaler, Settings
-from k8slint.engine.clusters import clusters_of, read_inputs
+from k8slint.engine.clusters import (
+    autoscaler_notices,
+    clusters_of,
+    describe_autoscalers,
+    read_inputs,
+)
 from k8slint.engine.diagnostics import diagnose, fingerprints, merged
 from k8slint.engine.plugins import Registry
 from k8slint.engine.rules import enabled_rules, run_rules
@@ -51,15 +55,3 @@ def check(settings: Settings, registry: Registry) -> Result:
     return Result(
         tuple(findings), tuple(dict.fromkeys(errors)), skipped, summary, tuple(rules), status
     )
-
-
-def describe_autoscalers(autoscalers: Sequence[Autoscaler]) -> str:
-    return ", ".join(sorted({f"{each} ({each.origin})" for each in autoscalers}))
-
-
-def autoscaler_notices(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
-    if any(each.is_assumed and not each.platform for each in autoscalers):
-        yield (
-            "Name your autoscaler with --node-autoscaler, "
-            "or its service with --platform gke|aks|eks."
-        )

@@ -1,11 +1,11 @@
 """From settings to one modelled cluster for each target."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from k8slint.autoscalers.detection import evidence_in, resolve
-from k8slint.core.settings import Settings
+from k8slint.core.settings import Autoscaler, Settings
 from k8slint.inputs.inventory import Inventory, take_inventory
 from k8slint.model.cluster import Cluster
 from k8slint.model.reading import identity, kinds_read
@@ -27,3 +27,15 @@ def clusters_of(inventory: Inventory, settings: Settings, kinds: Kinds) -> Itera
         if own and not any(item.version for item in own):
             own = [item for item in everywhere if item.name in {each.name for each in own}]
         yield Cluster(target, kinds, resolve(settings.autoscaler, own or everywhere), settings, now)
+
+
+def describe_autoscalers(autoscalers: Sequence[Autoscaler]) -> str:
+    return ", ".join(sorted({f"{each} ({each.origin})" for each in autoscalers}))
+
+
+def autoscaler_notices(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
+    if any(each.is_assumed and not each.platform for each in autoscalers):
+        yield (
+            "Name your autoscaler with --node-autoscaler, "
+            "or its service with --platform gke|aks|eks."
+        )

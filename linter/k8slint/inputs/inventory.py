@@ -89,6 +89,12 @@ def take_inventory(
             inventory.targets.append(_target(STANDARD_INPUT, [manifest], settings.namespace))
         else:
             inventory.errors.append(Problem(STANDARD_INPUT, None, "holds no Kubernetes object"))
+    if settings.cluster:
+        from k8slint.inputs.live import read_cluster
+
+        manifest = read_cluster(settings.context, wanted)
+        inventory.errors += manifest.errors
+        inventory.targets.append(_target(manifest.path, [manifest], None))
     if not (inventory.targets or inventory.errors or settings.changed):
         inventory.errors.append(
             Problem(None, None, f"no Kubernetes object found in {', '.join(paths)}")

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from k8slint.core.objects import GroupKind, Object, Unread
 from k8slint.core.targets import Target
+from k8slint.core.values import is_placeholder
 
 T = TypeVar("T")
 
@@ -42,7 +43,8 @@ class Distance(IntEnum):
 
 def distance(one: Home, other: Home) -> Distance:
     if one[0] != other[0]:
-        return Distance.OMISSION if one[0] is None or other[0] is None else Distance.APART
+        is_open = None in (one[0], other[0]) or is_placeholder(one[0]) or is_placeholder(other[0])
+        return Distance.OMISSION if is_open else Distance.APART
     same_folder = one[1] is None or other[1] is None or one[1] == other[1]
     return Distance.TOGETHER if same_folder else Distance.OTHER_FOLDER
 

@@ -147,11 +147,21 @@ class Cluster:
         for selection in sharing:
             for pod in selection.pods:
                 selections[pod] = (*selections.get(pod, ()), selection)
-        joined = {
-            key: [b for each in key for b in sharing[each]] for key in set(selections.values())
-        }
-        doubtful = {pod for selection in sharing for pod in selection.maybe}
-        return {pod: joined[key] for pod, key in selections.items()}, doubtful
+        joined: dict[object, list[Budget]] = {}
+        by_pod = {}
+        for pod, own in selections.items():
+            if (key := (own, self.catalog.home(pod.subject))) not in joined:
+                joined[key] = self._surest(pod, [b for each in own for b in sharing[each]])
+            by_pod[pod] = joined[key]
+        return by_pod, {pod for selection in sharing for pod in selection.maybe}
+
+    def _surest(self, pod: Pod, budgets: list[Budget]) -> list[Budget]:
+        """Budgets that reach a pod from different places are alternatives, not rivals."""
+        if len(budgets) == 1:
+            return budgets
+        budgets.sort(key=lambda budget: (bool(budget.made_by_operator), str(budget)))
+        nearest = self.catalog.nearest(pod.subject, budgets, lambda budget: budget.object)
+        return [budget for budget in nearest if self.together(budget.object, nearest[0].object)]
 
     @cached_property
     def scalers(self) -> Sequence[Scaler]:

@@ -4,10 +4,26 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import NOTHING, Fields, KeyPath, dig, dotted, entries, mapping, text
+from k8slint.core.values import (
+    NOTHING,
+    Fields,
+    KeyPath,
+    dig,
+    dotted,
+    entries,
+    is_placeholder,
+    mapping,
+    text,
+)
 from k8slint.model.keys import DAEMONSET_POD, MIRROR
 from k8slint.model.kinds import PodSet
 from k8slint.model.owners import Owner
+
+# How the containers and volumes begin that service meshes and agents add to a pod.
+INJECTED = (
+    *("istio", "workload-", "credential-socket", "linkerd", "kuma-", "consul-", "envoy"),
+    *("vault-", "home-init", "home-sidecar", "dapr", "datadog", "opentelemetry", "gke-gcsfuse"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +55,7 @@ class Pod:
     hook: bool
     # Tells it from the workload's other templates, where each is edited in a place of its own.
     part: str = ""
+    per_node: bool = False
 
     def at(self, *path: str | int) -> Place:
         """A field of its spec."""
@@ -105,6 +122,11 @@ class Pod:
         by_kind = owner is not None and owner.kind == "DaemonSet"
         return by_kind or self.annotations.get(DAEMONSET_POD) == "true"
 
+    @property
+    def stays_with_node(self) -> bool:
+        """It is meant for its node and for no other."""
+        return self.per_node or self.is_daemon or self.is_mirror
+
     def containers(self, field: str = "containers") -> Iterator[tuple[Place, Fields]]:
         for index, container in entries(self.spec.get(field)):
             yield self.at(field, index), container
@@ -124,6 +146,19 @@ class Pod:
             for added in self.set.volumes
             if added.name not in names
         ]
+
+    def may_have_volume(self, name: str) -> bool:
+        """Also true of volumes that operators and well-known webhooks add."""
+        claims = entries(self.subject.get("spec", "volumeClaimTemplates"))
+        names = [volume.get("name") for _, volume in entries(self.spec.get("volumes"))]
+        names += [dig(claim, "metadata", "name") for _, claim in claims]
+        is_open = not (self.set.spec and self.set.whole_spec) or self.set.volumes
+        return (
+            bool(is_open)
+            or name in names
+            or name.startswith(INJECTED)
+            or any(map(is_placeholder, names))
+        )
 
     def __str__(self) -> str:
         return f"{self.subject} ({self.part})" if self.part else str(self.subject)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import Fields, as_written, entries, integer, is_placeholder, text
+from k8slint.core.values import Fields, as_written, entries, integer, is_placeholder, sequence, text
 from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.keys import HOSTNAME
 from k8slint.model.kinds import each
 from k8slint.model.pods import Pod
+from k8slint.model.selectors import from_label_selector
 
 _PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 _SYSTEM_PRIORITIES = {
@@ -108,3 +110,27 @@ def is_injected(gate: str) -> bool:
         "multiarch.openshift.io/scheduling-gate",
         "ApplicationAwareQuotaGate",
     )
+
+
+def exclusive_claims(pod: Pod) -> Iterator[tuple[Place, str]]:
+    """What keeps two of these pods off one node."""
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    for term in (
+        each(pod.at("affinity", "podAntiAffinity", required)) if "affinity" in pod.spec else ()
+    ):
+        selector = from_label_selector(term.value.get("labelSelector"))
+        namespaces = sequence(term.value.get("namespaces"))
+        is_local = not namespaces or pod.subject.namespace in namespaces
+        if (
+            term.value.get("topologyKey") == HOSTNAME
+            and is_local
+            and selector
+            and selector.matches(pod.labels)
+        ):
+            yield term.at("topologyKey"), "required anti-affinity by hostname"
+    # On the host's network, every container port is a host port.
+    field = "containerPort" if pod.spec.get("hostNetwork") is True else "hostPort"
+    for place, container in pod.containers():
+        for index, port in entries(container.get("ports")):
+            if number := integer(port.get(field)):
+                yield place.at("ports", index, field), f"host port {number}"

@@ -161,6 +161,7 @@ def _template(obj: Object, kind: WorkloadKind, pod_set: PodSet, part: str) -> Po
         finite,
         finite and _is_hook(obj),
         part,
+        kind.per_node,
     )
 
 

@@ -9,9 +9,11 @@ from k8slint import (
     Fix,
     Related,
     Severity,
+    arithmetic_of,
     blockage,
+    can_count_replicas,
+    cure_of,
     plural,
-    replicas_needed,
     rule,
 )
 
@@ -82,12 +84,12 @@ def pdb_blocks_eviction(cluster: Cluster) -> Iterator[Finding]:
         yield Finding(
             budget.limit_at,
             f"{name} {_WHEN[blocked.when]}",
-            label=made.why if made else _arithmetic(budget, blocked),
+            label=arithmetic_of(budget, blocked),
             consequence="Karpenter keeps every node that runs one of these pods."
             if all(pod.is_daemon for pod in blocked.pods)
             else "No autoscaler can remove a node that runs one of these pods, "
             "and upgrades stall on it.",
-            help=made.cure if made else _cure(cluster, budget, blocked),
+            help=cure_of(cluster, budget, blocked),
             related=[] if made else _sizes(cluster, blocked),
             severity=Severity.ERROR if blocked.when == "always" and not made else Severity.WARNING,
             key=budget.name if made else "",
@@ -96,55 +98,6 @@ def pdb_blocks_eviction(cluster: Cluster) -> Iterator[Finding]:
             else [],
             fix=None if made or blocked.when == "now" else _loosen(cluster, budget, blocked),
         )
-
-
-def _arithmetic(budget: Budget, blocked: Blockage) -> str:
-    limit, tally = budget.limit, blocked.tally
-    if limit is None or not limit.field:
-        return "with neither `minAvailable` nor `maxUnavailable`, it allows nothing"
-    if tally.unscalable:
-        return f"this needs a scale, and {tally.unscalable[0].subject} has none"
-    if blocked.when == "now":
-        return (
-            f"{tally.healthy} of {plural(tally.expected, 'pod')} are healthy, "
-            f"and {tally.must_stay} must stay"
-        )
-    if not tally.expected:
-        return "this counts controllers' replicas, and its pods have no controller"
-    if not tally.is_exact or limit.field == "maxUnavailable":
-        return "every pod must stay"
-    if tally.must_stay > tally.healthy:
-        return f"{tally.must_stay} must stay, and it selects only {plural(tally.healthy, 'pod')}"
-    everyone = {1: "the only pod", 2: "both pods"}.get(tally.healthy, f"all {tally.healthy} pods")
-    if limit.is_percentage and limit.amount < 100:
-        return (
-            f"{limit.written} of {tally.expected} rounds up to {tally.must_stay}, "
-            f"so {everyone} must stay"
-        )
-    return f"{everyone} must stay"
-
-
-def _has_scales(cluster: Cluster, budget: Budget) -> bool:
-    owners = [pod.controller for pod in cluster.selected_by(budget).pods]
-    return all(owner and cluster.scales.exists(owner.group_kind) for owner in owners)
-
-
-def _cure(cluster: Cluster, budget: Budget, blocked: Blockage) -> str:
-    if blocked.when == "now":
-        return "find out why its pods are not Ready"
-    if not _has_scales(cluster, budget):
-        if blocked.tally.healthy == 1 or not blocked.tally.is_exact:
-            return "remove the budget, or use a whole `minAvailable` below the number of pods"
-        return f"use `minAvailable: {blocked.tally.healthy - 1}`, or narrow the selector"
-    needed = replicas_needed(budget.limit) if budget.limit else None
-    if needed is None or blocked.tally.unscalable:
-        return "use `maxUnavailable: 1`"
-    more = (
-        "raise the autoscaler's minimum to"
-        if blocked.when == "at minimum scale"
-        else "run at least"
-    )
-    return f"use `maxUnavailable: 1`, or {more} {needed} replicas"
 
 
 def _sizes(cluster: Cluster, blocked: Blockage) -> list[Related]:
@@ -168,7 +121,7 @@ def _sizes(cluster: Cluster, blocked: Blockage) -> list[Related]:
 
 
 def _loosen(cluster: Cluster, budget: Budget, blocked: Blockage) -> Fix | None:
-    if not _has_scales(cluster, budget):
+    if not can_count_replicas(cluster, budget):
         return None
     edits = [Edit("set", budget.object.at("spec", "maxUnavailable"), 1)]
     if budget.limit and budget.limit.field == "minAvailable":

@@ -1,6 +1,13 @@
-from k8slint import Edit, Fix, Pod, keys
+from k8slint import Edit, Fix, Obstacle, keys
 
 
-def mark_safe_to_evict(pod: Pod, risk: str) -> Fix:
-    place = pod.metadata_at("annotations", keys.SAFE_TO_EVICT)
-    return Fix("mark the pods as safe to evict", [Edit("set", place, "true")], risk)
+def annotate(obstacle: Obstacle, risk: str) -> Fix | None:
+    """Add the annotation that lifts an obstacle, unless the manifest says the opposite."""
+    if obstacle.annotation is None:
+        return None
+    key, value = obstacle.annotation
+    place = obstacle.pod.metadata_at("annotations", key)
+    if key == keys.SAFE_TO_EVICT and place.value in ("false", False):
+        return None
+    what = "the pods" if key == keys.SAFE_TO_EVICT else "the volumes"
+    return Fix(f"mark {what} as safe to evict", [Edit("set", place, value)], risk)

@@ -11,7 +11,7 @@ from k8slint import (
     obstacles_of,
     rule,
 )
-from k8slint_rules.scale_down._fixes import mark_safe_to_evict
+from k8slint_rules.scale_down._fixes import annotate
 
 
 @rule("bare-pod", Severity.WARNING)
@@ -57,7 +57,7 @@ def bare_pod(cluster: Cluster) -> Iterator[Finding]:
                 f"{pod} has no controller, so it pins its node",
                 consequence="Cluster Autoscaler never removes a node that runs such a pod.",
                 help=obstacle.cure,
-                fix=mark_safe_to_evict(pod, "once evicted, nothing recreates the pod"),
+                fix=annotate(obstacle, "once evicted, nothing recreates the pod"),
             )
     for pod in cluster.pods if cluster.autoscaler.is_karpenter else ():
         if pod.controller or pod.hook or pod.finished or pod.deleting:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
-from k8slint_rules.scale_down._fixes import mark_safe_to_evict
+from k8slint_rules.scale_down._fixes import annotate
 
 
 @rule("custom-controller", Severity.WARNING)
@@ -75,5 +75,5 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
                 consequence=f"It keeps a node that runs such a pod {until}.",
                 help=f"if the controller recreates evicted pods, {obstacle.cure}",
                 severity=Severity.NOTE if pod.finite else None,
-                fix=mark_safe_to_evict(pod, f"the {owner.kind} must cope with evicted pods"),
+                fix=annotate(obstacle, f"the {owner.kind} must cope with evicted pods"),
             )

@@ -1,0 +1,56 @@
+"""`k8slint drain`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from k8slint.cli.options import Parser, add_input_options, one_of, settings_from
+from k8slint.cli.output import complain, deliver, wants_colour
+from k8slint.engine.drain import drain
+from k8slint.engine.plugins import load_plugins
+from k8slint.reports import drain_html, drain_json, drain_text
+
+_FORMATS = {"text": drain_text.render, "json": drain_json.render, "html": drain_html.render}
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = _parser()
+    options = parser.parse(arguments)
+    if options.context and not options.cluster:
+        parser.error("--context goes with --cluster")
+    if not options.paths and not options.cluster:
+        parser.error("name manifests or a cluster dump, or use --cluster")
+    settings = replace(settings_from(options), cluster=options.cluster, context=options.context)
+    result = drain(settings, load_plugins())
+    complain(*result.errors)
+    if options.format == "text":
+        deliver(
+            drain_text.render(result, not options.output and wants_colour(sys.stdout)),
+            options.output,
+        )
+    else:
+        deliver(_FORMATS[options.format](result), options.output)
+    return 2 if result.errors else 0
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "k8slint drain",
+        "Say whether each workload, and in a cluster dump each node, can be drained, and why not.\n"
+        "It does not simulate where pods would go.",
+        usage="k8slint drain [options] PATH...",
+    )
+    add_input_options(parser)
+    add = parser.add_argument_group("running cluster").add_argument
+    add("--cluster", action="store_true", help="fetch a dump with your kubectl, read-only")
+    add("--context", metavar="NAME", help="the kubeconfig context to fetch it from")
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "--format",
+        type=one_of("format", _FORMATS),
+        default="text",
+        metavar="NAME",
+        help=", ".join(_FORMATS),
+    )
+    add("--output", metavar="FILE", help="write there, not to standard output")
+    return parser

@@ -1,0 +1,105 @@
+"""What `k8slint drain` found."""
+
+from dataclasses import dataclass
+
+from k8slint.core.results import Location, ObjectName, Problem, Skipped
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """One thing that keeps pods on their nodes."""
+
+    # The autoscaler's name for it, or the Eviction API's answer.
+    reason: str
+    why: str
+    cure: str
+    # None for an object from a cluster.
+    location: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadVerdict:
+    object: ObjectName
+    target: str
+    # None: unknown.
+    pods: int | None
+    verdict: str
+    reason: str | None
+    eviction: str
+    holds: tuple[Hold, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class BudgetVerdict:
+    namespace: str | None
+    name: str
+    target: str
+    # None: unknown.
+    disruptions_allowed: int | None
+    # The custom resource whose operator makes it.
+    made_for: ObjectName | None
+
+
+@dataclass(frozen=True, slots=True)
+class PodVerdict:
+    # As `namespace/name`.
+    name: str
+    workload: ObjectName
+    verdict: str
+    reason: str | None
+    eviction: str
+    # The autoscaler would evict it, and the Eviction API would refuse.
+    is_refused: bool
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """In cores or bytes."""
+
+    requested: float
+    allocatable: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class NodeVerdict:
+    name: str
+    target: str
+    verdict: str
+    reason: str | None
+    # Of the node itself or its NodePool, as opposed to its pods'.
+    holds: tuple[Hold, ...]
+    pods: tuple[PodVerdict, ...]
+    cpu: Usage
+    memory: Usage
+
+    def pods_that(self, verdict: str) -> list[PodVerdict]:
+        return [pod for pod in self.pods if pod.verdict == verdict]
+
+    @property
+    def pinning_pods(self) -> list[PodVerdict]:
+        return [pod for pod in self.pods if pod.verdict == "blocked" or pod.is_refused]
+
+
+@dataclass(frozen=True, slots=True)
+class Culprit:
+    """A workload that pins nodes."""
+
+    workload: ObjectName
+    # Those that nothing else pins.
+    nodes_freed: tuple[str, ...]
+    nodes_pinned: int
+    holds: tuple[Hold, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DrainResult:
+    workloads: tuple[WorkloadVerdict, ...]
+    budgets: tuple[BudgetVerdict, ...]
+    nodes: tuple[NodeVerdict, ...]
+    # Whichever would free the most nodes comes first.
+    culprits: tuple[Culprit, ...]
+    errors: tuple[Problem, ...]
+    skipped: tuple[Skipped, ...]
+    autoscaler: str
+    notices: tuple[str, ...]

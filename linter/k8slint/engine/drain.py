@@ -1,0 +1,199 @@
+"""One run of `k8slint drain`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from k8slint.autoscalers.disruption import allowance
+from k8slint.autoscalers.eviction import eviction_of
+from k8slint.autoscalers.nodes import must_evict, node_holds
+from k8slint.autoscalers.obstacles import Obstacle, budget_obstacle, overlap_obstacle
+from k8slint.autoscalers.scale_down import obstacles_of
+from k8slint.core.drain import (
+    BudgetVerdict,
+    Culprit,
+    DrainResult,
+    Hold,
+    NodeVerdict,
+    PodVerdict,
+    Usage,
+    WorkloadVerdict,
+)
+from k8slint.core.objects import Object
+from k8slint.core.results import ObjectName
+from k8slint.core.settings import Settings
+from k8slint.core.units import quantity
+from k8slint.core.values import text
+from k8slint.engine.clusters import (
+    autoscaler_notices,
+    clusters_of,
+    describe_autoscalers,
+    read_inputs,
+)
+from k8slint.engine.diagnostics import name_of
+from k8slint.engine.plugins import Registry
+from k8slint.inputs.locations import locate
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.pods import Pod
+from k8slint.model.resources import requests_of
+from k8slint.model.workloads import Workload
+
+_WORST_VERDICT_FIRST = ("blocked", "unknown", "waits", "drainable")
+_WORST_EVICTION_FIRST = ("multiple-budgets", "budget-exhausted", "unknown", "allowed")
+
+
+def drain(settings: Settings, registry: Registry) -> DrainResult:
+    inventory = read_inputs(settings, registry.kinds)
+    workloads: list[WorkloadVerdict] = []
+    budgets: list[BudgetVerdict] = []
+    nodes: list[NodeVerdict] = []
+    culprits: list[Culprit] = []
+    autoscalers = []
+    for cluster in clusters_of(inventory, settings, registry.kinds):
+        autoscalers.append(cluster.autoscaler)
+        workloads += [_workload(cluster, workload) for workload in cluster.workloads]
+        budgets += _budgets(cluster)
+        on_nodes = _pods_by_node(cluster)
+        own_nodes = [_node(cluster, name, pods) for name, pods in on_nodes.items()]
+        nodes += own_nodes
+        culprits += _culprits(cluster, own_nodes, on_nodes)
+    return DrainResult(
+        tuple(sorted(workloads, key=lambda w: (w.target, w.object.namespace or "", str(w.object)))),
+        tuple(sorted(budgets, key=lambda b: (b.target, b.namespace or "", b.name))),
+        tuple(sorted(nodes, key=lambda node: (node.target, node.name))),
+        tuple(
+            sorted(culprits, key=lambda c: (-len(c.nodes_freed), -c.nodes_pinned, str(c.workload)))
+        ),
+        tuple(inventory.errors),
+        tuple(inventory.skipped),
+        describe_autoscalers(autoscalers),
+        (*inventory.notices, *autoscaler_notices(autoscalers)),
+    )
+
+
+def _budgets(cluster: Cluster) -> Iterator[BudgetVerdict]:
+    for budget in cluster.budgets:
+        allowed = allowance(cluster, budget).exactly
+        if not cluster.is_whole and not budget.status and not cluster.selected_by(budget).pods:
+            allowed = None  # Its pods are somewhere else.
+        made_for = name_of(budget.object) if budget.made_by_operator else None
+        yield BudgetVerdict(
+            budget.object.namespace, budget.name, cluster.target.name, allowed, made_for
+        )
+
+
+@remembered
+def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
+    first = next(iter(obstacles_of(cluster, pod)), None)
+    eviction = eviction_of(cluster, pod)
+    is_refused = eviction in _WORST_EVICTION_FIRST[:2] and must_evict(cluster, pod)
+    cause = first or (_refusal(cluster, pod, eviction) if is_refused else None)
+    # Pods of a controller that is not in a dump are cured together all the same.
+    workload, owner = name_of(pod.subject), pod.controller
+    if owner and pod.subject is pod.object:
+        workload = ObjectName(owner.kind, pod.subject.namespace, owner.name)
+    return PodVerdict(
+        "/".join(filter(None, (pod.subject.namespace, pod.name))),
+        workload,
+        first.verdict if first else "drainable",
+        first.reason if first and first.verdict == "blocked" else None,
+        eviction,
+        is_refused,
+        cause.why if cause else "",
+    )
+
+
+def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
+    if eviction == "multiple-budgets":
+        return overlap_obstacle(cluster, pod)
+    return None if eviction == "allowed" else budget_obstacle(cluster, pod)
+
+
+def _holds(cluster: Cluster, pods: Iterable[Pod]) -> tuple[Hold, ...]:
+    found: dict[tuple[str, str], Obstacle] = {}
+    for pod in pods:
+        refusal = _refusal(cluster, pod, _pod(cluster, pod).eviction)
+        for obstacle in filter(None, (*obstacles_of(cluster, pod), refusal)):
+            found.setdefault((obstacle.why, obstacle.cure), obstacle)
+    return tuple(
+        Hold(
+            each.reason, each.why, each.cure, None if each.place.object.live else locate(each.place)
+        )
+        for each in found.values()
+    )
+
+
+def _workload(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
+    pods = [pod for pod in workload.pods if cluster.size(pod).least != 0] or workload.pods
+    verdicts = [_pod(cluster, pod) for pod in pods]
+    worst = min(verdicts, key=lambda each: _WORST_VERDICT_FIRST.index(each.verdict), default=None)
+    sizes = [cluster.size(pod).least for pod in pods]
+    return WorkloadVerdict(
+        name_of(workload.object),
+        cluster.target.name,
+        None if None in sizes else sum(size or 0 for size in sizes),
+        worst.verdict if worst else "drainable",
+        worst.reason if worst else None,
+        min(
+            (each.eviction for each in verdicts), key=_WORST_EVICTION_FIRST.index, default="allowed"
+        ),
+        _holds(cluster, pods),
+    )
+
+
+def _pods_by_node(cluster: Cluster) -> dict[str, list[Pod]]:
+    by_node: dict[str, list[Pod]] = {node.name: [] for node in cluster.objects("", "Node")}
+    has_nodes = bool(by_node)
+    for pod in cluster.pods:
+        name = text(pod.spec.get("nodeName"))
+        if pod.object and name and (name in by_node if has_nodes else pod.live):
+            by_node.setdefault(name, []).append(pod)
+    return by_node
+
+
+def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
+    node = next(iter(cluster.catalog.named(("", "Node"), name)), None)
+    holds = tuple(node_holds(cluster, node, pods)) if node else ()
+    verdicts = sorted((_pod(cluster, pod) for pod in pods), key=lambda pod: pod.name)
+    worst = min(verdicts, key=lambda each: _WORST_VERDICT_FIRST.index(each.verdict), default=None)
+    verdict, reason = (worst.verdict, worst.reason) if worst else ("drainable", None)
+    if holds:
+        verdict, reason = "blocked", holds[0].reason
+    requests = [requests_of(cluster, pod) for pod in pods if not pod.finished]
+
+    def usage(resource: str) -> Usage:
+        requested = sum(each.get(resource) or 0 for each in requests)
+        return Usage(float(requested), _allocatable(node, resource))
+
+    return NodeVerdict(
+        name,
+        cluster.target.name,
+        verdict,
+        reason,
+        holds,
+        tuple(verdicts),
+        usage("cpu"),
+        usage("memory"),
+    )
+
+
+def _allocatable(node: Object | None, resource: str) -> float | None:
+    amount = quantity(node.get("status", "allocatable", resource)) if node else None
+    return float(amount) if amount else None
+
+
+def _culprits(
+    cluster: Cluster, nodes: Sequence[NodeVerdict], on_nodes: dict[str, list[Pod]]
+) -> Iterator[Culprit]:
+    pinning: dict[ObjectName, list[Pod]] = {}
+    freed: dict[ObjectName, list[str]] = {}
+    for node in nodes:
+        for pod in on_nodes[node.name]:
+            if (verdict := _pod(cluster, pod)).verdict == "blocked" or verdict.is_refused:
+                pinning.setdefault(verdict.workload, []).append(pod)
+        holders = {pod.workload for pod in (*node.pinning_pods, *node.pods_that("unknown"))}
+        if len(holders) == 1 and not node.holds:
+            freed.setdefault(holders.pop(), []).append(node.name)
+    for workload, pods in pinning.items():
+        pinned = len({pod.spec["nodeName"] for pod in pods})
+        yield Culprit(
+            workload, tuple(sorted(freed.get(workload, ()))), pinned, _holds(cluster, pods)
+        )

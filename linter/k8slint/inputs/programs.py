@@ -1,0 +1,34 @@
+"""Runs the user's own helm, kustomize and kubectl."""
+
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+
+
+class ProgramFailed(Exception):
+    """With a message for the user, in the program's own words where it had any."""
+
+
+def run_program(
+    command: Sequence[str], seconds: float, environment: Mapping[str, str] | None = None
+) -> bytes:
+    """What it prints. No shell is involved, so no argument is ever interpreted."""
+    name = " ".join(command[:2])
+    if (program := shutil.which(command[0])) is None:
+        raise ProgramFailed(f"`{command[0]}` was not found on PATH; install it")
+    try:
+        done = subprocess.run(
+            [program, *command[1:]],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=seconds,
+            env=environment,
+        )
+    except subprocess.TimeoutExpired:
+        raise ProgramFailed(f"`{name}` did not finish within {seconds:g} seconds") from None
+    except (OSError, ValueError) as error:
+        raise ProgramFailed(f"`{name}` could not be started: {error}") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+        raise ProgramFailed(f"`{name}` failed: {said}")
+    return done.stdout

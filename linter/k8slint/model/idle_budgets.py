@@ -1,0 +1,74 @@
+"""Budgets that select no pod, and what each was probably meant for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from k8slint.core.values import integer
+from k8slint.model.budgets import Budget
+from k8slint.model.catalog import Distance
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.pods import Pod
+from k8slint.model.selectors import LabelIndex, Selector
+
+
+@dataclass(frozen=True, slots=True)
+class IdleBudget:
+    budget: Budget
+    why: Literal["no selector", "workload's labels", "other namespace", "no match"]
+    near_miss: Pod | None = None
+
+
+def idle_budgets(cluster: Cluster) -> Iterator[IdleBudget]:
+    for budget in cluster.budgets:
+        selection, status = cluster.selected_by(budget), budget.status or {}
+        if budget.made_by_operator or selection.pods or selection.maybe:
+            continue
+        if integer(status.get("expectedPods")) or integer(status.get("currentHealthy")):
+            continue  # The cluster sees pods that the dump lacks.
+        if budget.selector:
+            yield from _explained(cluster, budget, budget.selector)
+        elif not budget.spec.get("selector"):
+            yield IdleBudget(budget, "no selector")
+
+
+def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator[IdleBudget]:
+    def is_near(pod: Pod) -> bool:
+        return cluster.catalog.distance(budget.object, pod.subject) != Distance.APART
+
+    by_own_labels, by_workloads_labels, opaque = _templates(cluster)
+    matching = sorted((pod for pod, _ in by_own_labels.select(selector)), key=str)
+    # A workload that is scaled to zero has no pods in a dump, and an operator adds labels unseen.
+    if any(map(is_near, (*matching, *opaque))):
+        return
+    labelled = [pod for pod, certain in by_workloads_labels.select(selector) if certain]
+    labelled = [pod for pod in labelled if is_near(pod) and not pod.finite]
+    if unprotected := sorted((pod for pod in labelled if not _is_protected(cluster, pod)), key=str):
+        yield IdleBudget(budget, "workload's labels", unprotected[0])
+    elif unprotected := [
+        pod for pod in matching if selector.requirements and not _is_protected(cluster, pod)
+    ]:
+        yield IdleBudget(budget, "other namespace", unprotected[0])
+    elif cluster.is_whole:
+        yield IdleBudget(budget, "no match")
+
+
+def _is_protected(cluster: Cluster, template: Pod) -> bool:
+    workload = cluster.workload_of(template.subject)
+    return any(cluster.budgets_of(pod) for pod in (workload.pods if workload else ()))
+
+
+@remembered
+def _templates(cluster: Cluster) -> tuple[LabelIndex[Pod], LabelIndex[Pod], list[Pod]]:
+    pods = cluster.templates
+    opaque = [
+        pod
+        for workload in cluster.workloads
+        if "." in workload.object.group and not workload.kind.selector
+        for pod in workload.templates
+    ]
+    return (
+        LabelIndex(pods, lambda pod: pod.labels),
+        LabelIndex(pods, lambda pod: pod.subject.labels),
+        opaque,
+    )

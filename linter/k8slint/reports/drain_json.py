@@ -1,0 +1,88 @@
+"""`drain` for programs. The document may gain fields, and never loses or changes one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from k8slint.core.drain import DrainResult, Hold, NodeVerdict, Usage
+from k8slint.reports.json import dumps, location_fields, object_fields, shortfalls
+
+LIMIT = (
+    "This does not simulate where pods would go: a drainable node still stays if it is busy, "
+    "or if its pods fit nowhere else."
+)
+
+
+def render(result: DrainResult) -> str:
+    return dumps(document(result))
+
+
+def document(result: DrainResult) -> dict[str, Any]:
+    return {
+        "version": 1,
+        "workloads": [
+            {
+                **object_fields(workload.object),
+                "verdict": workload.verdict,
+                "reason": workload.reason,
+                "eviction": workload.eviction,
+                "pods": workload.pods,
+                "obstacles": _holds(workload.holds),
+                "target": workload.target,
+            }
+            for workload in result.workloads
+        ],
+        "budgets": [
+            {
+                "namespace": budget.namespace,
+                "name": budget.name,
+                "disruptions_allowed": budget.disruptions_allowed,
+                "made_for": object_fields(budget.made_for) if budget.made_for else None,
+                "target": budget.target,
+            }
+            for budget in result.budgets
+        ],
+        "nodes": [_node(node) for node in result.nodes],
+        "ranking": [
+            {
+                **object_fields(culprit.workload),
+                "nodes_freed": culprit.nodes_freed,
+                "nodes_pinned": culprit.nodes_pinned,
+                "obstacles": _holds(culprit.holds),
+            }
+            for culprit in result.culprits
+        ],
+        **shortfalls(result.errors, result.skipped),
+        "summary": {"autoscaler": result.autoscaler, "notices": [LIMIT, *result.notices]},
+    }
+
+
+def _node(node: NodeVerdict) -> dict[str, Any]:
+    return {
+        "name": node.name,
+        "verdict": node.verdict,
+        "reason": node.reason,
+        "blocking_pods": [pod.name for pod in node.pods_that("blocked")],
+        "waiting_pods": [pod.name for pod in node.pods_that("waits")],
+        "unevictable_pods": [pod.name for pod in node.pods if pod.is_refused],
+        "obstacles": _holds(node.holds),
+        "pods": len(node.pods),
+        "cpu": _usage(node.cpu),
+        "memory": _usage(node.memory),
+        "target": node.target,
+    }
+
+
+def _usage(usage: Usage) -> dict[str, float | None]:
+    return {"requested": usage.requested, "allocatable": usage.allocatable}
+
+
+def _holds(holds: Sequence[Hold]) -> list[dict[str, Any]]:
+    return [
+        {
+            "reason": hold.reason,
+            "why": hold.why,
+            "cure": hold.cure,
+            "location": location_fields(hold.location) if hold.location else None,
+        }
+        for hold in holds
+    ]

@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Severity, is_placeholder, keys, protection_of, rule
+
+_OWN = {
+    "cluster-autoscaler": f'{keys.SAFE_TO_EVICT}: "false"',
+    "karpenter": f'{keys.DO_NOT_DISRUPT}: "true"',
+}
+
+
+@rule("foreign-annotation", Severity.WARNING)
+def foreign_annotation(cluster: Cluster) -> Iterator[Finding]:
+    """Pods are protected only by the key of an autoscaler that is not running.
+
+    ## Why it matters
+
+    Karpenter ignores `safe-to-evict`, and Cluster Autoscaler ignores `do-not-disrupt`. After a
+    move from one to the other, work that was protected is evicted halfway. The rule is silent
+    while the autoscaler is only assumed.
+
+    ## Example
+
+    ```yaml
+    # k8slint --node-autoscaler karpenter
+    apiVersion: batch/v1
+    kind: Job
+    metadata: {name: billing}
+    spec:
+      template:
+        metadata:
+          annotations:
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        spec:
+          restartPolicy: Never
+          containers: [{name: billing, image: billing}]
+    ```
+
+    ## Fix
+
+    ```diff
+             cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+    +        karpenter.sh/do-not-disrupt: "true"
+    ```
+
+    ## References
+
+    - https://karpenter.sh/docs/concepts/disruption/
+    """
+    autoscaler = cluster.autoscaler
+    if autoscaler.is_assumed or autoscaler.name not in _OWN:
+        return
+    for pod in cluster.templates:
+        asked = protection_of(pod)
+        if not asked or autoscaler.name in asked or pod.stays_with_node:
+            continue
+        [key] = asked.values()
+        place = pod.metadata_at("annotations", key)
+        if place.value is not None and not is_placeholder(place.value):
+            add = f"add `{_OWN[autoscaler.name]}` beside it"
+            yield Finding(
+                place,
+                f"{pod} is protected only by `{key}`, which {autoscaler.title} ignores",
+                consequence="Its pods are evicted like any others.",
+                help=add
+                if pod.finite
+                else f"remove it and rely on a budget; or {add}, and pin its nodes",
+            )

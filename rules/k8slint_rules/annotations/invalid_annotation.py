@@ -1,0 +1,167 @@
+from collections.abc import Iterator
+
+from k8slint import (
+    Cluster,
+    Edit,
+    Finding,
+    Fix,
+    Mark,
+    Place,
+    Severity,
+    as_written,
+    closest,
+    is_placeholder,
+    keys,
+    listed,
+    marks,
+    rule,
+)
+
+_SYNONYMS = {
+    **dict.fromkeys(("yes", "y", "on", "1", "enabled"), "true"),
+    **dict.fromkeys(("no", "n", "off", "0", "disabled"), "false"),
+}
+_KEDA_SWITCHES = tuple(
+    f"autoscaling.keda.sh/{name}"
+    for name in ("paused", "paused-scale-in", "paused-scale-out", "force-activation")
+)
+
+
+@rule("invalid-annotation", Severity.WARNING, silences=["invalid-field"])
+def invalid_annotation(cluster: Cluster) -> Iterator[Finding]:
+    """An autoscaler annotation is misspelt, or its value means nothing.
+
+    ## Why it matters
+
+    Keys and values are compared exactly. `"True"` and `"yes"` are not `"true"`, the list of
+    volumes is not trimmed, so `"a, b"` names `" b"`, and KEDA takes `paused: "no"` for true.
+
+    An unquoted `true` is a boolean, which the API server rejects: that is an error.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata:
+          labels: {app: web}
+          annotations:
+            cluster-autoscaler.kubernetes.io/safe-to-evict: true
+        spec: {containers: [{name: web, image: web}]}
+    ```
+
+    ## Fix
+
+    ```diff
+    -        cluster-autoscaler.kubernetes.io/safe-to-evict: true
+    +        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    - https://karpenter.sh/docs/concepts/disruption/
+    """
+    for mark in marks(cluster):
+        if type(mark.place.value) is not str:
+            yield _unquoted(mark.place)
+        if not mark.key.matters_to(cluster.autoscaler):
+            continue
+        if mark.is_misspelt:
+            yield from () if mark.is_also_proper else [_misspelt(mark)]
+        elif mark.is_in_place and mark.key.name == keys.SAFE_VOLUMES:
+            yield from _volume_list(mark)
+        elif (
+            mark.is_in_place
+            and type(mark.place.value) is str
+            and not mark.key.accepts(mark.value, mark.holder)
+        ):
+            yield _meaningless(mark)
+    for scaler in cluster.scalers:
+        for key, value in scaler.object.annotations.items() if scaler.is_keda else ():
+            place = scaler.object.at("metadata", "annotations", key)
+            if key.startswith("autoscaling.keda.sh/") and type(place.value) is not str:
+                yield _unquoted(place)
+            elif key in _KEDA_SWITCHES and value.lower() in ("no", "off", "n", ""):
+                yield Finding(
+                    place,
+                    f'KEDA takes `{key}: "{value}"` on {scaler} for true',
+                    help='write "false", or remove the annotation',
+                    fix=Fix('write "false"', [Edit("set", place, "false")]) if value else None,
+                )
+
+
+def _unquoted(place: Place) -> Finding:
+    # A number may not be what was typed: `010` reads as 8.
+    is_plain = type(place.value) is bool or place.value in range(8)
+    return Finding(
+        place,
+        f"`{place.path[-1]}` on {place.subject} is not a string",
+        consequence="The API server rejects the object.",
+        help=f'write "{as_written(place.value)}", with the quotes'
+        if is_plain
+        else "write a quoted string",
+        severity=Severity.ERROR,
+        fix=Fix("quote the value", [Edit("set", place, as_written(place.value))])
+        if is_plain
+        else None,
+    )
+
+
+def _misspelt(mark: Mark) -> Finding:
+    return Finding(
+        mark.place,
+        f"nothing reads `{mark.written_key}` on {mark.place.subject}",
+        help=f"write `{mark.key.name}`",
+        key=f"spelling of {mark.key.name}",
+        fix=Fix("correct the key", [Edit("rename", mark.place, mark.key.name)])
+        if mark.is_in_place
+        else None,
+    )
+
+
+def _meaningless(mark: Mark) -> Finding:
+    values, word = mark.key.values or (), mark.value.strip().strip("\"'").lower()
+    meant = _SYNONYMS.get(word) or closest(word, values, cutoff=0.75)
+    choices = [f'"{value}"' for value in values]
+    choices += (
+        ['a duration such as "30m"'] if mark.key.takes_duration and mark.holder == "pod" else []
+    )
+    is_clear = meant in values
+    return Finding(
+        mark.place,
+        f'`{mark.key.name}: "{mark.value}"` on {mark.place.subject} means nothing',
+        consequence="The autoscaler acts as if it were not there.",
+        help=f'write "{meant}"' if is_clear else f"write {listed(choices, 'or')}",
+        fix=Fix(f'write "{meant}"', [Edit("set", mark.place, meant)]) if is_clear else None,
+    )
+
+
+def _volume_list(mark: Mark) -> Iterator[Finding]:
+    if mark.pod is None or is_placeholder(mark.value):
+        return
+    names = [name for name in mark.value.split(",") if name.strip()]
+    trimmed = [name.strip() for name in names]
+    subject = f"the volume list of {mark.place.subject}"
+    if spaced := [name for name in names if name != name.strip()]:
+        yield Finding(
+            mark.place,
+            f'{subject} names "{spaced[0]}", with a space',
+            consequence="Names are not trimmed, so that volume still pins the node.",
+            help=f'write "{",".join(trimmed)}"',
+            fix=Fix("trim the list", [Edit("set", mark.place, ",".join(trimmed))]),
+        )
+    elif unknown := [name for name in names if not mark.pod.may_have_volume(name)]:
+        local = [volume.name for volume in mark.pod.local_volumes() if volume.name not in names]
+        likely = closest(unknown[0], local)
+        yield Finding(
+            mark.place,
+            f"{subject} names `{unknown[0]}`, which its pods do not have",
+            help=f"write `{likely}`"
+            if likely
+            else "list the names of its local volumes, with commas",
+        )

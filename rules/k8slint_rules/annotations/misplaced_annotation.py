@@ -1,0 +1,122 @@
+from collections.abc import Iterator, Sequence
+
+from k8slint import (
+    Cluster,
+    Edit,
+    Finding,
+    Fix,
+    Mark,
+    Place,
+    Severity,
+    as_written,
+    dotted,
+    keys,
+    marks,
+    queue_label_at,
+    queuing_of,
+    rule,
+)
+
+_SECTIONS = ("annotations", "labels")
+_EQUIVALENTS = {
+    keys.SCALE_DOWN_DISABLED: f'a pod says `{keys.SAFE_TO_EVICT}: "false"`',
+    keys.DO_NOT_CONSOLIDATE: f'a pod says `{keys.DO_NOT_DISRUPT}: "true"`',
+}
+
+
+@rule("misplaced-annotation", Severity.WARNING)
+def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
+    """An autoscaler key is where nothing reads it.
+
+    ## Why it matters
+
+    Autoscalers read the annotations of pods and nodes. The same key on a Deployment's own
+    metadata, or among labels, is accepted and ignored. So is a node's key on a pod, and Kueue's
+    queue name as an annotation: that one is a label.
+
+    It is silent if the key is in the right place as well, or belongs to an autoscaler known not
+    to run.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: web
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata:
+          labels: {app: web}
+        spec: {containers: [{name: web, image: web}]}
+    ```
+
+    ## Fix
+
+    ```diff
+    -  annotations:
+    -    cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
+    @@
+           labels: {app: web}
+    +      annotations:
+    +        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    - https://karpenter.sh/docs/concepts/disruption/
+    - https://kueue.sigs.k8s.io/docs/tasks/run/jobs/
+    """
+    for mark in marks(cluster):
+        is_settled = mark.is_misspelt or mark.is_in_place or mark.is_also_proper
+        if not is_settled and mark.key.matters_to(cluster.autoscaler):
+            yield _misplaced(mark)
+    for workload in cluster.workloads:
+        label = queue_label_at(workload.object)
+        if label is None or label.value is not None:
+            continue
+        places = [workload.object.at("metadata", section, keys.QUEUE_NAME) for section in _SECTIONS]
+        places += [pod.metadata_at("annotations", keys.QUEUE_NAME) for pod in workload.templates]
+        places.append(label.object.at(*label.path[:-2], "annotations", keys.QUEUE_NAME))
+        place = next((each for each in places if each.value is not None), None)
+        queuing = queuing_of(cluster, workload) if place else None
+        if place and not (queuing and queuing.place.path):
+            yield Finding(
+                place,
+                f"Kueue does not read the queue name of {workload} here",
+                consequence="It runs outside that queue, or if suspended, never starts.",
+                help=f"make it a label, under `{dotted(label.path[:-1])}`",
+                fix=_move(place, [label]),
+            )
+
+
+def _misplaced(mark: Mark) -> Finding:
+    name, proper = mark.key.name, mark.proper_places
+    if mark.holder in mark.key.read_on:
+        label = f"it is read from a {mark.holder}'s annotations"
+        cure = f"move it under `{dotted(proper[0].path[:-1])}`"
+        # A pod's own metadata has several layers only where each overrides the last.
+        is_own = (
+            mark.pod is not None and len(mark.pod.set.metadata) > 1 and "labels" in mark.place.path
+        )
+        fix = _move(mark.place, proper[:1] if is_own else proper)
+    else:
+        label, fix = f"it is read from {mark.key.read_on[0]}s, not from {mark.holder}s", None
+        cure = f"remove it; {_EQUIVALENTS.get(name, 'annotate the pods')}"
+    return Finding(
+        mark.place,
+        f"`{name}` does nothing where {mark.place.subject} has it",
+        label=label,
+        consequence="The autoscaler acts as if it were not there.",
+        help=cure,
+        fix=fix,
+    )
+
+
+def _move(source: Place, destinations: Sequence[Place]) -> Fix:
+    edits = [Edit("set", place, as_written(source.value)) for place in destinations]
+    return Fix("move it to where it is read", [*edits, Edit("remove", source)])

@@ -1,0 +1,62 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Edit, Finding, Fix, Severity, marks, rule, version_problem
+
+
+@rule("obsolete-annotation", Severity.WARNING)
+def obsolete_annotation(cluster: Cluster) -> Iterator[Finding]:
+    """The configured version of the autoscaler does not read an annotation.
+
+    ## Why it matters
+
+    Karpenter 1.0 dropped `do-not-evict` and `do-not-consolidate` without a word. In the other
+    direction, durations in `do-not-disrupt` need Karpenter 1.12, `safe-to-evict: "on-completion"`
+    needs Cluster Autoscaler 1.36, and `safe-to-evict-local-volumes` needs 1.27 or a backport.
+
+    ## Example
+
+    ```yaml
+    # k8slint --node-autoscaler karpenter
+    apiVersion: batch/v1
+    kind: Job
+    metadata: {name: encode}
+    spec:
+      template:
+        metadata:
+          annotations:
+            karpenter.sh/do-not-evict: "true"
+        spec:
+          restartPolicy: Never
+          containers: [{name: encode, image: encode}]
+    ```
+
+    ## Fix
+
+    ```diff
+    -        karpenter.sh/do-not-evict: "true"
+    +        karpenter.sh/do-not-disrupt: "true"
+    ```
+
+    ## References
+
+    - https://karpenter.sh/v1.0/upgrading/v1-migration/
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    """
+    for mark in marks(cluster):
+        is_proper = mark.is_in_place and not mark.is_misspelt
+        if not (problem := is_proper and version_problem(cluster.autoscaler, mark)):
+            continue
+        why, successor = problem
+        beside = mark.place.object.get(*mark.place.path[:-1])
+        if successor in beside or mark.value == "false":
+            continue
+        rename = Fix(f"rename it to `{successor}`", [Edit("rename", mark.place, successor)])
+        yield Finding(
+            mark.place,
+            f"{cluster.autoscaler} ignores this `{mark.key.name}` on {mark.place.subject}",
+            label=why,
+            help=f"write `{successor}`"
+            if successor
+            else "upgrade the autoscaler, or do without it",
+            fix=rename if successor else None,
+        )

@@ -1,0 +1,76 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Related, Severity, idle_budgets, rule
+
+
+@rule("pdb-selects-nothing", Severity.WARNING)
+def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
+    """A PodDisruptionBudget selects no pod.
+
+    ## Why it matters
+
+    It protects nothing, while it looks as if it did. It is a warning for a near miss: no
+    selector, a label that is on the workload but not on its pods, or pods in another namespace.
+    Otherwise it is a note, since the pods may come from elsewhere.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: web
+      labels: {app: storefront}
+    spec:
+      replicas: 3
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec: {containers: [{name: web, image: web}]}
+    ---
+    apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: {name: web}
+    spec:
+      maxUnavailable: 1
+      selector: {matchLabels: {app: storefront}}
+    ```
+
+    ## Fix
+
+    Select by the labels of the pod template.
+
+    ```diff
+    -  selector: {matchLabels: {app: storefront}}
+    +  selector: {matchLabels: {app: web}}
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/configure-pdb/
+    """
+    for idle in idle_budgets(cluster):
+        budget, pod, related = idle.budget, idle.near_miss, []
+        label, cure = (
+            "no pod in the input has these labels",
+            "correct the selector, or remove the budget",
+        )
+        if idle.why == "no selector":
+            label, cure = "it has no selector", "add a `selector` with the labels of its pods"
+        elif pod and idle.why == "other namespace":
+            label = f"the pods that match are in `{pod.subject.namespace}`"
+            cure = f"move the budget to `{pod.subject.namespace}`"
+            related = [Related(pod.subject.at("metadata", "namespace"), str(pod.subject))]
+        elif pod:
+            label = f"{pod.subject} has these labels, and its pods do not"
+            cure = "select by the labels of the pod template"
+            related = [Related(pod.metadata_at("labels"), "the labels that count")]
+        yield Finding(
+            budget.selector_at,
+            f"{budget} selects no pod",
+            label=label,
+            consequence="A drain can take all the pods that it was meant for at once.",
+            help=cure,
+            related=related,
+            severity=Severity.NOTE if idle.why == "no match" else None,
+        )

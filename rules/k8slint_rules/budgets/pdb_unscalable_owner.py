@@ -1,0 +1,93 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Pod, Related, Severity, rule, unscalable_pods
+
+
+@rule("pdb-unscalable-owner", Severity.ERROR, silences=["pdb-blocks-eviction"])
+def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
+    """A budget needs a scale from a controller that has none.
+
+    ## Why it matters
+
+    `maxUnavailable`, and `minAvailable` as a percentage, start from the replicas of each selected
+    pod's controller. Jobs, DaemonSets and many custom kinds have no scale subresource. One such
+    pod makes the budget fail, and it then allows nothing for any of its pods. A finished pod
+    counts until it is deleted.
+
+    It is a warning if it lasts only as long as a Job's pods, and a note for a hook that is
+    deleted once it succeeds.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      replicas: 3
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec: {containers: [{name: web, image: web}]}
+    ---
+    apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: {name: web}
+    spec:
+      maxUnavailable: 1
+      selector: {matchLabels: {app: web}}
+    ---
+    apiVersion: batch/v1
+    kind: Job
+    metadata: {name: report}
+    spec:
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          restartPolicy: Never
+          containers: [{name: report, image: report}]
+    ```
+
+    ## Fix
+
+    Keep those pods out of the selector, or give `minAvailable` as a whole number.
+
+    ```diff
+    -  maxUnavailable: 1
+    +  minAvailable: 2
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/configure-pdb/
+    """
+    for budget in cluster.budgets:
+        if not (pods := unscalable_pods(cluster, budget)) or budget.limit is None:
+            continue
+        pods = sorted(
+            {pod.subject: pod for pod in pods}.values(), key=lambda pod: (pod.finite, str(pod))
+        )
+        passing = pods[0].finite
+        owner = pods[0].controller.kind if pods[0].controller else "controller"
+        severity = Severity.WARNING if passing or budget.made_by_operator else Severity.ERROR
+        yield Finding(
+            budget.limit_at,
+            f"{budget} allows no eviction"
+            + (
+                f" while {pods[0].subject} has pods"
+                if passing
+                else f": it selects the pods of {pods[0].subject}"
+            ),
+            label=f"this needs a scale, and a {owner} has none",
+            consequence="The budget fails to sync, and then refuses to let any of its pods go.",
+            help="keep those pods out of the selector, or give `minAvailable` as a whole number",
+            related=[Related(pod.metadata_at("labels"), f"labels of {pod}") for pod in pods],
+            severity=Severity.NOTE if all(map(_cleans_up, pods)) else severity,
+            causes=[("no scale", budget, passing)],
+        )
+
+
+def _cleans_up(pod: Pod) -> bool:
+    annotations = pod.subject.annotations
+    policies = (value for key, value in annotations.items() if key.endswith("hook-delete-policy"))
+    return pod.hook and any("succeeded" in policy.lower() for policy in policies)

@@ -1,0 +1,52 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Severity, brakes, node_pools, rule
+
+
+@rule("consolidation-disabled", Severity.WARNING)
+def consolidation_disabled(cluster: Cluster) -> Iterator[Finding]:
+    """A Karpenter NodePool can never shrink.
+
+    ## Why it matters
+
+    `consolidateAfter: Never`, a budget of zero that is always in force, a schedule that does not
+    parse, and `do-not-disrupt` on the node template each keep even empty nodes, until they
+    expire.
+
+    `WhenEmpty` removes only empty nodes, so one small pod keeps a large node. Many teams choose
+    it on purpose, and it is a note.
+
+    ## Example
+
+    ```yaml
+    apiVersion: karpenter.sh/v1
+    kind: NodePool
+    metadata: {name: general}
+    spec:
+      disruption:
+        consolidationPolicy: WhenEmptyOrUnderutilized
+        consolidateAfter: Never
+    ```
+
+    ## Fix
+
+    ```diff
+    -    consolidateAfter: Never
+    +    consolidateAfter: 10m
+    ```
+
+    ## References
+
+    - https://karpenter.sh/docs/concepts/disruption/
+    """
+    for pool in node_pools(cluster):
+        for brake in brakes(cluster, pool):
+            yield Finding(
+                brake.place,
+                f"{pool} "
+                f"{'removes only empty nodes' if brake.only_if_occupied else 'never shrinks'}",
+                label=brake.why,
+                consequence="Its nodes stay, and are paid for, after the load has gone.",
+                help=brake.cure,
+                severity=Severity.NOTE if brake.only_if_occupied else None,
+            )

@@ -1,0 +1,59 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
+
+
+@rule("eviction-opt-out", Severity.WARNING)
+def eviction_opt_out(cluster: Cluster) -> Iterator[Finding]:
+    """A long-running workload forbids its eviction.
+
+    ## Why it matters
+
+    `safe-to-evict: "false"` and `karpenter.sh/do-not-disrupt: "true"` suit work that ends. On a
+    pod that never ends they keep its node for ever, however empty it becomes.
+
+    Karpenter honours the annotation on DaemonSet pods too, so there it pins every node: an error.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata:
+          labels: {app: web}
+          annotations:
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        spec: {containers: [{name: web, image: web}]}
+    ```
+
+    ## Fix
+
+    Protect availability with a budget, and let the pods move.
+
+    ```diff
+    -      annotations:
+    -        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    - https://karpenter.sh/docs/concepts/disruption/
+    """
+    for obstacle in obstacles(cluster, Reason.NOT_SAFE, Reason.DO_NOT_DISRUPT):
+        pod = obstacle.pod
+        if obstacle.verdict == "blocked" and not pod.finite:
+            everywhere = pod.controller is not None and pod.controller.kind == "DaemonSet"
+            yield Finding(
+                obstacle.place,
+                f"{pod} pins {'every node' if everywhere else 'its nodes'}: {obstacle.why}",
+                consequence=f"It never finishes, so {cluster.autoscaler.title} never removes them.",
+                help=obstacle.cure
+                if everywhere
+                else f"{obstacle.cure}, and let a budget with `maxUnavailable: 1` pace evictions",
+                severity=Severity.ERROR if everywhere else None,
+            )

@@ -1,0 +1,63 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Related, Severity, grace_limit, integer, protection_of, rule
+
+
+@rule("slow-termination", Severity.NOTE)
+def slow_termination(cluster: Cluster) -> Iterator[Finding]:
+    """The autoscaler will cut a grace period short.
+
+    ## Why it matters
+
+    Cluster Autoscaler gives a pod at most `--max-graceful-termination-sec`, 600 by default, and
+    then kills it. Karpenter does the same once its NodePool's `terminationGracePeriod` has
+    passed.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          terminationGracePeriodSeconds: 3600
+          containers: [{name: web, image: web}]
+    ```
+
+    ## Fix
+
+    Stop sooner, or raise the autoscaler's limit.
+
+    ```diff
+    -      terminationGracePeriodSeconds: 3600
+    +      terminationGracePeriodSeconds: 600
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    - https://karpenter.sh/docs/concepts/disruption/
+    """
+    autoscaler = cluster.autoscaler
+    for pod in cluster.templates:
+        grace = integer(pod.spec.get("terminationGracePeriodSeconds"))
+        if grace is None or pod.hook or pod.is_mirror or not (limit := grace_limit(cluster, pod)):
+            continue
+        seconds, setting = limit
+        is_never_evicted = autoscaler.is_cluster_autoscaler and autoscaler.name in protection_of(
+            pod
+        )
+        if grace > seconds and not is_never_evicted:
+            name = "`terminationGracePeriod`" if setting else "`--max-graceful-termination-sec`"
+            yield Finding(
+                pod.at("terminationGracePeriodSeconds"),
+                f"{pod} asks for {grace} s to stop, "
+                f"and {autoscaler.title} gives it {seconds:.0f} s",
+                consequence="A pod that is still shutting down then is killed.",
+                help=f"make it stop within {seconds:.0f} s, or raise {name}",
+                related=[Related(setting, f"the limit of {setting.subject}")] if setting else [],
+            )

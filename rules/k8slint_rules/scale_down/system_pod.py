@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
+
+
+@rule("system-pod", Severity.NOTE)
+def system_pod(cluster: Cluster) -> Iterator[Finding]:
+    """A `kube-system` workload has no PodDisruptionBudget.
+
+    ## Why it matters
+
+    Cluster Autoscaler evicts a pod in `kube-system` only if a budget selects it. From 1.33 such a
+    pod holds its node for an hour after it is created. Before that it holds it for good, which is
+    a warning.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: dns-cache
+      namespace: kube-system
+    spec:
+      replicas: 2
+      selector: {matchLabels: {app: dns-cache}}
+      template:
+        metadata: {labels: {app: dns-cache}}
+        spec: {containers: [{name: dns-cache, image: dns-cache}]}
+    ```
+
+    ## Fix
+
+    ```diff
+         spec: {containers: [{name: dns-cache, image: dns-cache}]}
+    +---
+    +apiVersion: policy/v1
+    +kind: PodDisruptionBudget
+    +metadata: {name: dns-cache, namespace: kube-system}
+    +spec: {maxUnavailable: 1, selector: {matchLabels: {app: dns-cache}}}
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    """
+    times_out = cluster.autoscaler.since((1, 33, 0))
+    minutes = cluster.autoscaler.flags["blocking-system-pod-distruption-timeout"] / 60
+    for obstacle in obstacles(cluster, Reason.SYSTEM_POD):
+        if obstacle.verdict == "blocked":
+            how_long = f"until the pod is {minutes:g} minutes old" if times_out else "for good"
+            yield Finding(
+                obstacle.place,
+                f"{obstacle.pod.subject} holds its nodes: {obstacle.why}",
+                consequence=f"Cluster Autoscaler keeps a node that runs such a pod {how_long}.",
+                help=obstacle.cure,
+                severity=None if times_out else Severity.WARNING,
+            )
