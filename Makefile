@@ -3,7 +3,7 @@ BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
 export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH)
 
-.PHONY: demo test lint
+.PHONY: demo test lint tools conformance docs
 
 demo: .venv/.installed
 	$(BIN)/k8slint examples/shop --fail-on never
@@ -17,6 +17,15 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+# The programs that tests run. Helm 3 goes beside Helm 4, as `helm3`.
+tools: .tools/.installed
+
+conformance: .venv/.dev
+	$(BIN)/pytest tests/conformance
+
+docs: .venv/.installed
+	$(BIN)/python docs/rule_pages.py
+
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
@@ -24,4 +33,12 @@ lint: .venv/.dev
 
 .venv/.dev: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+CONDA := micromamba create --quiet --yes --override-channels --channel conda-forge
+.tools/.installed:
+	$(CONDA) --prefix $(TOOLS) kubernetes-helm=4 kustomize etcd kubernetes-server=1.34 \
+		kubernetes-client=1.34 conftest actionlint
+	$(CONDA) --prefix $(TOOLS)/helm3 kubernetes-helm=3
+	ln -sf ../helm3/bin/helm $(TOOLS)/bin/helm3
 	touch $@

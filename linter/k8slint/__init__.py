@@ -2,11 +2,19 @@
 
 from k8slint.autoscalers.annotations import Mark, marks, version_problem
 from k8slint.autoscalers.budget_advice import arithmetic_of, can_count_replicas, cure_of
-from k8slint.autoscalers.cluster_autoscaler import gets_stand_ins, miscounts_gated_pods
+from k8slint.autoscalers.cluster_autoscaler import (
+    gets_stand_ins,
+    is_expendable,
+    miscounts_gated_pods,
+)
 from k8slint.autoscalers.consolidation import brakes, budget_gap, node_pools
 from k8slint.autoscalers.disruption import Blockage, blockage, unscalable_pods
 from k8slint.autoscalers.karpenter import evicts as karpenter_evicts
+from k8slint.autoscalers.kueue import cluster_queue_of, dead_end, lacks_quota
 from k8slint.autoscalers.obstacles import Obstacle, Reason
+from k8slint.autoscalers.provisioning import mismatches as pool_mismatches
+from k8slint.autoscalers.provisioning import opts_out as opts_out_of_karpenter
+from k8slint.autoscalers.provisioning import refusal as karpenter_refusal
 from k8slint.autoscalers.scale_down import (
     drain_taints,
     grace_limit,
@@ -14,28 +22,48 @@ from k8slint.autoscalers.scale_down import (
     obstacles_of,
     protection_of,
 )
+from k8slint.autoscalers.scaler_admission import scaler_rejections
 from k8slint.core.findings import Edit, Finding, Fix, Related, Rule, Severity
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import as_written, dotted, entries, integer, is_placeholder
+from k8slint.core.units import quantity
+from k8slint.core.values import as_written, dotted, entries, integer, is_placeholder, text
 from k8slint.core.version import __version__
 from k8slint.core.wording import closest, listed, plural
 from k8slint.engine.hooks import hookimpl, rule
 from k8slint.model import keys
 from k8slint.model.budgets import Budget
 from k8slint.model.cluster import Cluster
+from k8slint.model.gitops import replicas_are_ignored
 from k8slint.model.idle_budgets import idle_budgets
-from k8slint.model.kinds import PodSet, WorkloadKind
+from k8slint.model.kinds import PodSet, WorkloadKind, each
 from k8slint.model.orphans import broken_references
 from k8slint.model.overlaps import Overlap, overlaps, shared_metrics
-from k8slint.model.pods import Pod
+from k8slint.model.pods import INJECTED, Pod
 from k8slint.model.queues import queue_label_at, queuing_of
 from k8slint.model.reading import is_read
-from k8slint.model.scalers import Scaler
-from k8slint.model.scheduling import Taint, exclusive_claims, gates_of, is_injected, tolerations_of
+from k8slint.model.resources import containers_of, pod_level_requests, requests_of
+from k8slint.model.scale_targets import (
+    MissingTarget,
+    missing_targets,
+    scalers_sharing_a_target,
+    unscalable_targets,
+)
+from k8slint.model.scalers import ResourceMetric, Scaler
+from k8slint.model.scheduling import (
+    Taint,
+    exclusive_claims,
+    gates_of,
+    is_injected,
+    is_removed_by_something,
+    node_pin,
+    priority_of,
+    tolerations_of,
+)
 from k8slint.model.validation import missed_requirements, rejections
 from k8slint.model.workloads import Workload
 
 __all__ = [
+    "INJECTED",
     "Blockage",
     "Budget",
     "Cluster",
@@ -43,6 +71,7 @@ __all__ = [
     "Finding",
     "Fix",
     "Mark",
+    "MissingTarget",
     "Object",
     "Obstacle",
     "Overlap",
@@ -51,6 +80,7 @@ __all__ = [
     "PodSet",
     "Reason",
     "Related",
+    "ResourceMetric",
     "Rule",
     "Scaler",
     "Severity",
@@ -66,9 +96,13 @@ __all__ = [
     "budget_gap",
     "can_count_replicas",
     "closest",
+    "cluster_queue_of",
+    "containers_of",
     "cure_of",
+    "dead_end",
     "dotted",
     "drain_taints",
+    "each",
     "entries",
     "exclusive_claims",
     "gates_of",
@@ -77,27 +111,44 @@ __all__ = [
     "hookimpl",
     "idle_budgets",
     "integer",
+    "is_expendable",
     "is_injected",
     "is_placeholder",
     "is_read",
+    "is_removed_by_something",
     "karpenter_evicts",
+    "karpenter_refusal",
     "keys",
+    "lacks_quota",
     "listed",
     "marks",
     "miscounts_gated_pods",
     "missed_requirements",
+    "missing_targets",
+    "node_pin",
     "node_pools",
     "obstacles",
     "obstacles_of",
+    "opts_out_of_karpenter",
     "overlaps",
     "plural",
+    "pod_level_requests",
+    "pool_mismatches",
+    "priority_of",
     "protection_of",
+    "quantity",
     "queue_label_at",
     "queuing_of",
     "rejections",
+    "replicas_are_ignored",
+    "requests_of",
     "rule",
+    "scaler_rejections",
+    "scalers_sharing_a_target",
     "shared_metrics",
+    "text",
     "tolerations_of",
     "unscalable_pods",
+    "unscalable_targets",
     "version_problem",
 ]

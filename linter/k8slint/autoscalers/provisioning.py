@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from k8slint.autoscalers.consolidation import node_pools
+from k8slint.autoscalers.consolidation import NODE_POOL
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, entries, is_placeholder, sequence, string_map, text
 from k8slint.model.checks import is_name
@@ -92,8 +92,10 @@ def opts_out(pod: Pod) -> bool:
 @remembered
 def mismatches(cluster: Cluster, pod: Pod) -> dict[Object, Mismatch | None]:
     """For each NodePool, why it cannot host the pod, or None if it may."""
-    alternatives = _alternatives(pod)
-    return {pool: _mismatch(pool, pod, alternatives) for pool in node_pools(cluster)}
+    pools = (
+        sorted(cluster.catalog.all(NODE_POOL), key=str) if cluster.autoscaler.is_karpenter else []
+    )
+    return {pool: _mismatch(pool, pod, _alternatives(pod)) for pool in pools}
 
 
 def _mismatch(pool: Object, pod: Pod, alternatives: list[list[_Need]]) -> Mismatch | None:

@@ -1,6 +1,6 @@
 """The cluster that a target would make. Every join between objects is made here, once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
@@ -187,8 +187,10 @@ class Cluster:
         return (workload and workload.selector) or self.scales.selector(obj)
 
     @cached_property
-    def known_kinds(self) -> list[GroupKind]:
-        return list(dict.fromkeys([*self.kinds, *self.scales.defined, *self.catalog.kinds]))
+    def known_kinds(self) -> Collection[GroupKind]:
+        """Those of the table, and those that the target defines or holds."""
+        served = (kind for kind in self.kinds if kind[0] != "extensions")
+        return dict.fromkeys([*served, *self.scales.defined, *self.catalog.kinds])
 
     @cached_property
     def _targets(self) -> dict[Scaler, Object | None]:

@@ -1,7 +1,7 @@
 """One type for everything that scales pods: HPA, KEDA's two kinds, and VPA."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from k8slint.core.objects import GroupKind, Object, Place, group_of
@@ -134,7 +134,7 @@ def replica_range(scaler: Scaler) -> tuple[int | None, int | None]:
     return None if least is None else max(1, least), scaler.maximum
 
 
-def kinds_meant(scaler: Scaler, known: list[GroupKind]) -> list[GroupKind]:
+def kinds_meant(scaler: Scaler, known: Iterable[GroupKind]) -> list[GroupKind]:
     """The kinds that its controller takes the reference to mean.
 
     The version plays no part. A kind works in its proper case or all in lower case. VPA knows

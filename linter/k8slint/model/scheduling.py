@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import Fields, as_written, entries, integer, is_placeholder, sequence, text
+from k8slint.core.values import (
+    Fields,
+    as_written,
+    dig,
+    entries,
+    integer,
+    is_placeholder,
+    sequence,
+    text,
+)
 from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.keys import HOSTNAME
 from k8slint.model.kinds import each
@@ -134,3 +143,26 @@ def exclusive_claims(pod: Pod) -> Iterator[tuple[Place, str]]:
         for index, port in entries(container.get("ports")):
             if number := integer(port.get(field)):
                 yield place.at("ports", index, field), f"host port {number}"
+
+
+def is_removed_by_something(cluster: Cluster, gate: str) -> bool:
+    is_listed = gate in (cluster.settings.scheduling_gates or ())
+    # GKE's topology daemon removes gates that people write themselves.
+    return is_listed or is_injected(gate) or gate.startswith("gke.io/topology-aware-auto-")
+
+
+def node_pin(pod: Pod) -> tuple[Place, str] | None:
+    """The field that ties a pod to named nodes, and the first of those names."""
+    for path in (("nodeName",), ("nodeSelector", HOSTNAME)):
+        if name := text(dig(pod.spec, *path)):
+            return pod.at(*path), name
+    pins = [_pin_of(term) for term in required_node_terms(pod)]
+    return pins[0] if pins and all(pins) else None
+
+
+def _pin_of(term: Place) -> tuple[Place, str] | None:
+    for field, key in (("matchExpressions", HOSTNAME), ("matchFields", "metadata.name")):
+        for place in each(term.at(field)):
+            if (place.value.get("key"), place.value.get("operator")) == (key, "In"):
+                return place, text(place.at("values", 0).value)
+    return None

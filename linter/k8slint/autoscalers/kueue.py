@@ -1,0 +1,131 @@
+"""Why Kueue would never admit a workload."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from k8slint.core.objects import Object, Place
+from k8slint.core.units import quantity
+from k8slint.core.values import is_placeholder, sequence, text
+from k8slint.core.wording import closest
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import each
+from k8slint.model.queues import CLUSTER_QUEUE, KUEUE, LOCAL_QUEUE, Queuing
+from k8slint.model.selectors import from_label_selector
+
+_NAMESPACE_NAME = "kubernetes.io/metadata.name"
+
+
+@dataclass(frozen=True, slots=True)
+class DeadEnd:
+    why: str
+    cure: str
+    # The queue's field that is at fault, or the queue that was probably meant.
+    place: Place | None = None
+
+
+def cluster_queue_of(cluster: Cluster, queuing: Queuing) -> Object | None:
+    local = queuing.local_queue
+    return (
+        cluster.catalog.find(local, CLUSTER_QUEUE, text(local.spec.get("clusterQueue")))
+        if local
+        else None
+    )
+
+
+def dead_end(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
+    if (local := queuing.local_queue) is None:
+        return _no_local_queue(cluster, queuing)
+    if stopped := _stopped(local):
+        return stopped
+    if (queue := cluster_queue_of(cluster, queuing)) is None:
+        return _absent(cluster, local.at("spec", "clusterQueue"), "ClusterQueue")
+    absent = (_absent(cluster, place, kind) for place, kind in _references(queue))
+    return _stopped(queue) or _barred(cluster, queue, queuing) or next(filter(None, absent), None)
+
+
+def lacks_quota(queue: Object, resource: str) -> bool:
+    """Whether a ClusterQueue does not cover a resource, or has none and nobody to borrow from."""
+    if type(queue.spec.get("resourceGroups")) not in (list, type(None)):
+        return False
+    for group in each(queue.at("spec", "resourceGroups")):
+        covered = sequence(group.value.get("coveredResources"))
+        if any(map(is_placeholder, covered)):
+            return False
+        if resource in covered:
+            quotas = [
+                quantity(quota.value.get("nominalQuota"))
+                for flavor in each(group.at("flavors"))
+                for quota in each(flavor.at("resources"))
+                if quota.value.get("name") == resource
+            ]
+            can_borrow = queue.spec.get("cohortName") or queue.spec.get("cohort")
+            return not can_borrow and bool(quotas) and all(quota == 0 for quota in quotas)
+    return True
+
+
+def _no_local_queue(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
+    catalog, name, origin = cluster.catalog, queuing.queue_name, queuing.place.subject
+    queues = catalog.all(LOCAL_QUEUE)
+    if is_placeholder(name) or any(is_placeholder(queue.name) for queue in queues):
+        return None
+    if elsewhere := sorted(catalog.named(LOCAL_QUEUE, name), key=str):
+        why = f"that LocalQueue is in `{elsewhere[0].namespace}`"
+        cure = f"create one in `{origin.namespace}`; a queue serves only its own namespace"
+        return DeadEnd(why, cure, elsewhere[0].at("metadata", "namespace"))
+    near = {queue.name: queue for queue in catalog.nearest(origin, queues, lambda queue: queue)}
+    if same_name := catalog.named(CLUSTER_QUEUE, name):
+        cure = "name a LocalQueue that leads to it"
+        return DeadEnd("that is a ClusterQueue", cure, same_name[0].at("metadata", "name"))
+    if likely := closest(name, near, cutoff=0.8):
+        return DeadEnd(
+            "no LocalQueue has that name", f"write `{likely}`", near[likely].at("metadata", "name")
+        )
+    if queues and cluster.is_whole:
+        return DeadEnd("no LocalQueue has that name", "create it, or name one that exists")
+    return None
+
+
+def _stopped(queue: Object) -> DeadEnd | None:
+    policy = queue.at("spec", "stopPolicy")
+    if policy.value not in ("Hold", "HoldAndDrain"):
+        return None
+    return DeadEnd(f"{queue} is on hold", "remove its `stopPolicy`", policy)
+
+
+def _barred(cluster: Cluster, queue: Object, queuing: Queuing) -> DeadEnd | None:
+    place, origin = queue.at("spec", "namespaceSelector"), queuing.place.subject
+    if place.value is None:
+        why = f"{queue} has no `namespaceSelector`, so it admits from no namespace"
+        return DeadEnd(why, "add `namespaceSelector: {}` to admit from all", place)
+    selector = from_label_selector(place.value)
+    if selector is None or origin.namespace is None:
+        return None
+    namespace = next(iter(cluster.catalog.named(("", "Namespace"), origin.namespace)), None)
+    is_known = namespace or all(each.key == _NAMESPACE_NAME for each in selector.requirements)
+    labels = {**(namespace.labels if namespace else {}), _NAMESPACE_NAME: origin.namespace}
+    if not is_known or selector.matches(labels) is not False:
+        return None
+    why = f"{queue} does not admit from `{origin.namespace}`"
+    return DeadEnd(why, "widen its `namespaceSelector`, or label the namespace", place)
+
+
+def _references(queue: Object) -> Iterator[tuple[Place, str]]:
+    for group in each(queue.at("spec", "resourceGroups")):
+        yield from ((flavor.at("name"), "ResourceFlavor") for flavor in each(group.at("flavors")))
+    for check in each(queue.at("spec", "admissionChecksStrategy", "admissionChecks")):
+        yield check.at("name"), "AdmissionCheck"
+
+
+def _absent(cluster: Cluster, reference: Place, kind: str) -> DeadEnd | None:
+    """Only where the input holds others of that kind: these often live in another repository."""
+    names = [obj.name for obj in cluster.objects(KUEUE, kind)]
+    name = text(reference.value)
+    if (
+        not names
+        or name in names
+        or any(map(is_placeholder, (name, *names)))
+        or not cluster.is_whole
+    ):
+        return None
+    why = f"{reference.subject} names the {kind} `{name}`, which does not exist"
+    return DeadEnd(why, f"create that {kind}, or correct the name", reference)

@@ -1,0 +1,152 @@
+"""Scalers whose target does not resolve, cannot be scaled, or is contested."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from k8slint.core.objects import GroupKind, Object
+from k8slint.core.values import is_placeholder, text
+from k8slint.model.catalog import Distance
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.scalers import VPA_BUILT_INS, Reference, Scaler, kinds_meant
+
+
+@dataclass(frozen=True, slots=True)
+class MissingTarget:
+    scaler: Scaler
+    reference: Reference
+    why: Literal["kind", "name", "namespace", "namesake", "absent"]
+    # What was probably meant: an object, or failing that a kind.
+    near_miss: Object | None = None
+    kind_meant: GroupKind | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class UnscalableTarget:
+    scaler: Scaler
+    reference: Reference
+    # For a VPA, the controller above its target.
+    owner: Object | None = None
+
+
+def missing_targets(cluster: Cluster) -> Iterator[MissingTarget]:
+    for scaler in cluster.scalers:
+        reference = scaler.reference
+        if not reference or cluster.target_of(scaler) or not reference.is_known:
+            continue
+        if missing := not _lacks_scale(cluster, scaler) and _explain(cluster, scaler, reference):
+            yield missing
+
+
+def unscalable_targets(cluster: Cluster) -> Iterator[UnscalableTarget]:
+    for scaler in cluster.scalers:
+        if scaler.reference and _lacks_scale(cluster, scaler):
+            yield UnscalableTarget(scaler, scaler.reference)
+        elif scaler.reference and scaler.is_vertical and (target := cluster.target_of(scaler)):
+            top = None
+            # The walk upward ends at the first custom owner without a scale.
+            for owner in cluster.chains.of(target):
+                if owner.kind not in VPA_BUILT_INS and not cluster.scales.exists(owner.group_kind):
+                    break
+                top = owner
+            if top and top is not target:
+                yield UnscalableTarget(scaler, scaler.reference, top)
+
+
+@remembered
+def scalers_sharing_a_target(cluster: Cluster) -> Sequence[Sequence[Scaler]]:
+    """Two scalers can contend for a target that is not in the input, too."""
+    groups: dict[object, list[Scaler]] = {}
+    for scaler in cluster.scalers:
+        key: object = cluster.target_of(scaler)
+        if key is None and scaler.reference and scaler.reference.is_known:
+            kinds = tuple(kinds_meant(scaler, cluster.known_kinds))
+            key = kinds and (cluster.catalog.home(scaler.object), kinds, scaler.reference.name)
+        if key:
+            groups.setdefault(key, []).append(scaler)
+    return [sorted(group, key=str) for group in groups.values() if len(group) > 1]
+
+
+def _lacks_scale(cluster: Cluster, scaler: Scaler) -> bool:
+    if scaler.is_vertical and scaler.reference and scaler.reference.kind in VPA_BUILT_INS:
+        return False
+    kinds = kinds_meant(scaler, cluster.known_kinds)
+    return any(
+        cluster.scales.exists(kind) is False and kind in cluster.known_kinds for kind in kinds
+    )
+
+
+def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingTarget | None:
+    catalog, origin = cluster.catalog, scaler.object
+    kinds = [
+        kind for kind in kinds_meant(scaler, cluster.known_kinds) if kind in cluster.known_kinds
+    ]
+    namesakes = [
+        obj
+        for obj in _scalable_by_name(cluster).get(reference.name.lower(), ())
+        if obj.group_kind in kinds or catalog.distance(origin, obj) != Distance.APART
+    ]
+    near = [obj for obj in namesakes if catalog.distance(origin, obj) != Distance.APART]
+    if not kinds and (meant := _kind_meant(cluster, reference)):
+        found = next((obj for obj in near if obj.kind == meant[1]), None)
+        return MissingTarget(scaler, reference, "kind", found, found.group_kind if found else meant)
+    if any(is_placeholder(obj.name) for kind in kinds for obj in catalog.all(kind)):
+        return None
+    # A dump holds only the kinds that were asked for.
+    if origin.live and not any(catalog.all(kind) for kind in kinds):
+        return None
+
+    free = [obj for obj in namesakes if not _has_like_scaler(cluster, obj, scaler)]
+    for obj in sorted(
+        free, key=lambda obj: (obj not in near, obj.group_kind not in kinds, str(obj))
+    ):
+        if obj in near and obj.group_kind in kinds:
+            return MissingTarget(scaler, reference, "name", obj)
+        if obj in near and obj.group_kind == (reference.group, reference.kind):
+            return MissingTarget(scaler, reference, "namesake", obj)
+        if obj in near and obj.name == reference.name:
+            return MissingTarget(scaler, reference, "kind", obj, obj.group_kind)
+        if obj.name == reference.name:
+            return MissingTarget(scaler, reference, "namespace", obj)
+    if not kinds and "." not in reference.group:
+        return MissingTarget(scaler, reference, "kind")
+    may_be_made = any(
+        workload.object.name in reference.name
+        and "." in workload.object.group
+        and not workload.kind.selector
+        for workload in cluster.workloads
+    )
+    return (
+        MissingTarget(scaler, reference, "absent") if cluster.is_whole and not may_be_made else None
+    )
+
+
+def _has_like_scaler(cluster: Cluster, obj: Object, scaler: Scaler) -> bool:
+    return any(other.is_vertical == scaler.is_vertical for other in cluster.scalers_of(obj))
+
+
+@remembered
+def _scalable_by_name(cluster: Cluster) -> dict[str, list[Object]]:
+    """Not operators' resources: what an operator makes often has the same name as they do."""
+    found: dict[str, list[Object]] = {}
+    candidates = [workload.object for workload in cluster.workloads if workload.kind.selector]
+    for kind, scale in cluster.scales.defined.items():
+        candidates += cluster.catalog.all(kind) if scale and kind not in cluster.kinds else ()
+    for obj in candidates:
+        found.setdefault(obj.name.lower(), []).append(obj)
+    return found
+
+
+def _kind_meant(cluster: Cluster, reference: Reference) -> GroupKind | None:
+    """The known kind that an unknown one is a misspelling of."""
+    spelt = reference.kind.lower()
+    alike = [
+        (group, kind)
+        for group, kind in cluster.known_kinds
+        if spelt in (kind.lower(), f"{kind.lower()}s") and group != "extensions"
+    ]
+    in_group = [kind for kind in alike if kind[0] == reference.group]
+    # A group with a dot may define a kind of any name. Kubernetes' own groups are all known.
+    written = text(reference.place.at("apiVersion").value)
+    is_closed = "." not in reference.group or "/" not in written
+    return next(iter(in_group or (alike if is_closed else ())), None)

@@ -1,0 +1,123 @@
+from collections.abc import Iterator
+
+from k8slint import (
+    Cluster,
+    Finding,
+    Place,
+    Related,
+    Scaler,
+    Severity,
+    listed,
+    rule,
+    scalers_sharing_a_target,
+)
+
+_TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"
+
+
+@rule("duplicate-autoscaler", Severity.ERROR)
+def duplicate_autoscaler(cluster: Cluster) -> Iterator[Finding]:
+    """Two autoscalers of one sort have the same target.
+
+    ## Why it matters
+
+    Two HPAs on one target both stop with `AmbiguousSelector`. A ScaledObject makes an HPA of its
+    own, and KEDA rejects it beside another. Of two VPAs only the older acts, on the whole pod:
+    they are not merged.
+
+    An HPA that a ScaledObject owns or takes over is no duplicate, and nor is a VPA in mode `Off`.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          containers:
+            - name: web
+              image: web
+              resources: {requests: {cpu: 100m}}
+    ---
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    metadata: {name: web}
+    spec:
+      scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+      maxReplicas: 9
+    ---
+    apiVersion: keda.sh/v1alpha1
+    kind: ScaledObject
+    metadata: {name: web-queue}
+    spec:
+      scaleTargetRef: {name: web}
+      triggers: [{type: kafka, metadata: {topic: orders}}]
+    ```
+
+    ## Fix
+
+    Put all metrics into one autoscaler. KEDA has `cpu` and `memory` triggers.
+
+    ```diff
+    -apiVersion: autoscaling/v2
+    -kind: HorizontalPodAutoscaler
+    -metadata: {name: web}
+    -spec:
+    -  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+    -  maxReplicas: 9
+    ----
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/horizontal-pod-autoscale/
+    - https://keda.sh/docs/latest/reference/scaledobject-spec/
+    - https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler
+    """
+    for sharing in scalers_sharing_a_target(cluster):
+        taken_over = {
+            each.hpa_name
+            for each in sharing
+            if each.object.annotations.get(_TRANSFER) == "true" and each.is_keda
+        }
+        horizontal = [
+            each
+            for each in sharing
+            if each.is_horizontal and (each.is_keda or each.object.name not in taken_over)
+        ]
+        vertical = [each for each in sharing if each.is_vertical and each.active]
+        for remaining in (horizontal, vertical):
+            while remaining:
+                last = remaining.pop()
+                rivals = [each for each in remaining if cluster.together(each.object, last.object)]
+                remaining[:] = [each for each in remaining if each not in rivals]
+                if rivals:
+                    yield _duplicate(last, rivals)
+
+
+def _duplicate(scaler: Scaler, rivals: list[Scaler]) -> Finding:
+    def place(each: Scaler) -> Place:
+        return each.reference.place if each.reference else each.object.at()
+
+    if scaler.is_vertical:
+        consequence, cure = (
+            "Only the oldest acts, on the whole pod.",
+            "merge their container policies into one VPA",
+        )
+    else:
+        consequence = "HPAs that share pods all stop with `AmbiguousSelector`."
+        if scaler.is_keda:
+            consequence = "KEDA rejects it; if it gets in, both HPAs stop with `AmbiguousSelector`."
+        cure = "keep one, and move the other's metrics into it"
+    return Finding(
+        place(scaler),
+        f"{scaler} and {listed(rivals, most=3)} both scale {scaler.reference}",
+        consequence=consequence,
+        help=cure,
+        related=[Related(place(each), str(each)) for each in rivals],
+        key=listed(each.object.name for each in rivals),
+    )

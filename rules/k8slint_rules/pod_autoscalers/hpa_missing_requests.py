@@ -1,0 +1,127 @@
+from collections.abc import Iterator
+
+from k8slint import (
+    INJECTED,
+    Cluster,
+    Finding,
+    Pod,
+    Related,
+    ResourceMetric,
+    Scaler,
+    Severity,
+    containers_of,
+    is_placeholder,
+    listed,
+    pod_level_requests,
+    rule,
+)
+
+
+@rule("hpa-missing-requests", Severity.ERROR)
+def hpa_missing_requests(cluster: Cluster) -> Iterator[Finding]:
+    """A utilization metric has no request to divide by.
+
+    ## Why it matters
+
+    Utilization is usage as a share of the request. If any container or native sidecar lacks that
+    request, the HPA reports `FailedGetResourceMetric` and stops scaling on it. An HPA with no
+    metrics uses CPU utilization. A limit, a LimitRange default or a pod-level request will do.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          containers:
+            - {name: web, image: web, resources: {requests: {cpu: 200m}}}
+            - {name: proxy, image: proxy}
+    ---
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    metadata: {name: web}
+    spec:
+      scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+      maxReplicas: 9
+    ```
+
+    ## Fix
+
+    Give every container the request, or measure one with a `ContainerResource` metric.
+
+    ```diff
+    -        - {name: proxy, image: proxy}
+    +        - {name: proxy, image: proxy, resources: {requests: {cpu: 50m}}}
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/horizontal-pod-autoscale/
+    """
+    for scaler in cluster.scalers:
+        target = cluster.target_of(scaler)
+        workload = cluster.workload_of(target) if target else None
+        metrics = [metric for metric in scaler.metrics if metric.is_utilization or metric.container]
+        if not (workload and metrics and cluster.scales.exists(workload.object.group_kind)):
+            continue
+        # One pod speaks for all that are made from its template.
+        for pod in {pod.part: pod for pod in workload.pods or workload.templates}.values():
+            if pod.set.spec and pod.set.whole_spec and pod.spec.get("containers"):
+                yield from _lacking(cluster, scaler, metrics, pod)
+
+
+def _lacking(
+    cluster: Cluster, scaler: Scaler, metrics: list[ResourceMetric], pod: Pod
+) -> Iterator[Finding]:
+    containers = [container for container in containers_of(cluster, pod) if container.keeps_running]
+    consequence = "The HPA reports `FailedGetResourceMetric`, and cannot scale on that metric."
+    for container in containers:
+        unmet = [
+            metric
+            for metric in metrics
+            if metric.is_utilization
+            and metric.resource not in container.requests
+            and not is_placeholder(metric.resource)
+            and (
+                metric.container == container.name
+                if metric.container
+                else metric.resource not in pod_level_requests(pod)
+            )
+        ]
+        if unmet:
+            resources = list(dict.fromkeys(metric.resource for metric in unmet))
+            is_default = unmet[0].place.value is None
+            yield Finding(
+                container.place.at("resources", "requests"),
+                f"container `{container.name}` of {pod} has no {listed(resources, 'or')} request, "
+                f"which {scaler} divides by",
+                consequence=consequence,
+                help=f"set {listed(f'`resources.requests.{name}`' for name in resources)} on it",
+                related=[
+                    Related(
+                        unmet[0].place,
+                        "with no metrics, it scales on cpu utilization"
+                        if is_default
+                        else f"{resources[0]} utilization",
+                    )
+                ],
+                key=f"{container.name} for {scaler.object.name}",
+            )
+    names = [container.name for container in containers]
+    for metric in metrics:
+        may_exist = metric.container.startswith(INJECTED) or any(
+            map(is_placeholder, [metric.container, *names])
+        )
+        if metric.container and metric.container not in names and not may_exist:
+            yield Finding(
+                metric.place,
+                f"{scaler} measures container `{metric.container}`, which {pod} does not have",
+                consequence=consequence,
+                help=f"name {listed((f'`{name}`' for name in names), 'or')}",
+                related=[Related(pod.at("containers"), f"the containers of {pod}")],
+            )

@@ -1,0 +1,80 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Edit, Finding, Fix, Related, Severity, replicas_are_ignored, rule
+
+
+@rule("replicas-with-autoscaler", Severity.WARNING)
+def replicas_with_autoscaler(cluster: Cluster) -> Iterator[Finding]:
+    """The manifest of an autoscaled workload sets `spec.replicas`.
+
+    ## Why it matters
+
+    Every apply resets the workload to that number, whatever the load, until the autoscaler scales
+    it back. A GitOps controller that corrects drift does so without end.
+
+    It is silent for objects from a cluster, and where an Argo CD Application has
+    `ignoreDifferences` for the field.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      replicas: 2
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          containers:
+            - name: web
+              image: web
+              resources: {requests: {cpu: 100m}}
+    ---
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    metadata: {name: web}
+    spec:
+      scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+      maxReplicas: 9
+    ```
+
+    ## Fix
+
+    Remove the field. With client-side apply the first deploy after that drops to one replica,
+    unless you first remove it with `kubectl apply edit-last-applied`.
+
+    ```diff
+    -  replicas: 2
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/horizontal-pod-autoscale/
+    """
+    for workload in cluster.workloads:
+        obj = workload.object
+        if (
+            obj.spec.get("replicas") is None
+            or obj.live
+            or not cluster.scales.exists(obj.group_kind)
+        ):
+            continue
+        scalers = [each for each in cluster.scalers_of(obj) if each.is_horizontal and each.active]
+        # An operator's own count may be required, and may not be what its scale sets.
+        is_optional = workload.kind.selector or not workload.kind.pod_sets
+        if scalers and is_optional and not replicas_are_ignored(cluster, obj):
+            place, scaler = obj.at("spec", "replicas"), min(scalers, key=str)
+            yield Finding(
+                place,
+                f"{workload} sets `replicas`, though {scaler} scales it",
+                consequence="Every apply resets it to this number, whatever the load.",
+                help="remove `replicas`",
+                related=[Related(scaler.object.at("spec", "scaleTargetRef"), str(scaler))],
+                fix=Fix(
+                    "remove `replicas`",
+                    [Edit("remove", place)],
+                    "the next client-side apply drops it to one replica, until it is scaled again",
+                ),
+            )

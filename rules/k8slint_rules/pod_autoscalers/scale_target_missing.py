@@ -1,0 +1,119 @@
+from collections.abc import Iterator
+
+from k8slint import (
+    Cluster,
+    Edit,
+    Finding,
+    Fix,
+    MissingTarget,
+    Place,
+    Related,
+    Severity,
+    listed,
+    missing_targets,
+    rule,
+)
+
+
+@rule("scale-target-missing", Severity.ERROR)
+def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
+    """An autoscaler's target does not resolve.
+
+    ## Why it matters
+
+    The autoscaler is accepted, and then reports `FailedGetScale` and does nothing. A target is
+    found by API group, kind and name, in the autoscaler's own namespace. The version plays no
+    part, and the kind must be in its proper case or all in lower case.
+
+    It is an error for a near miss. With no candidate in sight it is a warning, and only if the
+    input looks whole.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: StatefulSet
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          containers:
+            - name: web
+              image: web
+              resources: {requests: {cpu: 100m}}
+    ---
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    metadata: {name: web}
+    spec:
+      scaleTargetRef: {apiVersion: apps/v1, kind: Statefulset, name: web}
+      maxReplicas: 9
+    ```
+
+    ## Fix
+
+    ```diff
+    -  scaleTargetRef: {apiVersion: apps/v1, kind: Statefulset, name: web}
+    +  scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: web}
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/horizontal-pod-autoscale/
+    """
+    for missing in missing_targets(cluster):
+        scaler, reference, meant = missing.scaler, missing.reference, missing.near_miss
+        place, label, cure, fix = reference.place.at("name"), "", "", None
+        if missing.why == "kind":
+            place, cure, fix = _correct_kind(missing)
+            label = f"{reference.kind} is not a kind of the group `{reference.group or 'core'}`"
+            if (reference.group, reference.kind) in cluster.known_kinds and meant:
+                label = f"`{reference.name}` is a {meant.kind}"
+        elif meant and missing.why == "name":
+            cure = f"write `{meant.name}`"
+            fix = Fix("correct the name", [Edit("set", place, meant.name)])
+        elif meant and missing.why == "namespace":
+            label, cure = (
+                f"it is in `{meant.namespace}`",
+                f"move the autoscaler to `{meant.namespace}`",
+            )
+        elif missing.why == "namesake":
+            place = reference.place.at("kind")
+            label, cure = (
+                f"VPA takes every {reference.kind} for the built-in one",
+                "set requests by hand",
+            )
+        yield Finding(
+            place,
+            f"{scaler} cannot find its target, {reference}",
+            label=label,
+            consequence="It is accepted, and never scales anything.",
+            help=cure or "correct the name, or remove the autoscaler",
+            related=[Related(meant.at(), f"{meant} may be meant")] if meant else [],
+            severity=Severity.WARNING if missing.why == "absent" else None,
+            key="target",
+            fix=fix,
+        )
+
+
+def _correct_kind(missing: MissingTarget) -> tuple[Place, str, Fix | None]:
+    reference, meant = missing.reference, missing.near_miss
+    if missing.kind_meant is None:
+        return reference.place.at("kind"), "correct `kind` and `apiVersion`", None
+    group, kind = missing.kind_meant
+    wanted = {} if kind == reference.kind else {"kind": kind}
+    if group != reference.group:
+        wanted["apiVersion"] = meant.get("apiVersion") if meant else f"{group}/v1".lstrip("/")
+    cure = "write " + listed(f"`{field}: {value}`" for field, value in wanted.items())
+    edits = [Edit("set", reference.place.at(field), value) for field, value in wanted.items()]
+    # A DaemonSet of that name is what was meant, and still cannot be scaled.
+    is_sure = (meant or "." not in group) and (
+        missing.scaler.is_vertical or kind not in ("DaemonSet", "Job", "CronJob", "Pod")
+    )
+    return (
+        reference.place.at(next(iter(wanted), "kind")),
+        cure,
+        Fix("correct the target", edits) if is_sure else None,
+    )

@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Severity, rule, unscalable_targets
+
+
+@rule("scale-target-unscalable", Severity.ERROR)
+def scale_target_unscalable(cluster: Cluster) -> Iterator[Finding]:
+    """An autoscaler's target cannot be scaled by it.
+
+    ## Why it matters
+
+    An HPA or ScaledObject needs the scale subresource, which DaemonSets, Jobs, Pods and many
+    custom kinds lack. A VPA takes any built-in controller, but only the top-most one: on a
+    Deployment's ReplicaSet it selects no pod.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: DaemonSet
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          containers:
+            - name: web
+              image: web
+              resources: {requests: {cpu: 100m}}
+    ---
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    metadata: {name: web}
+    spec:
+      scaleTargetRef: {apiVersion: apps/v1, kind: DaemonSet, name: web}
+      maxReplicas: 9
+    ```
+
+    ## Fix
+
+    A DaemonSet grows with the nodes. Work that grows with load belongs in a Deployment.
+
+    ```diff
+     apiVersion: apps/v1
+    -kind: DaemonSet
+    +kind: Deployment
+    @@
+    -  scaleTargetRef: {apiVersion: apps/v1, kind: DaemonSet, name: web}
+    +  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/horizontal-pod-autoscale/
+    - https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler
+    """
+    for found in unscalable_targets(cluster):
+        reference, owner = found.reference, found.owner
+        yield Finding(
+            reference.place.at("kind"),
+            f"{found.scaler} cannot scale {reference}",
+            label=f"it belongs to {owner}"
+            if owner
+            else f"a {reference.kind} has no scale subresource",
+            consequence="It is accepted, and never scales anything.",
+            help=f"target {owner.kind} {owner.name}"
+            if owner
+            else "remove the autoscaler, or run these pods from a Deployment",
+        )

@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Severity, dotted, rule, scaler_rejections
+
+
+@rule("scaling-bounds", Severity.ERROR, silences=["invalid-field"])
+def scaling_bounds(cluster: Cluster) -> Iterator[Finding]:
+    """An autoscaler's bounds or triggers are rejected, or can never take effect.
+
+    ## Why it matters
+
+    The API server rejects an HPA whose minimum is above its maximum. KEDA and VPA check theirs in
+    webhooks that may be down, or only when they reconcile, so a bad object can be accepted and
+    then do nothing. This rule knows KEDA's checks on counts, triggers, fallback, modifiers and
+    name length, and VPA's on its policies.
+
+    A minimum equal to the maximum is a note. So is an HPA minimum of 0 that needs the
+    `HPAScaleToZero` feature gate.
+
+    ## Example
+
+    ```yaml
+    apiVersion: keda.sh/v1alpha1
+    kind: ScaledObject
+    metadata: {name: web}
+    spec:
+      scaleTargetRef: {name: web}
+      minReplicaCount: 2
+      idleReplicaCount: 2
+      triggers: [{type: kafka, metadata: {topic: orders}}]
+    ```
+
+    ## Fix
+
+    ```diff
+    -  idleReplicaCount: 2
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/tasks/run-application/horizontal-pod-autoscale/
+    - https://keda.sh/docs/latest/reference/scaledobject-spec/
+    - https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler
+    """
+    for scaler in cluster.scalers:
+        rejected = list(scaler_rejections(cluster, scaler))
+        for rejection in rejected:
+            field = dotted(rejection.place.path)
+            yield Finding(
+                rejection.place,
+                f"`{field}` of {scaler} {rejection.problem}",
+                consequence="It is rejected, or does not scale as written.",
+                help=rejection.cure,
+                key=field,
+            )
+        if rejected or not scaler.is_horizontal or scaler.minimum is None:
+            continue
+        can_idle = scaler.object.spec.get("idleReplicaCount") is not None
+        if scaler.minimum == scaler.maximum and not can_idle:
+            yield Finding(
+                scaler.maximum_at,
+                f"{scaler} can never scale: its minimum and maximum are both {scaler.minimum}",
+                help="raise the maximum, or remove the autoscaler and set `replicas`",
+                severity=Severity.NOTE,
+            )
+        elif scaler.minimum == 0 and not scaler.is_keda and not scaler.object.live:
+            yield Finding(
+                scaler.minimum_at,
+                f"{scaler} is rejected unless the `HPAScaleToZero` feature gate is on",
+                help="use 1, or scale to zero with KEDA",
+                severity=Severity.NOTE,
+            )

@@ -1,0 +1,71 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Related, Severity, integer, plural, rule
+
+
+@rule("vpa-single-replica", Severity.NOTE)
+def vpa_single_replica(cluster: Cluster) -> Iterator[Finding]:
+    """A VPA has fewer replicas than it will ever evict from.
+
+    ## Why it matters
+
+    The updater leaves a workload alone while it has fewer than `minReplicas` live pods, 2 by
+    default. Its pods get new requests only when something else recreates them.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          containers:
+            - name: web
+              image: web
+              resources: {requests: {cpu: 100m}}
+    ---
+    apiVersion: autoscaling.k8s.io/v1
+    kind: VerticalPodAutoscaler
+    metadata: {name: web}
+    spec:
+      targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+      updatePolicy:
+        updateMode: Recreate
+    ```
+
+    ## Fix
+
+    Run more replicas, or accept a short outage for each change:
+
+    ```diff
+         updateMode: Recreate
+    +    minReplicas: 1
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler
+    """
+    for vpa in cluster.scalers:
+        if not vpa.is_vertical or vpa.update_mode not in ("Recreate", "Auto", "InPlaceOrRecreate"):
+            continue
+        target = cluster.target_of(vpa)
+        workload = cluster.workload_of(target) if target else None
+        if workload is None or workload.kind.finite:
+            continue
+        sizes = [cluster.size(pod).most for pod in workload.templates]
+        most = 0 if None in sizes else sum(size or 0 for size in sizes)
+        floor = integer(vpa.object.get("spec", "updatePolicy", "minReplicas"), 2)
+        if floor and 0 < most < floor and cluster.scales.exists(workload.object.group_kind):
+            yield Finding(
+                vpa.object.at("spec", "updatePolicy", "updateMode"),
+                f"{vpa} never updates {workload}: it runs {plural(most, 'pod')}, "
+                f"and {floor} are needed",
+                consequence="Its pods get new requests only when something else recreates them.",
+                help=f"run {floor} replicas, or set `updatePolicy.minReplicas: {most}`",
+                related=[Related(workload.object.at("spec", "replicas"), str(workload))],
+            )

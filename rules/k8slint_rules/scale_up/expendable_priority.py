@@ -1,0 +1,61 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Related, Severity, is_expendable, priority_of, rule
+
+
+@rule("expendable-priority", Severity.WARNING)
+def expendable_priority(cluster: Cluster) -> Iterator[Finding]:
+    """A workload's priority is below Cluster Autoscaler's cutoff.
+
+    ## Why it matters
+
+    Below `--expendable-pods-priority-cutoff`, -10 by default, a pod never causes a scale-up and
+    never holds a node. Placeholder pods that keep headroom must stay at or above it.
+
+    ## Example
+
+    ```yaml
+    apiVersion: scheduling.k8s.io/v1
+    kind: PriorityClass
+    metadata: {name: filler}
+    value: -15
+    ---
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: headroom}
+    spec:
+      selector: {matchLabels: {app: headroom}}
+      template:
+        metadata: {labels: {app: headroom}}
+        spec:
+          priorityClassName: filler
+          containers: [{name: headroom, image: headroom}]
+    ```
+
+    ## Fix
+
+    ```diff
+    -value: -15
+    +value: -10
+    ```
+
+    ## References
+
+    - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
+    """
+    cutoff = cluster.autoscaler.flags["expendable-pods-priority-cutoff"]
+    for pod in cluster.templates if cluster.autoscaler.is_cluster_autoscaler else ():
+        if (
+            not pod.stays_with_node
+            and is_expendable(cluster, pod)
+            and (priority := priority_of(cluster, pod))
+        ):
+            source = priority.source
+            yield Finding(
+                pod.at("priorityClassName"),
+                f"{pod} has priority {priority.value}, "
+                f"below Cluster Autoscaler's cutoff of {cutoff}",
+                consequence="No node is added for its pods, and nodes are removed from under them.",
+                help=f"use a priority of {cutoff} or more",
+                related=[Related(source.at("value"), str(source))] if source else [],
+            )

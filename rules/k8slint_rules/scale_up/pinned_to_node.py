@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Severity, is_placeholder, node_pin, rule
+
+
+@rule("pinned-to-node", Severity.WARNING)
+def pinned_to_node(cluster: Cluster) -> Iterator[Finding]:
+    """Pods are tied to a node by its name.
+
+    ## Why it matters
+
+    Autoscaled nodes come and go, and a new one has a new name. While the node lives it cannot be
+    removed, since the pods fit nowhere else. Once it is gone, no new node helps them.
+
+    ## Example
+
+    ```yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          nodeName: worker-3
+          containers: [{name: web, image: web}]
+    ```
+
+    ## Fix
+
+    Select a class of nodes by a label.
+
+    ```diff
+    -      nodeName: worker-3
+    +      nodeSelector: {disk: ssd}
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/
+    """
+    for pod in cluster.templates:
+        is_scheduled = pod.live and pod.spec.get("nodeName")
+        if not (is_scheduled or pod.stays_with_node) and (pin := node_pin(pod)):
+            place, node = pin
+            if not is_placeholder(node):
+                yield Finding(
+                    place,
+                    f"{pod} is tied to the node `{node}`",
+                    consequence="Its pods fit nowhere else, and no new node will have that name.",
+                    help="select nodes by a label that a whole node group has",
+                )

@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+
+from k8slint import Cluster, Finding, Object, Related, Severity, quantity, rule, text
+
+
+@rule("prebound-volume-too-small", Severity.ERROR)
+def prebound_volume_too_small(cluster: Cluster) -> Iterator[Finding]:
+    """A claim is linked by name to a volume that is too small for it.
+
+    ## Why it matters
+
+    With `volumeName` on the claim alone, or `claimRef` on the volume alone, sizes are compared,
+    and the two never bind. The pod stays Pending, and no new node will help it. Linked from both
+    sides they bind whatever their sizes.
+
+    ## Example
+
+    ```yaml
+    apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: archive}
+    spec:
+      capacity: {storage: 1Gi}
+      accessModes: [ReadWriteOnce]
+      nfs: {server: files, path: /archive}
+    ---
+    apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: archive}
+    spec:
+      volumeName: archive
+      accessModes: [ReadWriteOnce]
+      resources: {requests: {storage: 10Gi}}
+    ```
+
+    ## Fix
+
+    ```diff
+    -  capacity: {storage: 1Gi}
+    +  capacity: {storage: 10Gi}
+    ```
+
+    ## References
+
+    - https://kubernetes.io/docs/concepts/storage/persistent-volumes/#reserving-a-persistentvolume
+    """
+    for claim, volume in _half_links(cluster):
+        request, capacity = (
+            claim.at("spec", "resources", "requests", "storage"),
+            volume.at("spec", "capacity", "storage"),
+        )
+        wanted, offered = quantity(request.value), quantity(capacity.value)
+        if wanted is not None and offered is not None and offered < wanted:
+            yield Finding(
+                request,
+                f"{claim} asks for {request.value}, and its {volume} has {capacity.value}",
+                consequence="They never bind, so its pod stays Pending and no new node helps.",
+                help=f"request at most {capacity.value}, or enlarge the volume",
+                related=[Related(capacity, "the volume's size")],
+            )
+
+
+def _half_links(cluster: Cluster) -> Iterator[tuple[Object, Object]]:
+    """Claims and volumes of which exactly one names the other."""
+    reserved: dict[str, list[Object]] = {}
+    for volume in cluster.objects("", "PersistentVolume"):
+        reserved.setdefault(text(volume.get("spec", "claimRef", "name")), []).append(volume)
+    for claim in cluster.objects("", "PersistentVolumeClaim") if reserved else ():
+        waiting = [
+            volume
+            for volume in reserved.get(claim.name, ())
+            if claim.namespace in (None, volume.get("spec", "claimRef", "namespace"))
+        ]
+        if name := text(claim.spec.get("volumeName")):
+            named = cluster.find(claim, "", "PersistentVolume", name)
+            if named and not named.spec.get("claimRef"):
+                yield claim, named
+        elif len(waiting) == 1:
+            yield claim, waiting[0]
