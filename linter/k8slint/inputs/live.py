@@ -1,6 +1,8 @@
 """Fetches a dump of a running cluster with the user's kubectl. It only reads."""
 
+import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import GroupKind
@@ -11,16 +13,28 @@ from k8slint.inputs.programs import ProgramFailed, run_program
 
 CLUSTER = "<cluster>"
 _RESOURCES = "nodes,pods,deploy,rs,sts,ds,jobs,rc,pdb,hpa"
+_NODE_POOLS, _POOL_LABEL = "nodepools.karpenter.sh", "karpenter.sh/nodepool"
 _SECONDS = 600
+# kubectl logs each retry before it says what went wrong.
+_LOG_LINE = re.compile(r"\b[EWI]\d{4} [\d:.]+ +\d+ \S+\] .*\n")
 
 
 def read_cluster(context: str | None, wanted: Collection[GroupKind]) -> Manifest:
-    command = ["kubectl", "get", _RESOURCES, "--all-namespaces", "--output=json"]
+    dump = _get(_RESOURCES, context, wanted)
+    # Asked for apart, since kubectl fails on a kind that the cluster does not have.
+    if not any(obj.kind == "Node" and _POOL_LABEL in obj.labels for obj in dump.objects):
+        return dump
+    pools = _get(_NODE_POOLS, context, wanted)
+    return replace(dump, objects=dump.objects + pools.objects, errors=dump.errors + pools.errors)
+
+
+def _get(resources: str, context: str | None, wanted: Collection[GroupKind]) -> Manifest:
+    command = ["kubectl", "get", resources, "--all-namespaces", "--output=json"]
     if context:
         command.append(f"--context={context}")
     try:
-        return read_text(
-            SourceFile(CLUSTER, decode(run_program(command, _SECONDS))), wanted, named=True
-        )
+        file = SourceFile(CLUSTER, decode(run_program(command, _SECONDS)))
     except ProgramFailed as error:
-        return Manifest(CLUSTER, errors=(Problem(CLUSTER, None, str(error)),))
+        lines = _LOG_LINE.sub("", str(error)).splitlines()
+        return Manifest(CLUSTER, errors=(Problem(CLUSTER, None, "; ".join(lines)),))
+    return read_text(file, wanted, named=True)
