@@ -1,0 +1,103 @@
+"""`drain --cluster`, with the real kubectl and a real API server."""
+
+import json
+
+import pytest
+from control_plane import HOST, free_ports
+from staging import node
+
+from support import k8slint, report
+
+POOLS = "/apis/karpenter.sh/v1/nodepools"
+POOL_DEFINITION = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "nodepools.karpenter.sh"},
+    "spec": {
+        "group": "karpenter.sh",
+        "scope": "Cluster",
+        "names": {"kind": "NodePool", "plural": "nodepools"},
+        "versions": [
+            {
+                "name": "v1",
+                "served": True,
+                "storage": True,
+                "schema": {
+                    "openAPIV3Schema": {
+                        "type": "object",
+                        "x-kubernetes-preserve-unknown-fields": True,
+                    }
+                },
+            }
+        ],
+    },
+}
+
+
+def drain(plane, *options):
+    return report("drain", "--cluster", "--no-config", *options, env=plane.environment)
+
+
+def test_it_answers_as_for_a_dump(control_plane, observed):
+    live = drain(control_plane)
+    dumped = report("drain", "-", "--no-config", stdin=json.dumps(observed.dump))
+    assert (live["status"], len(live["nodes"])) == (0, 3)
+    assert json.dumps(live).replace("<cluster>", "<stdin>") == json.dumps(dumped)
+
+
+def test_it_only_reads_and_through_the_named_context(control_plane, observed):
+    earlier = len(control_plane.observed_requests())
+    assert drain(control_plane, "--context", "observer")["status"] == 0
+    requests = control_plane.observed_requests()[earlier:]
+    assert {request["verb"] for request in requests} <= {"get", "list"}
+    assert {each["objectRef"]["resource"] for each in requests if "objectRef" in each} == {
+        *("nodes", "pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs"),
+        *("replicationcontrollers", "poddisruptionbudgets", "horizontalpodautoscalers"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("context", "complaint"),
+    [("stranger", 'User "stranger" cannot list resource "nodes"'), ("absent", "absent")],
+)
+def test_a_refusal_is_passed_on(control_plane, context, complaint):
+    result = drain(control_plane, "--context", context)
+    [error] = result["errors"]
+    assert (result["status"], result["nodes"], error["path"]) == (2, [], "<cluster>")
+    assert complaint in error["message"]
+
+
+def test_a_cluster_that_is_down_takes_one_line_to_say(control_plane, tmp_path):
+    [port] = free_ports(1)
+    kubeconfig = tmp_path / "kubeconfig"
+    kubeconfig.write_text(
+        control_plane.kubeconfig.read_text().replace(f":{control_plane.port}", f":{port}")
+    )
+    done = k8slint("drain", "--cluster", env={"KUBECONFIG": str(kubeconfig), "HOME": str(tmp_path)})
+    assert done.returncode == 2
+    assert done.stderr.startswith(
+        f"error: <cluster>: `kubectl get` failed: The connection to the server {HOST}:{port} was"
+    )
+
+
+@pytest.fixture
+def karpenter_node(control_plane):
+    control_plane.create(node("node-k", **{"karpenter.sh/nodepool": "steady"}))
+    yield
+    removed = ("node/node-k", "crd/nodepools.karpenter.sh")
+    assert control_plane.kubectl("delete", "--ignore-not-found", *removed).returncode == 0
+
+
+def test_karpenters_nodes_bring_their_pools(control_plane, karpenter_node):
+    def verdict():
+        result = drain(control_plane)
+        [own] = [each for each in result["nodes"] if each["name"] == "node-k"]
+        return result["status"], own["verdict"], own["reason"]
+
+    # Without its pools, the rest is still judged, and the run says that it was not whole.
+    assert verdict() == (2, "drainable", None)
+    control_plane.create(POOL_DEFINITION)
+    control_plane.wait_for(POOLS)
+    pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "steady"}}
+    control_plane.create({**pool, "spec": {"disruption": {"consolidateAfter": "Never"}}})
+    assert verdict() == (0, "blocked", "ConsolidationDisabled")
