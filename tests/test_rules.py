@@ -1,15 +1,17 @@
 """Every rule against its fixtures and its own documentation."""
 
 import re
+import runpy
 import shlex
 
 import pytest
 
 from k8slint.testing import check_fixture
 from k8slint_rules import k8slint_rules
-from support import ROOT, report, rules_of
+from support import ROOT, report, rules_of, write
 
 FIXTURES = ROOT / "tests/fixtures"
+RULE_PAGES = runpy.run_path(str(ROOT / "docs/rule_pages.py"))
 RULES = {rule.name: rule for rule in k8slint_rules()}
 
 
@@ -57,3 +59,28 @@ def test_documented_example_fires_and_its_fix_cures_it(name):
     assert name in before
     assert after <= before - {name}
     assert "invalid-field" not in after
+
+
+def pages_in(folder):
+    return {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.md")}
+
+
+def test_rule_pages_are_current():
+    written, wanted = pages_in(ROOT / "docs/rules"), RULE_PAGES["pages"](RULES.values())
+    faults = {
+        "missing": sorted(wanted.keys() - written.keys()),
+        "surplus": sorted(written.keys() - wanted.keys()),
+        "stale": sorted(name for name in wanted if written.get(name, wanted[name]) != wanted[name]),
+    }
+    assert not any(faults.values()), f"run `make docs`: {faults}"
+
+
+def test_writing_rule_pages_replaces_stale_ones_and_removes_surplus_ones(tmp_path):
+    write({"bare-pod.md": "stale", "retired-rule.md": "surplus"}, tmp_path)
+    RULE_PAGES["write_pages"](tmp_path, [RULES["bare-pod"], RULES["pdb-overlap"]])
+    pages = pages_in(tmp_path)
+    assert sorted(pages) == ["README.md", "bare-pod.md", "pdb-overlap.md"]
+    assert RULES["bare-pod"].documentation in pages["bare-pod.md"]
+    scale_down, budgets = pages["README.md"].split("## Budgets\n")
+    assert "| [`bare-pod`](bare-pod.md) | warning | A Pod has no controller. |" in scale_down
+    assert "| [`pdb-overlap`](pdb-overlap.md) | error |" in budgets

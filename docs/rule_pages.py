@@ -1,0 +1,56 @@
+"""Writes docs/rules/ from the rules' own documentation. `make docs` runs it."""
+
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from k8slint import Rule
+from k8slint.reports.rule_page import rule_page
+from k8slint_rules import k8slint_rules
+
+_INTRODUCTION = """\
+# Rules
+
+| Level | Meaning |
+|---|---|
+| error | It cannot work, or blocks for good. |
+| warning | It does harm in ordinary conditions. |
+| note | It is deliberate, mild or doubtful. `--min-severity note` shows these. |
+
+The tables give each rule's usual level, and its page says when that differs.
+`k8slint explain RULE` prints the same page. To change one, edit the rule's docstring and run
+`make docs`."""
+
+
+def pages(rules: Collection[Rule]) -> dict[str, str]:
+    """The text of every page, by file name."""
+    index = "\n".join(_index(rules)) + "\n"
+    return {"README.md": index, **{f"{rule.name}.md": rule_page(rule) for rule in rules}}
+
+
+def write_pages(folder: Path, rules: Collection[Rule]) -> None:
+    wanted = pages(rules)
+    folder.mkdir(exist_ok=True)
+    for path in folder.glob("*.md"):
+        if path.name not in wanted:
+            path.unlink()
+    for name, text in wanted.items():
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+
+
+def _index(rules: Collection[Rule]) -> Iterator[str]:
+    families: dict[str, list[Rule]] = {}
+    for rule in rules:
+        families.setdefault(rule.check.__module__.rpartition(".")[0], []).append(rule)
+    yield _INTRODUCTION
+    for package, members in families.items():
+        title = package.rpartition(".")[2].replace("_", " ").capitalize()
+        yield f"\n## {title}\n\n{sys.modules[package].__doc__}\n"
+        yield "| Rule | Level | Summary |\n|---|---|---|"
+        for rule in members:
+            summary = rule.summary.replace("|", r"\|")
+            yield f"| [`{rule.name}`]({rule.name}.md) | {rule.severity.word} | {summary} |"
+
+
+if __name__ == "__main__":
+    write_pages(Path(__file__).parent / "rules", k8slint_rules())
