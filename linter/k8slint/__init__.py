@@ -6,6 +6,7 @@ from k8slint.autoscalers.cluster_autoscaler import (
     gets_stand_ins,
     is_expendable,
     miscounts_gated_pods,
+    system_pod_timeout,
 )
 from k8slint.autoscalers.consolidation import brakes, budget_gap, node_pools
 from k8slint.autoscalers.disruption import Blockage, blockage, unscalable_pods
@@ -146,6 +147,7 @@ __all__ = [
     "scaler_rejections",
     "scalers_sharing_a_target",
     "shared_metrics",
+    "system_pod_timeout",
     "text",
     "tolerations_of",
     "unscalable_pods",

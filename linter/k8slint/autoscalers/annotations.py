@@ -11,7 +11,7 @@ from k8slint.autoscalers.consolidation import NODE_POOL
 from k8slint.core.objects import Object, Place
 from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, Autoscaler
 from k8slint.core.units import duration
-from k8slint.core.values import as_written, dig, is_placeholder, mapping
+from k8slint.core.values import as_written, dig, dotted, is_placeholder, mapping
 from k8slint.core.wording import closest
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster, remembered
@@ -91,10 +91,27 @@ class Mark:
         return beside and self.holder in self.key.read_on
 
     @property
+    def proper_field(self) -> str:
+        """Where it would be read, as `spec.template.metadata.annotations`."""
+        proper = self.proper_places[0]
+        field = f"`{dotted(proper.path[:-1])}`"
+        return field if proper.object is self.place.object else f"{field} of {proper.object}"
+
+    @property
     def is_also_proper(self) -> bool:
         """Whether the same key is also written where it is read."""
         others = [place for place in self.proper_places if place != self.place]
         return self.holder in self.key.read_on and any(place.value is not None for place in others)
+
+
+@dataclass(frozen=True, slots=True)
+class VersionProblem:
+    """Why the running version does not read a mark."""
+
+    why: str
+    cure: str
+    # The key that it reads instead.
+    successor: str | None = None
 
 
 @remembered
@@ -107,26 +124,32 @@ def marks(cluster: Cluster) -> Sequence[Mark]:
     return found
 
 
-def version_problem(autoscaler: Autoscaler, mark: Mark) -> tuple[str, str | None] | None:
-    """Why the running version does not read it, with the key that took its place if one did."""
+def version_problem(autoscaler: Autoscaler, mark: Mark) -> VersionProblem | None:
     name = mark.key.name
     if autoscaler.name != mark.key.reader:
         return None
-    if name in (keys.DO_NOT_EVICT, keys.DO_NOT_CONSOLIDATE) and autoscaler.since(
-        karpenter.STABLE_SINCE
-    ):
-        return "it was dropped in 1.0", keys.DO_NOT_DISRUPT
+    is_legacy = name in (keys.DO_NOT_EVICT, keys.DO_NOT_CONSOLIDATE)
+    if is_legacy and autoscaler.since(karpenter.STABLE_SINCE):
+        return _renamed("it was dropped in 1.0", keys.DO_NOT_DISRUPT)
     if name == keys.DO_NOT_DISRUPT and not autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
-        return "it came in 0.32", keys.DO_NOT_EVICT if mark.pod else keys.DO_NOT_CONSOLIDATE
+        return _renamed(
+            "it came in 0.32", keys.DO_NOT_EVICT if mark.pod else keys.DO_NOT_CONSOLIDATE
+        )
     is_timed = name == keys.DO_NOT_DISRUPT and mark.pod and (duration(mark.value) or 0) > 0
     if is_timed and not autoscaler.since(karpenter.DURATIONS_SINCE):
-        return "durations came in 1.12", None
+        return VersionProblem("durations came in 1.12", 'upgrade Karpenter, or write "true"')
     if name == keys.SAFE_VOLUMES and not autoscaler.since(*cluster_autoscaler.SAFE_VOLUMES_SINCE):
-        return "it came in 1.27, 1.26.3, 1.25.2 and 1.24.2", None
+        cure = f'upgrade Cluster Autoscaler, or write `{keys.SAFE_TO_EVICT}: "true"`'
+        return VersionProblem("it came in 1.27, 1.26.3, 1.25.2 and 1.24.2", cure)
     waits = name == keys.SAFE_TO_EVICT and mark.value == "on-completion"
     if waits and not autoscaler.since(cluster_autoscaler.ON_COMPLETION_SINCE):
-        return "`on-completion` came in 1.36", None
+        cure = 'upgrade Cluster Autoscaler, or write "false"'
+        return VersionProblem("`on-completion` came in 1.36", cure)
     return None
+
+
+def _renamed(why: str, successor: str) -> VersionProblem:
+    return VersionProblem(why, f"write `{successor}`", successor)
 
 
 @lru_cache(maxsize=4096)
@@ -144,7 +167,9 @@ def _key_meant(written: str) -> KnownKey | None:
 def _keys_in(sections: Sequence[Place]) -> Iterator[tuple[KnownKey, Place]]:
     for section in sections:
         for written, value in mapping(section.value).items():
-            if value is not None and (key := _key_meant(written)):
+            # A label with no domain is its author's own, whatever it is called.
+            is_private = section.path[-1] == "labels" and "/" not in written
+            if value is not None and not is_private and (key := _key_meant(written)):
                 yield key, section.at(written)
 
 
@@ -168,8 +193,10 @@ def _workload_marks(workload: Workload) -> Iterator[Mark]:
                     yield Mark(key, place, "pod", proper, pod)
     if workload.kind.by_shape or not workload.templates:
         return
-    # What lies on the way down to a template looks like its metadata, and is not.
+    # What lies on the way down to a template, or in its spec, looks like its metadata, and is not.
     above = {path[:depth] for path in seen for depth in range(len(path))}
+    specs = (pod.set.spec for pod in workload.templates)
+    above |= {spec.path for spec in specs if spec and spec.object is obj}
     paths = [
         (*path, *last) for path in above for last in _LOOKALIKES if dig(obj.data, *path, *last)
     ]

@@ -1,6 +1,6 @@
 """Whether Cluster Autoscaler lets a pod's node go. The order is that of its drainability rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from k8slint.autoscalers.obstacles import Obstacle, Reason, Verdict, budget_obstacle
 from k8slint.core.settings import Autoscaler
@@ -86,6 +86,11 @@ def is_expendable(cluster: Cluster, pod: Pod) -> bool:
     return priority is not None and priority.value < cluster.autoscaler.flags[PRIORITY_CUTOFF]
 
 
+def system_pod_timeout(autoscaler: Autoscaler) -> float | None:
+    """The age in seconds at which a system pod with no budget stops blocking, if it ever does."""
+    return autoscaler.flags[SYSTEM_TIMEOUT] if autoscaler.since(SYSTEM_TIMEOUT_SINCE) else None
+
+
 def miscounts_gated_pods(autoscaler: Autoscaler) -> bool:
     """Whether proactive scale-up is on in a release that takes gated pods for missing ones."""
     if not autoscaler.is_cluster_autoscaler or not autoscaler.flags[PROACTIVE]:
@@ -105,7 +110,8 @@ def gets_stand_ins(cluster: Cluster, pod: Pod) -> bool:
 
 def _mark_safe(pod: Pod, annotation: tuple[str, str] = _SAFE) -> str:
     key, value = annotation
-    return f'add `{key}: "{value}"` under {pod.annotations_field}'
+    verb = "add" if pod.metadata_at("annotations", key).value is None else "write"
+    return f'{verb} `{key}: "{value}"` under {pod.annotations_field}'
 
 
 def _is_terminal(pod: Pod) -> bool:
@@ -178,10 +184,13 @@ def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[
         )
     elif minds_owners and owner.kind not in _BUILT_IN:
         place = owner.place or pod.metadata_at("annotations")
-        why = f"its pods are owned by a {owner.kind}, a kind that Cluster Autoscaler does not know"
+        why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
         verdict: Verdict = "blocked"
         if workload and workload.kind.by_shape:
-            why, verdict = f"whether a {owner.kind} owns its pods directly is not known", "unknown"
+            why, verdict = (
+                f"whether the {owner.kind} owns its pods directly is not known",
+                "unknown",
+            )
         yield Obstacle(Reason.NOT_REPLICATED, pod, place, why, _mark_safe(pod), verdict, _SAFE)
 
 
@@ -227,17 +236,22 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
     names = [volume.name for volume in volumes]
     annotation = _SAFE
     if reads_list and all(names):
-        complete = ",".join(dict.fromkeys([*(name.strip() for name in exempt if name), *names]))
+        complete = ",".join(filter(None, dict.fromkeys([*map(str.strip, exempt), *names])))
         annotation = SAFE_VOLUMES, complete
     cure = f"if the data can be lost, {_mark_safe(pod, annotation)}"
     if other_cure := next((volume.cure for volume in volumes if volume.cure), ""):
         cure = f"{other_cure}; or, {cure}"
-    why = f"it has local storage: {listed(dict.fromkeys(map(_describe, volumes)))}"
+    why = _describe(volumes)
     verdict: Verdict = "unknown" if is_open else "blocked"
     return Obstacle(Reason.LOCAL_STORAGE, pod, volumes[0].place, why, cure, verdict, annotation)
 
 
-def _describe(volume: LocalVolume) -> str:
-    if not volume.name:
-        return "emptyDir volumes that its operator adds"
-    return f"{'hostPath' if volume.is_host_path else 'emptyDir'} `{volume.name}`"
+def _describe(volumes: Sequence[LocalVolume]) -> str:
+    groups = []
+    for kind, is_host_path in (("emptyDir", False), ("hostPath", True)):
+        names = [f"`{v.name}`" for v in volumes if v.name and v.is_host_path == is_host_path]
+        if names:
+            groups.append(f"the {kind} volume{'s' if names[1:] else ''} {listed(names)}")
+    if not all(volume.name for volume in volumes):
+        groups.append("emptyDir volumes that its operator adds")
+    return f"it has {', and '.join(groups)}"

@@ -7,12 +7,13 @@ from k8slint.autoscalers import cron
 from k8slint.autoscalers.karpenter import STABLE_SINCE
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import duration
-from k8slint.core.values import as_written, is_placeholder, text
+from k8slint.core.values import as_written, is_placeholder, sequence, text
 from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.keys import DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT
 from k8slint.model.kinds import each
 
 NODE_POOL = ("karpenter.sh", "NodePool")
+_NODE_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _REASONS = ("Underutilized", "Empty", "Drifted")
 
 
@@ -63,7 +64,7 @@ def brakes(cluster: Cluster, pool: Object) -> Sequence[Brake]:
     disruption = pool.at("spec", "disruption")
     found = [
         Brake(place, "its nodes are marked not to be disrupted", "remove the annotation")
-        for place in node_opt_outs(cluster, pool.at("spec", "template", "metadata", "annotations"))
+        for place in node_opt_outs(cluster, pool.at(*_NODE_ANNOTATIONS))
     ]
     if (after := disruption.at("consolidateAfter")).value == "Never":
         found.append(Brake(after, "`Never` keeps even empty nodes", "set a delay such as `10m`"))
@@ -80,21 +81,28 @@ def brakes(cluster: Cluster, pool: Object) -> Sequence[Brake]:
     zeros = [budget for budget in budgets if budget.is_zero]
     needed = [reason for reason in _reasons(pool) if reason != "Drifted"]
     if needed and all(_covered(zeros, reason) == cron.ALWAYS for reason in needed):
-        zero = next(budget for budget in zeros if needed[0] in budget.reasons)
-        why = "a budget of zero is in force at all times"
-        found.append(
-            Brake(zero.place.at("nodes"), why, "allow one node, or limit it to some hours")
-        )
+        found.append(_standstill([budget for budget in zeros if needed[0] in budget.reasons]))
     if not found and (policy := disruption.at("consolidationPolicy")).value == "WhenEmpty":
         cure = "use `WhenEmptyOrUnderutilized`, with a budget or a delay to calm it"
         found.append(Brake(policy, "one small pod keeps a whole node", cure, only_if_occupied=True))
     return found
 
 
-def budget_gap(pool: Object) -> Gap | None:
+def _standstill(zeros: Sequence[_Budget]) -> Brake:
+    longest = max(zeros, key=lambda budget: (budget.minutes or 0).bit_count())
+    if longest.place.at("schedule").value is None:
+        why = "a budget of zero is in force at all times"
+        cure = 'write `nodes: "1"`, or limit it to some hours with `schedule` and `duration`'
+        return Brake(longest.place.at("nodes"), why, cure)
+    why = "the windows in which the budget is zero leave no time between them"
+    return Brake(longest.place.at("duration"), why, "shorten `duration`")
+
+
+def budget_gap(cluster: Cluster, pool: Object) -> Gap | None:
     """Budgets only restrict. Where none is active, any number of nodes may go at once."""
     budgets = _budgets(pool, doubtful_minutes=cron.ALWAYS)
-    if any(budget.minutes is None for budget in budgets):
+    is_exempt = any(node_opt_outs(cluster, pool.at(*_NODE_ANNOTATIONS)))
+    if is_exempt or any(budget.minutes is None for budget in budgets):
         return None
     gaps = {
         reason: cron.ALWAYS & ~_covered(budgets, reason)
@@ -123,6 +131,7 @@ def _covered(budgets: Sequence[_Budget], reason: str) -> int:
 
 
 def _budgets(pool: Object, doubtful_minutes: int = 0) -> list[_Budget]:
+    """`doubtful_minutes` stands in where it cannot be told when, or to what, a budget applies."""
     budgets = []
     for place in each(pool.at("spec", "disruption", "budgets")):
         schedule, length, reasons = (
@@ -135,6 +144,8 @@ def _budgets(pool: Object, doubtful_minutes: int = 0) -> list[_Budget]:
                 minutes = doubtful_minutes
             else:
                 minutes = cron.active_minutes(schedule, int(seconds // 60))
+        if is_placeholder(reasons) or any(map(is_placeholder, sequence(reasons))):
+            reasons, minutes = None, minutes and doubtful_minutes
         is_zero = as_written(place.value.get("nodes")) in ("0", "0%")
         budgets.append(
             _Budget(place, reasons if type(reasons) is list else _REASONS, is_zero, minutes)

@@ -18,7 +18,7 @@ from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.keys import HOSTNAME
 from k8slint.model.kinds import each
 from k8slint.model.pods import Pod
-from k8slint.model.selectors import from_label_selector
+from k8slint.model.selectors import Selector, from_label_selector
 
 _PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 _SYSTEM_PRIORITIES = {
@@ -45,6 +45,15 @@ class Priority:
     value: int
     # The PriorityClass that gives it, if that is in the input.
     source: Object | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ExclusiveClaim:
+    """What keeps two pods of one template off one node."""
+
+    place: Place
+    why: str
+    cure: str
 
 
 def tolerations_of(pod: Pod, taint: Taint) -> list[Place]:
@@ -121,28 +130,43 @@ def is_injected(gate: str) -> bool:
     )
 
 
-def exclusive_claims(pod: Pod) -> Iterator[tuple[Place, str]]:
-    """What keeps two of these pods off one node."""
+def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
     required = "requiredDuringSchedulingIgnoredDuringExecution"
     for term in (
         each(pod.at("affinity", "podAntiAffinity", required)) if "affinity" in pod.spec else ()
     ):
-        selector = from_label_selector(term.value.get("labelSelector"))
-        namespaces = sequence(term.value.get("namespaces"))
-        is_local = not namespaces or pod.subject.namespace in namespaces
-        if (
-            term.value.get("topologyKey") == HOSTNAME
-            and is_local
-            and selector
-            and selector.matches(pod.labels)
-        ):
-            yield term.at("topologyKey"), "required anti-affinity by hostname"
+        if term.value.get("topologyKey") == HOSTNAME and _selects_own_kind(pod, term.value):
+            why = "required anti-affinity keeps its pods on separate nodes"
+            cure = "use a topology spread constraint, or preferred anti-affinity"
+            yield ExclusiveClaim(term.at("topologyKey"), why, cure)
     # On the host's network, every container port is a host port.
-    field = "containerPort" if pod.spec.get("hostNetwork") is True else "hostPort"
-    for place, container in pod.containers():
+    on_host = pod.spec.get("hostNetwork") is True
+    field, cause = ("containerPort", "hostNetwork") if on_host else ("hostPort", "hostPort")
+    sidecars = [
+        c for c in pod.containers("initContainers") if c[1].get("restartPolicy") == "Always"
+    ]
+    for place, container in (*pod.containers(), *sidecars):
         for index, port in entries(container.get("ports")):
             if number := integer(port.get(field)):
-                yield place.at("ports", index, field), f"host port {number}"
+                yield ExclusiveClaim(
+                    pod.at(cause) if on_host else place.at("ports", index, cause),
+                    f"only one pod on a node can have host port {number}",
+                    f"remove `{cause}`, and reach the pods through a Service",
+                )
+
+
+def _selects_own_kind(pod: Pod, term: Fields) -> bool:
+    """Whether an affinity term surely selects the other pods of the same template."""
+    namespaces, namespace_selector = term.get("namespaces"), term.get("namespaceSelector")
+    is_local = (
+        (not namespaces and namespace_selector is None)
+        or pod.subject.namespace in sequence(namespaces)
+        or from_label_selector(namespace_selector) == Selector()
+    )
+    # These keys leave out the pods that have the same value as this one.
+    spares_peers = any(text(key) in pod.labels for key in sequence(term.get("mismatchLabelKeys")))
+    selector = from_label_selector(term.get("labelSelector"))
+    return is_local and not spares_peers and bool(selector and selector.matches(pod.labels))
 
 
 def is_removed_by_something(cluster: Cluster, gate: str) -> bool:

@@ -51,17 +51,17 @@ def foreign_annotation(cluster: Cluster) -> Iterator[Finding]:
         return
     for pod in cluster.templates:
         asked = protection_of(pod)
-        if not asked or autoscaler.name in asked or pod.stays_with_node:
+        if not asked or autoscaler.name in asked or pod.stays_with_node or pod.finished:
             continue
         [key] = asked.values()
         place = pod.metadata_at("annotations", key)
         if place.value is not None and not is_placeholder(place.value):
-            add = f"add `{_OWN[autoscaler.name]}` beside it"
+            own = f"write `{_OWN[autoscaler.name]}`"
             yield Finding(
                 place,
                 f"{pod} is protected only by `{key}`, which {autoscaler.title} ignores",
-                consequence="Its pods are evicted like any others.",
-                help=add
+                consequence="It does not keep the pods from being evicted.",
+                help=f"{own} beside it"
                 if pod.finite
-                else f"remove it and rely on a budget; or {add}, and pin its nodes",
+                else f"remove it and rely on a budget, or {own}, which pins the nodes",
             )

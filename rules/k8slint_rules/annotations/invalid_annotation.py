@@ -83,16 +83,30 @@ def invalid_annotation(cluster: Cluster) -> Iterator[Finding]:
             yield _meaningless(mark)
     for scaler in cluster.scalers:
         for key, value in scaler.object.annotations.items() if scaler.is_keda else ():
-            place = scaler.object.at("metadata", "annotations", key)
-            if key.startswith("autoscaling.keda.sh/") and type(place.value) is not str:
-                yield _unquoted(place)
-            elif key in _KEDA_SWITCHES and value.lower() in ("no", "off", "n", ""):
-                yield Finding(
-                    place,
-                    f'KEDA takes `{key}: "{value}"` on {scaler} for true',
-                    help='write "false", or remove the annotation',
-                    fix=Fix('write "false"', [Edit("set", place, "false")]) if value else None,
-                )
+            if key.startswith("autoscaling.keda.sh/") and not is_placeholder(value):
+                yield from _keda(scaler.object.at("metadata", "annotations", key), key, value)
+
+
+def _keda(place: Place, key: str, value: str) -> Iterator[Finding]:
+    word = value.strip().lower()
+    means_false = word in ("", "false") or _SYNONYMS.get(word) == "false"
+    if type(place.value) is not str:
+        yield _unquoted(place)
+    elif key in _KEDA_SWITCHES and means_false and value not in ("false", "False", "FALSE", "0"):
+        yield Finding(
+            place,
+            f'KEDA takes `{key}: "{value}"` on {place.subject} for true',
+            consequence="Whatever it cannot parse as a boolean switches this on.",
+            help='write "false", or remove the annotation',
+            fix=Fix('write "false"', [Edit("set", place, "false")]) if word else None,
+        )
+    elif key == "autoscaling.keda.sh/paused-replicas" and not value.isdigit():
+        yield Finding(
+            place,
+            f'`{key}: "{value}"` on {place.subject} is not a number of replicas',
+            consequence="The key pauses scaling by being there, whatever its value.",
+            help='write a count such as "0", or remove the annotation',
+        )
 
 
 def _unquoted(place: Place) -> Finding:
@@ -104,7 +118,7 @@ def _unquoted(place: Place) -> Finding:
         consequence="The API server rejects the object.",
         help=f'write "{as_written(place.value)}", with the quotes'
         if is_plain
-        else "write a quoted string",
+        else "put the value in quotes",
         severity=Severity.ERROR,
         fix=Fix("quote the value", [Edit("set", place, as_written(place.value))])
         if is_plain
@@ -113,10 +127,12 @@ def _unquoted(place: Place) -> Finding:
 
 
 def _misspelt(mark: Mark) -> Finding:
+    must_move = not mark.is_in_place and mark.holder in mark.key.read_on
     return Finding(
         mark.place,
         f"nothing reads `{mark.written_key}` on {mark.place.subject}",
-        help=f"write `{mark.key.name}`",
+        consequence="The autoscaler compares keys exactly.",
+        help=f"write `{mark.key.name}`" + (f" under {mark.proper_field}" if must_move else ""),
         key=f"spelling of {mark.key.name}",
         fix=Fix("correct the key", [Edit("rename", mark.place, mark.key.name)])
         if mark.is_in_place
@@ -151,17 +167,21 @@ def _volume_list(mark: Mark) -> Iterator[Finding]:
         yield Finding(
             mark.place,
             f'{subject} names "{spaced[0]}", with a space',
-            consequence="Names are not trimmed, so that volume still pins the node.",
+            consequence="Names are not trimmed, so that one matches no volume.",
             help=f'write "{",".join(trimmed)}"',
             fix=Fix("trim the list", [Edit("set", mark.place, ",".join(trimmed))]),
         )
     elif unknown := [name for name in names if not mark.pod.may_have_volume(name)]:
         local = [volume.name for volume in mark.pod.local_volumes() if volume.name not in names]
-        likely = closest(unknown[0], local)
+        if likely := closest(unknown[0], local):
+            cure = f"write `{likely}`"
+        elif local:
+            cure = f'write "{",".join([*(name for name in names if name not in unknown), *local])}"'
+        else:
+            cure = f"remove {listed(f'`{name}`' for name in unknown)} from the list"
         yield Finding(
             mark.place,
-            f"{subject} names `{unknown[0]}`, which its pods do not have",
-            help=f"write `{likely}`"
-            if likely
-            else "list the names of its local volumes, with commas",
+            f"{subject} names {listed(f'`{name}`' for name in unknown)}, which its pods do not have",
+            consequence="Only a volume's exact name makes it safe to evict.",
+            help=cure,
         )

@@ -19,8 +19,8 @@ from k8slint import (
 
 _SECTIONS = ("annotations", "labels")
 _EQUIVALENTS = {
-    keys.SCALE_DOWN_DISABLED: f'a pod says `{keys.SAFE_TO_EVICT}: "false"`',
-    keys.DO_NOT_CONSOLIDATE: f'a pod says `{keys.DO_NOT_DISRUPT}: "true"`',
+    keys.SCALE_DOWN_DISABLED: f'to keep a pod\'s node, write `{keys.SAFE_TO_EVICT}: "false"`',
+    keys.DO_NOT_CONSOLIDATE: f'to keep a pod\'s node, write `{keys.DO_NOT_DISRUPT}: "true"`',
 }
 
 
@@ -74,39 +74,51 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
     for mark in marks(cluster):
         is_settled = mark.is_misspelt or mark.is_in_place or mark.is_also_proper
         if not is_settled and mark.key.matters_to(cluster.autoscaler):
-            yield _misplaced(mark)
+            yield _misplaced(cluster, mark)
     for workload in cluster.workloads:
         label = queue_label_at(workload.object)
-        if label is None or label.value is not None:
+        # What a controller makes is queued with it.
+        if (
+            label is None
+            or label.value is not None
+            or workload.object.metadata.get("ownerReferences")
+        ):
             continue
         places = [workload.object.at("metadata", section, keys.QUEUE_NAME) for section in _SECTIONS]
         places += [pod.metadata_at("annotations", keys.QUEUE_NAME) for pod in workload.templates]
         places.append(label.object.at(*label.path[:-2], "annotations", keys.QUEUE_NAME))
+        if workload.object.group == "batch":
+            # Kueue leaves a Job's pods to the Job, so a label on them does nothing.
+            places += [pod.metadata_at("labels", keys.QUEUE_NAME) for pod in workload.templates]
         place = next((each for each in places if each.value is not None), None)
         queuing = queuing_of(cluster, workload) if place else None
         if place and not (queuing and queuing.place.path):
+            kind = "Job" if workload.object.kind == "CronJob" else workload.object.kind
             yield Finding(
                 place,
                 f"Kueue does not read the queue name of {workload} here",
+                label=f"it is read from the labels of the {kind}",
                 consequence="It runs outside that queue, or if suspended, never starts.",
-                help=f"make it a label, under `{dotted(label.path[:-1])}`",
+                help=f"move it under `{dotted(label.path[:-1])}`",
                 fix=_move(place, [label]),
             )
 
 
-def _misplaced(mark: Mark) -> Finding:
+def _misplaced(cluster: Cluster, mark: Mark) -> Finding:
     name, proper = mark.key.name, mark.proper_places
     if mark.holder in mark.key.read_on:
         label = f"it is read from a {mark.holder}'s annotations"
-        cure = f"move it under `{dotted(proper[0].path[:-1])}`"
+        cure = f"move it under {mark.proper_field}"
         # A pod's own metadata has several layers only where each overrides the last.
         is_own = (
             mark.pod is not None and len(mark.pod.set.metadata) > 1 and "labels" in mark.place.path
         )
         fix = _move(mark.place, proper[:1] if is_own else proper)
+        if _is_selected_on(cluster, mark):
+            cure, fix = f"copy it under {mark.proper_field}; the selector needs the label", None
     else:
         label, fix = f"it is read from {mark.key.read_on[0]}s, not from {mark.holder}s", None
-        cure = f"remove it; {_EQUIVALENTS.get(name, 'annotate the pods')}"
+        cure = _EQUIVALENTS.get(name, "move it to the annotations of the pods that it is meant for")
     return Finding(
         mark.place,
         f"`{name}` does nothing where {mark.place.subject} has it",
@@ -115,6 +127,12 @@ def _misplaced(mark: Mark) -> Finding:
         help=cure,
         fix=fix,
     )
+
+
+def _is_selected_on(cluster: Cluster, mark: Mark) -> bool:
+    workload = cluster.workload_of(mark.place.subject)
+    requirements = workload.selector.requirements if workload and workload.selector else ()
+    return "labels" in mark.place.path and any(each.key == mark.key.name for each in requirements)
 
 
 def _move(source: Place, destinations: Sequence[Place]) -> Fix:

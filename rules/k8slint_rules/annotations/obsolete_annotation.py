@@ -43,20 +43,19 @@ def obsolete_annotation(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
     for mark in marks(cluster):
-        is_proper = mark.is_in_place and not mark.is_misspelt
-        if not (problem := is_proper and version_problem(cluster.autoscaler, mark)):
+        if mark.is_misspelt or not mark.is_in_place or mark.value == "false":
             continue
-        why, successor = problem
-        beside = mark.place.object.get(*mark.place.path[:-1])
-        if successor in beside or mark.value == "false":
+        problem = version_problem(cluster.autoscaler, mark)
+        if problem is None or problem.successor in mark.place.object.get(*mark.place.path[:-1]):
             continue
-        rename = Fix(f"rename it to `{successor}`", [Edit("rename", mark.place, successor)])
+        successor = problem.successor
         yield Finding(
             mark.place,
             f"{cluster.autoscaler} ignores this `{mark.key.name}` on {mark.place.subject}",
-            label=why,
-            help=f"write `{successor}`"
+            label=problem.why,
+            consequence="It acts as if the annotation were not there.",
+            help=problem.cure,
+            fix=Fix(f"rename it to `{successor}`", [Edit("rename", mark.place, successor)])
             if successor
-            else "upgrade the autoscaler, or do without it",
-            fix=rename if successor else None,
+            else None,
         )

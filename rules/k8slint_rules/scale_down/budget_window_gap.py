@@ -40,12 +40,11 @@ def budget_window_gap(cluster: Cluster) -> Iterator[Finding]:
     - https://karpenter.sh/docs/concepts/disruption/
     """
     for pool in node_pools(cluster):
-        if gap := budget_gap(pool):
+        if gap := budget_gap(cluster, pool):
             yield Finding(
                 pool.at("spec", "disruption", "budgets"),
                 f"{pool} has no budget for {gap.hours_a_week:.3g} hours a week",
-                label=f"none covers {listed(gap.reasons, 'or')} from {gap.starts} UTC",
+                label=f"none limits {listed(gap.reasons, 'or')} nodes from {gap.starts} UTC",
                 consequence="In those hours any number of its nodes may be disrupted at once.",
-                help='add a budget with no schedule, such as `nodes: "10%"`; '
-                'use `"0"` to forbid hours',
+                help='add a budget with no schedule, such as `nodes: "10%"`',
             )

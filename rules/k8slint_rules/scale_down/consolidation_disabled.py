@@ -46,7 +46,8 @@ def consolidation_disabled(cluster: Cluster) -> Iterator[Finding]:
                 f"{pool} "
                 f"{'removes only empty nodes' if brake.only_if_occupied else 'never shrinks'}",
                 label=brake.why,
-                consequence="Its nodes stay, and are paid for, after the load has gone.",
+                consequence="Its nodes stay, and are paid for, after "
+                f"{'most of ' if brake.only_if_occupied else ''}the load has gone.",
                 help=brake.cure,
                 severity=Severity.NOTE if brake.only_if_occupied else None,
             )

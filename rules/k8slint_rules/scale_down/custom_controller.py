@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
 from k8slint_rules.scale_down._fixes import annotate
+from k8slint_rules.scale_down._wording import its_nodes, node_stays
 
 
 @rule("custom-controller", Severity.WARNING)
@@ -52,8 +53,9 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
             if "." in owner.group:
                 yield Finding(
                     obstacle.place,
-                    f"{pod} pins its nodes: Cluster Autoscaler cannot find its controller",
+                    f"{pod} pins {its_nodes(pod)}: Cluster Autoscaler cannot find its controller",
                     label=obstacle.why,
+                    consequence=node_stays(cluster, pod),
                     help=obstacle.cure,
                     severity=Severity.NOTE if pod.finite else None,
                 )
@@ -66,13 +68,12 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
                 severity=Severity.NOTE,
             )
         elif obstacle.verdict == "blocked":
-            until = "until the pod finishes" if pod.finite else "however idle it is"
             yield Finding(
                 obstacle.place,
-                f"{pod} pins its node{'' if pod.object is pod.subject else 's'}: "
+                f"{pod} pins {its_nodes(pod)}: "
                 f"Cluster Autoscaler does not know the {owner.kind} controller",
                 label="no `safe-to-evict` annotation" if pod.object is None else "",
-                consequence=f"It keeps a node that runs such a pod {until}.",
+                consequence=node_stays(cluster, pod),
                 help=f"if the controller recreates evicted pods, {obstacle.cure}",
                 severity=Severity.NOTE if pod.finite else None,
                 fix=annotate(obstacle, f"the {owner.kind} must cope with evicted pods"),

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
+from k8slint_rules.scale_down._wording import its_nodes, node_stays
 
 
 @rule("eviction-opt-out", Severity.WARNING)
@@ -47,13 +48,15 @@ def eviction_opt_out(cluster: Cluster) -> Iterator[Finding]:
     for obstacle in obstacles(cluster, Reason.NOT_SAFE, Reason.DO_NOT_DISRUPT):
         pod = obstacle.pod
         if obstacle.verdict == "blocked" and not pod.finite:
-            everywhere = pod.controller is not None and pod.controller.kind == "DaemonSet"
+            owner = pod.controller
+            everywhere = owner is not None and owner.kind == "DaemonSet"
+            can_have_budget = owner is not None and cluster.scales.exists(owner.group_kind)
             yield Finding(
                 obstacle.place,
-                f"{pod} pins {'every node' if everywhere else 'its nodes'}: {obstacle.why}",
-                consequence=f"It never finishes, so {cluster.autoscaler.title} never removes them.",
-                help=obstacle.cure
-                if everywhere
-                else f"{obstacle.cure}, and let a budget with `maxUnavailable: 1` pace evictions",
+                f"{pod} pins {'every node' if everywhere else its_nodes(pod)}: {obstacle.why}",
+                consequence=node_stays(cluster, pod),
+                help=f"{obstacle.cure}, and let a budget with `maxUnavailable: 1` pace evictions"
+                if can_have_budget
+                else obstacle.cure,
                 severity=Severity.ERROR if everywhere else None,
             )

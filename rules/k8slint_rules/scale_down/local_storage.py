@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
 from k8slint_rules.scale_down._fixes import annotate
+from k8slint_rules.scale_down._wording import its_nodes, node_stays
 
 
 @rule("local-storage", Severity.WARNING)
@@ -52,14 +53,15 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
     autoscaler = cluster.autoscaler
     is_stated = autoscaler.platform or "skip-nodes-with-local-storage" in autoscaler.stated_flags
     is_doubtful = autoscaler.is_assumed and not is_stated
+    proviso = ", except on GKE and AKS" if is_doubtful else ""
     for obstacle in obstacles(cluster, Reason.LOCAL_STORAGE):
         if obstacle.verdict == "blocked":
             pod = obstacle.pod
             yield Finding(
                 obstacle.place,
-                f"{pod} pins its nodes: {obstacle.why}",
-                consequence="Cluster Autoscaler keeps a node that runs such a pod"
-                + (", except on GKE and AKS." if is_doubtful else "."),
+                f"{pod} pins {its_nodes(pod)} with local storage",
+                label=obstacle.why,
+                consequence=node_stays(cluster, pod, proviso),
                 help=obstacle.cure,
                 severity=Severity.NOTE if pod.finite or is_doubtful else None,
                 key=pod.part or "volumes",

@@ -50,13 +50,12 @@ def one_pod_per_node(cluster: Cluster) -> Iterator[Finding]:
             continue
         size = cluster.size(pod)
         if (most := max(size.least or 0, size.most or 0)) > 1:
-            place, cause = claim
-            count = most if most == size.least else f"up to {most}"
             yield Finding(
-                place,
-                f"{pod} needs a node for each of its {count} pods: {cause}",
-                consequence="The cluster cannot shrink below that, however idle it is.",
-                help="use a Service instead"
-                if cause.startswith("host port")
-                else "use a topology spread constraint, or preferred anti-affinity",
+                claim.place,
+                f"{pod} needs a node for each of its {most} pods"
+                if most == size.least
+                else f"{pod} needs a node for each pod, and can grow to {most} pods",
+                label=claim.why,
+                consequence="No autoscaler can pack these pods onto fewer nodes, however small they are.",
+                help=claim.cure,
             )

@@ -1,6 +1,16 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, grace_limit, integer, protection_of, rule
+from k8slint import (
+    Cluster,
+    Finding,
+    Pod,
+    Related,
+    Severity,
+    grace_limit,
+    integer,
+    protection_of,
+    rule,
+)
 
 
 @rule("slow-termination", Severity.NOTE)
@@ -45,19 +55,22 @@ def slow_termination(cluster: Cluster) -> Iterator[Finding]:
     autoscaler = cluster.autoscaler
     for pod in cluster.templates:
         grace = integer(pod.spec.get("terminationGracePeriodSeconds"))
-        if grace is None or pod.hook or pod.is_mirror or not (limit := grace_limit(cluster, pod)):
+        if grace is None or pod.hook or pod.finished or not (limit := grace_limit(cluster, pod)):
             continue
         seconds, setting = limit
-        is_never_evicted = autoscaler.is_cluster_autoscaler and autoscaler.name in protection_of(
-            pod
-        )
-        if grace > seconds and not is_never_evicted:
+        if grace > seconds and _is_evicted(cluster, pod):
             name = "`terminationGracePeriod`" if setting else "`--max-graceful-termination-sec`"
             yield Finding(
                 pod.at("terminationGracePeriodSeconds"),
                 f"{pod} asks for {grace} s to stop, "
                 f"and {autoscaler.title} gives it {seconds:.0f} s",
-                consequence="A pod that is still shutting down then is killed.",
-                help=f"make it stop within {seconds:.0f} s, or raise {name}",
+                consequence="A pod that has not stopped by then is killed.",
+                help=f"lower it to {seconds:.0f}, or raise {name}",
                 related=[Related(setting, f"the limit of {setting.subject}")] if setting else [],
             )
+
+
+def _is_evicted(cluster: Cluster, pod: Pod) -> bool:
+    # Karpenter's limit also overrides a pod's protection. A DaemonSet's pod cannot opt out.
+    can_opt_out = cluster.autoscaler.is_cluster_autoscaler and not pod.is_daemon
+    return not pod.is_mirror and not (can_opt_out and cluster.autoscaler.name in protection_of(pod))

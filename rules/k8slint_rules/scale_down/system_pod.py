@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
+from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule, system_pod_timeout
+from k8slint_rules.scale_down._wording import its_nodes, node_stays
 
 
 @rule("system-pod", Severity.NOTE)
@@ -44,15 +45,14 @@ def system_pod(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    times_out = cluster.autoscaler.since((1, 33, 0))
-    minutes = cluster.autoscaler.flags["blocking-system-pod-distruption-timeout"] / 60
+    times_out = system_pod_timeout(cluster.autoscaler) is not None
     for obstacle in obstacles(cluster, Reason.SYSTEM_POD):
         if obstacle.verdict == "blocked":
-            how_long = f"until the pod is {minutes:g} minutes old" if times_out else "for good"
+            pod = obstacle.pod
             yield Finding(
                 obstacle.place,
-                f"{obstacle.pod.subject} holds its nodes: {obstacle.why}",
-                consequence=f"Cluster Autoscaler keeps a node that runs such a pod {how_long}.",
+                f"{pod.subject} holds {its_nodes(pod)}: {obstacle.why}",
+                consequence=node_stays(cluster, pod),
                 help=obstacle.cure,
                 severity=None if times_out else Severity.WARNING,
             )

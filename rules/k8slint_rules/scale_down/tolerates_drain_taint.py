@@ -1,6 +1,18 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, drain_taints, karpenter_evicts, rule, tolerations_of
+from k8slint import (
+    Cluster,
+    Finding,
+    Pod,
+    Related,
+    Severity,
+    Taint,
+    drain_taints,
+    karpenter_evicts,
+    keys,
+    rule,
+    tolerations_of,
+)
 
 
 @rule("tolerates-drain-taint", Severity.WARNING)
@@ -45,26 +57,31 @@ def tolerates_drain_taint(cluster: Cluster) -> Iterator[Finding]:
     """
     taints = drain_taints(cluster)
     for pod in cluster.templates:
-        if "tolerations" not in pod.spec or pod.stays_with_node or pod.hook:
+        if "tolerations" not in pod.spec or pod.stays_with_node or pod.hook or pod.finished:
             continue
         tolerated = {taint: places[0] for taint in taints if (places := tolerations_of(pod, taint))}
         if not tolerated:
             continue
-        taint, place = next(iter(tolerated.items()))
-        if cluster.autoscaler.is_karpenter and not karpenter_evicts(cluster, pod):
-            consequence = (
-                "Karpenter does not evict its pods: they die with the node, budget or not."
-            )
-        else:
-            consequence = (
-                "An evicted pod can be scheduled straight back, and then dies with the node."
-            )
+        (taint, place), *others = tolerated.items()
+        key, effect = place.value.get("key"), place.value.get("effect")
         yield Finding(
             place,
             f"{pod} tolerates `{taint}`, the taint of a node that is being drained",
-            label="" if place.value.get("key") else "with no key, this matches every taint",
-            consequence=consequence,
-            help="remove this toleration"
-            if place.value.get("key")
-            else "name the taints that it needs to tolerate",
+            label="" if key else f"with no key, this matches every {effect or 'kind of'} taint",
+            consequence=_consequence(
+                cluster, pod, [each for each in taints if each not in tolerated]
+            ),
+            help="remove this toleration" if key else "name the taints that it needs to tolerate",
+            related=[Related(at, f"and `{each}`") for each, at in others if at != place],
         )
+
+
+def _consequence(cluster: Cluster, pod: Pod, untolerated: list[Taint]) -> str:
+    if cluster.autoscaler.is_karpenter and not karpenter_evicts(cluster, pod):
+        return "Karpenter does not evict its pods: they die with the node, budget or not."
+    outcome = "evicted pod can be scheduled straight back, and then dies with the node."
+    if not untolerated:
+        return f"An {outcome}"
+    if untolerated[0].key == keys.CORDON_TAINT:
+        return f"Unless the node is also cordoned, an {outcome}"
+    return f"In a drain by hand or for an upgrade, an {outcome}"
