@@ -23,17 +23,22 @@ _IMAGES = {
     ),
     KARPENTER: re.compile(r"(?:^|/)karpenter(?:/(?:[\w-]+/)?controller)?(?:[:@]|$)"),
 }
+# These services run the autoscaler out of sight, with defaults of their own.
+_PLATFORM_LABELS = {"cloud.google.com/gke-nodepool": "gke", "kubernetes.azure.com/cluster": "aks"}
 _FLAG = re.compile(r"(?<!\S)[\"']?--?([a-z-]+)(?:(=|\s+(?!--))[\"']?([^\s\"';]*))?")
 
 
 def evidence_in(objects: Iterable[Object]) -> Iterator[AutoscalerChoice]:
-    """What NodePools, their nodes and the autoscalers' own Deployments say."""
+    """What NodePools, nodes and the autoscalers' own Deployments say."""
     for obj in objects:
         if obj.kind == "NodePool" and obj.group == "karpenter.sh":
             is_beta = obj.get("apiVersion") == "karpenter.sh/v1beta1"
             yield AutoscalerChoice(KARPENTER, (0, 37, NEWEST_PATCH) if is_beta else None)
         elif obj.kind == "Node" and "karpenter.sh/nodepool" in obj.labels:
             yield AutoscalerChoice(KARPENTER)
+        elif obj.kind == "Node":
+            labels = sorted(_PLATFORM_LABELS.keys() & obj.labels.keys())
+            yield from (AutoscalerChoice(platform=_PLATFORM_LABELS[key]) for key in labels)
         elif obj.kind == "Deployment" and obj.get("spec", "replicas") != 0:
             for _, container in entries(obj.get("spec", "template", "spec", "containers")):
                 image = text(container.get("image"))
@@ -45,20 +50,22 @@ def evidence_in(objects: Iterable[Object]) -> Iterator[AutoscalerChoice]:
 
 def resolve(choice: AutoscalerChoice, evidence: Sequence[AutoscalerChoice]) -> Autoscaler:
     """With evidence of both, Karpenter is taken: clusters move to it, seldom from it."""
-    names = {each.name for each in evidence}
+    names = {each.name for each in evidence if each.name}
     name = choice.name or (KARPENTER if KARPENTER in names else CLUSTER_AUTOSCALER)
     origin: Literal["named", "detected", "assumed"]
-    origin = "named" if choice.name else "detected" if evidence else "assumed"
+    origin = "named" if choice.name else "detected" if names else "assumed"
     found = max(
         (each for each in evidence if each.name == name),
         key=lambda each: (each.version or (0, 0, 0), sorted(each.flags.items())),
         default=AutoscalerChoice(),
     )
-    stated = {**PLATFORM_DEFAULTS.get(choice.platform, {}), **found.flags, **choice.flags}
+    platform = choice.platform
+    # One that is deployed in plain sight is not the service's, and has upstream's defaults.
+    if platform is None and name == CLUSTER_AUTOSCALER and name not in names:
+        platform = min((each.platform for each in evidence if each.platform), default=None)
+    stated = {**PLATFORM_DEFAULTS.get(platform, {}), **found.flags, **choice.flags}
     version = choice.version or found.version or NEWEST.get(name, (0, 0, 0))
-    return Autoscaler(
-        name, version, {**DEFAULTS, **stated}, origin, choice.platform, frozenset(stated)
-    )
+    return Autoscaler(name, version, {**DEFAULTS, **stated}, origin, platform, frozenset(stated))
 
 
 def _version_of(image: str) -> Version | None:

@@ -7,7 +7,7 @@ from k8slint.autoscalers.consolidation import NODE_POOL, brakes, node_opt_outs
 from k8slint.autoscalers.provisioning import POOL_LABEL
 from k8slint.core.drain import Hold
 from k8slint.core.objects import Object
-from k8slint.model.cluster import Cluster
+from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.keys import SCALE_DOWN_DISABLED
 from k8slint.model.pods import Pod
 
@@ -20,6 +20,9 @@ def node_holds(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Hold
         why = f"the node is annotated `{SCALE_DOWN_DISABLED}`"
         yield Hold("ScaleDownDisabledAnnotation", why, "remove the annotation")
     if not cluster.autoscaler.is_karpenter:
+        return
+    if POOL_LABEL not in node.labels and _has_pooled_nodes(cluster):
+        yield Hold("NotManaged", "it belongs to no NodePool, so Karpenter never removes it", "")
         return
     for place in node_opt_outs(cluster, node.at("metadata", "annotations")):
         yield Hold(
@@ -43,6 +46,12 @@ def must_evict(cluster: Cluster, pod: Pod) -> bool:
         cluster, pod
     )
     return not (is_ignored or pod.is_daemon or pod.is_mirror)
+
+
+@remembered
+def _has_pooled_nodes(cluster: Cluster) -> bool:
+    """If none has, the question is what Karpenter would do with these nodes if they were its."""
+    return any(POOL_LABEL in node.labels for node in cluster.objects("", "Node"))
 
 
 def _occupies(pod: Pod) -> bool:
