@@ -12,17 +12,22 @@ Eviction = Literal["allowed", "budget-exhausted", "multiple-budgets", "unknown"]
 
 
 def eviction_of(cluster: Cluster, pod: Pod) -> Eviction:
-    if pod.phase == "Pending" or pod.finished or pod.deleting or cluster.size(pod).least == 0:
-        return "allowed"
     budgets = cluster.budgets_of(pod)
+    is_doubtful = pod.set.guarded or cluster.may_have_other_budgets(pod)
+    if not (budgets or is_doubtful) or _bypasses_budgets(pod) or cluster.size(pod).least == 0:
+        return "allowed"
     if len(budgets) > 1:
         return "multiple-budgets"
-    if pod.set.guarded or cluster.may_have_other_budgets(pod):
+    if is_doubtful:
         return "unknown"
-    if not budgets or (pod.readiness != "True" and _lets_unready_go(cluster, budgets[0])):
+    if pod.readiness != "True" and _lets_unready_go(cluster, budgets[0]):
         return "allowed"
     exhausted = _is_stale(budgets[0]) or allowance(cluster, budgets[0]).exhausted
     return "unknown" if exhausted is None else "budget-exhausted" if exhausted else "allowed"
+
+
+def _bypasses_budgets(pod: Pod) -> bool:
+    return pod.phase in ("Pending", "Succeeded", "Failed") or pod.deleting
 
 
 def _lets_unready_go(cluster: Cluster, budget: Budget) -> bool:

@@ -9,7 +9,7 @@ from k8slint.core.results import Location, ObjectName, Problem, Skipped
 class Hold:
     """One thing that keeps pods on their nodes."""
 
-    # The autoscaler's name for it, or the Eviction API's answer.
+    # Cluster Autoscaler's name for it where it has one, else k8slint's.
     reason: str
     why: str
     cure: str
@@ -26,7 +26,11 @@ class WorkloadVerdict:
     verdict: str
     reason: str | None
     eviction: str
+    # The autoscaler would evict one of its pods, and the Eviction API would refuse.
+    is_refused: bool
     holds: tuple[Hold, ...]
+    # It comes from a cluster and not from a manifest.
+    live: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +56,10 @@ class PodVerdict:
     is_refused: bool
     why: str
 
+    @property
+    def pins(self) -> bool:
+        return self.verdict == "blocked" or self.is_refused
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -67,6 +75,8 @@ class NodeVerdict:
     target: str
     verdict: str
     reason: str | None
+    # The worst answer for any pod that a drain must evict.
+    eviction: str
     # Of the node itself or its NodePool, as opposed to its pods'.
     holds: tuple[Hold, ...]
     pods: tuple[PodVerdict, ...]
@@ -76,16 +86,13 @@ class NodeVerdict:
     def pods_that(self, verdict: str) -> list[PodVerdict]:
         return [pod for pod in self.pods if pod.verdict == verdict]
 
-    @property
-    def pinning_pods(self) -> list[PodVerdict]:
-        return [pod for pod in self.pods if pod.verdict == "blocked" or pod.is_refused]
-
 
 @dataclass(frozen=True, slots=True)
 class Culprit:
     """A workload that pins nodes."""
 
     workload: ObjectName
+    target: str
     # Those that nothing else pins.
     nodes_freed: tuple[str, ...]
     nodes_pinned: int

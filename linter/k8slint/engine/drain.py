@@ -1,6 +1,7 @@
 """One run of `k8slint drain`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from k8slint.autoscalers.disruption import allowance
 from k8slint.autoscalers.eviction import eviction_of
@@ -21,7 +22,7 @@ from k8slint.core.objects import Object
 from k8slint.core.results import ObjectName
 from k8slint.core.settings import Settings
 from k8slint.core.units import quantity
-from k8slint.core.values import text
+from k8slint.core.values import entries, text
 from k8slint.engine.clusters import (
     autoscaler_notices,
     clusters_of,
@@ -85,16 +86,18 @@ def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
     first = next(iter(obstacles_of(cluster, pod)), None)
     eviction = eviction_of(cluster, pod)
     is_refused = eviction in _WORST_EVICTION_FIRST[:2] and must_evict(cluster, pod)
-    cause = first or (_refusal(cluster, pod, eviction) if is_refused else None)
+    # What holds the node for good says more than what only delays it.
+    is_decisive = first and first.verdict == "blocked"
+    cause = _refusal(cluster, pod, eviction) if is_refused and not is_decisive else first
     # Pods of a controller that is not in a dump are cured together all the same.
     workload, owner = name_of(pod.subject), pod.controller
-    if owner and pod.subject is pod.object:
+    if owner and pod.subject is pod.object and not pod.is_mirror:
         workload = ObjectName(owner.kind, pod.subject.namespace, owner.name)
     return PodVerdict(
-        "/".join(filter(None, (pod.subject.namespace, pod.name))),
+        f"{pod.subject.namespace}/{pod.name}" if pod.subject.namespace else pod.name,
         workload,
         first.verdict if first else "drainable",
-        first.reason if first and first.verdict == "blocked" else None,
+        first.reason if first and is_decisive else None,
         eviction,
         is_refused,
         cause.why if cause else "",
@@ -102,9 +105,24 @@ def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
 
 
 def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
+    """Why the Eviction API does not simply say yes."""
+    if eviction == "allowed":
+        return None
     if eviction == "multiple-budgets":
-        return overlap_obstacle(cluster, pod)
-    return None if eviction == "allowed" else budget_obstacle(cluster, pod)
+        found: Obstacle | None = overlap_obstacle(cluster, pod)
+    else:
+        found = budget_obstacle(cluster, pod)
+    if found is None and pod.set.guarded:
+        why = "its operator's webhook answers evictions, and may refuse them"
+        found = Obstacle("EvictionWebhook", pod, pod.subject.at("spec"), why, "", "unknown")
+    elif found is None and eviction == "budget-exhausted":
+        budget = cluster.budgets_of(pod)[0]
+        why = f"the status of {budget} is older than its spec"
+        found = Obstacle("NotEnoughPdb", pod, budget.limit_at, why, "wait for it to catch up")
+    if found is None or must_evict(cluster, pod):
+        return found
+    why = f"{found.why}; that holds no node, since a drain does not wait for these pods"
+    return Obstacle(found.reason, pod, found.place, why, "", "drainable")
 
 
 def _holds(cluster: Cluster, pods: Iterable[Pod]) -> tuple[Hold, ...]:
@@ -132,11 +150,15 @@ def _workload(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
         None if None in sizes else sum(size or 0 for size in sizes),
         worst.verdict if worst else "drainable",
         worst.reason if worst else None,
-        min(
-            (each.eviction for each in verdicts), key=_WORST_EVICTION_FIRST.index, default="allowed"
-        ),
+        _worst_eviction(verdicts),
+        any(each.is_refused for each in verdicts),
         _holds(cluster, pods),
+        workload.object.live,
     )
+
+
+def _worst_eviction(pods: Iterable[PodVerdict]) -> str:
+    return min({pod.eviction for pod in pods}, key=_WORST_EVICTION_FIRST.index, default="allowed")
 
 
 def _pods_by_node(cluster: Cluster) -> dict[str, list[Pod]]:
@@ -157,10 +179,10 @@ def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
     verdict, reason = (worst.verdict, worst.reason) if worst else ("drainable", None)
     if holds:
         verdict, reason = "blocked", holds[0].reason
-    requests = [requests_of(cluster, pod) for pod in pods if not pod.finished]
+    requests = [_requests(cluster)[pod] for pod in pods if not pod.finished]
 
     def usage(resource: str) -> Usage:
-        requested = sum(each.get(resource) or 0 for each in requests)
+        requested = round(sum(each.get(resource, 0.0) for each in requests), 6)
         return Usage(float(requested), _allocatable(node, resource))
 
     return NodeVerdict(
@@ -168,11 +190,36 @@ def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
         cluster.target.name,
         verdict,
         reason,
+        _worst_eviction(
+            each
+            for pod in pods
+            if (each := _pod(cluster, pod)).eviction != "allowed" and must_evict(cluster, pod)
+        ),
         holds,
         tuple(verdicts),
         usage("cpu"),
         usage("memory"),
     )
+
+
+@remembered
+def _requests(cluster: Cluster) -> dict[Pod, dict[str, float]]:
+    """A workload's pods nearly always ask for the same, and comparing is cheaper than adding up."""
+    requests = {}
+    for _, run in groupby(cluster.pods, _stated_resources):
+        alike = list(run)
+        amounts = {name: float(each or 0) for name, each in requests_of(cluster, alike[0]).items()}
+        requests.update(dict.fromkeys(alike, amounts))
+    return requests
+
+
+def _stated_resources(pod: Pod) -> object:
+    containers = [
+        (field, container.get("resources"), container.get("restartPolicy"))
+        for field in ("initContainers", "containers")
+        for _, container in entries(pod.spec.get(field))
+    ]
+    return pod.subject, containers, pod.spec.get("resources"), pod.spec.get("overhead")
 
 
 def _allocatable(node: Object | None, resource: str) -> float | None:
@@ -187,13 +234,12 @@ def _culprits(
     freed: dict[ObjectName, list[str]] = {}
     for node in nodes:
         for pod in on_nodes[node.name]:
-            if (verdict := _pod(cluster, pod)).verdict == "blocked" or verdict.is_refused:
+            if (verdict := _pod(cluster, pod)).pins:
                 pinning.setdefault(verdict.workload, []).append(pod)
-        holders = {pod.workload for pod in (*node.pinning_pods, *node.pods_that("unknown"))}
+        holders = {pod.workload for pod in node.pods if pod.pins or pod.verdict == "unknown"}
         if len(holders) == 1 and not node.holds:
             freed.setdefault(holders.pop(), []).append(node.name)
     for workload, pods in pinning.items():
         pinned = len({pod.spec["nodeName"] for pod in pods})
-        yield Culprit(
-            workload, tuple(sorted(freed.get(workload, ()))), pinned, _holds(cluster, pods)
-        )
+        alone = tuple(sorted(freed.get(workload, ())))
+        yield Culprit(workload, cluster.target.name, alone, pinned, _holds(cluster, pods))

@@ -14,8 +14,7 @@ def render(result: DrainResult) -> str:
     data = document(result)
     for fields, node in zip(data["nodes"], result.nodes, strict=True):
         fields["pods"] = [
-            [pod.name, str(pod.workload), pod.verdict, pod.eviction, pod.is_refused, pod.why]
-            for pod in node.pods
+            [pod.name, str(pod.workload), pod.verdict, pod.is_refused, pod.why] for pod in node.pods
         ]
     assets = files(__package__) / "page"
     page, style, script = (

@@ -25,6 +25,7 @@ def document(result: DrainResult) -> dict[str, Any]:
                 "verdict": workload.verdict,
                 "reason": workload.reason,
                 "eviction": workload.eviction,
+                "unevictable": workload.is_refused,
                 "pods": workload.pods,
                 "obstacles": _holds(workload.holds),
                 "target": workload.target,
@@ -48,6 +49,7 @@ def document(result: DrainResult) -> dict[str, Any]:
                 "nodes_freed": culprit.nodes_freed,
                 "nodes_pinned": culprit.nodes_pinned,
                 "obstacles": _holds(culprit.holds),
+                "target": culprit.target,
             }
             for culprit in result.culprits
         ],
@@ -61,6 +63,7 @@ def _node(node: NodeVerdict) -> dict[str, Any]:
         "name": node.name,
         "verdict": node.verdict,
         "reason": node.reason,
+        "eviction": node.eviction,
         "blocking_pods": [pod.name for pod in node.pods_that("blocked")],
         "waiting_pods": [pod.name for pod in node.pods_that("waits")],
         "unevictable_pods": [pod.name for pod in node.pods if pod.is_refused],

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TypeVar
 
-from k8slint.core.drain import DrainResult, Hold, NodeVerdict, Usage, WorkloadVerdict
+from k8slint.core.drain import Culprit, DrainResult, Hold, NodeVerdict, Usage, WorkloadVerdict
 from k8slint.core.wording import listed, plural
 from k8slint.reports.drain_json import LIMIT
 from k8slint.reports.summary import skipped_lines
@@ -21,55 +23,73 @@ _MOST_CULPRITS = 20
 
 # Cells, and the lines under them.
 _Row = tuple[Sequence[str], Iterable[str]]
+_Item = TypeVar("_Item", WorkloadVerdict, NodeVerdict, Culprit)
 
 
 def render(result: DrainResult, colour: bool = False) -> str:
     paint = Painter(colour)
-    blocks = _dump(result, paint) if result.nodes else _manifests(result, paint)
-    ending = [LIMIT, *skipped_lines(result.skipped)]
-    if result.autoscaler:
-        ending.append(f"Judged by {result.autoscaler}.")
-    summary = [paint("bold", _counts(result)), *map(printable, (*ending, *result.notices))]
-    return "\n\n".join("\n".join(block) for block in (*blocks, summary)) + "\n"
+    # A dump's workloads are many, and those that matter are in the ranking.
+    with_nodes = {node.target for node in result.nodes}
+    workloads = [w for w in result.workloads if not (w.live and w.target in with_nodes)]
+    targets = sorted(with_nodes | {workload.target for workload in workloads})
+    tables: dict[str, list[list[str]]] = {target: [] for target in targets}
+    for target, own in _by_target(workloads):
+        tables[target].append(_workloads(own, paint))
+    for target, nodes in _by_target(result.nodes):
+        tables[target].append(_nodes(nodes, paint))
+    for target, culprits in _by_target(result.culprits):
+        tables[target].append(_ranking(culprits, paint))
+    if len(targets) > 1:
+        for target in targets:
+            tables[target][0].insert(0, paint("bold", target))
+
+    summary = [paint("bold", line) for line in _summary(workloads, result.nodes)]
+    ending = list(skipped_lines(result.skipped))
+    if targets:
+        ending = [LIMIT, *ending, f"Judged by {result.autoscaler}.", *result.notices]
+    blocks = [*chain.from_iterable(tables.values()), [*summary, *map(printable, ending)]]
+    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _manifests(result: DrainResult, paint: Painter) -> Iterator[Iterable[str]]:
-    by_target: dict[str, list[WorkloadVerdict]] = {}
-    for workload in result.workloads:
-        by_target.setdefault(workload.target, []).append(workload)
-    for target, workloads in by_target.items():
-        rows = [
-            (
-                (str(w.object), "?" if w.pods is None else str(w.pods), w.verdict, w.eviction),
-                _explained(w.holds),
-            )
-            for w in workloads
-        ]
-        heading = [paint("bold", target)] if len(by_target) > 1 else []
-        yield [*heading, *_table(("WORKLOAD", "PODS", "VERDICT", "EVICTION"), rows, paint)]
+def _by_target(items: Iterable[_Item]) -> Iterable[tuple[str, list[_Item]]]:
+    groups: dict[str, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(item.target, []).append(item)
+    return groups.items()
 
 
-def _dump(result: DrainResult, paint: Painter) -> Iterator[Iterable[str]]:
-    nodes = [
-        (
-            (node.name, node.verdict, str(len(node.pods)), _cpu(node.cpu), _memory(node.memory)),
-            _pins(node),
-        )
-        for node in result.nodes
-    ]
-    yield _table(("NODE", "VERDICT", "PODS", "CPU REQUESTED", "MEMORY REQUESTED"), nodes, paint)
-    if not result.culprits:
-        return
+def _workloads(workloads: Sequence[WorkloadVerdict], paint: Painter) -> list[str]:
     rows = [
-        ((str(c.workload), str(len(c.nodes_freed)), str(c.nodes_pinned)), _explained(c.holds))
-        for c in result.culprits[:_MOST_CULPRITS]
+        (
+            (str(w.object), "?" if w.pods is None else str(w.pods), w.verdict, w.eviction),
+            _explained(w.holds),
+        )
+        for w in workloads
     ]
-    lines = list(
-        _table(("WORKLOAD", "NODES FREED BY CURING IT ALONE", "NODES PINNED"), rows, paint)
-    )
-    if more := len(result.culprits[_MOST_CULPRITS:]):
+    return list(_table(("WORKLOAD", "PODS", "VERDICT", "EVICTION"), rows, paint))
+
+
+def _nodes(nodes: Sequence[NodeVerdict], paint: Painter) -> list[str]:
+    headings = ("NODE", "PODS", "VERDICT", "EVICTION", "CPU REQUESTED", "MEMORY REQUESTED")
+    rows = [
+        (
+            (n.name, str(len(n.pods)), n.verdict, n.eviction, _cpu(n.cpu), _memory(n.memory)),
+            _pins(n),
+        )
+        for n in nodes
+    ]
+    return list(_table(headings, rows, paint))
+
+
+def _ranking(culprits: Sequence[Culprit], paint: Painter) -> list[str]:
+    rows = [
+        ((str(c.workload), str(c.nodes_pinned), str(len(c.nodes_freed))), _explained(c.holds))
+        for c in culprits[:_MOST_CULPRITS]
+    ]
+    lines = list(_table(("CURE FIRST", "NODES PINNED", "PINNED BY IT ALONE"), rows, paint))
+    if more := len(culprits[_MOST_CULPRITS:]):
         lines.append(f"and {more:,} more; --format json and --format html list them all")
-    yield lines
+    return lines
 
 
 def _explained(holds: Sequence[Hold]) -> Iterator[str]:
@@ -83,9 +103,13 @@ def _pins(node: NodeVerdict) -> Iterator[str]:
     yield from _explained(node.holds)
     causes: dict[str, Counter[str]] = {}
     for pod in node.pods:
-        if pod.verdict != "drainable" or pod.is_refused:
-            refused = f"eviction refused ({pod.eviction})" if pod.is_refused else pod.verdict
-            causes.setdefault(pod.reason or refused, Counter())[str(pod.workload)] += 1
+        if pod.pins:
+            cause = pod.reason or f"eviction refused ({pod.eviction})"
+        elif pod.verdict != "drainable":
+            cause = f"{pod.verdict} ({pod.why})"  # The ranking explains only what pins.
+        else:
+            continue
+        causes.setdefault(cause, Counter())[str(pod.workload)] += 1
     for cause, counts in sorted(causes.items()):
         names = (name if n == 1 else f"{name} ({n} pods)" for name, n in counts.items())
         yield f"{cause}: {listed(names, most=4)}"
@@ -126,22 +150,20 @@ def _table(headings: Sequence[str], rows: Sequence[_Row], paint: Painter) -> Ite
         yield from (f"    {paint('dim', detail)}" for detail in details)
 
 
-def _counts(result: DrainResult) -> str:
-    if result.nodes:
-        noun, verdicts = "node", [node.verdict for node in result.nodes]
-        refused = sum(n.verdict != "blocked" and bool(n.pinning_pods) for n in result.nodes)
-    else:
-        noun, verdicts = "workload", [workload.verdict for workload in result.workloads]
-        refused = sum(
-            w.verdict != "blocked" and _STYLES.get(w.eviction) == "error" for w in result.workloads
-        )
-    counts = ", ".join(
-        f"{count:,} {verdict}" for verdict, count in sorted(Counter(verdicts).items())
+def _summary(workloads: Sequence[WorkloadVerdict], nodes: Sequence[NodeVerdict]) -> Iterator[str]:
+    if workloads or not nodes:
+        yield _counts("workload", [(w.verdict, w.is_refused) for w in workloads])
+    if nodes:
+        yield _counts("node", [(n.verdict, any(p.is_refused for p in n.pods)) for n in nodes])
+
+
+def _counts(noun: str, verdicts: Sequence[tuple[str, bool]]) -> str:
+    """Each counts once, so that what is called drainable can really go."""
+    counted = Counter(
+        "held by refused evictions" if is_refused and verdict != "blocked" else verdict
+        for verdict, is_refused in verdicts
     )
-    also = (
-        f" The Eviction API refuses pods of {refused:,} that the autoscaler does not "
-        "see as blocked."
-    )
-    return (
-        f"{plural(len(verdicts), noun)}{f': {counts}' if counts else ''}.{also if refused else ''}"
-    )
+    words = {"waits": "waiting"}
+    order = ("blocked", "held by refused evictions", "unknown", "waits", "drainable")
+    counts = [f"{counted[each]:,} {words.get(each, each)}" for each in order if counted[each]]
+    return plural(len(verdicts), noun) + (f": {', '.join(counts)}." if counts else ".")

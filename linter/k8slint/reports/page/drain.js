@@ -1,11 +1,17 @@
 "use strict";
-// Text from manifests reaches the page only as text nodes.
-const data = JSON.parse(document.getElementById("data").textContent);
+// Text from manifests reaches the page only as text nodes and attribute values.
 const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+
 const TONES = ["blocked", "refused", "unknown", "waits", "drainable"];
 const TITLES = { refused: "eviction refused" };
-const hidden = new Set();
-let chosen = null;
+// Past this many, nodes are drawn as small cells.
+const MOST_CARDS = 60;
+const FIRST_ROWS = 25;
+const MORE_ROWS = 500;
+
+// `culprit` narrows the picture to the nodes that one workload pins.
+const view = { hidden: new Set(), node: null, culprit: null };
 
 function make(tag, className, ...children) {
   const element = document.createElement(tag);
@@ -14,97 +20,199 @@ function make(tag, className, ...children) {
   return element;
 }
 
-const fill = (id, children) => byId(id).replaceChildren(
-  children.reduce((all, child) => (all.append(child), all), document.createDocumentFragment()));
+function button(className, onClick, ...children) {
+  const element = make("button", className, ...children);
+  element.addEventListener("click", onClick);
+  return element;
+}
+
+function fill(id, children) {
+  byId(id).replaceChildren();
+  for (const child of children) byId(id).append(child);
+}
+
+const number = (value) => value.toLocaleString("en");
+const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const prose = (text) => text.split("`").map((part, index) => (index % 2 ? make("code", "", part) : part));
-const badge = (word) => make("span", `badge ${word}`, TITLES[word] ?? word);
+const titleOf = (tone) => TITLES[tone] ?? tone;
+const badge = (word) => make("span", `badge ${word}`, titleOf(word));
 const nameOf = (item) => `${item.kind} ${item.namespace ? `${item.namespace}/` : ""}${item.name}`;
-const row = (...cells) => make("tr", "", cells.map((cell) => make("td", typeof cell === "number" ? "number" : "", cell)));
 const toneOf = (verdict, refused) => (verdict !== "blocked" && refused ? "refused" : verdict);
+const isPinned = (item) => item.tone === "blocked" || item.tone === "refused";
 const worstFirst = (a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone);
+const shareOf = ({ requested, allocatable }) => (allocatable ? Math.round((100 * requested) / allocatable) : null);
+const percent = (share) => (share === null ? "?" : `${share}%`);
 
 for (const node of data.nodes) {
-  node.pods = node.pods.map(([name, workload, verdict, eviction, refused, why]) => (
-    { name, workload, why, tone: toneOf(verdict, refused) })).sort(worstFirst);
+  node.pods = node.pods
+    .map(([name, workload, verdict, refused, why]) => ({ name, workload, why, tone: toneOf(verdict, refused) }))
+    .sort(worstFirst);
   node.tone = toneOf(node.verdict, node.unevictable_pods.length);
-  node.words = [node.name, ...node.pods.flatMap((pod) => [pod.name, pod.workload])].join(" ").toLowerCase();
+  node.words = [node.name, ...node.pods.flatMap((pod) => [pod.name, pod.workload])].join("\n").toLowerCase();
 }
-for (const workload of data.workloads) {
-  workload.tone = toneOf(workload.verdict, workload.eviction.includes("budget"));
-}
+for (const workload of data.workloads) workload.tone = toneOf(workload.verdict, workload.unevictable);
+data.nodes.sort(worstFirst);
 data.workloads.sort(worstFirst);
-const severalTargets = new Set(data.workloads.map((workload) => workload.target)).size > 1;
+const severalTargets = new Set([...data.nodes, ...data.workloads].map((item) => item.target)).size > 1;
+const targetOf = (item) => (severalTargets ? [make("p", "hint", item.target)] : []);
 
 function explained(obstacles) {
-  return obstacles.flatMap(({ why, cure, location }) => [
-    make("p", "", prose(why), location ? make("small", "", ` ${location.path}:${location.line}`) : ""),
-    cure ? make("p", "cure", "Cure: ", prose(cure)) : "",
-  ]);
+  return obstacles.map(({ reason, why, cure, location }) => make("div", "obstacle",
+    make("p", "", make("b", "", reason), ": ", prose(why), location ? make("small", "", ` (${location.path}:${location.line})`) : []),
+    cure ? make("p", "cure", "Cure: ", prose(cure)) : []));
 }
 
-function usage(label, { requested, allocatable }) {
-  const share = allocatable ? Math.round((100 * requested) / allocatable) : null;
-  const level = make("span");
-  level.style.width = `${Math.min(100, share ?? 0)}%`;
-  return make("span", "usage", make("span", "", label), make("span", "bar", level), make("span", "", share === null ? "?" : `${share}%`));
+function filledTo(share, element) {
+  element.style.setProperty("--share", `${Math.min(100, share ?? 0)}%`);
+  return element;
 }
 
-function tile(node) {
+function usage(label, amounts) {
+  const share = shareOf(amounts);
+  return make("span", "usage", make("span", "", label), filledTo(share, make("span", "bar")), make("span", "", percent(share)));
+}
+
+function nodeButton(node, ...children) {
+  node.button = button(`node ${node.tone}`, () => choose(node === view.node ? null : node), ...children);
+  node.button.setAttribute("aria-pressed", node === view.node);
+  return node.button;
+}
+
+function card(node) {
   const squares = node.pods.map((pod) => Object.assign(make("i", pod.tone), { title: pod.name }));
-  const button = make("button", `node ${node.tone}`, make("b", "", node.name), badge(node.tone),
-    make("span", "pods", squares), usage("CPU", node.cpu), usage("Memory", node.memory));
-  button.setAttribute("aria-pressed", node === chosen);
-  button.addEventListener("click", () => {
-    chosen = chosen === node ? null : node;
-    document.querySelector(".node[aria-pressed=true]")?.setAttribute("aria-pressed", false);
-    button.setAttribute("aria-pressed", node === chosen);
-    drawDetail();
-    byId("detail").scrollIntoView({ block: "nearest" });
-  });
-  return button;
+  return nodeButton(node, make("b", "", node.name), badge(node.tone), make("span", "pods", squares),
+    usage("CPU", node.cpu), usage("Memory", node.memory));
+}
+
+function cell(node) {
+  const [cpu, memory] = [node.cpu, node.memory].map(shareOf);
+  const title = `${node.name}: ${titleOf(node.tone)}, CPU ${percent(cpu)}, memory ${percent(memory)}`;
+  return filledTo(Math.max(cpu, memory), Object.assign(nodeButton(node), { title }));
+}
+
+function drawNodes(nodes) {
+  const asCards = nodes.length <= MOST_CARDS;
+  byId("legend").textContent = asCards
+    ? "Each square is a pod. The bars show requests against what is allocatable. Choose a node to see its pods."
+    : "Each square is a node, filled as far as its CPU or memory is requested. Choose one to see its pods.";
+  if (!nodes.length) return fill("nodes", [make("p", "hint", "No node matches.")]);
+  if (asCards) return fill("nodes", [make("div", "cards", nodes.map(card))]);
+  fill("nodes", TONES.flatMap((tone) => {
+    const cells = nodes.filter((node) => node.tone === tone).map(cell);
+    return cells.length ? [make("h3", "", badge(tone), ` ${number(cells.length)}`), make("div", "cells", cells)] : [];
+  }));
+}
+
+function choose(node) {
+  const previous = view.node;
+  previous?.button.setAttribute("aria-pressed", false);
+  node?.button.setAttribute("aria-pressed", true);
+  view.node = node;
+  drawDetail();
+  // The panel takes room from the picture, which moves the node.
+  (node ?? previous)?.button.scrollIntoView({ block: "nearest" });
+  (node ?? previous)?.button.focus({ preventScroll: true });
 }
 
 function drawDetail() {
-  if (!chosen) return fill("detail", []);
+  const { node } = view;
+  if (!node) return fill("detail", []);
   const amount = ({ requested, allocatable }, unit) => (
-    [requested, allocatable].map((value) => (value === null ? "?" : +(value / unit).toFixed(2))).join(" of "));
-  const pods = chosen.pods.map((pod) => row(
-    [make("p", "", pod.name), make("p", "cure", pod.workload), make("p", "", prose(pod.why))], badge(pod.tone)));
+    [requested, allocatable].filter((value) => value !== null).map((value) => +(value / unit).toFixed(2)).join(" of "));
+  const pods = node.pods.map((pod) => make("li", "",
+    badge(pod.tone), make("p", "", pod.name), make("p", "hint", pod.workload), make("p", "", prose(pod.why))));
   fill("detail", [
-    make("h3", "", `${chosen.name} `, badge(chosen.tone)),
-    make("p", "hint", `Requested: ${amount(chosen.cpu, 1)} CPUs, ${amount(chosen.memory, 2 ** 30)} GiB`),
-    ...explained(chosen.obstacles),
-    make("table", "", make("tbody", "", pods)),
+    make("header", "", make("h3", "", `${node.name} `, badge(node.tone)), button("link", () => choose(null), "Close")),
+    ...targetOf(node),
+    make("p", "hint", `${plural(pods.length, "pod")}. Requested: ${amount(node.cpu, 1)} CPUs, ${amount(node.memory, 2 ** 30)} GiB.`),
+    ...explained(node.obstacles),
+    make("ul", "", pods),
   ]);
+  byId("detail").scrollTop = 0;
+}
+
+function drawTable(id, items, cellsOf, shown = FIRST_ROWS) {
+  const headings = [...byId(id).parentElement.querySelectorAll("th")];
+  const rows = items.slice(0, shown).map((item) => make("tr", "", cellsOf(item).map((content, index) => {
+    const element = make("td", headings[index].className, content);
+    element.dataset.label = headings[index].textContent;
+    return element;
+  })));
+  const across = (...content) => make("tr", "", Object.assign(make("td", "hint", ...content), { colSpan: headings.length }));
+  if (!items.length) rows.push(across("No workload matches."));
+  if (items.length > shown) {
+    const more = button("link", () => drawTable(id, items, cellsOf, shown + MORE_ROWS), "Show more");
+    rows.push(across(`${number(shown)} of ${number(items.length)}. `, more));
+  }
+  fill(id, rows);
+}
+
+function focusOn(culprit) {
+  view.culprit = culprit;
+  draw();
+  byId("nodes-section").scrollIntoView();
 }
 
 function draw() {
+  const { hidden, culprit } = view;
   const wanted = byId("search").value.trim().toLowerCase();
-  const isWanted = (item) => nameOf(item).toLowerCase().includes(wanted);
-  const nodes = data.nodes.filter((node) => !hidden.has(node.tone) && node.words.includes(wanted));
-  if (!nodes.includes(chosen)) chosen = null;
-  fill("nodes", nodes.length ? nodes.map(tile) : [make("p", "hint", "No node matches.")]);
+  const culpritName = culprit && nameOf(culprit);
+  const isFocused = (node) => !culprit || (
+    node.target === culprit.target && node.pods.some((pod) => isPinned(pod) && pod.workload === culpritName));
+  const matching = data.nodes.filter((node) => node.words.includes(wanted));
+  const nodes = matching.filter((node) => !hidden.has(node.tone) && isFocused(node));
+  if (!nodes.includes(view.node)) view.node = null;
+  fill("focus", culprit ? [`pinned by ${culpritName} `, button("link", () => focusOn(null), "Show all")] : []);
+  drawNodes(nodes);
   drawDetail();
-  fill("ranking", data.ranking.filter(isWanted).map((culprit) => (
-    row(nameOf(culprit), culprit.nodes_freed.length, culprit.nodes_pinned, explained(culprit.obstacles)))));
-  fill("workloads", data.workloads.filter((each) => !hidden.has(each.tone) && isWanted(each)).map((each) => row(
-    [nameOf(each), severalTargets ? make("p", "cure", each.target) : ""], each.pods ?? make("p", "number", "?"),
-    badge(each.verdict), badge(each.eviction), explained(each.obstacles))));
+
+  // The name of a node or a pod also finds the workloads behind it.
+  const behind = new Set(wanted ? matching.flatMap((node) => {
+    const isNamed = node.name.toLowerCase().includes(wanted);
+    return node.pods.filter((pod) => isNamed || pod.name.toLowerCase().includes(wanted)).map((pod) => pod.workload);
+  }) : []);
+  const isWanted = (item) => nameOf(item).toLowerCase().includes(wanted) || behind.has(nameOf(item));
+  drawTable("ranking", data.ranking.filter(isWanted), (each) => [
+    [Object.assign(button("link", () => focusOn(each), nameOf(each)), { title: "Show the nodes that it pins" }), ...targetOf(each)],
+    number(each.nodes_freed.length), number(each.nodes_pinned), explained(each.obstacles)]);
+  drawTable("workloads", data.workloads.filter((each) => !hidden.has(each.tone) && isWanted(each)), (each) => [
+    [nameOf(each), ...targetOf(each)], each.pods === null ? "?" : number(each.pods),
+    badge(each.verdict), badge(each.eviction), explained(each.obstacles)]);
 }
 
-const counted = data.nodes.length ? data.nodes : data.workloads;
-fill("verdicts", TONES.filter((tone) => [...data.nodes, ...data.workloads].some((item) => item.tone === tone)).map((tone) => {
-  const box = Object.assign(make("input"), { type: "checkbox", checked: true, value: tone });
-  box.addEventListener("change", () => (box.checked ? hidden.delete(tone) : hidden.add(tone), draw()));
-  return make("label", tone, box, ` ${TITLES[tone] ?? tone} (${counted.filter((item) => item.tone === tone).length})`);
-}));
-byId("judged").textContent = [`Judged by ${data.summary.autoscaler}.`, ...data.summary.notices].join(" ");
-fill("problems", [
-  ...data.errors.map((error) => make("li", "", [error.path, error.line, ` ${error.message}`].filter(Boolean).join(":"))),
-  ...data.skipped.map((item) => make("li", "hint", `Not checked: ${item.path}: ${item.reason}`)),
-]);
+function drawHeader() {
+  const [counted, noun, fate] = data.nodes.length
+    ? [data.nodes, "node", "cannot be removed"]
+    : [data.workloads, "workload", "would pin a node"];
+  const countOf = (tone) => counted.filter((item) => item.tone === tone).length;
+  byId("headline").textContent = counted.length
+    ? `${number(counted.filter(isPinned).length)} of ${plural(counted.length, noun)} ${fate}`
+    : "No workloads and no nodes";
+  fill("shares", TONES.filter(countOf).map((tone) => {
+    const share = make("span", tone);
+    share.style.flexGrow = countOf(tone);
+    return share;
+  }));
+  const present = new Set([...data.nodes, ...data.workloads].map((item) => item.tone));
+  fill("verdicts", TONES.filter((tone) => present.has(tone)).map((tone) => {
+    const box = Object.assign(make("input"), { type: "checkbox", checked: true, value: tone });
+    box.addEventListener("change", () => {
+      view.hidden[box.checked ? "delete" : "add"](tone);
+      draw();
+    });
+    return make("label", tone, box, ` ${titleOf(tone)} `, make("b", "", number(countOf(tone))));
+  }));
+  if (counted.length) fill("judged", [[`Judged by ${data.summary.autoscaler}.`, ...data.summary.notices].join(" ")]);
+  fill("problems", [
+    ...data.errors.map(({ path, line, message }) => make("li", "", path ? `${path}${line ? `:${line}` : ""}: ` : "", message)),
+    ...data.skipped.map(({ path, reason }) => make("li", "hint", `Not checked: ${path}: ${reason}`)),
+  ]);
+}
+
 byId("nodes-section").hidden = !data.nodes.length;
-byId("ranking-section").hidden = !data.ranking.length;
-byId("filters").addEventListener("submit", (event) => event.preventDefault());
+byId("ranking-section").hidden = byId("jump").hidden = !data.ranking.length;
+byId("workloads-section").hidden = !data.workloads.length;
 byId("search").addEventListener("input", draw);
+document.addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
+drawHeader();
 draw();

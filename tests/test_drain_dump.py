@@ -1,0 +1,206 @@
+"""`drain` and `check` on a cluster dump."""
+
+import pytest
+
+from dumps import (
+    SAFE,
+    SCRATCH,
+    drain,
+    listing,
+    live,
+    live_budget,
+    node,
+    owned_by,
+    running,
+    running_pod,
+    shop,
+    verdicts,
+)
+from support import k8slint, report, write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+NODES = """\
+NODE  PODS  VERDICT    EVICTION          CPU REQUESTED   MEMORY REQUESTED
+a     1     blocked    allowed           0.5 of 4 (12%)  1 of 16 GiB (6%)
+    LocalStorageRequested: Deployment shop/cache
+b     2     blocked    budget-exhausted  1 of 4 (25%)    2 of 16 GiB (12%)
+    LocalStorageRequested: Deployment shop/cache
+    NotEnoughPdb: StatefulSet shop/ledger
+c     2     blocked    budget-exhausted  1 of 4 (25%)    2 of 16 GiB (12%)
+    NotEnoughPdb: StatefulSet shop/ledger (2 pods)
+d     2     drainable  multiple-budgets  1 of 4 (25%)    2 of 16 GiB (12%)
+    eviction refused (multiple-budgets): Deployment shop/mailer
+e     1     waits      allowed           0.5 of 4 (12%)  1 of 16 GiB (6%)
+    waits (it is safe to evict only on completion): Deployment shop/export
+f     1     drainable  allowed           0.5 of 4 (12%)  1 of 16 GiB (6%)"""
+
+
+def ranking(result):
+    return [(each["name"], each["nodes_freed"], each["nodes_pinned"]) for each in result["ranking"]]
+
+
+def test_text():
+    nodes, cures, summary = k8slint("drain", "-", stdin=listing(*shop())).stdout.split("\n\n")
+    assert nodes == NODES
+    assert [line for line in cures.splitlines() if not line.startswith(" ")] == [
+        "CURE FIRST               NODES PINNED  PINNED BY IT ALONE",
+        "Deployment shop/cache    2             1",
+        "StatefulSet shop/ledger  2             1",
+        "Deployment shop/mailer   1             1",
+    ]
+    assert cures.count("\n      cure: ") == 3
+    assert summary.startswith(
+        "6 nodes: 3 blocked, 1 held by refused evictions, 1 waiting, 1 drainable.\n"
+        "This does not simulate where pods would go"
+    )
+
+
+def test_json():
+    result = drain(listing(*shop()))
+    assert result["nodes"][1] == {
+        "name": "b",
+        "verdict": "blocked",
+        "reason": "LocalStorageRequested",
+        "eviction": "budget-exhausted",
+        "blocking_pods": ["shop/cache-1", "shop/ledger-0"],
+        "waiting_pods": [],
+        "unevictable_pods": ["shop/ledger-0"],
+        "obstacles": [],
+        "pods": 2,
+        "cpu": {"requested": 1, "allocatable": 4},
+        "memory": {"requested": 2 * 2**30, "allocatable": 16 * 2**30},
+        "target": "<stdin>",
+    }
+    pods = {workload["name"]: workload["pods"] for workload in result["workloads"]}
+    assert pods == {"cache": 2, "export": 1, "ledger": 3, "mailer": 1, "web": 2}
+
+
+def test_the_ranking_puts_freed_nodes_before_pinned_ones():
+    kept = node("f", annotations={"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"})
+    pinning = {"wide": "abc", "also-wide": "abc", "narrow": "de", "on-kept-node": "f"}
+    objects = [obj for name, on in pinning.items() for obj in running(name, on, volumes=SCRATCH)]
+    result = drain(listing(*map(node, "abcde"), kept, *objects))
+    assert ranking(result) == [
+        ("narrow", ["d", "e"], 2),
+        ("also-wide", [], 3),
+        ("wide", [], 3),
+        ("on-kept-node", [], 1),
+    ]
+    assert result["nodes"][-1]["reason"] == "ScaleDownDisabledAnnotation"
+
+
+def test_curing_a_workload_frees_the_nodes_that_the_ranking_promised():
+    def free(objects):
+        nodes = drain(listing(*objects))["nodes"]
+        return {n["name"] for n in nodes if not n["blocking_pods"] and not n["unevictable_pods"]}
+
+    first = drain(listing(*shop()))["ranking"][0]
+    # Of two definitions in a stream, the last wins.
+    cured = [*shop(), *running(first["name"], "ab")]
+    assert free(cured) - free(shop()) == set(first["nodes_freed"]) == {"a"}
+
+
+def test_a_long_ranking_is_cut_short_only_in_text():
+    text = listing(node("a"), *(running_pod(f"debug-{index}", "a") for index in range(23)))
+    assert "\nand 3 more; --format json" in k8slint("drain", "-", stdin=text).stdout
+    assert len(drain(text)["ranking"]) == 23
+
+
+def test_pods_of_a_controller_outside_the_dump_are_ranked_as_one():
+    owner = owned_by(live("postgresql.cnpg.io/v1", "Cluster", "db"))
+    pods = [running_pod(f"db-{on}", on, ownerReferences=owner) for on in "ab"]
+    assert ranking(drain(listing(*map(node, "ab"), *pods))) == [("db", ["a", "b"], 2)]
+
+
+def test_requests_are_added_up_as_the_scheduler_does():
+    def container(cpu, **fields):
+        return {"name": "extra", "resources": {"requests": {"cpu": cpu}}, **fields}
+
+    *controllers, plain, resized, finished, migrating, meshed = running("web", "aaabc")
+    resized["spec"]["containers"] = [container("100m")]
+    finished["status"]["phase"] = "Failed"
+    migrating["spec"]["initContainers"] = [container("2")]
+    meshed["spec"]["initContainers"] = [container("2", restartPolicy="Always")]
+    pods = plain, resized, finished, migrating, meshed
+    nodes = drain(listing(*map(node, "abc"), *controllers, *pods))["nodes"]
+    assert [each["cpu"]["requested"] for each in nodes] == [0.6, 2, 2.5]
+
+
+def test_pods_alone_tell_of_their_nodes():
+    [only] = drain(listing(*running("cache", "a", volumes=SCRATCH)))["nodes"]
+    assert (only["name"], only["verdict"], only["cpu"]["allocatable"]) == ("a", "blocked", None)
+
+
+def test_a_budget_is_taken_at_its_status():
+    short = live_budget("web", 2, 1)
+    short["status"] |= {"currentHealthy": 1, "disruptionsAllowed": 0}
+    result = drain(listing(node("a"), *running("web", "aa"), short))
+    assert verdicts(result["nodes"]) == {"a": "NotEnoughPdb"}
+
+
+def test_a_budget_that_the_controller_has_not_caught_up_with():
+    edited = live_budget("web", 2, 1)
+    edited["metadata"]["generation"] = 2
+    [web] = drain(listing(node("a"), *running("web", "aa"), edited))["workloads"]
+    assert (web["verdict"], web["eviction"]) == ("drainable", "budget-exhausted")
+    assert "older than its spec" in web["obstacles"][0]["why"]
+
+
+def test_pods_that_never_hold_a_node():
+    pods = [
+        running_pod("static", "a", annotations={"kubernetes.io/config.mirror": "1"}),
+        running_pod("failed", "a", status={"phase": "Failed"}),
+        running_pod("filler", "a", spec={"priority": -11}),
+        running_pod("stuck", "a", deletionTimestamp="2026-03-01T12:00:00Z"),
+        *running("logs", "a", "DaemonSet", volumes=SCRATCH),
+        live_budget("logs", 1, 0),
+    ]
+    [only] = drain(listing(node("a"), *pods), "--at", "2026-03-01T12:02:00Z")["nodes"]
+    assert (only["pods"], only["verdict"], only["eviction"]) == (5, "drainable", "allowed")
+
+
+def test_two_clusters_are_told_apart():
+    for name, volumes in (("east", SCRATCH), ("west", [])):
+        write({f"{name}.json": listing(node("a"), *running("cache", "a", volumes=volumes))})
+    tables = k8slint("drain", "east.json", "west.json").stdout.split("\n\n")[:-1]
+    assert [table.split()[0] for table in tables] == ["east.json", "CURE", "west.json"]
+
+
+def check(*objects):
+    result = report("-", "--no-config", "--min-severity", "note", stdin=listing(*objects))
+    assert result["errors"] == []
+    return sorted((f["rule"], f["object"]["kind"], f["object"]["name"]) for f in result["findings"])
+
+
+def test_check_reports_each_controller_once():
+    operator = owned_by(live("example.com/v1", "Farm", "render"))
+    findings = check(
+        *map(node, "abc"),
+        *running("cache", "abc", volumes=SCRATCH),
+        *running("ledger", "abc", "StatefulSet", {SAFE: "false"}),
+        *running("typo", "abc", annotations={SAFE: "yes"}),
+        *(running_pod(f"render-{on}", on, ownerReferences=operator) for on in "abc"),
+    )
+    assert findings == [
+        ("custom-controller", "Pod", "render-a"),
+        ("eviction-opt-out", "StatefulSet", "ledger"),
+        ("invalid-annotation", "Deployment", "typo"),
+        ("local-storage", "Deployment", "cache"),
+    ]
+
+
+def test_check_does_not_blame_what_the_cluster_wrote():
+    """Node names, default tolerations, a DaemonSet's added ones, and an HPA's replica count."""
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    scaler = live("autoscaling/v2", "HorizontalPodAutoscaler", "web") | {
+        "spec": {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 9}
+    }
+    logs, *daemons = running("logs", "abc", "DaemonSet")
+    for pod in daemons:
+        pod["spec"]["tolerations"] = [
+            {"key": f"node.kubernetes.io/{key}", "operator": "Exists"}
+            for key in ("not-ready", "unreachable", "unschedulable")
+        ]
+    debug = running_pod("debug", "a", annotations={SAFE: "true"})
+    assert check(*map(node, "abc"), *running("web", "abc"), scaler, logs, *daemons, debug) == []

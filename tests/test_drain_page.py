@@ -1,0 +1,156 @@
+"""`drain --format html`, in headless Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from dumps import SCRATCH, listing, node, running, running_pod, shop, workload
+from support import k8slint, need, write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need("chromium")
+    with sync_playwright() as playwright:
+        options = ["--disable-gpu", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+
+
+@pytest.fixture
+def show(browser, here):
+    """Opens a report. No page may ask for anything, or say anything to the console."""
+    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 800})
+    page, report, requests, noise = context.new_page(), here / "report.html", [], []
+    page.on("request", lambda request: requests.append(request.url))
+    for event in ("console", "pageerror"):
+        page.on(event, lambda message: noise.append(str(message)))
+
+    def open_report(objects, *paths):
+        k8slint("drain", "-", *paths, "--format=html", "--output", report, stdin=listing(*objects))
+        page.goto(report.as_uri())
+        return page
+
+    yield open_report
+    context.close()
+    assert (requests, noise) == ([report.as_uri()], [])
+
+
+def texts(page, selector):
+    return page.locator(selector).all_inner_texts()
+
+
+def nodes_shown(page):
+    return "".join(texts(page, ".node b"))
+
+
+def rows(page, table):
+    return [text.rpartition("/")[2] for text in texts(page, f"#{table} td:first-child")]
+
+
+def test_nodes_are_coloured_by_verdict_worst_first(show):
+    page = show(shop())
+    assert page.inner_text("h1") == "4 of 6 nodes cannot be removed"
+    assert "does not simulate where pods would go" in page.inner_text("#judged")
+    verdicts = texts(page, ".node .badge")
+    assert verdicts == [*["blocked"] * 3, "eviction refused", "waits", "drainable"]
+    colours = page.eval_on_selector_all(
+        ".node", "nodes => nodes.map(node => getComputedStyle(node).borderTopColor)"
+    )
+    assert len(set(colours)) == len(set(zip(verdicts, colours, strict=True))) == 4
+    assert rows(page, "ranking") == ["cache", "ledger", "mailer"]
+
+
+def test_filters(show):
+    page = show(shop())
+    page.get_by_role("checkbox", name="blocked 3").uncheck()
+    assert (nodes_shown(page), rows(page, "workloads")) == ("def", ["mailer", "export", "web"])
+    page.get_by_role("checkbox", name="drainable 1").uncheck()
+    page.get_by_role("checkbox", name="blocked 3").check()
+    assert nodes_shown(page) == "abcde"
+
+
+def test_search(show):
+    page = show([*shop(), node("spare-1"), *running("batch", ["spare-1"])])
+    for words, nodes, workloads in (
+        (" LEDGER ", "bc", ["ledger"]),
+        ("shop/cache-1", "b", ["cache"]),
+        ("spare", "spare-1", ["batch"]),
+        ("absent", "", ["No workload matches."]),
+    ):
+        page.fill("#search", words)
+        assert (nodes_shown(page), rows(page, "workloads")) == (nodes, workloads)
+    assert page.inner_text("#nodes") == "No node matches."
+
+
+def test_the_pods_behind_a_node(show):
+    page = show(shop())
+    assert page.is_hidden("#detail")
+    page.locator(".node.refused").click()
+    refused, free = texts(page, "#detail li")
+    assert all(word in refused for word in ("shop/mailer-0", "eviction refused", "mailer and team"))
+    assert free.split() == ["drainable", "shop/web-0", "Deployment", "shop/web"]
+    assert "1 of 4 CPUs, 2 of 16 GiB" in page.inner_text("#detail")
+    page.keyboard.press("Escape")
+    assert page.is_hidden("#detail")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#detail h3") == "d eviction refused"
+    page.fill("#search", "ledger")
+    assert page.is_hidden("#detail")
+
+
+def test_a_ranked_workload_leads_to_the_nodes_that_it_pins(show):
+    page = show([*shop(), *running("cache-warmer", "f")])
+    page.locator("#ranking").get_by_text("Deployment shop/cache").click()
+    assert nodes_shown(page) == "ab"
+    page.get_by_role("button", name="Show all").click()
+    assert nodes_shown(page) == "abcdef"
+
+
+def test_manifests_and_what_could_not_be_read(show):
+    write({"broken.yaml": "apiVersion: v1\nkind: Pod\nmetadata: [\n"})
+    page = show([workload("web"), workload("cache", volumes=SCRATCH)], "broken.yaml")
+    assert page.inner_text("h1") == "1 of 2 workloads would pin a node"
+    assert page.is_hidden("#nodes-section")
+    assert page.inner_text("#problems").startswith("broken.yaml:3: ")
+    assert "Cure: " in page.inner_text("#workloads tr")
+
+
+def test_markup_in_names_stays_text(show):
+    name = "</script><!--<img src=x onerror=alert(1)>&amp;$data\"'"
+    volumes = [{"name": name, "emptyDir": {}}]
+    page = show([node(name), *running(name, [name], volumes=volumes)])
+    page.click(".node")
+    for part in (".node b", "#detail h3", "#detail li", "#ranking td", "#ranking code"):
+        assert name in page.inner_text(part)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+
+
+def test_nothing_is_wider_than_a_phone(show):
+    name = "very" * 15
+    page = show([*shop(), node(name), *running(name, [name], volumes=SCRATCH)])
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.locator(".node", has_text=name).click()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_role("button", name="Close").click()
+    assert page.is_hidden("#detail")
+
+
+def test_two_thousand_nodes(show):
+    names = [f"node-{index:04}" for index in range(2000)]
+    debuggers = [running_pod(f"debug-{name}", name) for name in names[:600]]
+    page = show([*map(node, names), *running("web", names), *debuggers])
+    assert texts(page, "#nodes h3") == ["blocked 600", "drainable 1,400"]
+    assert page.locator(".node").count() == 2000
+    # All of them fit in two screens, and the tables wait to be asked for more.
+    assert page.locator("#nodes").bounding_box()["height"] < 1600
+    assert rows(page, "ranking")[25:] == ["25 of 600. Show more"]
+    for _ in range(2):
+        page.locator("#ranking").get_by_text("Show more").click()
+    assert page.locator("#ranking tr").count() == 600
+    page.get_by_title("node-1999").click()
+    assert "shop/web-1999" in page.inner_text("#detail")
+    page.fill("#search", "node-0599")
+    assert nodes_shown(page) == "node-0599"
