@@ -26,10 +26,20 @@ from k8slint.autoscalers.scale_down import (
 from k8slint.autoscalers.scaler_admission import scaler_rejections
 from k8slint.core.findings import Edit, Finding, Fix, Related, Rule, Severity
 from k8slint.core.objects import Object, Place
+from k8slint.core.results import (
+    Diagnostic,
+    Format,
+    Location,
+    ObjectName,
+    Problem,
+    Result,
+    UsageError,
+)
 from k8slint.core.units import quantity
 from k8slint.core.values import as_written, dotted, entries, integer, is_placeholder, text
 from k8slint.core.version import __version__
 from k8slint.core.wording import closest, listed, plural
+from k8slint.engine.api import lint
 from k8slint.engine.hooks import hookimpl, rule
 from k8slint.model import keys
 from k8slint.model.budgets import Budget
@@ -68,24 +78,31 @@ __all__ = [
     "Blockage",
     "Budget",
     "Cluster",
+    "Diagnostic",
     "Edit",
     "Finding",
     "Fix",
+    "Format",
+    "Location",
     "Mark",
     "MissingTarget",
     "Object",
+    "ObjectName",
     "Obstacle",
     "Overlap",
     "Place",
     "Pod",
     "PodSet",
+    "Problem",
     "Reason",
     "Related",
     "ResourceMetric",
+    "Result",
     "Rule",
     "Scaler",
     "Severity",
     "Taint",
+    "UsageError",
     "Workload",
     "WorkloadKind",
     "__version__",
@@ -121,6 +138,7 @@ __all__ = [
     "karpenter_refusal",
     "keys",
     "lacks_quota",
+    "lint",
     "listed",
     "marks",
     "miscounts_gated_pods",

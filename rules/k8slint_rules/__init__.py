@@ -16,6 +16,7 @@ from k8slint_rules.gates.queue_missing import queue_missing
 from k8slint_rules.gates.queue_resource_uncovered import queue_resource_uncovered
 from k8slint_rules.input.duplicate_key import duplicate_key
 from k8slint_rules.input.invalid_field import invalid_field
+from k8slint_rules.input.unused_suppression import unused_suppression
 from k8slint_rules.pod_autoscalers.duplicate_autoscaler import duplicate_autoscaler
 from k8slint_rules.pod_autoscalers.hpa_missing_requests import hpa_missing_requests
 from k8slint_rules.pod_autoscalers.hpa_vpa_conflict import hpa_vpa_conflict
@@ -94,4 +95,5 @@ def k8slint_rules() -> list[Rule]:
         stays_on_dead_node,
         invalid_field,
         duplicate_key,
+        unused_suppression,
     ]

@@ -1,49 +1,130 @@
 """`k8slint check`, which is also plain `k8slint`."""
 
+import argparse
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from k8slint.cli.main import COMMANDS
-from k8slint.cli.options import Parser, add_input_options, one_of, settings_from
+from k8slint.cli.options import Parser, add_input_options, checked, config_of, one_of, settings_from
 from k8slint.cli.output import complain, deliver, notify, wants_colour
 from k8slint.core.findings import SEVERITIES
+from k8slint.core.results import Format, Result, Summary, UsageError
+from k8slint.core.settings import Settings
 from k8slint.core.version import __version__
-from k8slint.engine.check import check
-from k8slint.engine.plugins import load_plugins
-from k8slint.reports import concise, json, text
+from k8slint.core.wording import unknown_name
+from k8slint.engine.check import review
+from k8slint.engine.clusters import read_inputs
+from k8slint.engine.plugins import Registry, describe, load_plugins
+from k8slint.engine.setup import configured
+from k8slint.reports.formats import FORMATS
 from k8slint.reports.summary import summary_lines
+
+# A format, and the file that it goes to. None is standard output.
+Report = tuple[str, str | None]
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = _parser()
     options = parser.parse(arguments)
-    if not options.paths and not options.changed:
-        parser.error("name a path to check, such as `k8slint .`")
+    reports: list[Report] = [(options.format, options.output), *options.report]
+    _check_usage(parser, options, reports)
+    try:
+        settings = _settings(options)
+        registry = load_plugins(settings)
+        for name, _ in reports:
+            if name not in registry.formats:
+                raise UsageError(unknown_name("format", name, registry.formats))
+        if options.list_targets:
+            return _list_targets(settings, registry, options.format, options.output)
+        if options.diff or options.fix:
+            from k8slint.cli.fix import fix_and_check
+
+            result = fix_and_check(settings, registry, options)
+        else:
+            result = review(settings, registry).result
+    except UsageError as error:
+        # A program that reads the report must not be left with none, or with an old one.
+        failed = Result((), error.problems, (), Summary(0, 0, 0, 0, {}, "", ()), (), 2)
+        known = {each.name: each for each in FORMATS if each.name not in ("text", "concise")}
+        complain(*error.problems)
+        _deliver(failed, [report for report in reports if report[0] in known], known)
+        return 2
+    complain(*result.errors)
+    _deliver(result, reports[options.diff :], registry.formats)
+    if options.format in ("concise", "github") and not options.diff:
+        notify(summary_lines(result))
+    return result.exit_status
+
+
+def _settings(options: argparse.Namespace) -> Settings:
     settings = replace(
         settings_from(options),
         changed=options.changed,
         select=None if options.select is None else tuple(options.select),
         ignore=tuple(options.ignore),
-        min_severity=SEVERITIES[options.min_severity],
-        fail_on=SEVERITIES.get(options.fail_on),
+        baseline=options.baseline,
+        write_baseline=options.write_baseline,
     )
-    result = check(settings, load_plugins())
-    complain(*result.errors)
-    colour = not options.output and wants_colour(sys.stdout)
-    if options.format == "json":
-        deliver(json.render(result), options.output)
+    if options.with_deletions:
+        from k8slint.inputs.deletions import deleted_files
+
+        settings = replace(settings, paths=(*settings.paths, *deleted_files()))
+    settings = configured(settings, config_of(options), options.min_severity, options.fail_on)
+    return replace(settings, baseline=None) if options.no_baseline else settings
+
+
+def _check_usage(parser: Parser, options: argparse.Namespace, reports: list[Report]) -> None:
+    if options.unsafe_fixes and not (options.fix or options.diff):
+        parser.error("--unsafe-fixes goes with --fix or --diff")
+    if options.with_deletions and not options.changed:
+        parser.error("--with-deletions goes with --changed")
+    if options.write_baseline and (options.fix or options.diff):
+        parser.error("fix first, and then write the baseline")
+    if "-" in options.paths and (options.fix or options.diff):
+        parser.error("standard input cannot be fixed; name the files")
+    files = [os.path.realpath(path) for _, path in reports if path not in (None, "-")]
+    if len(set(files)) < len(files):
+        parser.error("two reports would go to the same file")
+
+
+def _deliver(result: Result, reports: Sequence[Report], formats: Mapping[str, Format]) -> None:
+    for name, path in reports:
+        if name in ("text", "concise") and path is None and wants_colour(sys.stdout):
+            from k8slint.reports import concise, text
+
+            report = (text if name == "text" else concise).render(result, colour=True)
+        else:
+            try:
+                report = "" + formats[name].render(result)
+            except Exception as error:
+                raise UsageError(f"format '{name}' crashed: {describe(error)}") from error
+        deliver(report, path)
+
+
+def _list_targets(settings: Settings, registry: Registry, name: str, path: str | None) -> int:
+    from k8slint.reports.targets import render_json, render_text
+
+    found = read_inputs(settings, registry.kinds)
+    complain(*found.errors)
+    if name == "json":
+        deliver(render_json(found.targets, found.skipped, found.errors), path)
     else:
-        deliver(
-            (text if options.format == "text" else concise).render(result, colour), options.output
-        )
-    if options.format == "concise":
-        notify(summary_lines(result))
-    return result.exit_status
+        deliver(render_text(found.targets, found.skipped), path)
+        notify(found.notices)
+    return 2 if found.errors else 0
 
 
 def _names(written: str) -> list[str]:
     return [name.strip() for name in written.split(",") if name.strip()]
+
+
+def _report(written: str) -> Report:
+    name, _, path = written.partition("=")
+    if not (name and path):
+        raise ValueError(f"write NAME=FILE, such as sarif=k8slint.sarif, not '{written}'")
+    return name, path
 
 
 def _parser() -> Parser:
@@ -52,7 +133,7 @@ def _parser() -> Parser:
         "k8slint",
         "Find what confuses Kubernetes autoscalers, "
         f"before it is deployed.\n\ncommands:\n{commands}",
-        usage="k8slint [check] [options] PATH...",
+        usage="k8slint [check] [options] [PATH...]",
         epilog="exit status: 0 nothing at the --fail-on level, 1 findings, "
         "2 could not do the whole job",
     )
@@ -60,37 +141,39 @@ def _parser() -> Parser:
     add_input_options(parser)
     add = parser.add_argument_group("what to check").add_argument
     add("--changed", action="store_true", help="the paths are changed files: check what uses them")
+    add("--with-deletions", action="store_true", help="add the files that git says were deleted")
+    add("--list-targets", action="store_true", help="only show what is checked together")
     add("--select", type=_names, action="extend", metavar="RULES", help="run only these, by commas")
-    add(
-        "--ignore",
-        type=_names,
-        action="extend",
-        default=[],
-        metavar="RULES",
-        help="leave these out",
-    )
+    add("--ignore", type=_names, action="extend", default=[], metavar="RULES", help="not these")
+    add("--baseline", metavar="FILE", help="leave out the findings recorded there")
+    add("--no-baseline", action="store_true", help="show those too")
+    add("--write-baseline", metavar="FILE", help="record today's findings there")
+
+    add = parser.add_argument_group("fixes").add_argument
+    add("--fix", action="store_true", help="edit manifests and patches; print values for charts")
+    add("--diff", action="store_true", help="show what --fix would do, and write nothing")
+    add("--unsafe-fixes", action="store_true", help="include fixes that decide something for you")
 
     add = parser.add_argument_group("output").add_argument
-    formats = ("text", "concise", "json")
-    add(
-        "--format",
-        type=one_of("format", formats),
-        default="text",
-        metavar="NAME",
-        help=", ".join(formats),
-    )
+    add("--format", default="text", metavar="NAME", help=", ".join(each.name for each in FORMATS))
     add("--output", metavar="FILE", help="write there, not to standard output")
+    add(
+        "--report",
+        type=checked(_report),
+        action="append",
+        default=[],
+        metavar="NAME=FILE",
+        help="also write that format there; repeatable",
+    )
     add(
         "--min-severity",
         type=one_of("level", SEVERITIES),
-        default="warning",
         metavar="LEVEL",
         help="the least that is shown: error, warning (default) or note",
     )
     add(
         "--fail-on",
         type=one_of("level", [*SEVERITIES, "never"]),
-        default="warning",
         metavar="LEVEL",
         help="the least that fails the run: error, warning (default), note or never",
     )

@@ -4,10 +4,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from k8slint.cli.options import Parser, add_input_options, one_of, settings_from
+from k8slint.cli.options import Parser, add_input_options, config_of, one_of, settings_from
 from k8slint.cli.output import complain, deliver, wants_colour
 from k8slint.engine.drain import drain
 from k8slint.engine.plugins import load_plugins
+from k8slint.engine.setup import configured
 from k8slint.reports import drain_html, drain_json, drain_text
 
 _FORMATS = {"text": drain_text.render, "json": drain_json.render, "html": drain_html.render}
@@ -18,10 +19,11 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse(arguments)
     if options.context and not options.cluster:
         parser.error("--context goes with --cluster")
-    if not options.paths and not options.cluster:
-        parser.error("name manifests or a cluster dump, or use --cluster")
     settings = replace(settings_from(options), cluster=options.cluster, context=options.context)
-    result = drain(settings, load_plugins())
+    settings = configured(settings, config_of(options))
+    if not (settings.paths or settings.cluster or settings.configuration):
+        parser.error("name manifests or a cluster dump, or use --cluster")
+    result = drain(settings, load_plugins(settings))
     complain(*result.errors)
     if options.format == "text":
         deliver(

@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Sequence
 
-from k8slint.cli.options import Parser
+from k8slint.cli.options import Parser, add_setup_options, config_of
 from k8slint.cli.output import wants_colour
 from k8slint.core.results import UsageError
+from k8slint.core.settings import Settings
 from k8slint.core.wording import unknown_name
 from k8slint.engine.plugins import load_plugins
+from k8slint.engine.setup import configured
 from k8slint.reports.rule_page import rule_page
 from k8slint.reports.terminal import Painter, printable
 
@@ -15,9 +17,11 @@ from k8slint.reports.terminal import Painter, printable
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("k8slint explain", "Show what a rule finds, why it matters and how to cure it.")
     parser.add_argument("rule", metavar="RULE")
-    parser.add_argument("--no-config", action="store_true", help="read no configuration file")
+    add_setup_options(parser)
     options = parser.parse(arguments)
-    rules = load_plugins().rules
+    rules = load_plugins(
+        configured(Settings(plugins=tuple(options.plugin)), config_of(options))
+    ).rules
     if options.rule not in rules:
         raise UsageError(unknown_name("rule", options.rule, rules))
     paint = Painter(wants_colour(sys.stdout))

@@ -17,6 +17,8 @@ COMMANDS = {
     "drain": "say whether each workload and node can be drained, and why not",
     "rules": "list the rules",
     "explain": "show a rule's documentation",
+    "init": "write a starting .k8slint.yaml",
+    "schema": "print the JSON Schema of .k8slint.yaml",
 }
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -46,7 +48,7 @@ def main(arguments: Sequence[str]) -> int:
         command, rest = _command_of(arguments)
         status: int = import_module(f"k8slint.cli.{command}").main(rest)
     except UsageError as error:
-        complain(error.problem)
+        complain(*error.problems)
         return 2
     return status
 

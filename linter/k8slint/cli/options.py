@@ -1,7 +1,10 @@
 """The options that several commands share."""
 
 import argparse
+import os
+import sys
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from k8slint.autoscalers.flags import parse_flag, parse_version
@@ -9,6 +12,7 @@ from k8slint.core.results import UsageError
 from k8slint.core.settings import AUTOSCALERS, PLATFORMS, AutoscalerChoice, Settings
 from k8slint.core.units import timestamp
 from k8slint.core.wording import closest, unknown_name
+from k8slint.inputs.paths import relative
 
 T = TypeVar("T")
 
@@ -32,7 +36,7 @@ class Parser(argparse.ArgumentParser):
         split = arguments.index("--") if "--" in arguments else len(arguments)
         options, rest = self.parse_known_args(arguments[:split])
         for word in rest:
-            if word.startswith("-") and word != "-":
+            if word.startswith("-") and word != "-" and not os.path.exists(word):
                 likely = closest(word.partition("=")[0], self._option_string_actions)
                 self.error(
                     f"unknown option '{word}'" + (f"; did you mean '{likely}'?" if likely else "")
@@ -65,14 +69,57 @@ def one_of(what: str, names: Collection[str]) -> Callable[[str], str]:
     return convert
 
 
+def add_setup_options(parser: Parser) -> None:
+    add = parser.add_argument_group("configuration").add_argument
+    add("--config", metavar="FILE", help="default: the nearest .k8slint.yaml")
+    add("--no-config", action="store_true", help="read no configuration file")
+    add("--plugin", action="append", default=[], metavar="FILE", help="run this Python plugin too")
+
+
+def config_of(options: argparse.Namespace) -> str | bool:
+    if options.config and options.no_config:
+        raise UsageError("--config and --no-config contradict each other")
+    return options.config or not options.no_config
+
+
 def add_input_options(parser: Parser) -> None:
     parser.add_argument(
-        "paths", nargs="*", metavar="PATH", help="a file or folder; - is standard input"
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="a file, folder, chart or kustomization; - is standard input",
     )
     add = parser.add_argument_group("input").add_argument
     add("--namespace", "-n", metavar="NAME", help="for objects that state none")
     add("--at", type=checked(_time), metavar="TIME", help='"now" for pod ages in a dump (RFC 3339)')
-    add("--no-config", action="store_true", help="read no configuration file")
+    add_setup_options(parser)
+
+    add = parser.add_argument_group("Helm and Kustomize").add_argument
+    add("--values", "-f", action="append", default=[], metavar="FILE", help="as Helm takes it")
+    for option in ("--set", "--set-string"):
+        add(
+            option,
+            type=checked(partial(_assignment, option)),
+            action="append",
+            dest="set_values",
+            default=[],
+            metavar="KEY=VALUE",
+            help="as Helm takes it",
+        )
+    add("--release", "--release-name", metavar="NAME", help="default: release-name")
+    add("--kube-version", metavar="X.Y", help="the Kubernetes version that charts see")
+    add(
+        "--api-versions",
+        action="append",
+        default=[],
+        metavar="VERSION",
+        help="further ones they see",
+    )
+    add("--fetch", action="store_true", help="allow the network, for remote charts and bases")
+    count = checked(_positive)
+    add("--render-timeout", type=count, default=120, metavar="SECONDS", help="default: 120")
+    add("--jobs", "-j", type=count, metavar="N", help="default: one for each core")
+    add("--no-cache", action="store_true", help="neither read nor write the render cache")
 
     add = parser.add_argument_group("node autoscaler").add_argument
     add(
@@ -104,6 +151,8 @@ def add_input_options(parser: Parser) -> None:
 
 
 def settings_from(options: argparse.Namespace) -> Settings:
+    for missing in (path for path in options.values if not os.path.exists(path)):
+        raise UsageError("no such values file", missing)
     return Settings(
         paths=tuple(options.paths),
         namespace=options.namespace or None,
@@ -114,7 +163,30 @@ def settings_from(options: argparse.Namespace) -> Settings:
             dict(options.autoscaler_flag),
         ),
         at=options.at,
+        values=tuple(map(relative, options.values)),
+        set_values=tuple(options.set_values),
+        release=options.release,
+        kube_version=options.kube_version,
+        api_versions=tuple(options.api_versions),
+        fetch=options.fetch,
+        render_timeout=options.render_timeout,
+        jobs=options.jobs,
+        cache=not options.no_cache,
+        progress=sys.stderr.isatty() and os.environ.get("TERM") != "dumb",
+        plugins=tuple(options.plugin),
     )
+
+
+def _assignment(option: str, written: str) -> tuple[str, str]:
+    if "=" not in written:
+        raise ValueError("write KEY=VALUE")
+    return option, written
+
+
+def _positive(written: str) -> int:
+    if not (written.isascii() and written.isdigit() and 0 < int(written[:9]) < 10**6):
+        raise ValueError(f"'{written}' is not a whole number from 1 to 999,999")
+    return int(written)
 
 
 def _flag(written: str) -> tuple[str, Any]:

@@ -4,9 +4,11 @@ import json
 import sys
 from collections.abc import Sequence
 
-from k8slint.cli.options import Parser, one_of
+from k8slint.cli.options import Parser, add_setup_options, config_of, one_of
 from k8slint.cli.output import wants_colour
+from k8slint.core.settings import Settings
 from k8slint.engine.plugins import load_plugins
+from k8slint.engine.setup import configured
 from k8slint.reports.terminal import Painter, printable
 
 
@@ -16,9 +18,9 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--format", type=formats, default="text", metavar="NAME", help="text or json"
     )
-    parser.add_argument("--no-config", action="store_true", help="read no configuration file")
+    add_setup_options(parser)
     options = parser.parse(arguments)
-    registry = load_plugins()
+    registry = load_plugins(configured(Settings(plugins=tuple(options.plugin)), config_of(options)))
     rules = registry.rules.values()
     if options.format == "json":
         rows = [

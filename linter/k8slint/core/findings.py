@@ -1,11 +1,11 @@
 """What rules say, before the engine has turned key paths into lines."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
-from k8slint.core.objects import Place
+from k8slint.core.objects import GroupKind, Place
 
 
 class Severity(IntEnum):
@@ -36,6 +36,11 @@ class Edit:
     action: Literal["set", "remove", "rename", "insert"]
     place: Place
     value: Any = None
+
+    @property
+    def adds_annotation(self) -> bool:
+        holder = "".join(map(str, self.place.path[-2:-1]))
+        return self.action == "set" and holder.lower().endswith("annotations")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +79,9 @@ class Rule:
     documentation: str
     check: Callable[..., Iterable[Finding]]
     silences: Sequence[str] = ()
+    # A JSON Schema, for a rule that takes options.
+    options: Mapping[str, Any] | None = None
+    reads: Sequence[GroupKind] = ()
 
     @property
     def summary(self) -> str:

@@ -1,10 +1,11 @@
 """What a run hands to reports and to programs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from k8slint.core.findings import Rule, Severity
 from k8slint.core.objects import title
+from k8slint.core.values import Fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +37,26 @@ class Location:
     excerpt: Excerpt | None = None
     # The template that a `# Source:` comment names, in output of `helm template`.
     source: str | None = None
+    # The line as Helm or Kustomize printed it, where that differs from what is written.
+    rendered: str | None = None
+    values_key: "ValuesKey | None" = None
+    # False where only the file is known.
+    is_exact: bool = True
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True, slots=True)
+class ValuesKey:
+    """The Helm value that decides a field."""
+
+    key: str
+    location: Location | None
+    # What set it, where that has no location: `--set`, say.
+    set_by: str = ""
+    # It only switches the field on.
+    is_condition: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +81,10 @@ class Diagnostic:
     related: tuple[RelatedLocation, ...]
     targets: tuple[str, ...]
     fingerprint: str
+    # For a chart: values that cure it, proved by rendering again.
+    values: Fields | None = None
+    # Objects that take part, beyond those that `related` has room for.
+    more_objects: tuple[ObjectName, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +103,15 @@ class Problem:
 class UsageError(Exception):
     """The run cannot start: a wrong option, configuration or plugin."""
 
-    def __init__(self, message: str, path: str | None = None, line: int | None = None) -> None:
-        self.problem = Problem(path, line, message)
-        super().__init__(str(self.problem))
+    def __init__(
+        self,
+        message: str,
+        path: str | None = None,
+        line: int | None = None,
+        more: Sequence[Problem] = (),
+    ) -> None:
+        self.problems = (Problem(path, line, message), *more)
+        super().__init__("\n".join(map(str, self.problems)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +133,10 @@ class Summary:
     hidden: Mapping[tuple[str, Severity], int]
     autoscaler: str
     notices: tuple[str, ...]
+    suppressed: int = 0
+    baselined: int = 0
+    fixable: int = 0
+    fixable_unsafely: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,3 +149,33 @@ class Result:
     rules: tuple[Rule, ...]
     # 0: nothing at the failing level. 1: findings. 2: the job could not be done whole.
     exit_status: int
+    # The repository's folder, as from the working directory.
+    root: str = "."
+    fixes: tuple["FixOutcome", ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FixOutcome:
+    """What `--fix` did about one finding."""
+
+    rule: str
+    object: ObjectName
+    # Where the finding was, before any edit.
+    location: Location
+    title: str
+    # "fixed", "values" for a chart that needs them, or "left".
+    state: str
+    # What is at stake, for an unsafe fix.
+    risk: str = ""
+    # Why it was left.
+    reason: str = ""
+    values: Fields | None = None
+    target: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    """An output format, for `--format` and `--report`."""
+
+    name: str
+    render: Callable[[Result], str]

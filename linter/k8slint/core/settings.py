@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from k8slint.core.findings import Severity
+from k8slint.core.objects import Place
 
 CLUSTER_AUTOSCALER = "cluster-autoscaler"
 KARPENTER = "karpenter"
 NO_AUTOSCALER = "none"
 AUTOSCALERS = (CLUSTER_AUTOSCALER, KARPENTER, NO_AUTOSCALER)
 PLATFORMS = ("gke", "aks", "eks")
+CONFIG_NAMES = (".k8slint.yaml", ".k8slint.yml")
 
 Version = tuple[int, int, int]
 # `1.34` stands for its newest patch, whichever that is.
@@ -81,7 +83,25 @@ class Autoscaler:
 
 
 @dataclass(frozen=True, slots=True)
+class TargetSettings:
+    """A target that the configuration names: a chart, or paths."""
+
+    name: str
+    chart: str | None = None
+    paths: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()
+    set: Mapping[str, Any] = field(default_factory=dict)
+    release: str | None = None
+    namespace: str | None = None
+    kube_version: str | None = None
+    api_versions: tuple[str, ...] = ()
+    autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+
+
+@dataclass(frozen=True, slots=True)
 class Settings:
+    """Paths are relative to the working directory."""
+
     paths: tuple[str, ...] = ()
     # The paths are changed files: check the targets that use them.
     changed: bool = False
@@ -99,3 +119,39 @@ class Settings:
     at: float | None = None
     # Gates that something in the cluster removes. None: nobody has said.
     scheduling_gates: tuple[str, ...] | None = None
+
+    # For every chart: values files, and each of `--set` and its like with its argument.
+    values: tuple[str, ...] = ()
+    set_values: tuple[tuple[str, str], ...] = ()
+    release: str | None = None
+    kube_version: str | None = None
+    api_versions: tuple[str, ...] = ()
+    fetch: bool = False
+    render_timeout: float = 120
+    # None: one for each core.
+    jobs: int | None = None
+    cache: bool = True
+    progress: bool = False
+
+    plugins: tuple[str, ...] = ()
+    baseline: str | None = None
+    write_baseline: str | None = None
+
+    # The repository's folder. Baselines and reports for CI give paths from there.
+    root: str = "."
+    # The configuration's content, checked against its schema.
+    configuration: Place | None = None
+    config_folder: str = "."
+    # The configuration and the baseline: a change to one concerns every target.
+    own_files: tuple[str, ...] = ()
+    configured_paths: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    targets: tuple[TargetSettings, ...] = ()
+    # These are weaker than a target's own, which are weaker than the flags.
+    configured_autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+    configured_namespace: str | None = None
+    configured_kube_version: str | None = None
+
+    @property
+    def default_namespace(self) -> str | None:
+        return self.namespace or self.configured_namespace

@@ -1,9 +1,11 @@
 """What is deployed together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
+from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Object, Unread
+from k8slint.core.settings import AutoscalerChoice
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -21,3 +23,12 @@ class Target:
     loose: bool = False
     # Part of it could not be read, so an absent object proves nothing.
     partial: bool = False
+    # In a few words: "Helm chart", "kustomization", "files".
+    made_of: str = "files"
+    # Unlike the name, the same from any working directory. Empty for loose files.
+    identity: str = ""
+    # The Flux or Argo CD object that deploys it.
+    deployer: Object | None = None
+    autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+    # The manifests, templates and patches behind it, in which comments may stand.
+    sources: Callable[[], Iterable[SourceFile]] = tuple

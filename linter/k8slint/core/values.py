@@ -49,6 +49,32 @@ def dig(value: Any, *path: str | int) -> Any:
     return value
 
 
+def has_path(value: Any, path: KeyPath) -> bool:
+    """Whether a key path leads anywhere, if only to null."""
+    if not path:
+        return True
+    parent, last = dig(value, *path[:-1]), path[-1]
+    if type(parent) is list:
+        return type(last) is int and last < len(parent)
+    return type(parent) is dict and last in parent
+
+
+def nested(path: KeyPath, value: Any) -> Any:
+    """The mappings that hold a value at a key path."""
+    for step in reversed(path):
+        value = {step: value}
+    return value
+
+
+def merged(base: Fields, over: Fields) -> dict[str, Any]:
+    """As Helm puts values together: mappings are joined, and anything else is replaced."""
+    result = dict(base)
+    for key, value in over.items():
+        both = type(value) is dict and type(result.get(key)) is dict
+        result[key] = merged(result[key], value) if both else value
+    return result
+
+
 def entries(value: object) -> list[tuple[int, Fields]]:
     """The mappings in a list, each with its index."""
     if type(value) is not list:

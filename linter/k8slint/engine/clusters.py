@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from k8slint.autoscalers.detection import evidence_in, resolve
+from k8slint.core.objects import GroupKind
 from k8slint.core.settings import Autoscaler, Settings
 from k8slint.inputs.inventory import Inventory, take_inventory
+from k8slint.inputs.skimming import CRD, CRD_SCHEMAS
 from k8slint.model.cluster import Cluster
 from k8slint.model.reading import identity, kinds_read
 from k8slint.model.workloads import Kinds
 
 
-def read_inputs(settings: Settings, kinds: Kinds) -> Inventory:
-    return take_inventory(settings, kinds_read(kinds), partial(identity, kinds, settings.namespace))
+def read_inputs(settings: Settings, kinds: Kinds, also: Sequence[GroupKind] = ()) -> Inventory:
+    wanted = kinds_read(kinds).union(also, [CRD_SCHEMAS] if CRD in also else [])
+    return take_inventory(settings, wanted, partial(identity, kinds, settings.default_namespace))
 
 
 def clusters_of(inventory: Inventory, settings: Settings, kinds: Kinds) -> Iterator[Cluster]:
@@ -26,7 +29,8 @@ def clusters_of(inventory: Inventory, settings: Settings, kinds: Kinds) -> Itera
         own = evidence[target]
         if own and not any(item.version for item in own):
             own = [item for item in everywhere if item.name in {each.name for each in own}]
-        yield Cluster(target, kinds, resolve(settings.autoscaler, own or everywhere), settings, now)
+        choice = settings.autoscaler.over(target.autoscaler.over(settings.configured_autoscaler))
+        yield Cluster(target, kinds, resolve(choice, own or everywhere), settings, now)
 
 
 def describe_autoscalers(autoscalers: Sequence[Autoscaler]) -> str:

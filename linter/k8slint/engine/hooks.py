@@ -1,13 +1,15 @@
 """What a plugin provides, and how it writes a rule."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from textwrap import dedent
+from typing import Any
 
 import pluggy
 
 from k8slint.core.findings import Finding, Rule, Severity
-from k8slint.model.cluster import Cluster
+from k8slint.core.objects import GroupKind
+from k8slint.core.results import Format
 from k8slint.model.kinds import WorkloadKind
 
 hookimpl = pluggy.HookimplMarker("k8slint")
@@ -15,20 +17,34 @@ _hookspec = pluggy.HookspecMarker("k8slint")
 
 RULE_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 
-Check = Callable[[Cluster], Iterable[Finding]]
+Check = Callable[..., Iterable[Finding]]
 
 
-def rule(name: str, severity: Severity, *, silences: Sequence[str] = ()) -> Callable[[Check], Rule]:
-    """Make a rule of a function. Its docstring, in Markdown, is the rule's documentation.
+def rule(
+    name: str,
+    severity: Severity,
+    *,
+    silences: Sequence[str] = (),
+    options: Mapping[str, Any] | None = None,
+    reads: Sequence[GroupKind] = (),
+) -> Callable[[Check], Rule]:
+    """Make a rule of a function of a `Cluster`. Its docstring, in Markdown, documents the rule.
 
     `silences` names rules whose findings are dropped where this one reports the same cause.
+    `options` is a JSON Schema; the function then gets the configured options as a second argument.
+    `reads` names kinds to be parsed whole and at once, which for CRDs keeps their schemas.
     """
     if not RULE_NAME.fullmatch(name):
         raise ValueError(f"rule name '{name}' must be lower-case words joined by hyphens")
+    if not isinstance(severity, Severity):
+        raise TypeError(f"the level of rule '{name}' must be a Severity")
+    if not all(type(kind) is tuple and len(kind) == 2 for kind in reads):
+        raise TypeError(f"`reads` of rule '{name}' must list (group, kind) pairs")
 
     def decorate(check: Check) -> Rule:
         first, _, rest = (check.__doc__ or name).strip().partition("\n")
-        return Rule(name, severity, f"{first}\n{dedent(rest)}".strip(), check, tuple(silences))
+        documentation = f"{first}\n{dedent(rest)}".strip()
+        return Rule(name, severity, documentation, check, tuple(silences), options, tuple(reads))
 
     return decorate
 
@@ -42,4 +58,10 @@ def k8slint_rules() -> Iterable[Rule]:
 @_hookspec
 def k8slint_workload_kinds() -> Iterable[WorkloadKind]:
     """Return kinds of object that yield pods."""
+    return ()
+
+
+@_hookspec
+def k8slint_formats() -> Iterable[Format]:
+    """Return output formats for `check`."""
     return ()

@@ -1,20 +1,28 @@
 """Loads plugins, the built-in rules among them, and gathers what they provide."""
 
+import os
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from types import ModuleType
 from typing import TypeVar
 
 import pluggy
 
 from k8slint.core.findings import Rule
-from k8slint.core.results import UsageError
+from k8slint.core.results import Format, UsageError
+from k8slint.core.settings import Settings
 from k8slint.engine import hooks
 from k8slint.model.kinds import WorkloadKind
 from k8slint.model.table import KNOWN_KINDS
 from k8slint.model.workloads import Kinds
+from k8slint.reports.formats import FORMATS
 
 T = TypeVar("T")
+Named = TypeVar("Named", Rule, Format)
+
+_POLICIES = "policies"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,36 +31,74 @@ class Registry:
     # The plugin that each rule came from.
     plugin_of: Mapping[str, str]
     kinds: Kinds
+    formats: Mapping[str, Format]
 
 
-def load_plugins() -> Registry:
+def load_plugins(settings: Settings) -> Registry:
+    """Those that are installed, and the files that a flag names. Never any from the linted tree."""
     manager = pluggy.PluginManager("k8slint")
     manager.add_hookspecs(hooks)
-    for entry in sorted(entry_points(group="k8slint"), key=lambda entry: entry.name):
+    installed = {entry.name: entry for entry in entry_points(group="k8slint")}
+    for name in (
+        *sorted(installed, key=lambda n: (n != "builtin", n)),
+        *dict.fromkeys(settings.plugins),
+    ):
         try:
-            manager.register(entry.load(), entry.name)
+            is_file = name in settings.plugins
+            plugin = _import_file(name) if is_file else installed[name].load()
+            manager.register(plugin, name)
             manager.check_pending()
-        except Exception as error:
-            raise UsageError(f"plugin '{entry.name}' failed to load: {describe(error)}") from error
+        except (Exception, SystemExit) as error:
+            raise UsageError(f"plugin '{name}' failed to load: {describe(error)}") from error
+        if not manager.get_hookcallers(plugin):
+            raise UsageError(f"plugin '{name}' provides nothing: mark its hooks with @hookimpl")
 
-    rules: dict[str, Rule] = {}
-    plugin_of: dict[str, str] = {}
-    for plugin, rule in _provided(manager.hook.k8slint_rules, Rule):
-        if rule.name in rules:
-            raise UsageError(
-                f"plugins '{plugin_of[rule.name]}' and '{plugin}' both define rule '{rule.name}'"
-            )
-        rules[rule.name], plugin_of[rule.name] = rule, plugin
+    rules, plugin_of = _by_name("rule", _provided(manager.hook.k8slint_rules, Rule))
     if not rules:
         raise UsageError("no rules were found; install k8slint with pip and run that")
+    own = [("builtin", each) for each in FORMATS]
+    formats, _ = _by_name("format", iter([*own, *_provided(manager.hook.k8slint_formats, Format)]))
     kinds = {kind.group_kind: kind for kind in KNOWN_KINDS}
-    for _, kind in _provided(manager.hook.k8slint_workload_kinds, WorkloadKind):
+    provider: dict[object, str] = {}
+    for plugin, kind in _provided(manager.hook.k8slint_workload_kinds, WorkloadKind):
+        if (first := provider.setdefault(kind.group_kind, plugin)) != plugin:
+            raise UsageError(f"plugins '{first}' and '{plugin}' both define kind '{kind.kind}'")
         kinds[kind.group_kind] = kind
-    return Registry(rules, plugin_of, kinds)
+    if settings.configuration:
+        from k8slint.engine.policies import configured_kinds, policies
+
+        kinds |= {kind.group_kind: kind for kind in configured_kinds(settings.configuration)}
+        for policy in list(policies(settings.configuration, set(rules))):
+            rules[policy.name], plugin_of[policy.name] = policy, _POLICIES
+    return Registry(rules, plugin_of, kinds, formats)
 
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def _import_file(path: str) -> ModuleType:
+    # Compiled here, since an import would leave a `__pycache__` in the user's tree.
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec")
+    module = ModuleType(f"k8slint_plugin_{len(sys.modules)}")
+    module.__file__ = os.path.abspath(path)
+    sys.modules[module.__name__] = module
+    exec(code, module.__dict__)
+    return module
+
+
+def _by_name(
+    what: str, provided: Iterator[tuple[str, Named]]
+) -> tuple[dict[str, Named], dict[str, str]]:
+    items: dict[str, Named] = {}
+    plugin_of: dict[str, str] = {}
+    for plugin, item in provided:
+        if item.name in items:
+            first = plugin_of[item.name]
+            raise UsageError(f"plugins '{first}' and '{plugin}' both define {what} '{item.name}'")
+        items[item.name], plugin_of[item.name] = item, plugin
+    return items, plugin_of
 
 
 def _provided(hook: pluggy.HookCaller, wanted: type[T]) -> Iterator[tuple[str, T]]:

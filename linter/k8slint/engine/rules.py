@@ -4,10 +4,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from k8slint.core.findings import Finding, Related, Rule, Severity
-from k8slint.core.results import Problem, UsageError
-from k8slint.core.settings import Settings
-from k8slint.core.wording import unknown_name
+from k8slint.core.results import Problem
 from k8slint.engine.plugins import Registry, describe
+from k8slint.engine.selection import Enabled
 from k8slint.model.cluster import Cluster
 from k8slint.model.owners import controller_of
 
@@ -21,26 +20,18 @@ class Raised:
     severity: Severity
 
 
-def enabled_rules(registry: Registry, settings: Settings) -> list[Rule]:
-    for name in (*(settings.select or ()), *settings.ignore):
-        if name not in registry.rules:
-            raise UsageError(unknown_name("rule", name, registry.rules))
-    return [
-        rule
-        for name, rule in registry.rules.items()
-        if (settings.select is None or name in settings.select) and name not in settings.ignore
-    ]
-
-
 def run_rules(
-    cluster: Cluster, rules: Sequence[Rule], registry: Registry
+    cluster: Cluster, enabled: Sequence[Enabled], registry: Registry
 ) -> tuple[list[Raised], list[Problem]]:
     raised: list[Raised] = []
     crashes = []
-    for rule in rules:
+    for one in enabled:
+        rule = one.rule
         try:
-            findings = _folded(rule.check(cluster) or ())
-            raised += [Raised(rule, each, each.severity or rule.severity) for each in findings]
+            findings = _folded(rule.check(cluster, *one.arguments) or ())
+            raised += [
+                Raised(rule, f, one.severity or f.severity or rule.severity) for f in findings
+            ]
         except Exception as error:
             plugin = registry.plugin_of[rule.name]
             message = f"rule '{rule.name}' of plugin '{plugin}' crashed: {describe(error)}"

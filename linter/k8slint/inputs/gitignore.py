@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _TOKEN = re.compile(r"\\.|\*+|\?|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
@@ -27,7 +28,7 @@ def read_patterns(folder: str) -> list[Pattern]:
         return []
 
 
-def parse_patterns(folder: str, lines: list[str]) -> list[Pattern]:
+def parse_patterns(folder: str, lines: Iterable[str]) -> list[Pattern]:
     base = os.path.join(os.path.abspath(folder), "")
     return [pattern for line in lines if (pattern := _parse(base, line))]
 

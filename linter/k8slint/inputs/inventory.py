@@ -14,9 +14,11 @@ from k8slint.core.targets import Target
 from k8slint.core.values import entries
 from k8slint.core.wording import plural
 from k8slint.inputs import loose
-from k8slint.inputs.discovery import CHART_FILE, MANIFEST_ENDINGS, discover, is_within, relative
+from k8slint.inputs.discovery import MANIFEST_ENDINGS, Found, discover
 from k8slint.inputs.documents import decode
-from k8slint.inputs.manifests import Manifest, read_file, read_text
+from k8slint.inputs.manifests import Manifest, read_file, read_text, target_of
+from k8slint.inputs.paths import is_within, real
+from k8slint.inputs.scope import Changes, Scope, scope_of
 
 
 @dataclass(slots=True)
@@ -34,119 +36,150 @@ def take_inventory(
     settings: Settings, wanted: Collection[GroupKind], identity: loose.Identity
 ) -> Inventory:
     inventory = Inventory()
-    paths = [path for path in settings.paths if path != "-"]
-    found = discover(["."] if settings.changed else paths)
-    changed = {relative(path) for path in paths}
-
-    files = []
-    for path in found.files:
-        if chart := _chart_of(path) if path in found.named else None:
-            found.charts.append(chart)
-        elif path in found.named or not any(is_within(path, k) for k in found.kustomizations):
-            files.append(path)
-    unrendered = [Skipped(path, "a Helm chart; pipe `helm template` in") for path in found.charts]
-    unrendered += [
-        Skipped(p, "a kustomization; pipe `kustomize build` in") for p in found.kustomizations
-    ]
-    manifests = [read_file(path, wanted, path in found.named) for path in files]
-    manifests = [_without_patches(manifest, inventory) for manifest in manifests]
-    holding = [manifest for manifest in manifests if manifest.is_manifest]
-    others = [manifest for manifest in manifests if not manifest.is_manifest]
-    if settings.changed:
-        unrendered = [item for item in unrendered if any(is_within(p, item.path) for p in changed)]
-        others = [manifest for manifest in others if manifest.path in changed]
-        inventory.skipped = [item for item in inventory.skipped if item.path in changed]
-    else:
+    scope = scope_of(settings, wanted)
+    found = discover(scope.paths, settings)
+    if not settings.changed:
         inventory.errors += found.errors
-        inventory.skipped += found.skipped
-    inventory.skipped += [*unrendered, *(Skipped(m.path, m.skipped) for m in others if m.skipped)]
-    inventory.other_files = sum(not manifest.skipped for manifest in others)
+    inventory.skipped += [
+        s for s in found.skipped if not scope.changes or scope.changes.reach([s.path])
+    ]
 
-    # What a deleted or emptied file held is gone from the targets around it.
-    blank = {manifest.path for manifest in others if manifest.blank}
-    gone = [path for path in changed if path in blank or not os.path.exists(path)]
-    gone = [path for path in gone if path.lower().endswith(MANIFEST_ENDINGS)]
-    groups = list(loose.group(holding, identity))
-    touched = _touched(groups, changed, gone) if settings.changed else groups
-    for group in groups:
-        target = _target(group.name, group.manifests, settings.namespace, is_loose=True)
-        if group in touched:
-            inventory.targets.append(target)
-            inventory.errors += [error for manifest in group.manifests for error in manifest.errors]
-        else:
-            inventory.bystanders.append(target)
-    if len(groups) > 1 and touched and (clash := loose.first_clash(holding, identity)):
-        inventory.notices.append(
-            f"Files were split into {plural(len(groups), 'target')}, since {clash.object} is in "
-            f"both {clash.other_path} and {clash.object.document.file.path}."
-        )
+    manifests = _add_rendered(inventory, found, scope, settings, wanted)
+    if scope.loose_paths is not None:
+        manifests = [m for m in manifests if any(is_within(m.path, p) for p in scope.loose_paths)]
+    _add_loose(inventory, manifests, found, scope.changes, settings, identity)
     if "-" in settings.paths:
-        manifest = read_text(
-            SourceFile(STANDARD_INPUT, decode(sys.stdin.buffer.read())), wanted, True
-        )
-        inventory.errors += manifest.errors
-        if manifest.is_manifest:
-            inventory.targets.append(_target(STANDARD_INPUT, [manifest], settings.namespace))
-        else:
-            inventory.errors.append(Problem(STANDARD_INPUT, None, "holds no Kubernetes object"))
+        file = SourceFile(STANDARD_INPUT, decode(sys.stdin.buffer.read() if sys.stdin else b""))
+        _add_stream(inventory, read_text(file, wanted, named=True), settings.default_namespace)
     if settings.cluster:
         from k8slint.inputs.live import read_cluster
 
         manifest = read_cluster(settings.context, wanted)
         inventory.errors += manifest.errors
-        inventory.targets.append(_target(manifest.path, [manifest], None))
-    if not (inventory.targets or inventory.errors or settings.changed):
-        inventory.errors.append(
-            Problem(None, None, f"no Kubernetes object found in {', '.join(paths)}")
-        )
+        inventory.targets.append(target_of(manifest.path, [manifest], None))
+    is_all_plain = all(target.made_of == "files" for target in inventory.targets)
+    if (settings.values or settings.set_values) and is_all_plain and not inventory.errors:
+        inventory.notices.append("--values and --set had no effect: there is no chart here.")
+    has_objects = settings.cluster or any(t.objects or t.unread for t in inventory.targets)
+    if not (has_objects or inventory.errors or settings.changed):
+        where = ", ".join(settings.paths or scope.paths) or "the configured targets"
+        inventory.errors.append(Problem(None, None, f"no Kubernetes object found in {where}"))
+    inventory.targets.sort(key=lambda target: target.name)
+    inventory.errors = list(dict.fromkeys(inventory.errors))
+    inventory.skipped = sorted(set(inventory.skipped), key=lambda item: (item.path, item.reason))
     return inventory
 
 
-def _target(
-    name: str, manifests: Sequence[Manifest], namespace: str | None, is_loose: bool = False
-) -> Target:
-    return Target(
-        name,
-        [obj for manifest in manifests for obj in manifest.objects],
-        [item for manifest in manifests for item in manifest.unread],
-        frozenset(manifest.path for manifest in manifests),
-        namespace,
-        is_loose,
-        partial=any(manifest.errors for manifest in manifests),
+def _add_rendered(
+    inventory: Inventory,
+    found: Found,
+    scope: Scope,
+    settings: Settings,
+    wanted: Collection[GroupKind],
+) -> list[Manifest]:
+    """Adds the targets that are not loose files, and returns the files that are."""
+
+    def read(paths: Sequence[str]) -> list[Manifest]:
+        return [read_file(path, wanted, path in found.named) for path in paths]
+
+    is_plain = not (found.charts or found.kustomizations or settings.targets)
+    manifests = read(found.files) if is_plain else []
+    if is_plain and not any(manifest.deploys for manifest in manifests):
+        return manifests
+    # Plain manifests never pay for importing all this.
+    from k8slint.inputs.rendering import render_all
+
+    rendered = render_all(found, scope, settings, wanted, lambda paths: manifests or read(paths))
+    inventory.targets += rendered.targets
+    inventory.bystanders += rendered.bystanders
+    inventory.errors += rendered.errors
+    inventory.skipped += rendered.skipped
+    return [manifest for manifest in rendered.loose if real(manifest.path) not in rendered.taken]
+
+
+def _add_stream(inventory: Inventory, manifest: Manifest, namespace: str | None) -> None:
+    inventory.errors += manifest.errors
+    if manifest.is_manifest:
+        inventory.targets.append(target_of(manifest.path, [manifest], namespace))
+    else:
+        inventory.errors.append(Problem(manifest.path, None, "holds no Kubernetes object"))
+
+
+def _add_loose(
+    inventory: Inventory,
+    manifests: Sequence[Manifest],
+    found: Found,
+    changes: Changes | None,
+    settings: Settings,
+    identity: loose.Identity,
+) -> None:
+    holding, blank = [], set()
+    for manifest in manifests:
+        manifest, reason = _without_patches(manifest, found)
+        counts = not changes or changes.reach([manifest.path])
+        if counts and (reason := reason or manifest.skipped):
+            inventory.skipped.append(Skipped(manifest.path, reason))
+        if manifest.is_manifest:
+            holding.append(manifest)
+        elif counts and not reason:
+            inventory.other_files += 1
+            blank |= {manifest.path} if manifest.blank else set()
+
+    # What a deleted or emptied file held is gone from the targets around it.
+    gone = (
+        [path for path in changes.paths if path in blank or not os.path.exists(path)]
+        if changes
+        else []
+    )
+    rendered = [path for target in inventory.targets for path in target.files]
+    gone = [p for p in gone if p.lower().endswith(MANIFEST_ENDINGS) and p not in rendered]
+    gone = [
+        p for p in gone if not any(is_within(p, chart) for chart in found.charts if chart != ".")
+    ]
+    groups, is_any_touched = list(loose.group(holding, identity)), False
+    for group in groups:
+        target = replace(
+            target_of(group.name, group.manifests, settings.default_namespace), loose=True
+        )
+        if not changes or changes.reach(target.files) or _has_lost(group, gone):
+            is_any_touched = True
+            inventory.targets.append(target)
+            inventory.errors += [error for manifest in group.manifests for error in manifest.errors]
+        else:
+            inventory.bystanders.append(target)
+    if len(groups) > 1 and is_any_touched and (clash := loose.first_clash(holding, identity)):
+        inventory.notices.append(
+            f"Loose files were split into {plural(len(groups), 'target')}, since {clash.object} is "
+            f"in both {clash.other_path} and {clash.object.document.file.path}. "
+            "`targets` in the configuration can say what belongs together."
+        )
+
+
+def _has_lost(group: loose.Group, gone: Sequence[str]) -> bool:
+    return any(
+        is_within(group.name, os.path.dirname(path) or ".") or is_within(path, group.name)
+        for path in gone
     )
 
 
-def _touched(groups: list[loose.Group], changed: set[str], gone: list[str]) -> list[loose.Group]:
-    return [
-        group
-        for group in groups
-        if any(manifest.path in changed for manifest in group.manifests)
-        or any(
-            is_within(group.name, os.path.dirname(p) or ".") or is_within(p, group.name)
-            for p in gone
-        )
-    ]
-
-
-def _chart_of(path: str) -> str | None:
-    folder = os.path.dirname(os.path.abspath(path))
-    while not os.path.isfile(os.path.join(folder, CHART_FILE)):
-        if folder == (folder := os.path.dirname(folder)):
-            return None
-    return relative(folder)
-
-
-def _without_patches(manifest: Manifest, inventory: Inventory) -> Manifest:
-    patches = [obj for obj in manifest.objects if _is_patch(obj)]
+def _without_patches(manifest: Manifest, found: Found) -> tuple[Manifest, str]:
+    """A patch that no kustomization names any more would pass for a broken object."""
+    path = manifest.path
+    if manifest.objects and "patch" in path and path not in found.named:
+        holders = [folder for folder in found.kustomizations if is_within(path, folder)]
+        if any("patch" in os.path.relpath(path, folder) for folder in holders):
+            return Manifest(path), "looks like a patch, and no kustomization names it"
+    patches = [obj for obj in manifest.objects if obj.group == "apps" and _is_patch(obj)]
     if not patches:
-        return manifest
-    reason = f"{patches[0]} has no selector and looks like a patch"
-    inventory.skipped.append(Skipped(manifest.path, reason))
-    return replace(manifest, objects=tuple(obj for obj in manifest.objects if obj not in patches))
+        return manifest, ""
+    objects = tuple(obj for obj in manifest.objects if obj not in patches)
+    return replace(
+        manifest, objects=objects
+    ), f"{patches[0]} has no selector and looks like a patch"
 
 
 def _is_patch(obj: Object) -> bool:
-    if obj.group != "apps" or "selector" in obj.spec or not obj.spec:
+    if "selector" in obj.spec or not obj.spec:
         return False
     containers = entries(obj.get("spec", "template", "spec", "containers"))
     is_whole = containers and all("image" in container for _, container in containers)

@@ -1,9 +1,16 @@
 """Bounds on input, far above real use. Past one, reading stops with a clear error."""
 
+import os
+
+from k8slint.inputs.drafts import draft_of
+
 MAX_FILE_BYTES = 1024**3
+MAX_CHART_BYTES = 256 * 1024**2
+MAX_CHART_FILES = 50_000
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
 
+TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 1024**2:,} MiB"
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 
@@ -14,3 +21,17 @@ class Unreadable(Exception):
         super().__init__(message)
         self.message = message
         self.offset = offset
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        if (draft := draft_of(path)) is not None:
+            return draft
+        with open(path, "rb", buffering=0) as stream:
+            if os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
+                raise Unreadable(TOO_LARGE)
+            return stream.readall()
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror}") from None
+    except ValueError:
+        raise Unreadable("cannot be read: not a valid path") from None

@@ -15,9 +15,23 @@ _SOURCE_COMMENT = re.compile(r"\s*# Source: ([^\r\n]+)")
 
 
 def locate(place: Place) -> Location:
+    """Where a user would edit it: for rendered text, in the template, base or patch."""
+    origin = place.object.document.file.origin
+    return origin.locate(place) if origin else locate_as_written(place)
+
+
+def locate_as_written(place: Place) -> Location:
+    document, member = place.object.document, member_at(place)
+    start, end = underlined(document, member)
+    if place.object.kind == "Secret" and place.path[:1] not in ((), ("type",)):
+        end = max(member.key_end, start + 1) if start == member.start else start + 1
+    return locate_span(document, start, end)
+
+
+def member_at(place: Place) -> Member:
     document, prefix = place.object.document, place.object.prefix
     route = find(document, prefix + place.path)
-    if len(route.steps) == len(prefix) + 1:
+    if len(route.steps) == len(prefix) + 1 and place.object.kind:
         # An object as a whole is shown at its kind.
         route = find(document, (*prefix, "kind"))
     member = route.member
@@ -25,7 +39,7 @@ def locate(place: Place) -> Location:
         siblings = members_of(document, route.steps[-2].value)
         copies = [other for other in siblings if other.key == member.key and not other.is_merged]
         member = copies[place.written] if place.written < len(copies) else member
-    return locate_span(document, *_underlined(document, member))
+    return member
 
 
 def locate_span(document: Document, start: int, end: int) -> Location:
@@ -53,11 +67,11 @@ def _lines_before(file: SourceFile) -> list[int]:
     return [0, *accumulate(file.text.count("\n", start, start + _BLOCK) for start in starts)]
 
 
-def _underlined(document: Document, member: Member) -> tuple[int, int]:
+def underlined(document: Document, member: Member) -> tuple[int, int]:
     """A key, with its value if that is short and follows it."""
     value = member.value
     if type(member.key) is int and not member.is_alias and members_of(document, value):
-        return _underlined(document, value.members[0])
+        return underlined(document, value.members[0])
     is_inline = value.kind == "scalar" or (value.style and not document.is_json)
     return member.start, value.end if is_inline and not member.is_alias else member.key_end
 

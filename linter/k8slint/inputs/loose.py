@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object
-from k8slint.inputs.discovery import relative
 from k8slint.inputs.manifests import Manifest
+from k8slint.inputs.paths import relative
 
 # The same for two definitions of one workload, budget or scaler. None for any other object.
 Identity = Callable[[Object], object]

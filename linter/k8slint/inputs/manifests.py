@@ -1,8 +1,7 @@
 """Reads one file into Kubernetes objects, or says why it holds none."""
 
-import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,13 +9,22 @@ from typing import Any
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.objects import GroupKind, Object, Unread, group_of
 from k8slint.core.results import Problem
+from k8slint.core.targets import Target
 from k8slint.core.values import KeyPath, as_written, mapping, text
 from k8slint.inputs import skimming
 from k8slint.inputs.documents import decode, parse, split
-from k8slint.inputs.limits import MAX_FILE_BYTES, Unreadable
+from k8slint.inputs.limits import Unreadable, read_bytes
 from k8slint.inputs.yaml_values import Parsed, parse_yaml
 
-_CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+# Objects that stand for others, which a controller gets from somewhere else.
+DEPLOYERS = frozenset(
+    {
+        ("helm.toolkit.fluxcd.io", "HelmRelease"),
+        ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+        ("argoproj.io", "Application"),
+        ("argoproj.io", "ApplicationSet"),
+    }
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,24 +39,23 @@ class Manifest:
     skipped: str = ""
     # It holds no document at all, or only comments.
     blank: bool = False
+    file: SourceFile | None = None
+    deploys: bool = False
 
     @property
     def is_manifest(self) -> bool:
         return bool(self.objects or self.unread or self.errors)
 
+    def of_kinds(self, kinds: Collection[GroupKind]) -> list[Object]:
+        later = [obj for item in self.unread if item.group_kind in kinds for obj in item.read()]
+        return [obj for obj in self.objects if obj.group_kind in kinds] + later
+
 
 def read_file(path: str, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
     try:
-        with open(path, "rb") as stream:
-            too_large = os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES
-            content = b"" if too_large else stream.read()
-    except OSError as error:
-        return Manifest(path, errors=(Problem(path, None, f"cannot be read: {error.strerror}"),))
-    if too_large:
-        message = f"larger than the limit of {MAX_FILE_BYTES // 1024**2:,} MiB"
-        return Manifest(path, errors=(Problem(path, None, message),))
-    file = SourceFile(path, decode(content))
-    del content  # A cluster dump is large enough for one copy to matter.
+        file = SourceFile(path, decode(read_bytes(path)))
+    except Unreadable as error:
+        return Manifest(path, errors=(Problem(path, None, error.message),))
     return read_text(file, wanted, named)
 
 
@@ -80,7 +87,22 @@ def read_text(file: SourceFile, wanted: Collection[GroupKind], named: bool = Fal
         if not (named and near_miss):
             return Manifest(file.path, skipped=near_miss, blank=not strays)
     faults = sorted([*broken, *strays], key=lambda fault: fault.offset)
-    return Manifest(file.path, tuple(objects), tuple(unread), tuple(_problems(file, faults)))
+    errors = tuple(_problems(file, faults))
+    deploys = any(item.group_kind in DEPLOYERS for items in (objects, unread) for item in items)
+    return Manifest(file.path, tuple(objects), tuple(unread), errors, file=file, deploys=deploys)
+
+
+def target_of(name: str, manifests: Sequence[Manifest], namespace: str | None) -> Target:
+    return Target(
+        name,
+        [obj for manifest in manifests for obj in manifest.objects],
+        [item for manifest in manifests for item in manifest.unread],
+        frozenset(manifest.path for manifest in manifests),
+        namespace,
+        # What a release brings runs beside these objects, unseen.
+        partial=any(manifest.errors or manifest.deploys for manifest in manifests),
+        sources=lambda: filter(None, (manifest.file for manifest in manifests)),
+    )
 
 
 class _Stray(Unreadable):
@@ -107,7 +129,7 @@ def _is_object(value: Any) -> bool:
 def _read_span(span: Document, wanted: Collection[GroupKind]) -> Iterator[Object | Unread | _Stray]:
     source = span.text
     group_kind = skimming.header(source)
-    if group_kind == _CRD:
+    if group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted:
         try:
             slim = parse_yaml(skimming.without_schemas(source))
         except Unreadable:
@@ -119,14 +141,15 @@ def _read_span(span: Document, wanted: Collection[GroupKind]) -> Iterator[Object
     elif (
         group_kind and group_kind not in wanted and skimming.can_stay_unread(source, group_kind[1])
     ):
-        yield Unread(group_kind, partial(_read_later, span))
+        yield Unread(group_kind, partial(objects_in, span))
         return
     del source
     for document, parsed in parse(span):
         yield from _objects(document, parsed)
 
 
-def _read_later(span: Document) -> list[Object]:
+def objects_in(span: Document) -> list[Object]:
+    """A span that does not parse holds none."""
     try:
         found = [item for pair in parse(span) for item in _objects(*pair)]
     except Unreadable:

@@ -39,6 +39,7 @@ class Member:
     start: int
     key_end: int
     value: Node
+    end: int
     # The value is an alias, and is written elsewhere.
     is_alias: bool = False
     # The key came in through `<<`.
@@ -59,7 +60,7 @@ class Route:
 
 def find(document: Document, path: KeyPath) -> Route:
     root = root_of(document)
-    steps = [Member("", root.start, root.start, root)]
+    steps = [Member("", root.start, root.start, root, root.end)]
     for step in path:
         members = members_of(document, steps[-1].value)
         if type(step) is int:
@@ -126,7 +127,7 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
         parent.end = max(parent.end, end)
         is_alias = isinstance(event, kinds.AliasEvent)
         if parent.kind == "sequence":
-            parent.members.append(Member(len(parent.members), start, start, node, is_alias))
+            parent.members.append(Member(len(parent.members), start, start, node, end, is_alias))
         elif key is None:
             keys[-1] = key_of(scalar, event), start, end
         else:
@@ -134,7 +135,7 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
             if key[0] is MERGE:
                 parent.members += _merged(node)
             else:
-                parent.members.append(Member(*key, node, is_alias))
+                parent.members.append(Member(*key, node, end, is_alias))
     return top
 
 
@@ -142,7 +143,7 @@ def _merged(value: Node) -> list[Member]:
     sources = [item.value for item in value.members] if value.kind == "sequence" else [value]
     winners = {member.key: member for source in reversed(sources) for member in source.members}
     return [
-        Member(member.key, member.start, member.key_end, member.value, is_merged=True)
+        Member(member.key, member.start, member.key_end, member.value, member.end, is_merged=True)
         for member in winners.values()
     ]
 
@@ -165,5 +166,5 @@ def _json_members(source: str, node: Node) -> Iterator[Member]:
             key, key_end = decode(source, position)
             position = skip_blanks(source, skip_blanks(source, key_end) + 1)
         end = decode(source, position)[1]
-        yield Member(key, start, key_end, _json_node(source, position, end))
+        yield Member(key, start, key_end, _json_node(source, position, end), end)
         position, index = skip_blanks(source, skip_blanks(source, end) + 1), index + 1

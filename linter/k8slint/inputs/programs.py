@@ -1,5 +1,6 @@
 """Runs the user's own helm, kustomize and kubectl."""
 
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,10 @@ from collections.abc import Mapping, Sequence
 
 class ProgramFailed(Exception):
     """With a message for the user, in the program's own words where it had any."""
+
+
+class ProgramRefused(ProgramFailed):
+    """It ran to its end, and did not take its input."""
 
 
 def run_program(
@@ -29,6 +34,9 @@ def run_program(
     except (OSError, ValueError) as error:
         raise ProgramFailed(f"`{name}` could not be started: {error}") from None
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
-        raise ProgramFailed(f"`{name}` failed: {said}")
+        said = done.stderr.decode(errors="replace")
+        # Warnings come before the error itself.
+        said = " ".join(re.split(r"(?mi)^error: ", said, maxsplit=1)[-1].split())
+        said = said or f"exit status {done.returncode}"
+        raise ProgramRefused(f"`{name}` failed: {said}")
     return done.stdout

@@ -8,6 +8,10 @@ import re
 from k8slint.core.objects import GroupKind, group_of
 from k8slint.inputs.yaml_events import surely_well_formed
 
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+# Among the wanted kinds, this asks for CRDs whole.
+CRD_SCHEMAS = (CRD[0], "openAPIV3Schema")
+
 _HEADER = re.compile(r"\n(apiVersion|kind)[ \t]*:[ \t]*[\"']?([\w./-]*)[\"']?[ \t\r]*(?=(.?))")
 _SCHEMA = re.compile(r"openAPIV3Schema:[ \r]*\n")
 # What the builder refuses though the syntax is sound: aliases, merges, odd keys, deep nesting,

@@ -13,6 +13,7 @@ def replicas_are_ignored(cluster: Cluster, obj: Object) -> bool:
 @remembered
 def _ignored_replicas(cluster: Cluster) -> list[Fields]:
     specs = [app.spec for app in cluster.objects("argoproj.io", "Application")]
+    specs += [cluster.target.deployer.spec] if cluster.target.deployer else []
     specs += [
         app.get("spec", "template", "spec")
         for app in cluster.objects("argoproj.io", "ApplicationSet")

@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from k8slint.core.results import Diagnostic, Location, ObjectName, Problem, Result, Skipped
+from k8slint.core.results import (
+    Diagnostic,
+    FixOutcome,
+    Location,
+    ObjectName,
+    Problem,
+    Result,
+    Skipped,
+)
 
 
 def render(result: Result) -> str:
@@ -17,6 +25,7 @@ def render(result: Result) -> str:
             "findings": [_finding(finding) for finding in result.findings],
             **shortfalls(result.errors, result.skipped),
             "rules": [rule.name for rule in result.rules],
+            "fixes": [_fix(fix) for fix in result.fixes],
             "summary": {
                 "files": summary.files,
                 "objects": summary.objects,
@@ -24,6 +33,8 @@ def render(result: Result) -> str:
                 "other_files": summary.other_files,
                 "findings": {level: levels[level] for level in ("error", "warning", "note")},
                 "hidden": sum(summary.hidden.values()),
+                "suppressed": summary.suppressed,
+                "baselined": summary.baselined,
                 "autoscaler": summary.autoscaler,
                 "notices": summary.notices,
             },
@@ -54,6 +65,17 @@ def location_fields(location: Location) -> dict[str, Any]:
     }
     if location.source:
         fields["source"] = location.source
+    if location.rendered:
+        fields["rendered"] = location.rendered
+    if not location.is_exact:
+        fields["exact"] = False
+    if key := location.values_key:
+        fields["values_key"] = {
+            "key": key.key,
+            "location": location_fields(key.location) if key.location else None,
+            "set_by": key.set_by or None,
+            "is_condition": key.is_condition,
+        }
     return fields
 
 
@@ -77,4 +99,20 @@ def _finding(finding: Diagnostic) -> dict[str, Any]:
         ],
         "targets": finding.targets,
         "fingerprint": finding.fingerprint,
+        **({"values": finding.values} if finding.values else {}),
+        **({"more_objects": [*map(object_fields, more)]} if (more := finding.more_objects) else {}),
+    }
+
+
+def _fix(fix: FixOutcome) -> dict[str, Any]:
+    return {
+        "rule": fix.rule,
+        "object": object_fields(fix.object),
+        "location": location_fields(fix.location),
+        "title": fix.title,
+        "state": fix.state,
+        "risk": fix.risk or None,
+        "reason": fix.reason or None,
+        "values": fix.values,
+        "target": fix.target,
     }

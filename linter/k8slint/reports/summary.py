@@ -19,6 +19,14 @@ def summary_lines(result: Result) -> Iterator[str]:
             "The check is incomplete: "
             f"{plural(len(result.errors), 'problem')} kept it from its job."
         )
+    counted = [(summary.suppressed, "suppressed"), (summary.baselined, "in the baseline")]
+    if accepted := [f"{count:,} {how}" for count, how in counted if count]:
+        yield f"Accepted findings: {listed(accepted)}."
+    counted = [(summary.fixable, "--fix"), (summary.fixable_unsafely, "--fix --unsafe-fixes")]
+    if offers := [
+        f"{count:,} with {flags}" for count, flags in counted if count and not result.fixes
+    ]:
+        yield f"Fixes to try: {listed(offers)}."
     for level in (Severity.WARNING, Severity.NOTE):
         counts = {rule: count for (rule, at), count in summary.hidden.items() if at == level}
         if counts:
@@ -43,6 +51,6 @@ def skipped_lines(skipped: Sequence[Skipped]) -> Iterator[str]:
     if skipped:
         yield f"Not checked ({len(skipped):,}):"
     for item in skipped[:_MOST_LISTED]:
-        yield f"  {item.path}: {item.reason}"
+        yield f"  - {item.path}: {item.reason}"
     if len(skipped) > _MOST_LISTED:
-        yield f"  and {len(skipped) - _MOST_LISTED:,} more; --format json lists them all"
+        yield f"  - and {len(skipped) - _MOST_LISTED:,} more; --format json lists them all"

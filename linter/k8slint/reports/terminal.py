@@ -18,7 +18,8 @@ _CODES = {
 
 def printable(text: str) -> str:
     """One line in which nothing from a user's file can act on a terminal or a log."""
-    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+    # CI runners take `##[` for a command wherever it stands in a line.
+    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text).replace("##[", "##\\[")
 
 
 def width_of(text: str) -> int:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 from k8slint.core.results import Diagnostic, Excerpt, Location, Result
 from k8slint.core.wording import listed
+from k8slint.core.yaml_text import block
+from k8slint.reports.details import origin_notes, target_note
+from k8slint.reports.fixes import fix_lines
 from k8slint.reports.summary import summary_lines
 from k8slint.reports.terminal import Painter, printable, width_of
 
@@ -13,6 +16,8 @@ _MOST_RELATED = 4
 def render(result: Result, colour: bool = False) -> str:
     paint = Painter(colour)
     blocks = ["\n".join(_finding(finding, paint)) for finding in result.findings]
+    if result.fixes:
+        blocks.append("\n".join(map(printable, fix_lines(result.fixes))))
     first, *rest = summary_lines(result)
     blocks.append("\n".join([paint("bold", first), *map(printable, rest)]))
     return "\n\n".join(blocks) + "\n"
@@ -28,18 +33,14 @@ def _finding(finding: Diagnostic, paint: Painter) -> Iterator[str]:
     for each in related:
         yield from _place(each.location, ":::", margin, paint, "frame", each.message)
     notes = [finding.consequence]
-    if more := finding.related[_MOST_RELATED:]:
-        notes.insert(0, f"and {listed(dict.fromkeys(each.object for each in more), most=4)}")
-    if finding.targets[1:] or not _is_obvious(finding.targets[0], finding.location.path):
-        notes.append(f"in {listed(finding.targets)}")
-    for note in filter(None, notes):
+    if more := [*(each.object for each in finding.related[_MOST_RELATED:]), *finding.more_objects]:
+        notes.insert(0, f"and {listed(dict.fromkeys(more), most=4)}")
+    for note in filter(None, (*notes, target_note(finding))):
         yield f"{margin} {paint('frame', '=')} {printable(note)}"
     if finding.help:
         yield f"{margin} {paint('frame', '=')} {paint('bold', 'help:')} {printable(finding.help)}"
-
-
-def _is_obvious(target: str, path: str) -> bool:
-    return target in (".", path) or path.startswith(f"{target}/")
+    for line in block(finding.values or {}):
+        yield f"{margin}     {paint('good', line)}"
 
 
 def _place(
@@ -53,6 +54,10 @@ def _place(
         text, underline = _underlined(location.excerpt, "^" if arrow == "-->" else "-")
         yield f"{paint('frame', str(location.line).rjust(len(margin)))} {bar} {text}"
         yield f"{margin} {bar} {paint(style, f'{underline} {label}'.rstrip())}"
+    elif label:
+        yield f"{margin} {paint('frame', '|')} {paint(style, label)}"
+    for note in origin_notes(location):
+        yield f"{margin} {paint('frame', '|')} {printable(note)}"
 
 
 def _underlined(excerpt: Excerpt, mark: str) -> tuple[str, str]:

@@ -1,0 +1,80 @@
+name: k8slint
+description: Find what confuses Kubernetes autoscalers, before it is deployed.
+branding:
+  icon: anchor
+  color: blue
+
+inputs:
+  paths:
+    description: >-
+      Files, folders, charts and kustomizations, one a line or with spaces between.
+      Default: those of the configuration, else the whole repository.
+    default: ""
+  config:
+    description: "The configuration file. Default: the nearest .k8slint.yaml."
+    default: ""
+  baseline:
+    description: "A file of known findings. Default: that of the configuration."
+    default: ""
+  fail-on:
+    description: "The least level that fails the step: error, warning, note or never."
+    default: ""
+  sarif-file:
+    description: Where to write a SARIF report, for code scanning.
+    default: ""
+  args:
+    description: Further arguments, split as a shell would split them, with nothing expanded.
+    default: ""
+
+outputs:
+  errors:
+    description: The number of findings that are errors.
+    value: ${{ steps.check.outputs.errors }}
+  warnings:
+    description: The number of warnings.
+    value: ${{ steps.check.outputs.warnings }}
+  notes:
+    description: The number of notes that were shown.
+    value: ${{ steps.check.outputs.notes }}
+  findings:
+    description: The sum of those three.
+    value: ${{ steps.check.outputs.findings }}
+  problems:
+    description: The number of things that could not be checked, such as failed renders.
+    value: ${{ steps.check.outputs.problems }}
+  exit-code:
+    description: 0 for nothing at the failing level, 1 for findings, 2 for an incomplete check.
+    value: ${{ steps.check.outputs.exit-code }}
+
+runs:
+  using: composite
+  steps:
+    # Into an environment of its own. -I keeps Python from importing anything of the checkout.
+    - name: Install k8slint
+      shell: bash
+      run: |
+        for python in python3 python3.14 python3.13 python3.12 python3.11 python3.10 /usr/bin/python3 python ''; do
+          if "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then break; fi
+        done
+        if [ -z "$python" ]; then
+          echo '::error title=k8slint::It needs Python 3.10 or later on PATH.'
+          exit 2
+        fi
+        "$python" -I -m venv --clear "$RUNNER_TEMP/k8slint"
+        bin="$RUNNER_TEMP/k8slint/bin"
+        [ -d "$bin" ] || bin="$RUNNER_TEMP/k8slint/Scripts"
+        "$bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+    - name: Check
+      id: check
+      shell: bash
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
+        INPUT_ARGS: ${{ inputs.args }}
+      run: |
+        bin="$RUNNER_TEMP/k8slint/bin"
+        [ -d "$bin" ] || bin="$RUNNER_TEMP/k8slint/Scripts"
+        "$bin/python" -I -m k8slint.cli.action

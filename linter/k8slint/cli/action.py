@@ -1,0 +1,71 @@
+"""What the GitHub Action runs. Its inputs come through the environment, and stay text."""
+
+import io
+import json
+import os
+import secrets
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from k8slint.cli.main import main as k8slint
+from k8slint.cli.output import complain
+from k8slint.core.results import Problem
+
+
+def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    with tempfile.TemporaryDirectory() as folder:
+        reports = {name: Path(folder, name) for name in ("github", "markdown", "json")}
+        # The log shows lines of users' files, and none of them may pass for a workflow command.
+        token = secrets.token_hex(16)
+        print(f"::stop-commands::{token}")
+        try:
+            status = k8slint(_arguments(reports))
+        except ValueError as error:
+            complain(
+                Problem(None, None, f"an input of the Action cannot be split into words: {error}")
+            )
+            status = 2
+        finally:
+            print(f"::{token}::")
+        written = {name: p.read_text(encoding="utf-8") for name, p in reports.items() if p.exists()}
+    print(written.get("github", "::error title=k8slint::It could not run; see the log.\n"), end="")
+    _append("GITHUB_STEP_SUMMARY", written.get("markdown", ""))
+    result = json.loads(written.get("json", "{}"))
+    levels = result.get("summary", {}).get("findings", {})
+    outputs = {
+        **{f"{level}s": levels.get(level, 0) for level in ("error", "warning", "note")},
+        "findings": sum(levels.values()),
+        "problems": len(result.get("errors", ())),
+        "exit-code": status,
+    }
+    _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
+    return status
+
+
+def _arguments(reports: dict[str, Path]) -> list[str]:
+    arguments = ["check", *(f"--report={name}={path}" for name, path in reports.items())]
+    for name in ("config", "baseline", "fail-on"):
+        arguments += [f"--{name}={_input(name)}"] * bool(_input(name))
+    arguments += [f"--report=sarif={_input('sarif-file')}"] * bool(_input("sarif-file"))
+    lines = [line.strip() for line in _input("paths").splitlines() if line.strip()]
+    paths = [p for line in lines for p in ([line] if os.path.exists(line) else shlex.split(line))]
+    return [*arguments, *shlex.split(_input("args")), "--", *paths]
+
+
+def _input(name: str) -> str:
+    return os.environ.get(f"INPUT_{name.upper().replace('-', '_')}", "").strip()
+
+
+def _append(variable: str, text: str) -> None:
+    if path := os.environ.get(variable):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(text)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

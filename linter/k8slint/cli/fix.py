@@ -1,0 +1,57 @@
+"""`--fix` and `--diff`."""
+
+import argparse
+import difflib
+import re
+import sys
+from collections.abc import Iterator
+
+from k8slint.cli.output import deliver, notify, wants_colour
+from k8slint.core.documents import Document, SourceFile
+from k8slint.core.results import Result
+from k8slint.core.settings import Settings
+from k8slint.engine.fixing import Fixer
+from k8slint.engine.plugins import Registry
+from k8slint.inputs.documents import decode, split
+from k8slint.inputs.rendered import holds_secret
+from k8slint.reports.fixes import fix_lines
+from k8slint.reports.terminal import Painter, printable
+
+_STYLES = {"+": "good", "-": "error", "@": "frame"}
+
+
+def fix_and_check(settings: Settings, registry: Registry, options: argparse.Namespace) -> Result:
+    fixer = Fixer(settings, registry, options.unsafe_fixes)
+    result = fixer.run(write=not options.diff)
+    if options.diff:
+        lines = [line for path in sorted(fixer.after) for line in _diff(path, fixer)]
+        if sys.stdout.isatty() and not options.output:
+            paint = Painter(wants_colour(sys.stdout))
+            lines = [paint(_STYLES.get(line[0], "dim"), line.rstrip()) + "\n" for line in lines]
+        deliver("".join(lines), options.output)
+        notify(list(fix_lines(result.fixes, "Would fix")) or ["Nothing to fix."])
+    elif options.format != "text":
+        notify(fix_lines(result.fixes))
+    return result
+
+
+def _diff(path: str, fixer: Fixer) -> Iterator[str]:
+    old, new = decode(fixer.before[path]), decode(fixer.after[path])
+    spans = (span for span in split(SourceFile(path, old)) if isinstance(span, Document))
+    secret = {
+        number
+        for span in spans
+        if holds_secret(span)
+        for number in range(old.count("\n", 0, span.start), old.count("\n", 0, span.end - 1) + 1)
+    }
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    matcher = difflib.SequenceMatcher(None, before, after)
+    # The lines around an edit may be a Secret's, so they are cut back until none is.
+    for context in (3, 2, 1, 0):
+        hunks = list(matcher.get_grouped_opcodes(context))
+        if all(secret.isdisjoint(range(hunk[0][1], hunk[-1][2])) for hunk in hunks):
+            name = printable(path)
+            for line in difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", n=context):
+                yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+            return
+    notify([f"The edits to {path} are not shown, as they are too close to a Secret."])

@@ -1,0 +1,33 @@
+"""`k8slint init`."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from k8slint.cli.options import Parser
+from k8slint.cli.output import notify
+from k8slint.core.results import UsageError
+from k8slint.core.settings import CONFIG_NAMES, Settings
+from k8slint.engine.setup import configured
+from k8slint.engine.starter import starting_configuration
+from k8slint.inputs.writing import write_atomically
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("k8slint init", f"Write a starting {CONFIG_NAMES[0]} from what is found here.")
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="where to look (default: here)")
+    parser.add_argument("--force", action="store_true", help="replace a file that is there")
+    options = parser.parse(arguments)
+    path = next(filter(os.path.lexists, CONFIG_NAMES), CONFIG_NAMES[0])
+    if os.path.lexists(path) and not options.force:
+        raise UsageError("exists already; --force replaces it", path)
+    for missing in (each for each in options.paths if not os.path.exists(each)):
+        raise UsageError("no such file or folder", missing)
+    settings = Settings(paths=tuple(options.paths or ["."]), progress=sys.stderr.isatty())
+    content, found = starting_configuration(configured(settings, config=False))
+    try:
+        write_atomically(path, content.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise UsageError(f"cannot be written: {error.strerror}", path) from None
+    notify([f"Wrote {path}: {found}.", "Read it, and then run `k8slint`."])
+    return 0

@@ -1,0 +1,15 @@
+"""`k8slint schema`."""
+
+import sys
+from collections.abc import Sequence
+
+from k8slint.cli.options import Parser
+from k8slint.engine.configuration import schema_text
+
+
+def main(arguments: Sequence[str]) -> int:
+    Parser("k8slint schema", "Print the JSON Schema of .k8slint.yaml, for an editor.").parse(
+        arguments
+    )
+    sys.stdout.write(schema_text())
+    return 0

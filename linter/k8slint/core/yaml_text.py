@@ -1,0 +1,32 @@
+"""Values written as YAML that reads back the same in any dialect."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+_PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z][\w./-]*", re.ASCII)
+# JSON leaves these as they are, and YAML takes them for line ends or refuses them.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def quoted(value: object) -> str:
+    return _UNSAFE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def flow(value: object) -> str:
+    """On one line."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(flow, value)) + "]"
+    return value if isinstance(value, str) and _PLAIN.fullmatch(value) else quoted(value)
+
+
+def block(fields: Mapping[str, object], step: int = 2) -> Iterator[str]:
+    """One line for each key."""
+    for key, value in fields.items():
+        if isinstance(value, Mapping) and value:
+            yield f"{flow(key)}:"
+            yield from (" " * step + line for line in block(value, step))
+        else:
+            yield f"{flow(key)}: {flow(value)}"

@@ -1,0 +1,82 @@
+"""Renders and fetched charts, kept outside the tree under the hash of all that made them.
+
+An entry is a checksum and then data, which is never executed. Any trouble counts as a miss.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from k8slint.core.version import __version__
+
+T = TypeVar("T")
+
+MAX_BYTES = 256 * 1024**2
+_CHECKSUM_BYTES = 32
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def cache_folder() -> str:
+    if folder := os.environ.get("K8SLINT_CACHE_DIR"):
+        return folder
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return os.path.join(base or os.path.expanduser("~/.cache"), "k8slint")
+
+
+class Cache:
+    def __init__(self, enabled: bool) -> None:
+        self._folder = os.path.join(cache_folder(), "entries") if enabled else None
+        self._has_grown = False
+
+    def value(self, key: str, compute: Callable[[], T]) -> T:
+        """What `compute` gives, which must survive a trip through JSON."""
+        value: T = json.loads(self.content(key, lambda: json.dumps(compute()).encode()))
+        return value
+
+    def content(self, key: str, compute: Callable[[], bytes]) -> bytes:
+        if self._folder is None:
+            return compute()
+        name = key_of(__version__, key)
+        path = os.path.join(self._folder, name)
+        with suppress(OSError), open(path, "rb") as file:
+            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
+            if checksum == _checksum(name, content):
+                with suppress(OSError):
+                    os.utime(path)
+                return content
+        content = compute()
+        with suppress(OSError):
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            handle, draft = tempfile.mkstemp(dir=self._folder)
+            self._has_grown = True
+            with open(handle, "wb") as new:
+                new.write(_checksum(name, content) + content)
+            os.replace(draft, path)
+        return content
+
+    def trim(self) -> None:
+        """Drop what was used longest ago, until the rest fits."""
+        if not (self._folder and self._has_grown):
+            return
+        entries = []
+        with suppress(OSError), os.scandir(self._folder) as listing:
+            for entry in listing:
+                with suppress(OSError):  # Another run may be trimming too.
+                    entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+        total = 0
+        for _, size, path in sorted(entries, reverse=True):
+            total += size
+            if total > MAX_BYTES:
+                with suppress(OSError):
+                    os.unlink(path)
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + content).digest()

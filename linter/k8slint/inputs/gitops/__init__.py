@@ -1,0 +1,1 @@
+"""Flux and Argo CD objects, followed to the charts and folders that they deploy."""

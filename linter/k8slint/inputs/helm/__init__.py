@@ -1,0 +1,1 @@
+"""Helm charts: loading, rendering, and tracing the output back to templates and values."""

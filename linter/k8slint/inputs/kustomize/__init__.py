@@ -1,0 +1,1 @@
+"""Kustomizations: what they take in, building them, and who wrote each field."""

@@ -1,0 +1,61 @@
+"""What the formats for CI say of a finding, and the paths that they need."""
+
+import os
+from collections.abc import Iterator
+
+from k8slint.core.documents import STANDARD_INPUT
+from k8slint.core.results import Diagnostic, Location, Result
+from k8slint.core.wording import listed
+from k8slint.core.yaml_text import flow
+from k8slint.reports.terminal import printable
+
+_MOST_RELATED = 5
+
+
+def in_repository(path: str, result: Result) -> str:
+    if path == STANDARD_INPUT:
+        return path
+    try:
+        return os.path.relpath(path, result.root).replace(os.sep, "/")
+    except ValueError:
+        return path
+
+
+def origin_notes(location: Location) -> Iterator[str]:
+    """How a line of a template or a patch comes to what was found."""
+    if not location.is_exact:
+        yield "the line is not known"
+    if location.rendered:
+        yield f"renders as `{location.rendered}`"
+    if key := location.values_key:
+        verb = "depends on" if key.is_condition else "comes from"
+        where = f"{key.location.path}:{key.location.line}" if key.location else key.set_by
+        yield f"{verb} the value `{key.key}` ({where})"
+
+
+def target_note(finding: Diagnostic) -> str:
+    """Empty where the path says it all."""
+    path = finding.location.path
+    obvious = (each in (".", path) or path.startswith(f"{each}/") for each in finding.targets)
+    return "" if len(finding.targets) < 2 and all(obvious) else f"in {listed(finding.targets)}"
+
+
+def description(finding: Diagnostic) -> list[str]:
+    """All that the text format shows but the excerpts, as printable lines."""
+    related = [
+        f"{each.location.path}:{each.location.line}: {each.message}" for each in finding.related
+    ]
+    more = len(related[_MOST_RELATED:]) + len(finding.more_objects)
+    lines = [
+        finding.message,
+        finding.label,
+        *([f"from {finding.location.source}"] if finding.location.source else []),
+        *origin_notes(finding.location),
+        *related[:_MOST_RELATED],
+        f"and {more:,} more" if more else "",
+        finding.consequence,
+        target_note(finding),
+        f"help: {finding.help}" if finding.help else "",
+        f"values: {flow(finding.values)}" if finding.values else "",
+    ]
+    return [printable(line) for line in lines if line]

@@ -1,0 +1,37 @@
+"""What `--fix` did, or what `--diff` would do."""
+
+from collections.abc import Iterator, Sequence
+
+from k8slint.core.results import FixOutcome
+from k8slint.core.values import Fields, merged
+from k8slint.core.wording import plural
+from k8slint.core.yaml_text import block
+
+
+def fix_lines(fixes: Sequence[FixOutcome], verb: str = "Fixed") -> Iterator[str]:
+    for state, heading in (("fixed", f"{verb} {{}}:"), ("left", "Left {}:")):
+        # A fix to a base is one, however many overlays it serves.
+        lines = list(dict.fromkeys(_line(fix) for fix in fixes if fix.state == state))
+        if lines:
+            yield heading.format(plural(len(lines), "finding"))
+            yield from lines
+    by_target: dict[str, list[FixOutcome]] = {}
+    for fix in (fix for fix in fixes if fix.values):
+        by_target.setdefault(fix.target, []).append(fix)
+    for target, group in by_target.items():
+        values: Fields = {}
+        yield f"Add these values for {target}; a second render proved them:"
+        for fix in group:
+            values = merged(values, fix.values or {})
+            yield f"  # {fix.rule}, {fix.object}: {fix.title}{_stake(fix)}"
+        yield from (f"  {line}" for line in block(values))
+
+
+def _line(fix: FixOutcome) -> str:
+    ending = f", since {fix.reason}" if fix.reason else _stake(fix)
+    what = "" if fix.reason else f": {fix.title}"
+    return f"  - {fix.location.path}:{fix.location.line}: {fix.rule}{what}{ending}"
+
+
+def _stake(fix: FixOutcome) -> str:
+    return f" (at stake: {fix.risk})" if fix.risk else ""

@@ -1,0 +1,40 @@
+"""Workflow commands that annotate a pull request."""
+
+from k8slint.core.results import Result
+from k8slint.reports.details import description, in_repository
+from k8slint.reports.terminal import printable
+
+_COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
+
+
+def render(result: Result) -> str:
+    lines = []
+    for error in result.errors:
+        file = in_repository(error.path, result) if error.path else None
+        fields = {"file": file, "line": error.line, "title": "k8slint could not check this"}
+        lines.append(_command("error", fields, printable(error.message)))
+    for finding in result.findings:
+        at = finding.location
+        fields = {
+            "file": in_repository(at.path, result),
+            "line": at.line,
+            "col": at.column,
+            "title": f"k8slint {finding.rule}",
+        }
+        lines.append(
+            _command(_COMMANDS[finding.severity.word], fields, "\n".join(description(finding)))
+        )
+    return "".join(lines)
+
+
+def _command(name: str, fields: dict[str, str | int | None], message: str) -> str:
+    properties = ",".join(
+        f"{key}={printable(_escaped(str(value))).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in fields.items()
+        if value
+    )
+    return f"::{name} {properties}::{_escaped(message)}\n"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")

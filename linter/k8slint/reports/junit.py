@@ -1,0 +1,43 @@
+"""JUnit XML: one failed test for each finding, and one that passes for each quiet rule."""
+
+from xml.etree import ElementTree
+
+from k8slint.core.results import Result
+from k8slint.reports.details import description, in_repository
+from k8slint.reports.terminal import printable
+
+
+def render(result: Result) -> str:
+    suites = ElementTree.Element("testsuites", name="k8slint")
+    suite = ElementTree.SubElement(suites, "testsuite", name="k8slint")
+
+    def case(group: str, name: str, **more: str) -> ElementTree.Element:
+        return ElementTree.SubElement(
+            suite, "testcase", more, classname=group, name=printable(name)
+        )
+
+    for finding in result.findings:
+        path, line = printable(in_repository(finding.location.path, result)), finding.location.line
+        test = case(finding.rule, f"{finding.object} ({path}:{line})", file=path, line=str(line))
+        failure = ElementTree.SubElement(test, "failure", type=finding.severity.word)
+        failure.set("message", printable(finding.message))
+        failure.text = "\n".join(description(finding))
+    for error in result.errors:
+        test = case("input", error.path or "k8slint")
+        ElementTree.SubElement(test, "error", message=printable(str(error)))
+    for item in result.skipped:
+        ElementTree.SubElement(case("input", item.path), "skipped", message=printable(item.reason))
+    broken = {finding.rule for finding in result.findings}
+    for rule in (rule for rule in result.rules if rule.name not in broken):
+        case(rule.name, "no findings")
+    counts = {
+        "tests": len(suite),
+        "failures": len(result.findings),
+        "errors": len(result.errors),
+        "skipped": len(result.skipped),
+    }
+    for element in (suites, suite):
+        element.attrib.update({name: str(count) for name, count in counts.items()})
+    ElementTree.indent(suites)
+    # Character references keep it whole in any encoding of standard output.
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(suites).decode()}\n'

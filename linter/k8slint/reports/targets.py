@@ -1,0 +1,42 @@
+"""`--list-targets`: what would be checked together, and what would not be checked."""
+
+from collections.abc import Sequence
+
+from k8slint.core.results import Problem, Skipped
+from k8slint.core.targets import Target
+from k8slint.core.wording import plural
+from k8slint.reports.json import dumps, shortfalls
+from k8slint.reports.terminal import printable
+
+
+def render_text(targets: Sequence[Target], skipped: Sequence[Skipped]) -> str:
+    lines = []
+    for target in targets:
+        counts = (
+            plural(len(target.objects) + len(target.unread), "object"),
+            plural(len(target.files), "file"),
+        )
+        details = [target.made_of, " from ".join(counts)]
+        details += [f"namespace {target.namespace}"] * bool(target.namespace)
+        details += ["partial"] * target.partial
+        lines.append(f"{target.name}: {', '.join(details)}")
+    lines += ["", "Not checked:"] * bool(skipped)
+    lines += [f"  - {item.path}: {item.reason}" for item in skipped]
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def render_json(
+    targets: Sequence[Target], skipped: Sequence[Skipped], errors: Sequence[Problem]
+) -> str:
+    rows = [
+        {
+            "name": target.name,
+            "made_of": target.made_of,
+            "namespace": target.namespace,
+            "partial": target.partial,
+            "objects": len(target.objects) + len(target.unread),
+            "files": sorted(target.files),
+        }
+        for target in targets
+    ]
+    return dumps({"version": 1, "targets": rows, **shortfalls(errors, skipped)})
