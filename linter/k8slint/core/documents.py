@@ -17,6 +17,8 @@ class Origin:
 
     # Those of a chart, which the names of its objects may contain.
     versions: Sequence[str] = ()
+    # Why `editable` may give nothing.
+    why_not_editable = "no manifest or patch writes that field as it comes out"
 
     def prepare(self) -> None:
         """Do the slow part of `locate` ahead of time. It may run on any thread."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.documents import Document
-from k8slint.core.values import Fields, KeyPath, dig, mapping, string_map
+from k8slint.core.values import Fields, KeyPath, dig, has_path, mapping, string_map
 
 GroupKind = tuple[str, str]
 
@@ -89,6 +89,13 @@ class Place:
 
     def at(self, *path: str | int) -> "Place":
         return Place(self.object, self.path + path, self.subject)
+
+    def nearest(self) -> "Place":
+        """The field itself if it exists, else the last one on the way to it that does."""
+        path = self.path
+        while not has_path(self.object.data, path):
+            path = path[:-1]
+        return Place(self.object, path, self.subject)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

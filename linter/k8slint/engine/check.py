@@ -137,7 +137,7 @@ def _fixable(items: Iterable[Item], is_risky: bool) -> int:
             if (fix := item.raised.finding.fix)
             and bool(fix.risk) == is_risky
             and not (item.raised.finding.place.object.live or item.location.path == STANDARD_INPUT)
-            and not (item.origin and item.origin.versions)
+            and (not item.origin or item.origin.editable(item.raised.finding.place))
         }
     )
 

@@ -43,7 +43,7 @@ def change_for(fix: Fix, settings: Settings) -> Change:
         origin = edit.place.object.document.file.origin
         place = renamed.get(edit.place) or (origin.editable(edit.place) if origin else edit.place)
         if place is None:
-            raise CannotEdit("no manifest or patch writes that field as it comes out")
+            raise CannotEdit(origin.why_not_editable if origin else "")
         path = place.object.document.file.path
         if place.object.live:
             raise CannotEdit("the object comes from a cluster; edit its manifest")

@@ -146,10 +146,6 @@ class Fixer:
             reason = self._left.get(item.fingerprint, "it kept meeting other fixes")
             if item in values:
                 yield _outcome(item, "values", values=values[item])
-            elif item.origin and item.origin.versions:
-                yield _outcome(
-                    item, "left", "templates are never edited, and no value was found to do it"
-                )
             else:
                 yield _outcome(item, "left", reason)
 

@@ -122,7 +122,7 @@ def kustomization(obj: Object, around: Surroundings) -> Deployment:
     result = Deployment(text(spec.get("targetNamespace")) or None)
     kind, name, namespace = reference(obj, "spec", "sourceRef")
     if kind != "GitRepository":
-        raise NotChecked(f"its source {kind} {name} is remote")
+        raise NotChecked(f"its source, {kind} {name}, is not a Git repository")
     source = around.find((_SOURCES, kind), name, namespace)
     url = text(source.spec.get("url")) if source else ""
     _, folder = around.local(text(spec.get("path")), url, name == "flux-system")

@@ -70,6 +70,7 @@ def _guess(origin: "ChartOrigin", fix: Fix, keys: dict[object, KeyPath]) -> Valu
     for edit in fix.edits:
         place, trace = edit.place, origin.trace(edit.place)
         key = trace.key if trace and not trace.is_condition else None
+        key = (*key, *place.path[len(place.nearest().path) :]) if key else None
         if edit.adds_annotation and (holder := keys.get((place.object, place.path[:-1]))):
             key = (*holder, place.path[-1])
         key = renamed.get(place.path, key)

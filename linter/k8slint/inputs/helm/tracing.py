@@ -31,6 +31,8 @@ class Trace:
 
 
 class ChartOrigin(Origin):
+    why_not_editable = "templates are never edited, and no value was found that does it"
+
     def __init__(self, renderer: Renderer, text: str) -> None:
         self.renderer = renderer
         self._text = text
@@ -107,7 +109,9 @@ class ChartOrigin(Origin):
             self._probes[source] = probe(self.renderer, [source]).get(source)
         found = self._probes[source]
         twin = twin_of(place.object, found.objects) if found else None
-        if not (template and found and twin) or _depth(twin, place) != _depth(place.object, place):
+        if not (template and found and twin) or (
+            place.nearest().path != replace(place, object=twin).nearest().path
+        ):
             return None
         member = member_at(replace(place, object=twin))
         start, end = underlined(twin.document, member)
@@ -115,7 +119,7 @@ class ChartOrigin(Origin):
         if printed is None or (piece := template.pieces.get(printed[0])) is None:
             return None
         inner = [template.pieces[at] for at in found.within(start, member.value.end)]
-        key = self._deciding_key(template, place, piece, inner)
+        key = self._deciding_key(template, place.nearest(), piece, inner)
         switch = None
         if key is None and piece.condition and len(set(piece.condition.keys)) == 1:
             opening = found.printed(member_at(twin.at()).start)
@@ -172,10 +176,6 @@ def twin_of(obj: Object, others: Sequence[Object]) -> Object | None:
     choices = [other for other in named if other.data == obj.data] or named or kin
     is_sure = len(choices) == 1 or (choices and choices[-1].data == obj.data)
     return choices[-1] if is_sure else None
-
-
-def _depth(obj: Object, place: Place) -> int:
-    return sum(has_path(obj.data, place.path[:end]) for end in range(len(place.path) + 1))
 
 
 def _expanded(values: Any, start: KeyPath, pattern: KeyPath) -> Iterator[KeyPath]:

@@ -8,17 +8,20 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping
 
 from k8slint.core.documents import SourceFile
+from k8slint.core.values import sequence, text
 from k8slint.inputs import skimming
 from k8slint.inputs.cache import key_of
 from k8slint.inputs.discovery import KUSTOMIZATION_FILES
 from k8slint.inputs.documents import decode
 from k8slint.inputs.kustomize.tracing import BuildOrigin
 from k8slint.inputs.kustomize.trees import Tree
+from k8slint.inputs.locations import locate
 from k8slint.inputs.paths import real, relative
 from k8slint.inputs.programs import ProgramFailed, ProgramRefused, run_program
 from k8slint.inputs.recipes import Context, NotChecked, Output, Recipe, RenderFailed
 from k8slint.inputs.rendered import read_rendered, scratch_copy, slimmed, version_of
 
+_LISTS = ("resources", "bases", "components")
 _ORIGIN = re.compile(r"(?m)^    config\.kubernetes\.io/origin: \|\n((?:      .*\n)+)")
 _NO_ANNOTATIONS = re.compile(r"(?m)^  annotations:\n(?!    )")
 
@@ -60,15 +63,28 @@ class Build(Recipe):
             charts[path], more = release.rendered()
             gaps += more
         try:
-            text = self._build(charts)
+            output = self._build(charts)
         except ProgramFailed as error:
             if gaps and isinstance(error, ProgramRefused):
                 # Most likely a patch is meant for what was left out.
                 raise NotChecked(f"it does not build as far as it goes: {gaps[0].reason}") from None
-            raise RenderFailed(str(error)) from None
-        text = self._substitute(text) if self._substitute else text
-        file = SourceFile(self.tree.folder, text, BuildOrigin(self.tree, charts))
+            raise self._explained(str(error)) from None
+        output = self._substitute(output) if self._substitute else output
+        file = SourceFile(self.tree.folder, output, BuildOrigin(self.tree, charts))
         return Output((read_rendered(file, self._context),), tuple(gaps))
+
+    def _explained(self, said: str) -> RenderFailed:
+        """Kustomize tells the whole way down to a fault. Its last words, at the line, say more."""
+        said = re.sub(r"(?<=failed: ).*recursed accumulation of path '[^']*': ", "", said)
+        said = re.sub(r"accumulating resources: accumulation err='|': must build at .*", "", said)
+        for tree in self._family:
+            for entry in (written.at(key) for written in tree.written[:1] for key in _LISTS):
+                for index, name in enumerate(sequence(entry.value)):
+                    path = real(tree.folder, text(name))
+                    if f"{path}: no such file" in said:
+                        location = locate(entry.at(index))
+                        return RenderFailed(said, location.path, location.line)
+        return RenderFailed(said)
 
     def _build(self, charts: Mapping[str, SourceFile]) -> str:
         files = {path: file.text.encode(errors="replace") for path, file in charts.items()}

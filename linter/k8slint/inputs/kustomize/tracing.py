@@ -7,7 +7,7 @@ from itertools import islice
 from k8slint.core.documents import Document, Origin, SourceFile
 from k8slint.core.objects import Object, Place
 from k8slint.core.results import Location
-from k8slint.core.values import as_written, entries, has_path, mapping, text
+from k8slint.core.values import as_written, entries, mapping, text
 from k8slint.inputs.documents import decode, split
 from k8slint.inputs.kustomize.patches import Patch, counterpart, patches_of
 from k8slint.inputs.kustomize.trees import Tree
@@ -55,7 +55,7 @@ class BuildOrigin(Origin):
     def locate(self, place: Place) -> Location:
         output = locate_as_written(place).excerpt
         rendered = output.text.strip() if output else None
-        there = _nearest(place)
+        there = place.nearest()
         writer = self._writer(there)
         if writer is None:
             written = self._tree.written
@@ -67,7 +67,7 @@ class BuildOrigin(Origin):
         return location
 
     def editable(self, place: Place) -> Place | None:
-        there = _nearest(place)
+        there = place.nearest()
         writer = self._writer(there, exactly=True)
         if writer is None or writer.holder or writer.is_setting:
             return None
@@ -168,13 +168,6 @@ def _settings(written: Place, place: Place, names: Sequence[str]) -> Iterator[Pl
         yield from (
             each.at(place.path[-1]) for each in mappings if place.path[-1] in mapping(each.value)
         )
-
-
-def _nearest(place: Place) -> Place:
-    path = place.path
-    while not has_path(place.object.data, path):
-        path = path[:-1]
-    return replace(place, path=path)
 
 
 def _is_same(written: object, built: object) -> bool:
