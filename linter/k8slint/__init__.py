@@ -11,7 +11,7 @@ from k8slint.autoscalers.cluster_autoscaler import (
 from k8slint.autoscalers.consolidation import brakes, budget_gap, node_pools
 from k8slint.autoscalers.disruption import Blockage, blockage, unscalable_pods
 from k8slint.autoscalers.karpenter import evicts as karpenter_evicts
-from k8slint.autoscalers.kueue import cluster_queue_of, dead_end, lacks_quota
+from k8slint.autoscalers.kueue import DeadEnd, cluster_queue_of, dead_end, lacks_quota
 from k8slint.autoscalers.obstacles import Obstacle, Reason
 from k8slint.autoscalers.provisioning import mismatches as pool_mismatches
 from k8slint.autoscalers.provisioning import opts_out as opts_out_of_karpenter
@@ -50,9 +50,9 @@ from k8slint.model.kinds import PodSet, WorkloadKind, each
 from k8slint.model.orphans import broken_references
 from k8slint.model.overlaps import Overlap, overlaps, shared_metrics
 from k8slint.model.pods import INJECTED, Pod
-from k8slint.model.queues import queue_label_at, queuing_of
+from k8slint.model.queues import Queuing, queue_label_at, queuing_of
 from k8slint.model.reading import is_read
-from k8slint.model.resources import containers_of, pod_level_requests, requests_of
+from k8slint.model.resources import containers_of, is_set_by_vpa, pod_level_requests, requests_of
 from k8slint.model.scale_targets import (
     MissingTarget,
     missing_targets,
@@ -63,6 +63,7 @@ from k8slint.model.scalers import ResourceMetric, Scaler
 from k8slint.model.scheduling import (
     Taint,
     exclusive_claims,
+    gate_meant,
     gates_of,
     is_injected,
     is_removed_by_something,
@@ -78,6 +79,7 @@ __all__ = [
     "Blockage",
     "Budget",
     "Cluster",
+    "DeadEnd",
     "Diagnostic",
     "Edit",
     "Finding",
@@ -94,6 +96,7 @@ __all__ = [
     "Pod",
     "PodSet",
     "Problem",
+    "Queuing",
     "Reason",
     "Related",
     "ResourceMetric",
@@ -123,6 +126,7 @@ __all__ = [
     "each",
     "entries",
     "exclusive_claims",
+    "gate_meant",
     "gates_of",
     "gets_stand_ins",
     "grace_limit",
@@ -134,6 +138,7 @@ __all__ = [
     "is_placeholder",
     "is_read",
     "is_removed_by_something",
+    "is_set_by_vpa",
     "karpenter_evicts",
     "karpenter_refusal",
     "keys",

@@ -19,8 +19,10 @@ _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 class DeadEnd:
     why: str
     cure: str
-    # The queue's field that is at fault, or the queue that was probably meant.
+    # The queue's field that is at fault. None: it is the workload's label.
     place: Place | None = None
+    # The queue that the label was probably meant to name.
+    near_miss: Place | None = None
 
 
 def cluster_queue_of(cluster: Cluster, queuing: Queuing) -> Object | None:
@@ -33,13 +35,15 @@ def cluster_queue_of(cluster: Cluster, queuing: Queuing) -> Object | None:
 
 
 def dead_end(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
+    if queuing.is_admitted:
+        return None
     if (local := queuing.local_queue) is None:
         return _no_local_queue(cluster, queuing)
     if stopped := _stopped(local):
         return stopped
     if (queue := cluster_queue_of(cluster, queuing)) is None:
         return _absent(cluster, local.at("spec", "clusterQueue"), "ClusterQueue")
-    absent = (_absent(cluster, place, kind) for place, kind in _references(queue))
+    absent = (_absent(cluster, place, kind) for place, kind in _references(cluster, queue))
     return _stopped(queue) or _barred(cluster, queue, queuing) or next(filter(None, absent), None)
 
 
@@ -48,8 +52,8 @@ def lacks_quota(queue: Object, resource: str) -> bool:
     if type(queue.spec.get("resourceGroups")) not in (list, type(None)):
         return False
     for group in each(queue.at("spec", "resourceGroups")):
-        covered = sequence(group.value.get("coveredResources"))
-        if any(map(is_placeholder, covered)):
+        covered = sequence(written := group.value.get("coveredResources"))
+        if any(map(is_placeholder, (resource, written, *covered))):
             return False
         if resource in covered:
             quotas = [
@@ -69,19 +73,24 @@ def _no_local_queue(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
     if is_placeholder(name) or any(is_placeholder(queue.name) for queue in queues):
         return None
     if elsewhere := sorted(catalog.named(LOCAL_QUEUE, name), key=str):
-        why = f"that LocalQueue is in `{elsewhere[0].namespace}`"
+        why = f"the LocalQueue `{name}` is in `{elsewhere[0].namespace}`"
         cure = f"create one in `{origin.namespace}`; a queue serves only its own namespace"
-        return DeadEnd(why, cure, elsewhere[0].at("metadata", "namespace"))
+        return DeadEnd(why, cure, near_miss=elsewhere[0].at("metadata", "namespace"))
     near = {queue.name: queue for queue in catalog.nearest(origin, queues, lambda queue: queue)}
-    if same_name := catalog.named(CLUSTER_QUEUE, name):
+    # A LocalQueue often has its ClusterQueue's name, and may be kept somewhere else.
+    if queues and cluster.is_whole and (same_name := catalog.named(CLUSTER_QUEUE, name)):
         cure = "name a LocalQueue that leads to it"
-        return DeadEnd("that is a ClusterQueue", cure, same_name[0].at("metadata", "name"))
+        return DeadEnd(
+            f"`{name}` is a ClusterQueue", cure, near_miss=same_name[0].at("metadata", "name")
+        )
     if likely := closest(name, near, cutoff=0.8):
         return DeadEnd(
-            "no LocalQueue has that name", f"write `{likely}`", near[likely].at("metadata", "name")
+            f"no LocalQueue is named `{name}`",
+            f"write `{likely}`",
+            near_miss=near[likely].at("metadata", "name"),
         )
     if queues and cluster.is_whole:
-        return DeadEnd("no LocalQueue has that name", "create it, or name one that exists")
+        return DeadEnd(f"no LocalQueue is named `{name}`", "create it, or name one that exists")
     return None
 
 
@@ -109,9 +118,16 @@ def _barred(cluster: Cluster, queue: Object, queuing: Queuing) -> DeadEnd | None
     return DeadEnd(why, "widen its `namespaceSelector`, or label the namespace", place)
 
 
-def _references(queue: Object) -> Iterator[tuple[Place, str]]:
+def _references(cluster: Cluster, queue: Object) -> Iterator[tuple[Place, str]]:
     for group in each(queue.at("spec", "resourceGroups")):
-        yield from ((flavor.at("name"), "ResourceFlavor") for flavor in each(group.at("flavors")))
+        for name in (flavor.at("name") for flavor in each(group.at("flavors"))):
+            yield name, "ResourceFlavor"
+            flavor = cluster.find(queue, KUEUE, "ResourceFlavor", text(name.value))
+            if flavor and flavor.spec.get("topologyName"):
+                yield flavor.at("spec", "topologyName"), "Topology"
+    # `v1beta1` has a plain list of names as well.
+    for index, _ in enumerate(sequence(queue.spec.get("admissionChecks"))):
+        yield queue.at("spec", "admissionChecks", index), "AdmissionCheck"
     for check in each(queue.at("spec", "admissionChecksStrategy", "admissionChecks")):
         yield check.at("name"), "AdmissionCheck"
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from k8slint.autoscalers.consolidation import NODE_POOL
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, entries, is_placeholder, sequence, string_map, text
-from k8slint.model.checks import is_name
+from k8slint.model.checks import is_name, label_value
 from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.keys import HOSTNAME
 from k8slint.model.kinds import each
 from k8slint.model.pods import Pod
+from k8slint.model.resources import requests_of
 from k8slint.model.scheduling import Taint, may_tolerate, required_node_terms
 
 POOL_LABEL, _CAPACITY_TYPE = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
@@ -75,11 +76,14 @@ def refusal(pod: Pod) -> Mismatch | None:
     """Karpenter skips these pods whatever its pools offer."""
     for term in required_node_terms(pod):
         if term.at("matchFields").value:
-            why = "Karpenter does not support `matchFields`"
-            return Mismatch(None, term.at("matchFields"), why, "select by labels")
+            why = "it does not support `matchFields`"
+            return Mismatch(
+                None, term.at("matchFields"), why, "use `matchExpressions` on node labels"
+            )
     for need in (need for alternative in _alternatives(pod) for need in alternative):
         if why := _why_refused(need):
-            return Mismatch(None, need.place, why, "select by a label that a NodePool offers")
+            cure = "remove this requirement, or select by a label that a NodePool offers"
+            return Mismatch(None, need.place, why, cure)
     return None
 
 
@@ -95,12 +99,12 @@ def mismatches(cluster: Cluster, pod: Pod) -> dict[Object, Mismatch | None]:
     pools = (
         sorted(cluster.catalog.all(NODE_POOL), key=str) if cluster.autoscaler.is_karpenter else []
     )
-    return {pool: _mismatch(pool, pod, _alternatives(pod)) for pool in pools}
+    return {pool: _mismatch(cluster, pool, pod) for pool in pools}
 
 
-def _mismatch(pool: Object, pod: Pod, alternatives: list[list[_Need]]) -> Mismatch | None:
+def _mismatch(cluster: Cluster, pool: Object, pod: Pod) -> Mismatch | None:
     offered = _offered(pool)
-    unmet = [_unmet(pool, offered, needs) for needs in alternatives]
+    unmet = [_unmet(pool, offered, needs) for needs in _alternatives(pod)]
     if all(unmet):
         return unmet[0]
     for _, written in entries(pool.get("spec", "template", "spec", "taints")):
@@ -108,7 +112,10 @@ def _mismatch(pool: Object, pod: Pod, alternatives: list[list[_Need]]) -> Mismat
             text(written.get("key")), text(written.get("effect")), as_written(written.get("value"))
         )
         is_known = not any(map(is_placeholder, written.values()))
-        if is_known and taint.effect != "PreferNoSchedule" and not may_tolerate(pod, taint):
+        if not is_known or taint.effect == "PreferNoSchedule" or may_tolerate(pod, taint):
+            continue
+        # An admission plugin, where it is on, tolerates the taint named after a requested device.
+        if taint.key not in requests_of(cluster, pod):
             why = f"has the taint `{taint}`"
             return Mismatch(pool, pod.at("tolerations"), why, f"tolerate `{taint}`")
     return None
@@ -162,7 +169,7 @@ def _why_refused(need: _Need) -> str:
     domain = need.key.rpartition("/")[0]
     is_own = domain == "karpenter.sh" or domain.endswith(".karpenter.sh")
     if need.key == HOSTNAME or (is_own and need.key not in _WELL_KNOWN):
-        return f"Karpenter refuses any requirement on `{need.key}`"
+        return f"it takes no requirement on `{need.key}`"
     if need.operator == "In" and not need.values:
         return "`In` has no values"
     if need.key == _CAPACITY_TYPE and need.operator == "In":
@@ -170,6 +177,8 @@ def _why_refused(need: _Need) -> str:
         return "" if is_valid else "the capacity types are `on-demand`, `spot` and `reserved`"
     if need.operator in _BOUNDS and not (len(need.values) == 1 and _is_count(need.values[0])):
         return f"`{need.operator}` takes exactly one whole number"
+    if invalid := [value for value in need.values if label_value(value)]:
+        return f"`{invalid[0]}` is not a valid label value"
     return "" if is_name(need.key) else f"`{need.key}` is not a valid label key"
 
 
@@ -195,9 +204,12 @@ def _offered(pool: Object) -> list[_Need]:
     template = pool.at("spec", "template")
     node_class = template.at("spec", "nodeClassRef")
     group, kind, name = (text(node_class.at(key).value) for key in ("group", "kind", "name"))
+    labels, requirements = template.at("metadata", "labels"), template.at("spec", "requirements")
+    unknown = [place for place in (labels, requirements) if is_placeholder(place.value)]
     return [
-        *_from_labels(template.at("metadata", "labels")),
-        *_from_expressions(template.at("spec", "requirements")),
+        *_from_labels(labels),
+        *_from_expressions(requirements),
+        *(_Need(place.value, "Exists", (), place) for place in unknown),
         _Need(POOL_LABEL, "In", (pool.name,), pool.at("metadata", "name")),
         _Need(f"{group}/{kind.lower()}", "In", (name,), node_class),
     ]

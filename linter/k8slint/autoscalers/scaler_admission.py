@@ -19,7 +19,8 @@ def scaler_rejections(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
     if type(scaler.object.get("spec")) is not dict:
         return
     if scaler.is_vertical:
-        yield from _vpa(scaler.object)
+        # One from a cluster got past the webhook, and works.
+        yield from () if scaler.object.live else _vpa(scaler.object)
     elif not scaler.is_keda:
         yield from bound_rejections(scaler)
     else:
@@ -32,12 +33,12 @@ def scaler_rejections(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
 def _keda_bounds(scaler: Scaler) -> Iterator[Rejection]:
     minimum, maximum, spec = scaler.minimum, scaler.maximum, scaler.object.at("spec")
     is_object = scaler.object.group_kind == SCALED_OBJECT
-    if maximum == 0 and is_object:
+    if maximum is not None and maximum < 1 and is_object:
         yield Rejection(
-            scaler.maximum_at, "must be at least 1", "raise it, or pause the ScaledObject"
+            scaler.maximum_at, "must be at least 1", "write 1 or more, or pause the ScaledObject"
         )
     elif minimum is not None and maximum is not None and minimum > maximum:
-        problem = f"is {minimum}, above `maxReplicaCount` of {maximum}"
+        problem = f"is {minimum}, above `maxReplicaCount` of {_stated(scaler.maximum_at, maximum)}"
         yield Rejection(scaler.minimum_at, problem, "lower it, or raise `maxReplicaCount`")
     idle = integer(spec.at("idleReplicaCount").value)
     # KEDA lets an idle count of 0 pass beside a minimum that is written as 0.
@@ -49,10 +50,14 @@ def _keda_bounds(scaler: Scaler) -> Iterator[Rejection]:
         and idle >= minimum
         and not is_excused
     ):
-        problem = f"is {idle}, and must be below `minReplicaCount` of {minimum}"
+        problem = f"is {idle}, not below `minReplicaCount` of {_stated(scaler.minimum_at, minimum)}"
         yield Rejection(
             spec.at("idleReplicaCount"), problem, "remove it, or raise `minReplicaCount`"
         )
+
+
+def _stated(place: Place, count: int) -> str:
+    return f"{count} by default" if place.value is None else str(count)
 
 
 def _triggers(scaler: Scaler) -> Iterator[Rejection]:
@@ -82,12 +87,15 @@ def _metric_type(trigger: Place) -> Iterator[Rejection]:
             )
     elif (old := trigger.at("metadata", "type")).value is not None:
         cure = f"write `metricType: {as_written(old.value)}` beside the trigger's `type` instead"
+        cure = cure if metric_type.value is None else "remove it; `metricType` takes its place"
         yield Rejection(old, "has been an error since KEDA 2.18", cure)
     elif metric_type.value not in ("Utilization", "AverageValue") and not is_placeholder(
         metric_type.value
     ):
         yield Rejection(
-            metric_type, "must be Utilization or AverageValue", "add `metricType: Utilization`"
+            metric_type,
+            "must be Utilization or AverageValue",
+            "write `metricType: Utilization` beside `type`",
         )
     elif metric_type.value == "Utilization" and not (
         as_written(value.value).isdigit() or is_placeholder(value.value)
@@ -104,14 +112,15 @@ def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
         STATEFUL_SET,
     )
     if only_resources and scaler.minimum == 0 and (is_inspected or scaler.minimum_at.value == 0):
-        problem = "is 0, which cpu and memory triggers alone can never reach"
+        problem = f"is {_stated(scaler.minimum_at, 0)}, which cpu and memory triggers cannot reach"
         yield Rejection(
             scaler.minimum_at, problem, "set `minReplicaCount: 1`, or add another trigger"
         )
-    if (fallback := spec.at("fallback")).value:
+    if mapping((fallback := spec.at("fallback")).value):
         for field in ("failureThreshold", "replicas"):
             if (integer(fallback.at(field).value, -1) or 0) < 0:
-                yield Rejection(fallback.at(field), "must be given, and not negative", "set it")
+                problem = "is required" if fallback.at(field).value is None else "is negative"
+                yield Rejection(fallback.at(field), problem, f"set `{field}` to 0 or more")
         if only_resources and not modifiers.value:
             yield Rejection(
                 fallback, "does not work with only cpu and memory triggers", "remove it"
@@ -121,16 +130,29 @@ def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
             and not modifiers.at("formula").value
         ):
             yield Rejection(
-                fallback.at("behavior"), "needs a `scalingModifiers.formula`", "add one"
+                fallback.at("behavior"),
+                "needs a formula",
+                "add `advanced.scalingModifiers`, or write `static`",
             )
-    if modifiers.value:
+    if mapping(modifiers.value):
         yield from _modifiers(modifiers)
-    if max(len(obj.name), len(scaler.hpa_name)) > _LONGEST_NAME and not is_placeholder(obj.name):
-        problem = f"makes an HPA name longer than {_LONGEST_NAME} characters"
-        cure = "shorten it, or set `advanced.horizontalPodAutoscalerConfig.name`"
-        yield Rejection(obj.at("metadata", "name"), problem, cure)
+    yield from _long_names(scaler)
     if is_inspected and not obj.live:
         yield from _absolute_triggers(cluster, scaler)
+
+
+def _long_names(scaler: Scaler) -> Iterator[Rejection]:
+    def is_too_long(name: str) -> bool:
+        return len(name) > _LONGEST_NAME and not is_placeholder(name)
+
+    own = scaler.object.at("metadata", "name")
+    chosen = scaler.object.at("spec", "advanced", "horizontalPodAutoscalerConfig", "name")
+    too_long = f"longer than {_LONGEST_NAME} characters"
+    if places := [place for place in (own, chosen) if is_too_long(text(place.value))]:
+        yield from (Rejection(place, f"is {too_long}", "shorten it") for place in places)
+    elif is_too_long(scaler.hpa_name):
+        cure = "use at most 54 characters, or set `advanced.horizontalPodAutoscalerConfig.name`"
+        yield Rejection(own, f"makes an HPA name {too_long}", cure)
 
 
 def _modifiers(modifiers: Place) -> Iterator[Rejection]:
@@ -138,7 +160,9 @@ def _modifiers(modifiers: Place) -> Iterator[Rejection]:
     if not modifiers.at("formula").value:
         yield Rejection(modifiers.at("formula"), "is required", "add a formula")
     elif (quantity(target.value) or 0) <= 0 and not is_placeholder(target.value):
-        yield Rejection(target, "must be a number above 0", "set it")
+        yield Rejection(
+            target, "must be a number above 0", "give the value that one replica can handle"
+        )
     if modifiers.at("metricType").value == "Utilization":
         yield Rejection(
             modifiers.at("metricType"), "cannot be Utilization", "use AverageValue or Value"
@@ -156,11 +180,12 @@ def _absolute_triggers(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
             if "containers" in container.place.path
             and metric.container in ("", container.name)
             and container.requests.get(metric.resource, 0) == 0
+            and not container.place.at("resources", "limits", metric.resource).value
         ]
         if lacking and metric.place.value.get("metricType") == "AverageValue":
             problem = f"needs a {metric.resource} request on container `{lacking[0]}`"
             yield Rejection(
-                metric.place, problem, f"give it `resources.requests.{metric.resource}`"
+                metric.place, problem, f"give that container `resources.requests.{metric.resource}`"
             )
 
 
@@ -171,7 +196,7 @@ def _vpa(vpa: Object) -> Iterator[Rejection]:
             policy, "has no `updateMode`", "add `updateMode: Recreate`, or another mode"
         )
     if (least := integer(policy.at("minReplicas").value)) is not None and least < 1:
-        yield Rejection(policy.at("minReplicas"), "must be at least 1", "raise it")
+        yield Rejection(policy.at("minReplicas"), "must be at least 1", "write 1 or more")
     for container in each(vpa.at("spec", "resourcePolicy", "containerPolicies")):
         if not container.value.get("containerName"):
             yield Rejection(container, "has no `containerName`", 'name a container, or "*" for all')
@@ -183,4 +208,6 @@ def _vpa(vpa: Object) -> Iterator[Rejection]:
             most = container.at("maxAllowed", resource)
             low, high = quantity(written), quantity(most.value)
             if low is not None and high is not None and high < low:
-                yield Rejection(most, f"is below `minAllowed` of {written}", "raise it")
+                yield Rejection(
+                    most, f"is below `minAllowed` of {written}", "raise it, or lower `minAllowed`"
+                )

@@ -28,7 +28,7 @@ def idle_budgets(cluster: Cluster) -> Iterator[IdleBudget]:
             continue  # The cluster sees pods that the dump lacks.
         if budget.selector:
             yield from _explained(cluster, budget, budget.selector)
-        elif not budget.spec.get("selector"):
+        elif budget.spec.get("selector") in (None, {}, {"matchLabels": {}}):
             yield IdleBudget(budget, "no selector")
 
 

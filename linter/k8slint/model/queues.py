@@ -41,6 +41,8 @@ class Queuing:
     place: Place
     by_gate: bool
     local_queue: Object | None
+    # From a cluster, where Kueue has already let it through.
+    is_admitted: bool = False
 
 
 def queue_label_at(obj: Object) -> Place | None:
@@ -65,9 +67,21 @@ def queuing_of(cluster: Cluster, workload: Workload) -> Queuing | None:
         )
         place = place if in_template.value is None else in_template
     if name := as_written(place.value):
-        return Queuing(name, place, by_gate, cluster.catalog.find(obj, LOCAL_QUEUE, name))
+        local = cluster.catalog.find(obj, LOCAL_QUEUE, name)
+        return Queuing(name, place, by_gate, local, _is_admitted(workload, by_gate))
     if obj.group_kind in _SUSPENDED_IF_LABELLED or obj.namespace in ("kube-system", "kueue-system"):
         return None
     default = cluster.catalog.find(obj, LOCAL_QUEUE, "default")
-    is_taken = default is not None and cluster.together(obj, default)
-    return Queuing("default", obj.at(), by_gate, default) if is_taken else None
+    if default is None or not cluster.together(obj, default):
+        return None
+    return Queuing("default", obj.at(), by_gate, default, _is_admitted(workload, by_gate))
+
+
+def _is_admitted(workload: Workload, by_gate: bool) -> bool:
+    obj = workload.object
+    # A CronJob's next Job has yet to be admitted.
+    if not obj.live or obj.group_kind == CRON_JOB:
+        return False
+    if by_gate:
+        return not any(pod.spec.get("schedulingGates") for pod in workload.pods)
+    return not (obj.get("spec", "suspend") or obj.get("spec", "runPolicy", "suspend"))

@@ -46,6 +46,13 @@ def pod_level_requests(pod: Pod) -> Requests:
     return _written(pod.spec.get("resources"))
 
 
+def is_set_by_vpa(cluster: Cluster, pod: Pod, container: Container, resource: str) -> bool:
+    """Whether a VPA gives the container this request as its pod is created."""
+    if pod.live or "initContainers" in container.place.path:
+        return False
+    return any(vpa.controls(container.name, resource) for vpa in cluster.scalers_of(pod.subject))
+
+
 def requests_of(cluster: Cluster, pod: Pod) -> Requests:
     """What the scheduler must find room for."""
     running: dict[str, Fraction | None] = {}

@@ -6,9 +6,23 @@ from typing import Literal
 
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.values import is_placeholder, text
+from k8slint.core.wording import closest
 from k8slint.model.catalog import Distance
 from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.scalers import VPA_BUILT_INS, Reference, Scaler, kinds_meant
+
+_MOST_COMPARED = 100
+# Groups whose objects are commonly named after the workload beside them.
+_MAKE_NO_WORKLOADS = (
+    "autoscaling.k8s.io",
+    "cert-manager.io",
+    "external-secrets.io",
+    "keda.sh",
+    "monitoring.coreos.com",
+    "networking.istio.io",
+    "networking.k8s.io",
+    "rbac.authorization.k8s.io",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,15 +124,44 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
             return MissingTarget(scaler, reference, "namespace", obj)
     if not kinds and "." not in reference.group:
         return MissingTarget(scaler, reference, "kind")
-    may_be_made = any(
-        workload.object.name in reference.name
-        and "." in workload.object.group
-        and not workload.kind.selector
+    if not cluster.is_whole or _may_be_made(cluster, origin, reference.name):
+        return None
+    candidates = [obj for kind in kinds for obj in catalog.all(kind)]
+    likely = _likeliest(cluster, scaler, reference.name, candidates)
+    return MissingTarget(scaler, reference, "absent", likely)
+
+
+def _likeliest(
+    cluster: Cluster, scaler: Scaler, name: str, candidates: Sequence[Object]
+) -> Object | None:
+    near = cluster.catalog.nearest(scaler.object, candidates, lambda obj: obj)
+    # Among very many names, one is always alike by chance.
+    if len(near) > _MOST_COMPARED:
+        return None
+    unscaled = {obj.name: obj for obj in near if not _has_like_scaler(cluster, obj, scaler)}
+    return unscaled.get(closest(name, unscaled, cutoff=0.8) or "")
+
+
+def _may_be_made(cluster: Cluster, origin: Object, name: str) -> bool:
+    """Whether an operator may make a workload of this name, after one of its own resources."""
+    if any(maker in name for maker in _operator_workloads(cluster)):
+        return True
+    stems = [name[:end] for end, letter in enumerate(name) if letter == "-"]
+    return any(
+        cluster.catalog.find(origin, (group, kind), stem)
+        for group, kind in cluster.catalog.kinds
+        if "." in group and group not in _MAKE_NO_WORKLOADS and (group, kind) not in cluster.kinds
+        for stem in stems
+    )
+
+
+@remembered
+def _operator_workloads(cluster: Cluster) -> list[str]:
+    return [
+        workload.object.name
         for workload in cluster.workloads
-    )
-    return (
-        MissingTarget(scaler, reference, "absent") if cluster.is_whole and not may_be_made else None
-    )
+        if "." in workload.object.group and not workload.kind.selector
+    ]
 
 
 def _has_like_scaler(cluster: Cluster, obj: Object, scaler: Scaler) -> bool:

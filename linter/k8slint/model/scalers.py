@@ -5,7 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from k8slint.core.objects import GroupKind, Object, Place, group_of
-from k8slint.core.values import as_written, dig, entries, integer, is_placeholder, mapping, text
+from k8slint.core.values import (
+    as_written,
+    dig,
+    entries,
+    integer,
+    is_placeholder,
+    mapping,
+    sequence,
+    text,
+)
+from k8slint.model.kinds import each
 
 HPA = ("autoscaling", "HorizontalPodAutoscaler")
 SCALED_OBJECT = ("keda.sh", "ScaledObject")
@@ -54,7 +64,7 @@ class Scaler:
     minimum: int | None = None
     maximum: int | None = None
     metrics: tuple[ResourceMetric, ...] = ()
-    # False for a paused ScaledObject and for a VPA that only recommends.
+    # False for a paused ScaledObject and for a VPA that only recommends, or may.
     active: bool = True
 
     @property
@@ -90,15 +100,29 @@ class Scaler:
         """A VPA's."""
         return _update_mode(self.object)
 
+    @property
+    def container_policies(self) -> dict[str, Place]:
+        """A VPA's, by container name."""
+        policies = each(self.object.at("spec", "resourcePolicy", "containerPolicies"))
+        return {text(policy.value.get("containerName")): policy for policy in policies}
+
+    def policy_for(self, container: str) -> Place | None:
+        """Only one applies: they are never merged."""
+        policies = self.container_policies
+        return policies.get(container) or policies.get("*")
+
     def controls(self, container: str, resource: str) -> bool:
-        """Whether a VPA sets this request. Its container policies are never merged."""
-        written = entries(self.object.get("spec", "resourcePolicy", "containerPolicies"))
-        policies = {text(policy.get("containerName")): policy for _, policy in written}
-        policy = policies.get(container) or policies.get("*") or {}
+        """Whether a VPA surely sets this request."""
+        if not self.is_vertical or self.update_mode == "Off":
+            return False
+        written = self.object.get("spec", "resourcePolicy", "containerPolicies")
+        if any(map(is_placeholder, (self.update_mode, written, *self.container_policies))):
+            return False
+        place = self.policy_for(container)
+        policy = mapping(place and place.value)
         resources = policy.get("controlledResources")
-        if type(resources) is not list:
-            resources = ["cpu", "memory"]
-        return policy.get("mode") in (None, "Auto") and resource in resources
+        controlled = ("cpu", "memory") if resources is None else sequence(resources)
+        return policy.get("mode") in (None, "Auto") and resource in controlled
 
     def __str__(self) -> str:
         return str(self.object)
@@ -110,7 +134,8 @@ def read_scaler(obj: Object) -> Scaler:
         bounds = integer(spec.get("minReplicas"), 1), integer(spec.get("maxReplicas"))
         return Scaler(obj, _reference(obj, "scaleTargetRef"), *bounds, tuple(_hpa_metrics(obj)))
     if obj.group_kind == VPA:
-        acts = _update_mode(obj) != "Off" or bool(spec.get("startupBoost"))
+        mode = _update_mode(obj)
+        acts = (mode != "Off" and not is_placeholder(mode)) or bool(spec.get("startupBoost"))
         return Scaler(obj, _reference(obj, "targetRef"), active=acts)
     bounds = integer(spec.get("minReplicaCount"), 0), integer(spec.get("maxReplicaCount"), 100)
     annotations = obj.annotations

@@ -14,6 +14,7 @@ from k8slint.core.values import (
     sequence,
     text,
 )
+from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.keys import HOSTNAME
 from k8slint.model.kinds import each
@@ -25,6 +26,14 @@ _SYSTEM_PRIORITIES = {
     "system-cluster-critical": 2_000_000_000,
     "system-node-critical": 2_000_001_000,
 }
+_INJECTED_GATES = (
+    "kueue.x-k8s.io/admission",
+    "kueue.x-k8s.io/topology",
+    "kueue.x-k8s.io/elastic-job",
+    "scheduling.volcano.sh/queue-allocation-gate",
+    "multiarch.openshift.io/scheduling-gate",
+    "ApplicationAwareQuotaGate",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +72,9 @@ def tolerations_of(pod: Pod, taint: Taint) -> list[Place]:
 
 
 def may_tolerate(pod: Pod, taint: Taint) -> bool:
-    """Also true where a placeholder leaves it open."""
+    """Also true where a placeholder leaves it open, or a RuntimeClass may add the toleration."""
+    if is_placeholder(pod.spec.get("tolerations")) or pod.spec.get("runtimeClassName"):
+        return True
     return any(
         _tolerates(toleration, taint) or any(map(is_placeholder, toleration.values()))
         for _, toleration in entries(pod.spec.get("tolerations"))
@@ -120,14 +131,7 @@ def required_node_terms(pod: Pod) -> Iterator[Place]:
 
 def is_injected(gate: str) -> bool:
     """Whether it is a gate that a well-known controller both adds and removes."""
-    return gate in (
-        "kueue.x-k8s.io/admission",
-        "kueue.x-k8s.io/topology",
-        "kueue.x-k8s.io/elastic-job",
-        "scheduling.volcano.sh/queue-allocation-gate",
-        "multiarch.openshift.io/scheduling-gate",
-        "ApplicationAwareQuotaGate",
-    )
+    return gate in _INJECTED_GATES
 
 
 def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
@@ -175,18 +179,25 @@ def is_removed_by_something(cluster: Cluster, gate: str) -> bool:
     return is_listed or is_injected(gate) or gate.startswith("gke.io/topology-aware-auto-")
 
 
-def node_pin(pod: Pod) -> tuple[Place, str] | None:
-    """The field that ties a pod to named nodes, and the first of those names."""
+def gate_meant(cluster: Cluster, gate: str) -> str | None:
+    """The gate with an owner that this one is probably a misspelling of."""
+    return closest(gate, (*(cluster.settings.scheduling_gates or ()), *_INJECTED_GATES), 0.9)
+
+
+def node_pin(pod: Pod) -> tuple[Place, list[str]] | None:
+    """The field that ties a pod to named nodes, and those names."""
     for path in (("nodeName",), ("nodeSelector", HOSTNAME)):
         if name := text(dig(pod.spec, *path)):
-            return pod.at(*path), name
-    pins = [_pin_of(term) for term in required_node_terms(pod)]
-    return pins[0] if pins and all(pins) else None
+            return pod.at(*path), [name]
+    terms = list(required_node_terms(pod))
+    pins = list(filter(None, map(_pin_of, terms)))
+    names = [as_written(name) for pin in pins for name in sequence(pin.value.get("values"))]
+    return (pins[0], list(dict.fromkeys(names))) if names and len(pins) == len(terms) else None
 
 
-def _pin_of(term: Place) -> tuple[Place, str] | None:
+def _pin_of(term: Place) -> Place | None:
     for field, key in (("matchExpressions", HOSTNAME), ("matchFields", "metadata.name")):
         for place in each(term.at(field)):
             if (place.value.get("key"), place.value.get("operator")) == (key, "In"):
-                return place, text(place.at("values", 0).value)
+                return place
     return None

@@ -107,6 +107,14 @@ def _has_selector(value: Any) -> list[Fault] | None:
     ]
 
 
+def _whole_window(value: Any) -> list[Fault] | None:
+    has_schedule = value.get("schedule") is not None
+    if has_schedule == (value.get("duration") is not None):
+        return None
+    given, lacking = ("schedule", "duration") if has_schedule else ("duration", "schedule")
+    return [((given,), f"needs a `{lacking}` beside it", f"add `{lacking}`, or remove `{given}`")]
+
+
 _COUNT = whole_number(0)
 _SECONDS = whole_number(-(2**63), 2**63 - 1)
 _TIMELESS = ("", "NoSchedule", "PreferNoSchedule")
@@ -232,7 +240,8 @@ _NODE_BUDGET = fields(
         "reasons": list_of(one_of("Underutilized", "Empty", "Drifted")),
         "schedule": string,
         "duration": matching(r"([0-9]+[hm]|[0-9]+h[0-9]+m)(0s)?", "hours and minutes, such as 8h"),
-    }
+    },
+    whole=_whole_window,
 )
 _POLICIES = one_of("WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced")
 _DISRUPTION: dict[str, Check] = {"consolidateAfter": _PERIOD, "budgets": list_of(_NODE_BUDGET)}
@@ -282,7 +291,9 @@ _SPECS: dict[GroupKind, Check] = {
     ),
     ("karpenter.sh/v1", "NodePool"): fields(
         {
-            "disruption": fields({**_DISRUPTION, "consolidationPolicy": _POLICIES}),
+            "disruption": fields(
+                {**_DISRUPTION, "consolidationPolicy": _POLICIES}, ("consolidateAfter",)
+            ),
             "template": fields(
                 {"metadata": _POD_METADATA, "spec": fields({"requirements": _NODE_REQUIREMENTS})}
             ),

@@ -61,7 +61,9 @@ def bound_rejections(scaler: Scaler) -> Iterator[Rejection]:
     if obj.spec.get("maxReplicas") is None:
         yield Rejection(scaler.maximum_at, "is required", "add `maxReplicas`")
     elif maximum is not None and maximum < 1:
-        yield Rejection(scaler.maximum_at, f"is {maximum}, and must be at least 1", "raise it")
+        yield Rejection(
+            scaler.maximum_at, f"is {maximum}, and must be at least 1", "write 1 or more"
+        )
     elif minimum is not None and maximum is not None and minimum > maximum:
         problem = f"is {minimum}, above `maxReplicas` of {maximum}"
         yield Rejection(scaler.minimum_at, problem, "lower it, or raise `maxReplicas`")

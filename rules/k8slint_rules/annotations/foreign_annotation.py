@@ -60,7 +60,7 @@ def foreign_annotation(cluster: Cluster) -> Iterator[Finding]:
             yield Finding(
                 place,
                 f"{pod} is protected only by `{key}`, which {autoscaler.title} ignores",
-                consequence="It does not keep the pods from being evicted.",
+                consequence="The annotation does not keep the pods from being evicted.",
                 help=f"{own} beside it"
                 if pod.finite
                 else f"remove it and rely on a budget, or {own}, which pins the nodes",

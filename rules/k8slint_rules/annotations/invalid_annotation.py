@@ -34,7 +34,7 @@ def invalid_annotation(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Keys and values are compared exactly. `"True"` and `"yes"` are not `"true"`, the list of
-    volumes is not trimmed, so `"a, b"` names `" b"`, and KEDA takes `paused: "no"` for true.
+    volumes is not trimmed, so `"a, b"` names `" b"`, and KEDA reads `paused: "no"` as true.
 
     An unquoted `true` is a boolean, which the API server rejects: that is an error.
 
@@ -95,7 +95,7 @@ def _keda(place: Place, key: str, value: str) -> Iterator[Finding]:
     elif key in _KEDA_SWITCHES and means_false and value not in ("false", "False", "FALSE", "0"):
         yield Finding(
             place,
-            f'KEDA takes `{key}: "{value}"` on {place.subject} for true',
+            f'KEDA reads `{key}: "{value}"` on {place.subject} as true',
             consequence="Whatever it cannot parse as a boolean switches this on.",
             help='write "false", or remove the annotation',
             fix=Fix('write "false"', [Edit("set", place, "false")]) if word else None,
@@ -173,15 +173,16 @@ def _volume_list(mark: Mark) -> Iterator[Finding]:
         )
     elif unknown := [name for name in names if not mark.pod.may_have_volume(name)]:
         local = [volume.name for volume in mark.pod.local_volumes() if volume.name not in names]
+        absent = listed(f"`{name}`" for name in unknown)
         if likely := closest(unknown[0], local):
             cure = f"write `{likely}`"
         elif local:
             cure = f'write "{",".join([*(name for name in names if name not in unknown), *local])}"'
         else:
-            cure = f"remove {listed(f'`{name}`' for name in unknown)} from the list"
+            cure = f"remove {absent} from the list"
         yield Finding(
             mark.place,
-            f"{subject} names {listed(f'`{name}`' for name in unknown)}, which its pods do not have",
+            f"{subject} names {absent}, which its pods do not have",
             consequence="Only a volume's exact name makes it safe to evict.",
             help=cure,
         )

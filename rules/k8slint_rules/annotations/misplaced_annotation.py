@@ -106,6 +106,7 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
 
 def _misplaced(cluster: Cluster, mark: Mark) -> Finding:
     name, proper = mark.key.name, mark.proper_places
+    fix: Fix | None
     if mark.holder in mark.key.read_on:
         label = f"it is read from a {mark.holder}'s annotations"
         cure = f"move it under {mark.proper_field}"

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Pod, Related, Severity, listed, rule
+from k8slint import Budget, Cluster, Finding, Pod, Related, Severity, listed, rule
 
 
 @rule("pdb-overlap", Severity.ERROR)
@@ -66,19 +66,33 @@ def pdb_overlap(cluster: Cluster) -> Iterator[Finding]:
         budgets = cluster.budgets_of(pod)
         if len(budgets) > 1 and cluster.size(pod).least != 0 and not pod.finished:
             crowded.setdefault(id(budgets), []).append(pod)
+    # The widest budget is the likeliest to be wrong, and is reported once for all that it meets.
+    clashes: dict[Budget, tuple[list[Pod], dict[Budget, None]]] = {}
     for pods in crowded.values():
-        first, *others = cluster.budgets_of(pods[0])
-        whose = listed(sorted({str(pod.subject) for pod in pods}), most=3)
+        budgets = cluster.budgets_of(pods[0])
+        widest = max(budgets, key=lambda budget: _reach(cluster, budget))
+        shared, rivals = clashes.setdefault(widest, ([], {}))
+        shared += pods
+        rivals.update(dict.fromkeys(budget for budget in budgets if budget is not widest))
+    for budget, (shared, rivals) in clashes.items():
+        others = sorted(rivals, key=str)
+        whose = listed(sorted({str(pod.subject) for pod in shared}), most=3)
         made = next((each for each in others if each.made_by_operator), None)
-        names = listed(each.name for each in others)
+        names = listed(f"`{each.name}`" for each in others)
+        cure = "remove this budget" if made else "keep only one of these budgets"
+        if len(shared) < len(cluster.selected_by(budget).pods):
+            cure = "narrow this selector to the pods that have no other budget"
+        ending = "s" if others[1:] else ""
         yield Finding(
-            first.selector_at,
-            f"{first} shares the pods of {whose} with {names}",
+            budget.selector_at,
+            f"{budget} shares the pods of {whose} with the budget{ending} {names}",
             consequence="The Eviction API refuses a pod under two budgets, "
             "so its node cannot be drained.",
-            help=f"remove this budget; the operator of {made.object} makes its own"
-            if made
-            else "remove one of them, or narrow its selector",
+            help=f"{cure}; the operator of {made.object} makes its own" if made else cure,
             related=[Related(each.selector_at, f"{each} selects them too") for each in others],
-            key=names,
         )
+
+
+def _reach(cluster: Cluster, budget: Budget) -> tuple[bool, int]:
+    """An operator's budget comes last, since nobody can edit its selector."""
+    return not budget.made_by_operator, len(cluster.selected_by(budget).pods)

@@ -51,13 +51,14 @@ def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
     """
     for idle in idle_budgets(cluster):
         budget, pod, related = idle.budget, idle.near_miss, []
-        label, cure = (
-            "no pod in the input has these labels",
-            "correct the selector, or remove the budget",
-        )
+        place, label = budget.selector_at, "no pod in the input has these labels"
+        cure = "correct the selector, or remove the budget"
         if idle.why == "no selector":
             label, cure = "it has no selector", "add a `selector` with the labels of its pods"
+            if place.value is not None:
+                label = "in `policy/v1beta1`, an empty selector selects nothing"
         elif pod and idle.why == "other namespace":
+            place = budget.object.at("metadata", "namespace")
             label = f"the pods that match are in `{pod.subject.namespace}`"
             cure = f"move the budget to `{pod.subject.namespace}`"
             related = [Related(pod.subject.at("metadata", "namespace"), str(pod.subject))]
@@ -66,7 +67,7 @@ def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
             cure = "select by the labels of the pod template"
             related = [Related(pod.metadata_at("labels"), "the labels that count")]
         yield Finding(
-            budget.selector_at,
+            place,
             f"{budget} selects no pod",
             label=label,
             consequence="A drain can take all the pods that it was meant for at once.",

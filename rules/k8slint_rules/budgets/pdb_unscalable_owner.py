@@ -64,6 +64,10 @@ def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
     for budget in cluster.budgets:
         if not (pods := unscalable_pods(cluster, budget)) or budget.limit is None:
             continue
+        if budget.status and budget.status["disruptionsAllowed"]:
+            continue  # The cluster found a scale where the input shows none.
+        has_others = len(pods) < len(cluster.selected_by(budget).pods)
+        way_out = "keep those pods out of the selector" if has_others else "remove the budget"
         pods = sorted(
             {pod.subject: pod for pod in pods}.values(), key=lambda pod: (pod.finite, str(pod))
         )
@@ -78,9 +82,9 @@ def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
                 if passing
                 else f": it selects the pods of {pods[0].subject}"
             ),
-            label=f"this needs a scale, and a {owner} has none",
+            label=f"this needs a scale subresource, and the {owner} has none",
             consequence="The budget fails to sync, and then refuses to let any of its pods go.",
-            help="keep those pods out of the selector, or give `minAvailable` as a whole number",
+            help=f"{way_out}, or give `minAvailable` as a whole number",
             related=[Related(pod.metadata_at("labels"), f"labels of {pod}") for pod in pods],
             severity=Severity.NOTE if all(map(_cleans_up, pods)) else severity,
             causes=[("no scale", budget, passing)],

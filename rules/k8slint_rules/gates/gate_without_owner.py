@@ -4,7 +4,7 @@ from k8slint import (
     Cluster,
     Finding,
     Severity,
-    closest,
+    gate_meant,
     gates_of,
     is_placeholder,
     is_removed_by_something,
@@ -52,7 +52,7 @@ def gate_without_owner(cluster: Cluster) -> Iterator[Finding]:
     for pod in cluster.templates:
         for name, place in gates_of(pod):
             if name and not is_placeholder(name) and not is_removed_by_something(cluster, name):
-                likely = closest(name, listed_gates or (), cutoff=0.8)
+                likely = gate_meant(cluster, name)
                 yield Finding(
                     place,
                     f"nothing known removes the gate `{name}` of {pod}",

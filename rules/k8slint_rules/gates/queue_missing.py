@@ -1,6 +1,18 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, dead_end, queuing_of, rule
+from k8slint import (
+    Cluster,
+    DeadEnd,
+    Finding,
+    Place,
+    Queuing,
+    Related,
+    Severity,
+    dead_end,
+    listed,
+    queuing_of,
+    rule,
+)
 
 
 @rule("queue-missing", Severity.WARNING)
@@ -56,14 +68,27 @@ def queue_missing(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/
     """
+    # A fault in a queue is mended once, for all the workloads that wait behind it.
+    waiting: dict[tuple[Place, DeadEnd], list[Queuing]] = {}
     for workload in cluster.workloads:
         queuing = queuing_of(cluster, workload)
         if queuing and (end := dead_end(cluster, queuing)):
-            held = "gated" if queuing.by_gate else "suspended"
-            yield Finding(
-                queuing.place,
-                f"{workload} is never admitted from queue `{queuing.queue_name}`: {end.why}",
-                consequence=f"Kueue keeps it {held}, so no node is ever added for it.",
-                help=end.cure,
-                related=[Related(end.place, str(end.place.subject))] if end.place else [],
-            )
+            waiting.setdefault((end.place or queuing.place, end), []).append(queuing)
+    for (place, end), queuings in waiting.items():
+        queuings.sort(key=lambda each: str(each.place.subject))
+        related = [
+            Related(each.place, f"{each.place.subject} is in queue `{each.queue_name}`")
+            for each in queuings
+            if end.place
+        ]
+        if end.near_miss:
+            related.append(Related(end.near_miss, str(end.near_miss.subject)))
+        yield Finding(
+            place,
+            f"Kueue never admits {listed((each.place.subject for each in queuings), most=3)}",
+            label=end.why,
+            consequence="Work that is held back never runs, and no node is added for it.",
+            help=end.cure,
+            related=related,
+            key=end.why,
+        )

@@ -72,7 +72,9 @@ def queue_resource_uncovered(cluster: Cluster) -> Iterator[Finding]:
     """
     for workload in cluster.workloads if cluster.objects("kueue.x-k8s.io", "ClusterQueue") else ():
         queuing = queuing_of(cluster, workload)
-        if queuing is None or (queue := cluster_queue_of(cluster, queuing)) is None:
+        if queuing is None or queuing.is_admitted:
+            continue
+        if (queue := cluster_queue_of(cluster, queuing)) is None:
             continue
         for pod in workload.templates:
             requests = requests_of(cluster, pod)
@@ -91,7 +93,8 @@ def queue_resource_uncovered(cluster: Cluster) -> Iterator[Finding]:
                 next((place for place in written if place.value is not None), queuing.place),
                 f"{pod} requests {listed(uncovered)}, for which {queue} has no quota",
                 consequence="Kueue never admits it.",
-                help=f"add {listed(uncovered)} to the queue's `coveredResources`, with a quota",
+                help=f"give {listed(uncovered)} a `nominalQuota` above 0 in the queue's "
+                "`resourceGroups`, or drop the request",
                 related=[Related(queue.at("spec", "resourceGroups"), "what it covers")],
                 key=pod.part or "requests",
             )

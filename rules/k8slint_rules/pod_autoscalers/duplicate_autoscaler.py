@@ -12,6 +12,7 @@ from k8slint import (
     scalers_sharing_a_target,
 )
 
+_OWNERSHIP = "validations.keda.sh/hpa-ownership"
 _TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"
 
 
@@ -110,12 +111,14 @@ def _duplicate(scaler: Scaler, rivals: list[Scaler]) -> Finding:
         )
     else:
         consequence = "HPAs that share pods all stop with `AmbiguousSelector`."
-        if scaler.is_keda:
+        is_checked = any(each.object.annotations.get(_OWNERSHIP) != "false" for each in rivals)
+        if scaler.is_keda and is_checked:
             consequence = "KEDA rejects it; if it gets in, both HPAs stop with `AmbiguousSelector`."
-        cure = "keep one, and move the other's metrics into it"
+        cure = "keep one, and give it all the metrics"
+    quantifier = "all" if rivals[1:] else "both"
     return Finding(
         place(scaler),
-        f"{scaler} and {listed(rivals, most=3)} both scale {scaler.reference}",
+        f"{listed([scaler, *rivals], most=4)} {quantifier} scale {scaler.reference}",
         consequence=consequence,
         help=cure,
         related=[Related(place(each), str(each)) for each in rivals],

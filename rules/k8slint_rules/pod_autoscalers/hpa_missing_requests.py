@@ -4,6 +4,7 @@ from k8slint import (
     INJECTED,
     Cluster,
     Finding,
+    Place,
     Pod,
     Related,
     ResourceMetric,
@@ -11,6 +12,7 @@ from k8slint import (
     Severity,
     containers_of,
     is_placeholder,
+    is_set_by_vpa,
     listed,
     pod_level_requests,
     rule,
@@ -25,7 +27,8 @@ def hpa_missing_requests(cluster: Cluster) -> Iterator[Finding]:
 
     Utilization is usage as a share of the request. If any container or native sidecar lacks that
     request, the HPA reports `FailedGetResourceMetric` and stops scaling on it. An HPA with no
-    metrics uses CPU utilization. A limit, a LimitRange default or a pod-level request will do.
+    metrics uses CPU utilization. A limit, a LimitRange default or a pod-level request will do,
+    and so will a VPA that sets it.
 
     ## Example
 
@@ -71,7 +74,12 @@ def hpa_missing_requests(cluster: Cluster) -> Iterator[Finding]:
             continue
         # One pod speaks for all that are made from its template.
         for pod in {pod.part: pod for pod in workload.pods or workload.templates}.values():
-            if pod.set.spec and pod.set.whole_spec and pod.spec.get("containers"):
+            if (
+                pod.set.scaled
+                and pod.set.spec
+                and pod.set.whole_spec
+                and pod.spec.get("containers")
+            ):
                 yield from _lacking(cluster, scaler, metrics, pod)
 
 
@@ -87,6 +95,7 @@ def _lacking(
             if metric.is_utilization
             and metric.resource not in container.requests
             and not is_placeholder(metric.resource)
+            and not is_set_by_vpa(cluster, pod, container, metric.resource)
             and (
                 metric.container == container.name
                 if metric.container
@@ -119,9 +128,14 @@ def _lacking(
         )
         if metric.container and metric.container not in names and not may_exist:
             yield Finding(
-                metric.place,
+                _container_name_at(scaler, metric),
                 f"{scaler} measures container `{metric.container}`, which {pod} does not have",
                 consequence=consequence,
                 help=f"name {listed((f'`{name}`' for name in names), 'or')}",
                 related=[Related(pod.at("containers"), f"the containers of {pod}")],
             )
+
+
+def _container_name_at(scaler: Scaler, metric: ResourceMetric) -> Place:
+    path = ("metadata", "containerName") if scaler.is_keda else ("containerResource", "container")
+    return metric.place.at(*path)

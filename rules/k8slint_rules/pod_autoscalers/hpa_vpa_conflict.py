@@ -4,8 +4,8 @@ from k8slint import (
     Cluster,
     Finding,
     Related,
+    Scaler,
     Severity,
-    is_placeholder,
     listed,
     rule,
     scalers_sharing_a_target,
@@ -68,34 +68,46 @@ def hpa_vpa_conflict(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler
     """
     for sharing in scalers_sharing_a_target(cluster):
-        for vpa in (each for each in sharing if each.is_vertical and each.update_mode != "Off"):
-            if is_placeholder(vpa.update_mode):
-                continue
-            target = cluster.target_of(vpa)
-            workload = cluster.workload_of(target) if target else None
-            pods = workload.templates if workload else ()
-            names = [text(spec.get("name")) for pod in pods for _, spec in pod.containers()]
+        for vpa in (each for each in sharing if each.is_vertical):
             for hpa in (each for each in sharing if each.is_horizontal and each.active):
-                contested = [
-                    metric
-                    for metric in hpa.metrics
-                    if metric.is_utilization
-                    and any(
-                        vpa.controls(name, metric.resource)
-                        for name in names or [metric.container]
-                        if metric.container in ("", name)
-                    )
-                ]
-                if contested:
-                    resources = listed(dict.fromkeys(metric.resource for metric in contested))
-                    yield Finding(
-                        vpa.object.at("spec", "updatePolicy", "updateMode"),
-                        f"{vpa} moves the {resources} request that {hpa} divides by",
-                        consequence="Each undoes the other's work, and the replica count swings.",
-                        help=f"leave {resources} out of its `controlledResources`, "
-                        'or use `updateMode: "Off"`',
-                        related=[
-                            Related(contested[0].place, f"{contested[0].resource} utilization")
-                        ],
-                        key=hpa.object.name,
-                    )
+                if cluster.together(vpa.object, hpa.object):
+                    yield from _conflict(cluster, vpa, hpa)
+
+
+def _conflict(cluster: Cluster, vpa: Scaler, hpa: Scaler) -> Iterator[Finding]:
+    target = cluster.target_of(vpa)
+    workload = cluster.workload_of(target) if target else None
+    pods = workload.templates if workload else ()
+    names = [text(spec.get("name")) for pod in pods for _, spec in pod.containers()]
+    # With the pods out of sight, only the containers that a policy names are known to exist.
+    named = [name for name in vpa.container_policies if name != "*"] or ["*"]
+    contested = [
+        (metric, name)
+        for metric in hpa.metrics
+        for name in names or ([metric.container] if metric.container else named)
+        if metric.is_utilization
+        and metric.container in ("", name)
+        and vpa.controls(name, metric.resource)
+    ]
+    if not contested:
+        return
+    resources = list(dict.fromkeys(metric.resource for metric, _ in contested))
+    metric, container = contested[0]
+    place, cure = vpa.object.at("spec", "updatePolicy", "updateMode"), 'use `updateMode: "Off"`'
+    if spare := [name for name in ("cpu", "memory") if name not in resources]:
+        policy = vpa.policy_for(container)
+        scope = metric.container or "*"
+        where = "" if policy else f' in a container policy for "{scope}"'
+        cure = f"write `controlledResources: [{spare[0]}]`{where}, or {cure}"
+        place = policy.at("controlledResources") if policy else place
+    else:
+        cure += ", or scale on `AverageValue` targets"
+    requests = "requests" if resources[1:] else "request"
+    yield Finding(
+        place,
+        f"{vpa} moves the {listed(resources)} {requests} that {hpa} divides by",
+        consequence="Each undoes the other's work, and the replica count swings.",
+        help=cure,
+        related=[Related(metric.place, f"{metric.resource} utilization")],
+        key=hpa.object.name,
+    )

@@ -21,6 +21,11 @@ _KEDA_SPEC = {
     "horizontalPodAutoscalerConfig": "move it under `spec.advanced`",
     "scalingModifiers": "move it under `spec.advanced`",
 }
+_KEDA_HPA = {
+    **_KEDA_COUNTS,
+    "minReplicas": "write `spec.minReplicaCount`",
+    "maxReplicas": "write `spec.maxReplicaCount`",
+}
 _HPA = {
     "minReplicaCount": "write `minReplicas`",
     "maxReplicaCount": "write `maxReplicas`",
@@ -46,6 +51,9 @@ _NODE_POOL = dict.fromkeys(
 _DISRUPTION = dict.fromkeys(
     ("expireAfter", "terminationGracePeriod"), "move it under `spec.template.spec`"
 )
+
+_UNKNOWN = "Depending on the client, the field is dropped or the object is rejected."
+_IGNORED = "KEDA accepts any key there, and ignores this one."
 
 
 @rule("misplaced-field", Severity.WARNING)
@@ -107,21 +115,24 @@ def _keda(scaler: Scaler) -> Iterator[Finding]:
     spec = scaler.object.at("spec")
     yield from _strays(spec, _KEDA_SPEC)
     yield from _strays(spec.at("advanced"), {**_KEDA_COUNTS, "behavior": _KEDA_SPEC["behavior"]})
+    yield from _strays(spec.at("advanced", "horizontalPodAutoscalerConfig"), _KEDA_HPA)
     yield from _strays(spec.at("scaleTargetRef"), _KEDA_COUNTS)
     for trigger in each(spec.at("triggers")):
         yield from _strays(trigger, _KEDA_COUNTS)
+        if trigger.value.get("type") in ("external", "external-push"):
+            continue  # Their metadata goes to somebody's own scaler, which may read any key.
         by_resource = trigger.value.get("type") in ("cpu", "memory")
         own = {"metricType": "move it up, beside the trigger's `type`"} if by_resource else {}
-        yield from _strays(trigger.at("metadata"), {**_KEDA_COUNTS, **own})
+        yield from _strays(trigger.at("metadata"), {**_KEDA_COUNTS, **own}, _IGNORED)
 
 
-def _strays(holder: Place, cures: dict[str, str]) -> Iterator[Finding]:
+def _strays(holder: Place, cures: dict[str, str], consequence: str = _UNKNOWN) -> Iterator[Finding]:
     fields = holder.value
     for name in fields if type(fields) is dict else ():
         if name in cures and fields[name] is not None:
             yield Finding(
                 holder.at(name),
                 f"`{name}` does nothing under `{dotted(holder.path)}` of {holder.subject}",
-                consequence="It is dropped or rejected, and the default applies.",
+                consequence=consequence,
                 help=cures[name],
             )

@@ -68,28 +68,36 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
         place, label, cure, fix = reference.place.at("name"), "", "", None
         if missing.why == "kind":
             place, cure, fix = _correct_kind(missing)
-            label = f"{reference.kind} is not a kind of the group `{reference.group or 'core'}`"
+            label = f"the group `{reference.group}` has no kind {reference.kind}"
+            if not reference.group:
+                label = f"`apiVersion` names no group, and the core group has no {reference.kind}"
             if (reference.group, reference.kind) in cluster.known_kinds and meant:
-                label = f"`{reference.name}` is a {meant.kind}"
+                label = f"the kind of `{reference.name}` is {meant.kind}"
         elif meant and missing.why == "name":
             cure = f"write `{meant.name}`"
             fix = Fix("correct the name", [Edit("set", place, meant.name)])
+        elif meant and missing.why == "absent":
+            cure = f"write `{meant.name}`, or remove the autoscaler"
         elif meant and missing.why == "namespace":
+            place = scaler.object.at("metadata", "namespace")
             label, cure = (
-                f"it is in `{meant.namespace}`",
+                f"the target is in `{meant.namespace}`",
                 f"move the autoscaler to `{meant.namespace}`",
             )
         elif missing.why == "namesake":
             place = reference.place.at("kind")
             label, cure = (
                 f"VPA takes every {reference.kind} for the built-in one",
-                "set requests by hand",
+                "remove the VPA, and set the requests by hand",
             )
+        is_hpa = scaler.is_horizontal and not scaler.is_keda
         yield Finding(
             place,
             f"{scaler} cannot find its target, {reference}",
             label=label,
-            consequence="It is accepted, and never scales anything.",
+            consequence="The API server rejects it."
+            if is_hpa and not reference.group and reference.kind != "ReplicationController"
+            else "It never scales anything.",
             help=cure or "correct the name, or remove the autoscaler",
             related=[Related(meant.at(), f"{meant} may be meant")] if meant else [],
             severity=Severity.WARNING if missing.why == "absent" else None,

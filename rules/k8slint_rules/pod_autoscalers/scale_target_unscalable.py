@@ -57,14 +57,18 @@ def scale_target_unscalable(cluster: Cluster) -> Iterator[Finding]:
     """
     for found in unscalable_targets(cluster):
         reference, owner = found.reference, found.owner
+        target = cluster.target_of(found.scaler)
+        label = f"the kind {reference.kind} has no scale subresource"
+        cure = "remove the autoscaler, or run these pods from a Deployment"
+        if owner:
+            label, cure = f"it belongs to {owner}", f"target {owner.kind} {owner.name}"
+        elif found.scaler.is_vertical and target and target.group in ("apps", "batch"):
+            label = "VPA knows the built-in kinds only in their proper case"
+            cure = f"write `kind: {target.kind}`"
         yield Finding(
             reference.place.at("kind"),
             f"{found.scaler} cannot scale {reference}",
-            label=f"it belongs to {owner}"
-            if owner
-            else f"a {reference.kind} has no scale subresource",
-            consequence="It is accepted, and never scales anything.",
-            help=f"target {owner.kind} {owner.name}"
-            if owner
-            else "remove the autoscaler, or run these pods from a Deployment",
+            label=label,
+            consequence="It never scales anything.",
+            help=cure,
         )

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, dotted, rule, scaler_rejections
+from k8slint import Cluster, Finding, Scaler, Severity, dotted, rule, scaler_rejections
 
 
 @rule("scaling-bounds", Severity.ERROR, silences=["invalid-field"])
@@ -49,7 +49,7 @@ def scaling_bounds(cluster: Cluster) -> Iterator[Finding]:
             yield Finding(
                 rejection.place,
                 f"`{field}` of {scaler} {rejection.problem}",
-                consequence="It is rejected, or does not scale as written.",
+                consequence=_consequence(scaler),
                 help=rejection.cure,
                 key=field,
             )
@@ -70,3 +70,9 @@ def scaling_bounds(cluster: Cluster) -> Iterator[Finding]:
                 help="use 1, or scale to zero with KEDA",
                 severity=Severity.NOTE,
             )
+
+
+def _consequence(scaler: Scaler) -> str:
+    if scaler.is_keda:
+        return "KEDA rejects it, or accepts it and does not scale as written."
+    return "VPA's webhook rejects it." if scaler.is_vertical else "The API server rejects it."

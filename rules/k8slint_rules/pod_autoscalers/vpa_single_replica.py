@@ -5,7 +5,7 @@ from k8slint import Cluster, Finding, Related, Severity, integer, plural, rule
 
 @rule("vpa-single-replica", Severity.NOTE)
 def vpa_single_replica(cluster: Cluster) -> Iterator[Finding]:
-    """A VPA has fewer replicas than it will ever evict from.
+    """A VPA's target has too few replicas for it ever to evict one.
 
     ## Why it matters
 
@@ -59,12 +59,13 @@ def vpa_single_replica(cluster: Cluster) -> Iterator[Finding]:
             continue
         sizes = [cluster.size(pod).most for pod in workload.templates]
         most = 0 if None in sizes else sum(size or 0 for size in sizes)
-        floor = integer(vpa.object.get("spec", "updatePolicy", "minReplicas"), 2)
+        policy = vpa.object.at("spec", "updatePolicy")
+        floor = integer(stated := policy.at("minReplicas").value, 2)
         if floor and 0 < most < floor and cluster.scales.exists(workload.object.group_kind):
             yield Finding(
-                vpa.object.at("spec", "updatePolicy", "updateMode"),
-                f"{vpa} never updates {workload}: it runs {plural(most, 'pod')}, "
-                f"and {floor} are needed",
+                policy.at("updateMode" if stated is None else "minReplicas"),
+                f"{vpa} never evicts from {workload}, which runs {plural(most, 'pod')}",
+                label=f"it evicts only while at least {floor} pods run",
                 consequence="Its pods get new requests only when something else recreates them.",
                 help=f"run {floor} replicas, or set `updatePolicy.minReplicas: {most}`",
                 related=[Related(workload.object.at("spec", "replicas"), str(workload))],

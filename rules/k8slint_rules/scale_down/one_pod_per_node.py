@@ -56,6 +56,6 @@ def one_pod_per_node(cluster: Cluster) -> Iterator[Finding]:
                 if most == size.least
                 else f"{pod} needs a node for each pod, and can grow to {most} pods",
                 label=claim.why,
-                consequence="No autoscaler can pack these pods onto fewer nodes, however small they are.",
+                consequence="No autoscaler can pack these pods onto fewer nodes, even when idle.",
                 help=claim.cure,
             )

@@ -45,17 +45,22 @@ def expendable_priority(cluster: Cluster) -> Iterator[Finding]:
     """
     cutoff = cluster.autoscaler.flags["expendable-pods-priority-cutoff"]
     for pod in cluster.templates if cluster.autoscaler.is_cluster_autoscaler else ():
-        if (
-            not pod.stays_with_node
-            and is_expendable(cluster, pod)
-            and (priority := priority_of(cluster, pod))
-        ):
-            source = priority.source
-            yield Finding(
-                pod.at("priorityClassName"),
-                f"{pod} has priority {priority.value}, "
-                f"below Cluster Autoscaler's cutoff of {cutoff}",
-                consequence="No node is added for its pods, and nodes are removed from under them.",
-                help=f"use a priority of {cutoff} or more",
-                related=[Related(source.at("value"), str(source))] if source else [],
-            )
+        if pod.stays_with_node or pod.finished or not is_expendable(cluster, pod):
+            continue
+        if (priority := priority_of(cluster, pod)) is None:
+            continue
+        source, place = priority.source, pod.at("priorityClassName")
+        below = f"priority {priority.value}, below Cluster Autoscaler's cutoff of {cutoff}"
+        message = f"{pod} has {below}"
+        related = [Related(source.at("value"), str(source))] if source else []
+        if source and not place.value:
+            # The same finding for every such pod, so they are folded into one.
+            place, related = source.at("value"), []
+            message = f"{source} gives pods that name no class {below}"
+        yield Finding(
+            place,
+            message,
+            consequence="No node is added for such pods, and nodes are removed from under them.",
+            help=f"use a priority of {cutoff} or more",
+            related=related,
+        )

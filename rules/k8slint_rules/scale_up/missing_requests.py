@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, requests_of, rule
+from k8slint import Cluster, Finding, Pod, Severity, containers_of, is_set_by_vpa, requests_of, rule
 
 
 @rule("missing-requests", Severity.NOTE)
@@ -10,7 +10,8 @@ def missing_requests(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Node autoscalers go by requests, never by usage. Such pods fit on any node, so they never
-    cause a scale-up, and a node that is full of them looks empty and is removed.
+    cause a scale-up, and a node that is full of them looks empty and is removed. A limit, a
+    LimitRange default or a VPA supplies a request.
 
     ## Example
 
@@ -39,15 +40,13 @@ def missing_requests(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    for pod in cluster.templates:
-        is_whole = pod.set.spec and pod.set.whole_spec and pod.spec.get("containers")
-        if not is_whole or pod.stays_with_node or pod.hook:
-            continue
-        # A request for a GPU causes a scale-up too.
-        if all(
-            amount == 0 or name == "ephemeral-storage"
-            for name, amount in requests_of(cluster, pod).items()
-        ):
+    if not (cluster.autoscaler.is_cluster_autoscaler or cluster.autoscaler.is_karpenter):
+        return
+    for workload in cluster.workloads:
+        # A dump's pods show what admission added. One speaks for the others of its template.
+        pods = workload.pods if workload.object.live else workload.templates
+        lacking = {pod.part: pod for pod in pods if _requests_nothing(cluster, pod)}
+        for pod in lacking.values():
             yield Finding(
                 pod.at("containers", 0, "resources", "requests"),
                 f"{pod} requests neither CPU nor memory",
@@ -55,3 +54,18 @@ def missing_requests(cluster: Cluster) -> Iterator[Finding]:
                 help="set `resources.requests` on its containers",
                 key=pod.part or "requests",
             )
+
+
+def _requests_nothing(cluster: Cluster, pod: Pod) -> bool:
+    is_whole = pod.set.spec and pod.set.whole_spec and any(pod.containers())
+    if not is_whole or pod.stays_with_node or pod.hook or pod.finished:
+        return False
+    # A request for a GPU causes a scale-up too.
+    requests = requests_of(cluster, pod)
+    if any(amount != 0 and name != "ephemeral-storage" for name, amount in requests.items()):
+        return False
+    return not any(
+        is_set_by_vpa(cluster, pod, container, resource)
+        for container in containers_of(cluster, pod)
+        for resource in ("cpu", "memory")
+    )

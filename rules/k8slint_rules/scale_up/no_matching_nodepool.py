@@ -62,7 +62,8 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
     """
     consequence = "Karpenter launches no node for them; they run only where another node has room."
     for pod in cluster.templates if cluster.autoscaler.is_karpenter else ():
-        if pod.stays_with_node or pod.spec.get("nodeName") or opts_out_of_karpenter(pod):
+        is_placed = pod.stays_with_node or pod.spec.get("nodeName")
+        if is_placed or pod.finished or opts_out_of_karpenter(pod):
             continue
         if refused := karpenter_refusal(pod):
             message = f"Karpenter refuses the pods of {pod}"
@@ -89,7 +90,8 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
                 consequence=consequence,
                 help=first.cure,
                 related=[
-                    Related(each.at("metadata", "name"), miss.why) for each, miss in misses.items()
+                    Related(each.at("metadata", "name"), f"it {miss.why}")
+                    for each, miss in misses.items()
                 ],
                 key=pod.part or "pods",
             )

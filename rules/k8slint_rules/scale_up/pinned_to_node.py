@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, is_placeholder, node_pin, rule
+from k8slint import Cluster, Finding, Severity, is_placeholder, listed, node_pin, rule
 
 
 @rule("pinned-to-node", Severity.WARNING)
@@ -43,11 +43,12 @@ def pinned_to_node(cluster: Cluster) -> Iterator[Finding]:
     for pod in cluster.templates:
         is_scheduled = pod.live and pod.spec.get("nodeName")
         if not (is_scheduled or pod.stays_with_node) and (pin := node_pin(pod)):
-            place, node = pin
-            if not is_placeholder(node):
+            place, names = pin
+            if not any(map(is_placeholder, names)):
+                nodes = listed(f"`{name}`" for name in names)
                 yield Finding(
                     place,
-                    f"{pod} is tied to the node `{node}`",
-                    consequence="Its pods fit nowhere else, and no new node will have that name.",
-                    help="select nodes by a label that a whole node group has",
+                    f"{pod} is tied to the {'nodes' if names[1:] else 'node'} {nodes}",
+                    consequence="Its pods fit nowhere else, and a new node has a new name.",
+                    help="replace this with a `nodeSelector` on a label that a node group has",
                 )

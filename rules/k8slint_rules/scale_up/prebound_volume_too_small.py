@@ -2,6 +2,8 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Object, Related, Severity, quantity, rule, text
 
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
 
 @rule("prebound-volume-too-small", Severity.ERROR)
 def prebound_volume_too_small(cluster: Cluster) -> Iterator[Finding]:
@@ -11,7 +13,8 @@ def prebound_volume_too_small(cluster: Cluster) -> Iterator[Finding]:
 
     With `volumeName` on the claim alone, or `claimRef` on the volume alone, sizes are compared,
     and the two never bind. The pod stays Pending, and no new node will help it. Linked from both
-    sides they bind whatever their sizes.
+    sides they bind whatever their sizes. A claim that names no volume is left alone if the input
+    holds another volume that fits it, or a StorageClass that would make one.
 
     ## Example
 
@@ -75,5 +78,21 @@ def _half_links(cluster: Cluster) -> Iterator[tuple[Object, Object]]:
             named = cluster.find(claim, "", "PersistentVolume", name)
             if named and not named.spec.get("claimRef"):
                 yield claim, named
-        elif len(waiting) == 1:
+        elif len(waiting) == 1 and not _has_other_source(cluster, claim, reserved.get("", [])):
             yield claim, waiting[0]
+
+
+def _has_other_source(cluster: Cluster, claim: Object, unreserved: list[Object]) -> bool:
+    """A claim that names no volume takes any that fits, or has one provisioned."""
+    name = claim.spec.get("storageClassName")
+    for storage_class in cluster.objects("storage.k8s.io", "StorageClass"):
+        is_default = storage_class.annotations.get(_DEFAULT_CLASS) == "true"
+        applies = is_default if name is None else storage_class.name == name
+        if applies and storage_class.get("provisioner") != "kubernetes.io/no-provisioner":
+            return True
+    wanted = quantity(claim.get("spec", "resources", "requests", "storage")) or 0
+    return any(
+        text(volume.spec.get("storageClassName")) == text(name)
+        and (quantity(volume.get("spec", "capacity", "storage")) or wanted) >= wanted
+        for volume in unreserved
+    )

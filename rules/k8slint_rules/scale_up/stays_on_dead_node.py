@@ -6,6 +6,7 @@ from k8slint import (
     Finding,
     Fix,
     Place,
+    Related,
     Severity,
     Taint,
     keys,
@@ -54,7 +55,7 @@ def stays_on_dead_node(cluster: Cluster) -> Iterator[Finding]:
     - https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/
     """
     for pod in cluster.templates:
-        if "tolerations" not in pod.spec or pod.stays_with_node or pod.hook:
+        if "tolerations" not in pod.spec or pod.stays_with_node or pod.hook or pod.finished:
             continue
         endless = {
             key: places[0]
@@ -64,22 +65,29 @@ def stays_on_dead_node(cluster: Cluster) -> Iterator[Finding]:
         }
         if not endless:
             continue
-        place = next(iter(endless.values()))
-        is_specific = place.value.get("effect") == "NoExecute"
+        place, *others = dict.fromkeys(endless.values())
+        keys_here = [f"`{key}`" for key, each in endless.items() if each == place]
         yield Finding(
             place,
             f"{pod} stays on a failed node for ever",
-            label=f"tolerates {listed(f'`{key}`' for key in endless)} with no time limit",
+            label=f"tolerates {listed(keys_here)} with no time limit",
             consequence="Its pod is not replaced, so no autoscaler adds a node for it.",
-            help="add `tolerationSeconds: 300`"
-            if is_specific
-            else "name the taints that it needs, or first tolerate these for 300 seconds",
+            help=_cure(place),
+            related=[Related(other, "this has no time limit either") for other in others],
             fix=Fix(
                 "leave a failed node after 300 seconds",
                 [_bound(key, each) for key, each in endless.items()],
                 "its pods are deleted when their node has been down for five minutes",
             ),
         )
+
+
+def _cure(toleration: Place) -> str:
+    if toleration.value.get("effect") == "NoExecute":
+        return "add `tolerationSeconds: 300`"
+    if toleration.value.get("key"):
+        return "add `effect: NoExecute` and `tolerationSeconds: 300`"
+    return "name the taints that it needs to tolerate"
 
 
 def _bound(key: str, toleration: Place) -> Edit:
