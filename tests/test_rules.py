@@ -8,7 +8,7 @@ import pytest
 
 from k8slint.testing import check_fixture
 from k8slint_rules import k8slint_rules
-from support import ROOT, report, rules_of, write
+from support import ROOT, budget, deployment, report, rules_of, stream, write
 
 FIXTURES = ROOT / "tests/fixtures"
 RULE_PAGES = runpy.run_path(str(ROOT / "docs/rule_pages.py"))
@@ -28,6 +28,24 @@ def test_rule_has_a_fixture_that_fires_and_a_near_miss(name):
     marked = [f"[{name}]" in path.read_text() for path in (FIXTURES / name).glob("*.yaml")]
     assert True in marked
     assert False in marked
+
+
+@pytest.mark.parametrize(
+    ("version", "has_budget", "consequence"),
+    [
+        ("1.33", False, "until the pod is 60 minutes old"),
+        ("1.33", True, "never removes"),
+        ("1.32", False, "never removes"),
+    ],
+)
+def test_local_storage_holds_a_system_pod_only_until_the_timeout(version, has_budget, consequence):
+    volume = "volumes: [{name: tmp, emptyDir: {}}]"
+    documents = [deployment(namespace="kube-system", pod_spec=volume)]
+    documents += [budget(limit="maxUnavailable: 1", namespace="kube-system")] * has_budget
+    flags = ["--no-config", "--platform", "eks", "--autoscaler-version", version]
+    result = report("-", *flags, "--select", "local-storage", stdin=stream(*documents))
+    [finding] = result["findings"]
+    assert consequence in finding["consequence"]
 
 
 def apply_diff(text, diff):

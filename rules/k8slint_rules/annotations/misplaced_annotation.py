@@ -32,7 +32,7 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
 
     Autoscalers read the annotations of pods and nodes. The same key on a Deployment's own
     metadata, or among labels, is accepted and ignored. So is a node's key on a pod, and Kueue's
-    queue name as an annotation: that one is a label.
+    queue name as an annotation or on a Job's pods: that one is a label of the Job.
 
     It is silent if the key is in the right place as well, or belongs to an autoscaler known not
     to run.

@@ -11,7 +11,8 @@ def pdb_overlap(cluster: Cluster) -> Iterator[Finding]:
 
     The Eviction API refuses a pod under two budgets, however generous both are. Cluster
     Autoscaler starts to drain the node and fails, again and again; Karpenter does not try. One of
-    the two is often made by an operator or a chart.
+    the two is often made by an operator or a chart. The finding is on the budget that selects the
+    most pods, once for all the budgets that it meets.
 
     ## Example
 

@@ -26,7 +26,7 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
     part, and the kind must be in its proper case or all in lower case.
 
     It is an error for a near miss. With no candidate in sight it is a warning, and only if the
-    input looks whole.
+    input looks whole and holds no custom resource after which an operator may name the target.
 
     ## Example
 
