@@ -1,9 +1,13 @@
 import shutil
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from hypothesis import settings
 
-from support import ROOT, git
+from charts import chart_files, packaged
+from support import ROOT, git, write
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -12,8 +16,16 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch, tmp_path_factory):
     """Nothing of the developer's own reaches a test: no colour settings, cluster or cache."""
-    for name in ("NO_COLOR", "FORCE_COLOR", "GIT_DIR", "GIT_INDEX_FILE", "GITHUB_WORKSPACE"):
+    for name in (
+        "NO_COLOR",
+        "FORCE_COLOR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GITHUB_WORKSPACE",
+        "K8SLINT_CACHE_DIR",
+    ):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("K8SLINT_DEBUG", "1")
     private = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("KUBECONFIG", str(private / "kubeconfig"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(private / "cache"))
@@ -24,6 +36,24 @@ def here(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def repository(tmp_path_factory):
+    """A chart repository on loopback: its URL, and the paths that it has been asked for."""
+    folder, asked = tmp_path_factory.mktemp("served"), []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    entry = "{apiVersion: v2, name: shop, version: 1.0.0, urls: [shop-1.0.0.tgz]}"
+    index = f"apiVersion: v1\nentries:\n  shop: [{entry}]\n"
+    write({"shop-1.0.0.tgz": packaged(chart_files()), "index.yaml": index, "s.json": "{}"}, folder)
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", asked
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,7 @@ error[pdb-blocks-eviction]: PodDisruptionBudget shop/basket never allows an evic
    = help: use `maxUnavailable: 1`, or run at least 3 replicas
 
 Checked 2 objects in 2 files (1 target): 1 error.
+Fixes to try: 1 with --fix --unsafe-fixes.
 Judged by Cluster Autoscaler 1.36 (assumed).
 Name your autoscaler with --node-autoscaler, or its service with --platform gke|aks|eks.
 """

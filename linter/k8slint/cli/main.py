@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from k8slint.cli.output import complain
-from k8slint.core.results import UsageError
+from k8slint.core.results import Problem, UsageError
 from k8slint.core.wording import closest
 
 COMMANDS = {
@@ -49,6 +49,16 @@ def main(arguments: Sequence[str]) -> int:
         status: int = import_module(f"k8slint.cli.{command}").main(rest)
     except UsageError as error:
         complain(*error.problems)
+        return 2
+    except MemoryError:
+        complain(Problem(None, None, "out of memory; check a smaller part at a time"))
+        return 2
+    except Exception as error:
+        # A traceback would end with status 1, which means findings.
+        if isinstance(error, BrokenPipeError) or os.environ.get("K8SLINT_DEBUG"):
+            raise
+        message = f"k8slint failed, by its own fault: {error!r}; K8SLINT_DEBUG=1 shows where"
+        complain(Problem(None, None, message))
         return 2
     return status
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from k8slint.core.documents import STANDARD_INPUT, Origin
 from k8slint.core.findings import Fix
-from k8slint.core.results import Diagnostic, Result, Summary
+from k8slint.core.results import Diagnostic, Problem, Result, Summary
 from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.values import Fields
 from k8slint.core.wording import plural
@@ -47,23 +47,21 @@ def review(settings: Settings, registry: Registry) -> Review:
     reads = [kind for each in enabled for kind in each.rule.reads]
     inventory = read_inputs(settings, registry.kinds, reads)
     suppressions = Suppressions(settings, inventory.targets)
-    errors = list(inventory.errors)
+    crashes: list[Problem] = []
     autoscalers: list[Autoscaler] = []
     items: list[Item] = []
     for cluster in clusters_of(inventory, settings, registry.kinds):
-        raised, crashes = run_rules(cluster, enabled, registry)
+        raised, crashed = run_rules(cluster, enabled, registry)
         own = items_of(cluster.target, raised, settings)
         suppressions.read_annotations(cluster, own)
         items += own
-        errors += crashes
+        crashes += crashed
         autoscalers.append(cluster.autoscaler)
 
-    located = items if suppressions.need_locations else []
-    _prepare(located, settings)
+    errors = [*inventory.errors, *crashes]
+    _prepare(items if suppressions.need_locations else [], settings)
     standing = [item for item in items if not suppressions.hide(item)]
-    idle = registry.rules.keys() - {
-        each.rule.name for each in enabled if errors == inventory.errors
-    }
+    idle = registry.rules.keys() - {each.rule.name for each in enabled if not crashes}
     coverage = Coverage(settings, inventory, registry.rules, idle)
     notices = [*inventory.notices, *autoscaler_notices(autoscalers)]
     if settings.write_baseline:

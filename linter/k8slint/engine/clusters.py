@@ -7,6 +7,8 @@ from functools import partial
 from k8slint.autoscalers.detection import evidence_in, resolve
 from k8slint.core.objects import GroupKind
 from k8slint.core.settings import Autoscaler, Settings
+from k8slint.core.results import Problem
+from k8slint.engine.plugins import describe
 from k8slint.inputs.inventory import Inventory, take_inventory
 from k8slint.inputs.skimming import CRD, CRD_SCHEMAS
 from k8slint.model.cluster import Cluster
@@ -30,7 +32,13 @@ def clusters_of(inventory: Inventory, settings: Settings, kinds: Kinds) -> Itera
         if own and not any(item.version for item in own):
             own = [item for item in everywhere if item.name in {each.name for each in own}]
         choice = settings.autoscaler.over(target.autoscaler.over(settings.configured_autoscaler))
-        yield Cluster(target, kinds, resolve(choice, own or everywhere), settings, now)
+        try:
+            cluster = Cluster(target, kinds, resolve(choice, own or everywhere), settings, now)
+        except Exception as error:  # A plugin's workload kind runs its own code here.
+            message = f"its workloads could not be modelled: {describe(error)}"
+            inventory.errors.append(Problem(target.name, None, message))
+            continue
+        yield cluster
 
 
 def describe_autoscalers(autoscalers: Sequence[Autoscaler]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from k8slint.core.findings import Finding, Related, Rule, Severity
+from k8slint.core.objects import Place
 from k8slint.core.results import Problem
 from k8slint.engine.plugins import Registry, describe
 from k8slint.engine.selection import Enabled
@@ -58,14 +59,30 @@ def _folded(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each field to edit, and in a dump one for each controller."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
-        if not isinstance(finding, Finding):
-            raise TypeError(f"it gave a {type(finding).__name__}, not a Finding")
+        _check_types(finding)
         place, subject = finding.place, finding.place.subject
         key: object = (place.object, place.path, place.written, finding.key)
         if subject.live and (owner := controller_of(subject)):
             key = (subject.namespace, owner.group_kind, owner.name, finding.key)
         groups.setdefault(key, []).append(finding)
     return [_as_one(group) for group in groups.values()]
+
+
+def _check_types(finding: Finding) -> None:
+    """A plugin's mistake is laid at its door here, and not met later in a report."""
+    if not isinstance(finding, Finding):
+        raise TypeError(f"it gave a {type(finding).__name__}, not a Finding")
+    texts = [finding.message, finding.label, finding.consequence, finding.help, finding.key]
+    places = [finding.place, *(edit.place for edit in (finding.fix.edits if finding.fix else ()))]
+    for each in finding.related:
+        texts.append(each.message)
+        places.append(each.place)
+    if not all(isinstance(place, Place) for place in places):
+        raise TypeError("a finding's place must come from `.at(...)`")
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("a finding's words must be strings")
+    if not isinstance(finding.severity, Severity | None):
+        raise TypeError("a finding's level must be a Severity")
 
 
 def _as_one(group: list[Finding]) -> Finding:

@@ -20,6 +20,8 @@ from k8slint.inputs.manifests import Manifest, read_file, read_text, target_of
 from k8slint.inputs.paths import is_within, real
 from k8slint.inputs.scope import Changes, Scope, scope_of
 
+_PATCH = re.compile(r"(?<![a-z])patch")
+
 
 @dataclass(slots=True)
 class Inventory:
@@ -167,7 +169,7 @@ def _without_patches(manifest: Manifest, found: Found) -> tuple[Manifest, str]:
     path = manifest.path
     if manifest.objects and "patch" in path and path not in found.named:
         holders = [folder for folder in found.kustomizations if is_within(path, folder)]
-        if any("patch" in os.path.relpath(path, folder) for folder in holders):
+        if any(_PATCH.search(os.path.relpath(path, folder)) for folder in holders):
             return Manifest(path), "looks like a patch, and no kustomization names it"
     patches = [obj for obj in manifest.objects if obj.group == "apps" and _is_patch(obj)]
     if not patches:
@@ -183,4 +185,4 @@ def _is_patch(obj: Object) -> bool:
         return False
     containers = entries(obj.get("spec", "template", "spec", "containers"))
     is_whole = containers and all("image" in container for _, container in containers)
-    return not is_whole or bool(re.search("patch", os.path.basename(obj.document.file.path)))
+    return not is_whole or bool(_PATCH.search(os.path.basename(obj.document.file.path)))

@@ -1,0 +1,24 @@
+# Copy to .github/workflows/k8slint.yml. OWNER is whoever hosts your copy of k8slint.
+name: k8slint
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  k8slint:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: OWNER/k8slint@main  # Pin a commit here, and the linter is pinned with it.
+        id: k8slint
+        with:
+          fail-on: warning
+          sarif-file: k8slint.sarif
+      - if: ${{ !cancelled() }}
+        env:
+          FINDINGS: ${{ steps.k8slint.outputs.findings }}
+        run: echo "k8slint reported $FINDINGS findings"

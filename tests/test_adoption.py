@@ -1,0 +1,169 @@
+"""The pre-commit hook and the Action, run for real, and a team's first day with them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from charts import chart
+from github_runner import run_action
+from support import ROOT, budget, deployment, git, hpa, k8slint, need, pod, stream, write
+
+
+@pytest.fixture(scope="module")
+def runner(checkout, tmp_path_factory):
+    """The Action, installed once, in a workspace that tries to stand in for Python's modules."""
+    temp, workspace = tmp_path_factory.mktemp("runner"), tmp_path_factory.mktemp("workspace")
+    write(dict.fromkeys(("venv.py", "pip.py"), "raise SystemExit(9)"), workspace)
+    job = run_action(checkout, temp, workspace, steps=slice(1))
+    assert job.status == 0, job.log
+    return partial(run_action, checkout, temp, steps=slice(1, None))
+
+
+@pytest.fixture
+def team(here, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.mktemp("pre-commit")))
+    git("init")
+    return here
+
+
+def commit():
+    git("add", "--all")
+    git("commit", "--message", "change", "--allow-empty")
+
+
+def pre_commit(*arguments):
+    git("add", "--all")
+    command = [sys.executable, "-m", "pre_commit", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stdout
+    return done.returncode, done.stdout
+
+
+def use_hooks(checkout, hook):
+    revision = git("rev-parse", "HEAD", cwd=checkout).strip()
+    repos = [{"repo": str(checkout), "rev": revision, "hooks": [{"id": hook}]}]
+    write({".pre-commit-config.yaml": json.dumps({"repos": repos})})
+
+
+def test_try_repo_sees_the_budget_that_a_deployment_broke(team, checkout):
+    write({"k8s/web.yaml": deployment(replicas=3), "k8s/pdb.yaml": budget()})
+    commit()
+    write({"k8s/web.yaml": deployment(replicas=2)})
+    status, output = pre_commit("try-repo", checkout, "k8slint")
+    assert (status, "--> k8s/pdb.yaml:6:3" in output) == (1, True)
+
+
+def test_the_hooks(team, checkout):
+    write(
+        {
+            "k8s/web.yaml": deployment(replicas=None),
+            "k8s/hpa.yaml": hpa(),
+            "k8s/api.yaml": deployment("api"),
+        }
+    )
+    write({"k8s/old.yaml": pod()})
+    use_hooks(checkout, "k8slint")
+    commit()
+    write({"README.md": "words", "-odd.txt": ""})
+    assert pre_commit("run")[0] == 0
+    commit()
+    os.remove("k8s/web.yaml")
+    status, output = pre_commit("run")
+    assert (status, "[scale-target-missing]" in output) == (1, True)
+    commit()
+    assert pre_commit("run", "--from-ref", "HEAD~1", "--to-ref", "HEAD")[0] == 1
+
+    use_hooks(checkout, "k8slint-fix")
+    shutil.rmtree("k8s")
+    commit()
+    marked = pod().replace(
+        "  name", "  annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: true}\n  name", 1
+    )
+    write({"k8s/pod.yaml": marked})
+    assert "files were modified" in pre_commit("run")[1]
+    assert Path("k8s/pod.yaml").read_text() == marked.replace("true", '"true"')
+    assert pre_commit("run")[0] == 0
+
+
+def test_the_action_annotates_summarises_and_counts(team, runner):
+    write({"my apps/a.yaml": stream(pod(), deployment(), budget()), "other/b.yaml": pod("b")})
+    write({"k8slint/__init__.py": "raise SystemExit(9)"})
+    job = runner(team, {"paths": "my apps\n", "sarif-file": "out/k.sarif"})
+    assert job.outputs == {
+        "errors": "1",
+        "warnings": "1",
+        "notes": "0",
+        "findings": "2",
+        "problems": "0",
+        "exit-code": "1",
+    }
+    assert [command.partition(",")[0] for command in job.commands] == [
+        "::warning file=my apps/a.yaml",
+        "::error file=my apps/a.yaml",
+    ]
+    assert (job.status, "| error | pdb-blocks-eviction |" in job.summary) == (1, True)
+    assert len(json.loads(Path("out/k.sarif").read_text())["runs"][0]["results"]) == 2
+    assert (
+        runner(
+            team, {"paths": "other 'my apps'", "fail-on": "error", "args": "--select bare-pod"}
+        ).status
+        == 0
+    )
+
+
+@pytest.mark.parametrize("name", ["paths", "config", "baseline", "fail-on", "args"])
+def test_the_actions_inputs_stay_text(name, team, runner):
+    write({"a.yaml": pod()})
+    for text in (
+        "$(touch ran) `touch ran`; touch ran",
+        '"; touch ran; echo "\n::add-mask::x\'',
+        "gone",
+    ):
+        job = runner(team, {name: text})
+        assert (job.status, job.outputs["exit-code"], os.path.exists("ran")) == (2, "2", False)
+        assert job.commands
+        assert all(command.startswith(("::error ", "::warning ")) for command in job.commands)
+
+
+def test_the_workflows_pass_actionlint(team):
+    need("actionlint")
+    example = (ROOT / "examples/workflow.yml").read_text().replace("OWNER/k8slint@main", "./")
+    write(
+        {".github/workflows/example.yml": example, "action.yml": (ROOT / "action.yml").read_text()}
+    )
+    shutil.copy(ROOT / ".github/workflows/ci.yml", ".github/workflows")
+    done = subprocess.run(["actionlint"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_first_day(team, checkout, runner):
+    need("helm")
+    chart("charts/shop")
+    write({f"k8s/pod-{n}.yaml": pod(f"old-{n}") for n in range(299)})
+    assert k8slint("init").returncode == 0
+    assert "1 error and 299 warnings" in k8slint().stdout
+
+    assert k8slint("--write-baseline", ".k8slint-baseline.json").returncode == 0
+    write({".k8slint.yaml": Path(".k8slint.yaml").read_text().replace("# baseline:", "baseline:")})
+    use_hooks(checkout, "k8slint")
+    assert (k8slint().returncode, pre_commit("run")[0], runner(team).status) == (0, 0, 0)
+    commit()
+
+    write({"k8s/new.yaml": pod("new")})
+    status, output = pre_commit("run")
+    assert (status, output.count("warning[bare-pod]"), "Pod new" in output) == (1, 1, True)
+    job = runner(team)
+    assert (job.status, len(job.commands), job.outputs["findings"]) == (1, 1, "1")
+
+    write(
+        {"k8s/new.yaml": "# k8slint: ignore[bare-pod] deleted after the migration\n" + pod("new")}
+    )
+    job = runner(team, {"args": "--fail-on note"})
+    assert (pre_commit("run")[0], job.status) == (0, 0)
+    assert "1 suppressed and 300 in the baseline" in job.summary

@@ -1,0 +1,109 @@
+"""House rules in the configuration."""
+
+import pytest
+
+from support import deployment, found, k8slint, pod, report, stream, write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+TEAM = """\
+policies:
+- name: team-label
+  kinds: [Deployment, /Service]
+  message: name the owning team
+  help: add a `team` label
+  schema: {properties: {metadata: {required: [labels], properties: {labels: {required: [team]}}}}}
+"""
+PINNED = """\
+policies:
+- name: pinned-image
+  applies-to: pod-template
+  severity: error
+  schema:
+    $defs: {image: {pattern: "@sha256:"}}
+    properties:
+      spec: {properties: {containers: {items: {properties: {image: {$ref: "#/$defs/image"}}}}}}
+"""
+SERVICE = "apiVersion: v1\nkind: Service\nmetadata:\n  name: s\n  labels: {app: s}\n"
+CRON_JOB = """\
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: nightly}
+spec:
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          containers:
+          - {name: a, image: "a@sha256:0"}
+          - name: b
+            image: b
+"""
+
+
+def test_a_policy_on_objects_of_any_kind():
+    labelled = deployment("api").replace("  name: api", "  name: api\n  labels: {team: a}", 1)
+    write({".k8slint.yaml": TEAM, "a.yaml": stream(deployment(), SERVICE, labelled)})
+    result = report(".")
+    assert found(result) == ["team-label a.yaml:3", "team-label a.yaml:18"]
+    assert result["findings"][1]["message"] == "Service s: name the owning team"
+    assert result["findings"][1]["label"] == "`metadata.labels.team` is required"
+
+
+def test_a_policy_on_the_pod_template_of_every_workload_kind():
+    write({".k8slint.yaml": PINNED, "a.yaml": CRON_JOB, "b.yaml": pod(), "c.yaml": deployment()})
+    result = report(".", "--select", "pinned-image")
+    assert found(result) == [f"pinned-image {at}" for at in ("a.yaml:12", "b.yaml:6", "c.yaml:12")]
+    assert {finding["severity"] for finding in result["findings"]} == {"error"}
+
+
+def test_a_policy_is_a_rule_like_any_other():
+    write({".k8slint.yaml": TEAM, "a.yaml": SERVICE})
+    assert "team-label" in k8slint("rules").stdout
+    assert "required: [team]" in k8slint("explain", "team-label").stdout
+    assert '"id": "team-label"' in k8slint(".", "--format", "sarif").stdout
+    assert report(".", "--ignore", "team-label")["status"] == 0
+    write({".k8slint.yaml": TEAM + "rules: {team-label: note}"})
+    assert report(".")["status"] == 0
+    write(
+        {".k8slint.yaml": TEAM, "a.yaml": SERVICE.replace("s}", "s} # k8slint: ignore[team-label]")}
+    )
+    assert report(".")["summary"]["suppressed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ("name: a, schema: {type: text}", "not valid JSON Schema"),
+        ("name: a, schema: {pattern: '['}", "not valid JSON Schema"),
+        ("name: a, schema: {$ref: '#/$defs/gone'}", "leads nowhere"),
+        ("name: a, schema: {$ref: '#'}", "leads in a circle"),
+        ("name: a, schema: {properties: {a: {$ref: 'URL/s.json'}}}", "nothing is ever downloaded"),
+        ("name: bare-pod, schema: {}", "the name of another rule"),
+        ("name: Not A Name, schema: {}", "lower-case words"),
+    ],
+)
+def test_a_broken_policy_is_a_configuration_error(fields, words, repository):
+    url, asked = repository
+    write({".k8slint.yaml": f"policies:\n- {{{fields.replace('URL', url)}}}", "a.yaml": pod()})
+    done = k8slint(".")
+    assert (done.returncode, asked) == (2, [])
+    assert done.stderr.startswith("error: .k8slint.yaml:2: ")
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    "data",
+    ["\n  password: hunter2", " {a: hunter2, password: hunter2}", "\n  password: |\n    hunter2"],
+)
+@pytest.mark.parametrize("schema", ["{type: array}", "{properties: {password: {enum: [hunter]}}}"])
+def test_a_policy_never_shows_a_secrets_value(data, schema):
+    policy = f"policies: [{{name: a, kinds: [Secret], schema: {{properties: {{stringData: {schema}}}}}}}]"
+    write(
+        {
+            ".k8slint.yaml": policy,
+            "a.yaml": f"apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData:{data}\n",
+        }
+    )
+    done = k8slint(".")
+    assert (done.returncode, "hunter2" in done.stdout) == (1, False)

@@ -1,0 +1,189 @@
+"""Comments, annotations, entries in the configuration, and the baseline."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from support import budget, deployment, found, git, k8slint, pod, report, rules_of, stream, write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+IGNORE = "# k8slint: ignore[pdb-blocks-eviction] by hand"
+BLOCKED = stream(deployment(), budget())
+NOTES = ("--min-severity", "note")
+KNOWN = ("--baseline", "known.json")
+
+
+def check(text, *arguments):
+    write({"app.yaml": text})
+    return rules_of(report(".", *NOTES, *arguments))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BLOCKED.replace("minAvailable: 2", f"minAvailable: 2  {IGNORE}"),
+        BLOCKED.replace("  minAvailable", f"  {IGNORE}\n  # and more\n  minAvailable"),
+        BLOCKED.replace("---\n", f"---\n{IGNORE.replace('ignore', 'ignore-document')}\n"),
+        IGNORE.replace("ignore", "ignore-file") + "\n" + BLOCKED,
+        BLOCKED.replace(
+            "minAvailable: 2", "minAvailable: 2 #k8slint:ignore[ pdb-blocks-eviction ]"
+        ).replace("\n", "\r\n"),
+        "# k8slint: ignore[bare-pod]\n" + pod(),
+        pod().replace("  name", "  annotations: {k8slint/ignore: bare-pod}\n  name", 1),
+        deployment(pod_spec="nodeName: a").replace(
+            "      labels", "      annotations: {k8slint/ignore: pinned-to-node}\n      labels"
+        ),
+    ],
+)
+def test_what_suppresses(text):
+    write({"app.yaml": text})
+    result = report(".", *NOTES)
+    assert (found(result), result["summary"]["suppressed"], result["status"]) == ([], 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            BLOCKED.replace("spec:\n  minA", f"spec:  {IGNORE}\n  minA"),
+            "matches no `pdb-blocks-eviction`",
+        ),
+        (IGNORE.replace("ignore", "ignore-document") + "\n" + BLOCKED, "matches no"),
+        (BLOCKED.replace("minAvailable: 2", "minAvailable: 2 # k8slint: ignore"), "names no rule"),
+        (
+            BLOCKED.replace(
+                "minAvailable: 2", f"minAvailable: 2 {IGNORE.replace('blocks', 'block')}"
+            ),
+            "did you mean",
+        ),
+        (
+            BLOCKED.replace(
+                "  name", "  annotations: {k8slint/ignore: pdb-blocks-eviction}\n  name", 1
+            ),
+            "annotation matches no",
+        ),
+    ],
+)
+def test_a_dead_suppression_is_reported(text, words):
+    assert sorted(check(text)) == ["pdb-blocks-eviction", "unused-suppression"]
+    assert words in k8slint(".", *NOTES).stdout
+
+
+def test_a_comment_inside_a_string_is_text():
+    data = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: |\n    # k8slint: ignore-file[bare-pod]\n"
+    assert check(stream(data + "  b: 'x # k8slint: ignore-file[bare-pod]'\n", pod())) == [
+        "bare-pod"
+    ]
+
+
+def test_a_rule_that_did_not_run_leaves_its_suppressions_alone():
+    assert check(f"{IGNORE}\n{deployment()}", "--ignore", "pdb-blocks-eviction") == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "left"),
+    [
+        ("rule: bare-pod", []),
+        ("rule: [bare-pod], name: 'a*'", ["b"]),
+        ("kind: Pod, namespace: lab", ["a"]),
+        ("path: tools/", ["b"]),
+        ("path: './b.yaml'", ["a"]),
+        ("target: '.'", []),
+        ("kind: Pod, expires: 2027-06-01", []),
+        ("kind: Pod, expires: 2027-05-31", ["", "b", "a"]),
+        ("kind: Job", ["", "b", "a"]),
+    ],
+)
+def test_entries_in_the_configuration(fields, left):
+    write({"tools/a.yaml": pod("a"), "b.yaml": pod("b", "lab")})
+    write({".k8slint.yaml": f"suppress:\n- {{{fields}, reason: known}}"})
+    result = report(".", *NOTES, "--at", "2027-06-01T23:00:00Z")
+    assert [finding["object"]["name"] for finding in result["findings"]] == left
+
+
+def test_an_entry_is_called_unused_only_by_a_run_that_saw_everything():
+    write({"k8s/a.yaml": deployment(), ".k8slint.yaml": "suppress: [{rule: bare-pod, reason: x}]"})
+    assert found(report("k8s", *NOTES)) == ["unused-suppression .k8slint.yaml:1"]
+    write({"tools/b.yaml": pod()})
+    assert found(report("k8s", *NOTES)) == found(report("--changed", "k8s/a.yaml", *NOTES)) == []
+
+
+def record(*arguments):
+    done = k8slint(*(arguments or ["."]), "--write-baseline", "known.json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(Path("known.json").read_text())
+
+
+def test_a_baseline_is_sorted_and_survives_moved_lines():
+    write({"b.yaml": BLOCKED, "a.yaml": pod()})
+    assert record() == {
+        "version": 1,
+        "entries": [
+            {"source": "a.yaml", "rule": "bare-pod", "object": "Pod debug", "key": ""},
+            {
+                "source": "b.yaml",
+                "rule": "pdb-blocks-eviction",
+                "object": "PodDisruptionBudget web",
+                "key": record()["entries"][1]["key"],
+                "with": ["Deployment web"],
+            },
+        ],
+    }
+    write({"b.yaml": "# moved\n" + stream(budget(), deployment())})
+    result = report(".", *KNOWN, *NOTES)
+    assert (found(result), result["summary"]["baselined"], result["status"]) == ([], 2, 0)
+
+
+def test_a_baseline_never_hides_another_object():
+    twins = [deployment(name, app="web") for name in ("a", "b", "c")]
+    write({"app.yaml": stream(pod(), *twins[:2])})
+    record()
+    assert check(stream(pod(), pod("second"), *twins[:2]), *KNOWN) == ["bare-pod"]
+    assert "selector-overlap" in check(stream(pod(), *twins), *KNOWN)
+    assert sorted(check(stream(pod("renamed"), *twins[:2]), *KNOWN)) == [
+        "bare-pod",
+        "unused-suppression",
+    ]
+
+
+def test_a_baseline_works_from_any_folder_of_the_repository():
+    write({"k8s/pod.yaml": pod()})
+    git("init")
+    record()
+    assert report("pod.yaml", "--baseline", "../known.json", cwd="k8s")["status"] == 0
+
+
+def test_writing_keeps_what_the_run_did_not_look_at():
+    write({"a/pod.yaml": pod("a"), "b/pod.yaml": pod("b"), "c/pod.yaml": pod("c")})
+    record()
+    write({"a/pod.yaml": deployment()})
+    os.remove("c/pod.yaml")
+    assert [entry["object"] for entry in record("a")["entries"]] == ["Pod b", "Pod c"]
+    assert len(record(".", "--ignore", "bare-pod")["entries"]) == 2
+    assert [entry["object"] for entry in record()["entries"]] == ["Pod b"]
+
+
+def test_an_incomplete_run_writes_no_baseline():
+    write({"a.yaml": pod(), "b.yaml": "apiVersion: v1\nkind: ["})
+    assert k8slint(".", "--write-baseline", "known.json").returncode == 2
+    assert not os.path.exists("known.json")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("{", "not a baseline"),
+        ('{"name": "package"}', "not a baseline"),
+        ('{"version": 2, "entries": []}', "version 2"),
+        ('{"version": 1, "entries": [{"rule": 1}]}', "entry 1 needs"),
+    ],
+)
+def test_a_file_that_is_no_baseline_is_neither_used_nor_replaced(content, words):
+    write({"a.yaml": pod(), "known.json": content})
+    for option in ("--baseline", "--write-baseline"):
+        done = k8slint("a.yaml", option, "known.json")
+        assert (done.returncode, words in done.stderr) == (2, True)
+    assert Path("known.json").read_text() == content
