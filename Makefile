@@ -3,7 +3,7 @@ BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
 export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH)
 
-.PHONY: demo test lint tools conformance docs
+.PHONY: demo test lint tools conformance bench fuzz docs
 
 demo: .venv/.installed
 	$(BIN)/k8slint examples/shop --fail-on never
@@ -22,6 +22,13 @@ tools: .tools/.installed
 
 conformance: .venv/.dev
 	$(BIN)/pytest tests/conformance
+
+bench: .venv/.installed
+	$(BIN)/python benchmarks/bench.py $(ONLY)
+
+fuzz: .venv/.dev
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python tests/fuzz.py -max_total_time=$(or $(SECONDS),300)
 
 docs: .venv/.installed
 	$(BIN)/python docs/rule_pages.py

@@ -3,6 +3,7 @@
 python benchmarks/bench.py [NAME...]
 """
 
+import compileall
 import json
 import os
 import shutil
@@ -15,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dump import write_dump
-from trees import write_charts, write_fleet, write_twins
+from trees import MAKE_FLEET, SHARED, write_charts, write_fleet, write_twins
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared/corpus/rendered"
+CORPUS = SHARED / "corpus/rendered"
 K8SLINT = [str(Path(sys.executable).with_name("k8slint"))]
 CHECK = [*K8SLINT, "--no-config", "--no-cache"]
 IMPORTS = [sys.executable, "-c", "import ruamel.yaml, pluggy, argparse, importlib.metadata"]
@@ -108,9 +109,9 @@ def again(scratch: Path) -> Iterator[str]:
 
 WORK: dict[Callable[[Path], Iterator[str]], tuple[str | Path, ...]] = {
     charts: ("conftest", CORPUS),
-    fleet: ("conftest",),
+    fleet: ("conftest", MAKE_FLEET),
     one_chart: (CORPUS,),
-    growth: (),
+    growth: (MAKE_FLEET,),
     dump: (),
     again: ("helm",),
 }
@@ -120,6 +121,9 @@ def main(names: Sequence[str]) -> None:
     known = {work.__name__: work for work in WORK}
     if unknown := [name for name in names if name not in known]:
         raise SystemExit(f"unknown benchmark '{unknown[0]}'; choose from {', '.join(known)}")
+    # As installing from a wheel does. An editable install may never get to write its bytecode.
+    for package in ("linter", "rules"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     print("| Work | Result | k8slint | Yardstick |\n|---|---|---|---|")
     for name in names or known:
         needs = WORK[known[name]]

@@ -1,82 +1,25 @@
 """Writes the trees that the benchmarks read."""
 
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
-SERVICE = """\
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: {name}
-  namespace: fleet
-spec:
-  selector:
-    matchLabels:
-      app.kubernetes.io/instance: fleet
-      app.kubernetes.io/name: {label}
-  template:
-    metadata:
-      labels:
-        app.kubernetes.io/instance: fleet
-        app.kubernetes.io/managed-by: platform
-        app.kubernetes.io/name: {label}
-    spec:
-      containers:
-        - name: app
-          image: registry.example.com/{name}:1.0
-          ports:
-            - containerPort: 8080
-          resources:
-            requests:
-              cpu: 100m
-              memory: 128Mi
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: {name}
-  namespace: fleet
-spec:
-  maxUnavailable: {unavailable}
-  selector:
-    matchLabels:
-      app.kubernetes.io/instance: fleet
-      app.kubernetes.io/name: {label}
----
-apiVersion: autoscaling/v2
-kind: HorizontalPodAutoscaler
-metadata:
-  name: {name}
-  namespace: fleet
-spec:
-  scaleTargetRef:
-    apiVersion: apps/v1
-    kind: Deployment
-    name: {name}
-  minReplicas: 3
-  maxReplicas: 10
-  metrics:
-    - type: Resource
-      resource:
-        name: cpu
-        target:
-          type: Utilization
-          averageUtilization: 70
-"""
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+MAKE_FLEET = SHARED / "tools/make-fleet"
 
 
-def write_fleet(folder: Path, count: int, label: str | None = None) -> None:
-    """A file for each service, all in one namespace. One budget in a hundred blocks eviction."""
-    folder.mkdir()
-    for index in range(count):
-        name = f"service-{index:05}"
-        text = SERVICE.format(name=name, label=label or name, unavailable=min(index % 100, 1))
-        (folder / f"{name}.yaml").write_text(text)
+def write_fleet(folder: Path, count: int) -> None:
+    """A file for each service, with a Deployment, a budget and an HPA, all in one namespace."""
+    subprocess.run([sys.executable, MAKE_FLEET, str(count), folder], check=True)
 
 
 def write_twins(folder: Path, count: int) -> None:
-    write_fleet(folder, count, label="same")
+    """The same, with one selector for all."""
+    write_fleet(folder, count)
+    for file in folder.iterdir():
+        file.write_text(re.sub(r"/name: .*", "/name: same", file.read_text()))
 
 
 def write_charts(folder: Path, count: int) -> None:

@@ -79,4 +79,7 @@ def overlay(folder, rest="", files=None, uses="../base"):
 
 
 def scale(replicas):
-    return f"apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: web}}\nspec:\n  replicas: {replicas}\n"
+    return (
+        f"apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: web}}\nspec:\n"
+        f"  replicas: {replicas}\n"
+    )

@@ -77,7 +77,8 @@ def test_paths_and_excludes_are_relative_to_the_file():
 def test_flags_beat_the_file():
     write({"app.yaml": stream(pod(), deployment(), budget())})
     configure(
-        "rules: {bare-pod: off, pdb-blocks-eviction: note}\nautoscaler: {name: karpenter}\nnamespace: a"
+        "rules: {bare-pod: off, pdb-blocks-eviction: note}\n"
+        "autoscaler: {name: karpenter}\nnamespace: a"
     )
     assert report(".")["status"] == 0
     result = report(
@@ -114,7 +115,10 @@ def test_targets_give_a_chart_its_environments_and_each_its_autoscaler():
 
 def test_an_in_house_kind():
     write({"farm.yaml": stream(FARM, budget())})
-    kind = "workload-kinds:\n- {group: farm.example.com, kind: RenderFarm, template: spec.worker, replicas: spec.size, pod-owner: %s}"
+    kind = (
+        "workload-kinds:\n- {group: farm.example.com, kind: RenderFarm, template: "
+        "spec.worker, replicas: spec.size, pod-owner: %s}"
+    )
     configure(kind % "RenderFarm")
     assert rules_of(report(".")) == ["custom-controller", "pdb-blocks-eviction"]
     configure(kind % "StatefulSet")

@@ -27,7 +27,10 @@ pytestmark = pytest.mark.usefixtures("here")
 SAFE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 UNSAFE = ("--fix", "--unsafe-fixes")
 SCRATCH = deployment(pod_spec="volumes: [{name: a, emptyDir: {}}, {name: b, emptyDir: {}}]")
-FOREVER = "tolerations:\n      - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute%s}"
+FOREVER = (
+    "tolerations:\n      - {key: node.kubernetes.io/unreachable, operator: Exists, effect: "
+    "NoExecute%s}"
+)
 
 
 def annotated(line, text=SCRATCH):
@@ -115,7 +118,8 @@ def test_modes_and_links_are_kept():
 def test_a_file_that_changed_meanwhile_is_not_written():
     meddle = (
         "from k8slint import *\nruns = []\n@rule('meddle', Severity.NOTE)\ndef meddle(cluster):\n"
-        "    runs.append(1)\n    if len(runs) == 2:\n        print('# mine', file=open('a.yaml', 'a'))\n"
+        "    runs.append(1)\n    if len(runs) == 2:\n"
+        "        print('# mine', file=open('a.yaml', 'a'))\n"
         "@hookimpl\ndef k8slint_rules():\n    return [meddle]\n"
     )
     write({"p.py": meddle})

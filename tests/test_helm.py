@@ -51,13 +51,16 @@ def test_the_last_layer_of_values_is_named():
 @pytest.mark.parametrize(
     "limit",
     [
-        "{{- if .Values.no }}\n  minAvailable: 2\n  {{- else }}\n  minAvailable: 2 # here\n  {{- end }}",
-        "{{- if .Values.replicas }}\n  minAvailable: 2 # here\n  {{- else }}\n  minAvailable: 2\n  {{- end }}",
+        "{{- if .Values.no }}\n  minAvailable: 2\n  {{- else }}\n"
+        "  minAvailable: 2 # here\n  {{- end }}",
+        "{{- if .Values.replicas }}\n  minAvailable: 2 # here\n  {{- else }}\n"
+        "  minAvailable: 2\n  {{- end }}",
         "{{- range $k, $v := .Values.budget }}\n  {{ $k }}: {{ $v }} # here\n  {{- end }}",
         "{{- /* }}\n  minAvailable: 1 */}}\n  {{- toYaml .Values.budget | nindent 2 }} # here",
         '{{ include "limit" . | trim }} # here',
         '{{ if true }}minAvailable: {{ "}}" | len -}} {{ end }} # here',
-        '{{- with .Values.budget }}\n  {{- $n := .minAvailable }}\n  "minAvailable": {{ $n }} # here\n  {{- end }}',
+        "{{- with .Values.budget }}\n  {{- $n := .minAvailable }}\n"
+        '  "minAvailable": {{ $n }} # here\n  {{- end }}',
     ],
 )
 def test_lines_are_right_through_conditionals_ranges_and_helpers(limit):
@@ -179,7 +182,10 @@ def test_an_absent_dependency_makes_the_target_partial_only_if_it_is_on(reposito
 
 
 def test_a_slow_render_is_stopped_and_the_rest_is_checked():
-    forever = "{{ range until 9999 }}{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end }}{{ end }}"
+    forever = (
+        "{{ range until 9999 }}{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end "
+        "}}{{ end }}"
+    )
     chart(more={"templates/slow.yaml": forever})
     write({"pod.yaml": pod()})
     result = report(".", "--render-timeout", "1")
@@ -245,7 +251,10 @@ def test_a_remote_dependency_is_fetched_only_on_request(repository):
 def test_a_remote_release_is_fetched_only_on_request(repository):
     url, asked = repository
     source = f"{{repoURL: '{url}', chart: shop, targetRevision: 1.0.0}}"
-    app = f"apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: a}}\nspec:\n  source: {source}\n"
+    app = (
+        f"apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: a}}\nspec:\n"
+        f"  source: {source}\n"
+    )
     write({"app.yaml": app})
     assert "is remote; --fetch allows it" in report(".")["skipped"][0]["reason"]
     assert asked == []

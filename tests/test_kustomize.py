@@ -150,7 +150,10 @@ def test_what_is_remote_is_left_out_and_listed(repository):
 
 def test_a_plugin_is_never_run(here):
     function = f"config.kubernetes.io/function: 'exec: {{path: {here}/run.sh}}'"
-    config = f"apiVersion: example.com/v1\nkind: Maker\nmetadata:\n  name: m\n  annotations:\n    {function}\n"
+    config = (
+        f"apiVersion: example.com/v1\nkind: Maker\nmetadata:\n  name: m\n  annotations:\n"
+        f"    {function}\n"
+    )
     base(replicas=2)
     overlay("dev", "generators: [g.yaml]", {"g.yaml": config})
     write({"run.sh": f"#!/bin/sh\ntouch {here}/ran\n"})
@@ -165,7 +168,9 @@ def test_a_local_helm_chart_is_traced_to_its_template():
     chart("app/charts/shop")
     write(
         {
-            "app/kustomization.yaml": "helmCharts:\n- name: shop\n  releaseName: r\n  valuesInline:\n    replicas: 1\n"
+            "app/kustomization.yaml": (
+                "helmCharts:\n- name: shop\n  releaseName: r\n  valuesInline:\n    replicas: 1\n"
+            )
         }
     )
     result = report(".")
@@ -230,8 +235,14 @@ def test_a_base_is_fixed_only_if_all_its_users_agree():
 
 def test_a_patch_is_fixed_in_place():
     base()
-    patch = "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\nspec:\n  minAvailable: 3\n"
-    mark = "  template:\n    metadata:\n      annotations:\n        cluster-autoscaler.kubernetes.io/safe-to-evict: 'True'\n"
+    patch = (
+        "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\nspec:\n"
+        "  minAvailable: 3\n"
+    )
+    mark = (
+        "  template:\n    metadata:\n      annotations:\n"
+        "        cluster-autoscaler.kubernetes.io/safe-to-evict: 'True'\n"
+    )
     overlay(
         "dev",
         "patches:\n- patch: |\n" + indented(scale(3) + mark) + "- path: p.yaml\n",

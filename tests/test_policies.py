@@ -98,7 +98,10 @@ def test_a_broken_policy_is_a_configuration_error(fields, words, repository):
 )
 @pytest.mark.parametrize("schema", ["{type: array}", "{properties: {password: {enum: [hunter]}}}"])
 def test_a_policy_never_shows_a_secrets_value(data, schema):
-    policy = f"policies: [{{name: a, kinds: [Secret], schema: {{properties: {{stringData: {schema}}}}}}}]"
+    policy = (
+        f"policies: [{{name: a, kinds: [Secret], schema: {{properties: {{stringData: "
+        f"{schema}}}}}}}]"
+    )
     write(
         {
             ".k8slint.yaml": policy,

@@ -73,7 +73,10 @@ def test_a_dead_suppression_is_reported(text, words):
 
 
 def test_a_comment_inside_a_string_is_text():
-    data = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: |\n    # k8slint: ignore-file[bare-pod]\n"
+    data = (
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: |\n"
+        "    # k8slint: ignore-file[bare-pod]\n"
+    )
     assert check(stream(data + "  b: 'x # k8slint: ignore-file[bare-pod]'\n", pod())) == [
         "bare-pod"
     ]

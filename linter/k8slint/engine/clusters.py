@@ -6,8 +6,8 @@ from functools import partial
 
 from k8slint.autoscalers.detection import evidence_in, resolve
 from k8slint.core.objects import GroupKind
-from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.results import Problem
+from k8slint.core.settings import Autoscaler, Settings
 from k8slint.engine.plugins import describe
 from k8slint.inputs.inventory import Inventory, take_inventory
 from k8slint.inputs.skimming import CRD, CRD_SCHEMAS
