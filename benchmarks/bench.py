@@ -42,12 +42,16 @@ class Cost:
 
 
 def cost_of(command: Sequence[object]) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
-        raise SystemExit(f"{command} ended with status {process.returncode}")
+    with tempfile.TemporaryFile() as said:
+        start = time.perf_counter()
+        process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=said)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        said.seek(0)
+        # A run that fails is quick, and must not pass for a result.
+        if (complaint := said.read().decode()) or process.returncode not in (0, 1):
+            raise SystemExit(f"{command} ended with status {process.returncode}:\n{complaint}")
     return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
@@ -104,7 +108,8 @@ def again(scratch: Path) -> Iterator[str]:
         write_charts(scratch / "charts", 60)
     command = [*K8SLINT, "--no-config", "--platform", "eks", tree or scratch / "charts"]
     first, [later] = cost_of(command), in_turns(5, command)
-    yield f"{first.seconds / later.seconds:.1f} times as fast as at first (aim: 10) | {later} | {first}"
+    ratio = first.seconds / later.seconds
+    yield f"{ratio:.1f} times as fast as at first (aim: 10) | {later} | {first}"
 
 
 WORK: dict[Callable[[Path], Iterator[str]], tuple[str | Path, ...]] = {

@@ -1,7 +1,6 @@
 """What `k8slint drain` found."""
 
-from dataclasses import dataclass
-
+from k8slint.core.records import dataclass
 from k8slint.core.results import Location, ObjectName, Problem, Skipped
 
 

@@ -1,10 +1,10 @@
 """Kubernetes objects, and places inside them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.documents import Document
+from k8slint.core.records import dataclass
 from k8slint.core.values import Fields, KeyPath, dig, has_path, mapping, string_map
 
 GroupKind = tuple[str, str]

@@ -1,10 +1,11 @@
 """What is deployed together."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Object, Unread
+from k8slint.core.records import dataclass
 from k8slint.core.settings import AutoscalerChoice
 
 

@@ -4,11 +4,12 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from k8slint.core.documents import STANDARD_INPUT, Origin
 from k8slint.core.objects import Object
+from k8slint.core.records import dataclass
 from k8slint.core.results import Diagnostic, Location, ObjectName, RelatedLocation
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target
@@ -21,7 +22,7 @@ from k8slint.inputs.paths import relative_to
 MOST_RELATED = 100
 
 
-@dataclass(frozen=True, slots=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Identity:
     """What a finding is known by. It outlasts moved lines and new versions of a chart."""
 

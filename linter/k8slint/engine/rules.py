@@ -1,10 +1,11 @@
 """Runs rules on one cluster, and settles which of their findings stand."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from k8slint.core.findings import Finding, Related, Rule, Severity
 from k8slint.core.objects import Place
+from k8slint.core.records import dataclass
 from k8slint.core.results import Problem
 from k8slint.engine.plugins import Registry, describe
 from k8slint.engine.selection import Enabled

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.objects import GroupKind, Object, Unread, group_of
+from k8slint.core.records import dataclass
 from k8slint.core.results import Problem
 from k8slint.core.targets import Target
 from k8slint.core.values import KeyPath, as_written, mapping, text

@@ -30,7 +30,11 @@ def header(source: str) -> GroupKind | None:
 
 def can_stay_unread(source: str, kind: str) -> bool:
     """Whether a document of a kind that nothing asked for is sound, and runs no pods."""
-    if kind.endswith("List") or (kind != "ConfigMap" and "containers" in source):
+    if (
+        kind.endswith("List")
+        or "k8slint/" in source
+        or (kind != "ConfigMap" and "containers" in source)
+    ):
         return False
     return not _DOUBTFUL.search(source) and surely_well_formed(source)
 

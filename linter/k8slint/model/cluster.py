@@ -1,11 +1,11 @@
 """The cluster that a target would make. Every join between objects is made here, once."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 from k8slint.core.objects import GroupKind, Object
+from k8slint.core.records import dataclass
 from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.targets import Target
 from k8slint.model import ordinals

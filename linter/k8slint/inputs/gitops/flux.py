@@ -3,11 +3,12 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
 from k8slint.core.objects import Object, Place
+from k8slint.core.records import dataclass
 from k8slint.core.values import as_written, entries, mapping, sequence, string_map, text
 from k8slint.inputs.discovery import kustomization_in, manifests_under
 from k8slint.inputs.gitops.sources import Surroundings, reference

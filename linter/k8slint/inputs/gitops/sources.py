@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from k8slint.core.objects import GroupKind, Object
+from k8slint.core.records import dataclass
 from k8slint.core.values import text
 from k8slint.inputs.helm.fetching import without_login
 from k8slint.inputs.manifests import Manifest

@@ -4,10 +4,11 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Place
+from k8slint.core.records import dataclass
 from k8slint.core.results import Skipped
 from k8slint.core.wording import listed
 from k8slint.inputs import skimming

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from k8slint.core.records import dataclass
 
 # Private-use characters, around an offset in the template.
 MARK = re.compile("\ue000([0-9]+)\ue001")
