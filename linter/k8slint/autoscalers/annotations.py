@@ -11,7 +11,7 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.records import dataclass
 from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, Autoscaler
 from k8slint.core.units import duration
-from k8slint.core.values import as_written, dig, dotted, is_placeholder, mapping
+from k8slint.core.values import Fields, as_written, dotted, is_placeholder, mapping, value_at
 from k8slint.core.wording import closest
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster, remembered
@@ -173,6 +173,11 @@ def _keys_in(sections: Sequence[Place]) -> Iterator[tuple[KnownKey, Place]]:
                 yield key, section.at(written)
 
 
+def _may_hold_mark(metadata: Fields) -> bool:
+    keys = (*mapping(metadata.get("annotations")), *mapping(metadata.get("labels")))
+    return any(map(_key_meant, keys))
+
+
 def _node_marks(obj: Object, metadata: Place) -> Iterator[Mark]:
     holders = dict.fromkeys((obj.at("metadata"), metadata))
     sections = [holder.at(section) for holder in holders for section in ("annotations", "labels")]
@@ -185,7 +190,7 @@ def _workload_marks(workload: Workload) -> Iterator[Mark]:
     for pod in workload.templates:
         for metadata in pod.set.metadata:
             seen.add(metadata.path)
-            if metadata.object is obj:
+            if metadata.object is obj and _may_hold_mark(mapping(metadata.value)):
                 for key, place in _keys_in([metadata.at("annotations"), metadata.at("labels")]):
                     proper = [
                         each.at("annotations", key.name) for each in reversed(pod.set.metadata)
@@ -198,9 +203,13 @@ def _workload_marks(workload: Workload) -> Iterator[Mark]:
     specs = (pod.set.spec for pod in workload.templates)
     above |= {spec.path for spec in specs if spec and spec.object is obj}
     paths = [
-        (*path, *last) for path in above for last in _LOOKALIKES if dig(obj.data, *path, *last)
+        (*path, *last)
+        for path in above
+        if (holder := mapping(value_at(obj.data, path)))
+        for last in _LOOKALIKES
+        if last[0] in holder and (*path, *last[:-1]) not in seen and value_at(holder, last)
     ]
-    paths = sorted((path for path in paths if path[:-1] not in seen), key=str)
+    paths.sort(key=str)
     for key, place in _keys_in([obj.at(*path) for path in paths]):
         proper = [pod.metadata_at("annotations", key.name) for pod in workload.templates]
         yield Mark(key, place, "pod", list(dict.fromkeys(proper)), workload.templates[0])

@@ -137,12 +137,10 @@ def _unscalable(cluster: Cluster, selection: Selection) -> Sequence[Pod]:
 @remembered
 def _allowance(cluster: Cluster, limit: Limit, selection: Selection) -> Allowance:
     choices = [selection.pods, [*selection.pods, *selection.maybe]][: 1 + bool(selection.maybe)]
-    fewest = min(_tally(cluster, limit, pods, _sparing).allowed for pods in choices)
+    most = max([_tally(cluster, limit, pods, _generous).allowed for pods in choices])
     if limit.needs_scale and any(_scale_is_doubtful(cluster, pod) for pod in choices[-1]):
-        fewest = 0
-    return Allowance(
-        fewest, max(_tally(cluster, limit, pods, _generous).allowed for pods in choices)
-    )
+        return Allowance(0, most)
+    return Allowance(min([_tally(cluster, limit, p, _sparing).allowed for p in choices]), most)
 
 
 @remembered

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from k8slint.core.documents import Document
-from k8slint.core.records import dataclass
-from k8slint.core.values import Fields, KeyPath, dig, has_path, mapping, string_map
+from k8slint.core.records import cached_property, dataclass
+from k8slint.core.values import Fields, KeyPath, has_path, mapping, string_map, value_at
 
 GroupKind = tuple[str, str]
 
@@ -14,7 +14,7 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Object:
     """One object of the input. Two are equal only if they are the same definition."""
 
@@ -32,15 +32,15 @@ class Object:
     # Where, in its file, a further document starts that kubectl never reads.
     dropped_at: int | None = None
 
-    @property
+    @cached_property
     def group_kind(self) -> GroupKind:
         return self.group, self.kind
 
-    @property
+    @cached_property
     def metadata(self) -> Fields:
         return mapping(self.data.get("metadata"))
 
-    @property
+    @cached_property
     def spec(self) -> Fields:
         return mapping(self.data.get("spec"))
 
@@ -52,14 +52,14 @@ class Object:
     def annotations(self) -> Mapping[str, str]:
         return string_map(self.metadata.get("annotations"))
 
-    @property
+    @cached_property
     def live(self) -> bool:
         """Whether it comes from a cluster and not from a manifest."""
         return bool(self.metadata.get("uid"))
 
     def get(self, *path: str | int) -> Any:
         """The value at a key path, or None."""
-        return dig(self.data, *path)
+        return value_at(self.data, path)
 
     def at(self, *path: str | int) -> "Place":
         return Place(self, path, self)
@@ -85,7 +85,7 @@ class Place:
 
     @property
     def value(self) -> Any:
-        return dig(self.object.data, *self.path)
+        return value_at(self.object.data, self.path)
 
     def at(self, *path: str | int) -> "Place":
         return Place(self.object, self.path + path, self.subject)

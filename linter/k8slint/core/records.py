@@ -11,7 +11,7 @@ from functools import total_ordering
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["dataclass"]
+__all__ = ["cached_property", "dataclass"]
 
 
 def _dataclass(
@@ -81,7 +81,21 @@ def _refuse(self: Any, name: str, *_: Any) -> None:
     raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
 
 
+class _CachedProperty:
+    """The standard one takes a lock before Python 3.12, and one lock serves all instances."""
+
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, instance: Any, _: Any = None) -> Any:
+        if instance is None:
+            return self
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value
+
+
 if TYPE_CHECKING:
     from dataclasses import dataclass
+    from functools import cached_property
 else:
-    dataclass = _dataclass
+    dataclass, cached_property = _dataclass, _CachedProperty

@@ -39,6 +39,10 @@ def integer(value: object, default: int | None = None) -> int | None:
 
 def dig(value: Any, *path: str | int) -> Any:
     """The value at a key path, or None if the path leads nowhere."""
+    return value_at(value, path)
+
+
+def value_at(value: Any, path: KeyPath) -> Any:
     for step in path:
         if type(value) is dict:
             value = value.get(step)

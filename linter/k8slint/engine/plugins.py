@@ -22,6 +22,7 @@ from k8slint.reports.formats import FORMATS
 T = TypeVar("T")
 Named = TypeVar("Named", Rule, Format)
 
+BUILT_IN = "builtin"
 _POLICIES = "policies"
 
 
@@ -40,7 +41,7 @@ def load_plugins(settings: Settings) -> Registry:
     manager.add_hookspecs(hooks)
     installed = installed_plugins()
     for name in (
-        *sorted(installed, key=lambda n: (n != "builtin", n)),
+        *sorted(installed, key=lambda n: (n != BUILT_IN, n)),
         *dict.fromkeys(settings.plugins),
     ):
         try:
@@ -56,7 +57,7 @@ def load_plugins(settings: Settings) -> Registry:
     rules, plugin_of = _by_name("rule", _provided(manager.hook.k8slint_rules, Rule))
     if not rules:
         raise UsageError("no rules were found; install k8slint with pip and run that")
-    own = [("builtin", each) for each in FORMATS]
+    own = [(BUILT_IN, each) for each in FORMATS]
     formats, _ = _by_name("format", iter([*own, *_provided(manager.hook.k8slint_formats, Format)]))
     kinds = {kind.group_kind: kind for kind in KNOWN_KINDS}
     provider: dict[object, str] = {}

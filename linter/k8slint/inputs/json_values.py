@@ -11,14 +11,19 @@ from k8slint.inputs.limits import TOO_DEEP, Unreadable
 from k8slint.inputs.yaml_values import Parsed
 
 BLANK = re.compile(r"[ \t\r\n]*")
+_LARGE = 32 * 1024**2
 
 
 def parse_json_stream(source: str, start: int, end: int) -> Iterator[tuple[int, int, Parsed]]:
     """Each value between two offsets, with its own span. Offsets count from the file's start."""
     repeats: dict[int, tuple[dict[str, Any], list[str]]] = {}
+    # A dump says the same few thousand things over and over, and one copy of each will do.
+    is_small, share = end - start < _LARGE, dict[str, str]().setdefault
 
     def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        value = dict(pairs)
+        value = (
+            dict(pairs) if is_small else {k: share(v, v) if type(v) is str else v for k, v in pairs}
+        )
         if len(value) < len(pairs):
             keys = sorted(key for key, _ in pairs)
             repeats[id(value)] = value, [a for a, b in pairwise(keys) if a == b]

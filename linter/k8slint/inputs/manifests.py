@@ -127,7 +127,8 @@ def _is_object(value: Any) -> bool:
 
 
 def _read_span(span: Document, wanted: Collection[GroupKind]) -> Iterator[Object | Unread | _Stray]:
-    source = span.text
+    # A dump is too large to copy just for a look.
+    source = "" if span.file.text.startswith("{", span.start) else span.text
     group_kind = skimming.header(source)
     if group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted:
         try:

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Collection, Iterable
-from functools import cached_property
 
 from k8slint.core.objects import GroupKind
-from k8slint.core.records import dataclass
+from k8slint.core.records import cached_property, dataclass
 from k8slint.core.settings import Settings
 from k8slint.inputs.discovery import (
     ARCHIVE_ENDINGS,

@@ -16,7 +16,10 @@ _HEADER = re.compile(r"\n(apiVersion|kind)[ \t]*:[ \t]*[\"']?([\w./-]*)[\"']?[ \
 _SCHEMA = re.compile(r"openAPIV3Schema:[ \r]*\n")
 # What the builder refuses though the syntax is sound: aliases, merges, odd keys, deep nesting,
 # and a second document.
-_DOUBTFUL = re.compile(r"\*(?<=[ \[,]\*)[\w-]|<<|\{\{|\n\.\.\.|- - - |\[\[\[|\n {200}|\? ")
+_SIGNS = ("<<", "{{", "\n...", "- - - ", "[[[", " " * 200, "? ")
+_ALIAS = re.compile(r"\*(?<=[\s\[{,]\*)[\w-]")
+# Scripts and dashboards are full of those signs, and there they mean nothing.
+_BLOCK_OF_TEXT = re.compile(r"\n( *)[\w\"][^\s:#]*: [|>][-+]?(?:\n\1 .*|\n(?=\n))*")
 
 
 def header(source: str) -> GroupKind | None:
@@ -36,7 +39,13 @@ def can_stay_unread(source: str, kind: str) -> bool:
         or (kind != "ConfigMap" and "containers" in source)
     ):
         return False
-    return not _DOUBTFUL.search(source) and surely_well_formed(source)
+    if _is_doubtful(source) and _is_doubtful(_BLOCK_OF_TEXT.sub("\n", source)):
+        return False
+    return surely_well_formed(source)
+
+
+def _is_doubtful(source: str) -> bool:
+    return any(sign in source for sign in _SIGNS) or ("*" in source and bool(_ALIAS.search(source)))
 
 
 def without_schemas(source: str) -> str:

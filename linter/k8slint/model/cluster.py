@@ -1,11 +1,12 @@
 """The cluster that a target would make. Every join between objects is made here, once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 from k8slint.core.objects import GroupKind, Object
-from k8slint.core.records import dataclass
+from k8slint.core.records import cached_property, dataclass
 from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.targets import Target
 from k8slint.model import ordinals
@@ -45,7 +46,7 @@ class Cluster:
         self.catalog = Catalog(target)
         self.chains = Chains(self.catalog)
         self.scales = Scales(self.catalog, kinds)
-        self.answers: dict[object, dict[Any, Any]] = {}
+        self.answers: dict[object, dict[Any, Any]] = defaultdict(dict)
 
         workloads = build_workloads(self.catalog, self.chains, kinds)
         budgets = [*written_budgets(self.catalog), *operator_budgets(self.catalog, workloads)]
@@ -215,12 +216,9 @@ def remembered(function: F) -> F:
 
     @wraps(function)
     def ask(cluster: Cluster, *arguments: Any) -> Any:
-        try:
-            return cluster.answers[function][arguments]
-        except KeyError:
-            pass
-        answer = function(cluster, *arguments)
-        cluster.answers.setdefault(function, {})[arguments] = answer
+        answers = cluster.answers[function]
+        if (answer := answers.get(arguments, answers)) is answers:
+            answer = answers[arguments] = function(cluster, *arguments)
         return answer
 
     return cast(F, ask)

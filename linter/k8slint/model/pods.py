@@ -70,6 +70,8 @@ class Pod:
     @property
     def annotations_field(self) -> str:
         """Where this kind takes pod annotations, as `spec.template.metadata.annotations`."""
+        if self.live and self.controller:
+            return "`metadata.annotations` in its controller's pod template"
         metadata = self.set.metadata[-1]
         field = dotted((*metadata.path, "annotations"))
         is_elsewhere = metadata.object not in (self.subject, self.object)

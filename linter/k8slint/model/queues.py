@@ -48,9 +48,8 @@ def queue_label_at(obj: Object) -> Place | None:
     """Where Kueue reads this kind's queue. None if it has no integration for the kind."""
     if obj.group_kind == CRON_JOB:
         return obj.at("spec", "jobTemplate", "metadata", "labels", QUEUE_NAME)
-    is_known = any(
-        obj.group_kind in kinds for kinds in (_GATED, _SUSPENDED, _SUSPENDED_IF_LABELLED)
-    )
+    kind = obj.group_kind
+    is_known = kind in _GATED or kind in _SUSPENDED or kind in _SUSPENDED_IF_LABELLED
     return obj.at("metadata", "labels", QUEUE_NAME) if is_known else None
 
 
@@ -59,11 +58,9 @@ def queuing_of(cluster: Cluster, workload: Workload) -> Queuing | None:
     if (place := queue_label_at(obj)) is None or controller_of(obj):
         return None
     by_gate = obj.group_kind in _GATED
-    if by_gate and place.value is None:
+    if by_gate and place.value is None and any(QUEUE_NAME in t.labels for t in workload.templates):
         # The label also works on the pods themselves.
-        in_template = (
-            workload.templates[0].metadata_at("labels", QUEUE_NAME) if workload.templates else place
-        )
+        in_template = workload.templates[0].metadata_at("labels", QUEUE_NAME)
         place = place if in_template.value is None else in_template
     if name := as_written(place.value):
         local = cluster.catalog.find(obj, LOCAL_QUEUE, name)

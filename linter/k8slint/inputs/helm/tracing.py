@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from k8slint.core.documents import Document, Origin, SourceFile
 from k8slint.core.findings import Fix
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
+from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Location, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
 from k8slint.inputs import skimming
