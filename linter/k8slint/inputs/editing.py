@@ -164,6 +164,9 @@ class _Writer:
         start = min(properties.end() if properties else node.start, end)
         colon = self.source.find(":", member.key_end) + 1
         is_in_block = len(self.steps) > 1 and not self.steps[-2].value.style
+        if node.style in ("|", ">"):
+            comment = re.sub(r"^\S+", "", self.source[start : self._line_end(start)])
+            yield start, end, self._inline(value) + comment
         if type(value) is dict and value and is_in_block and type(member.key) is str:
             lines = self._lines(block(value, self._step), self._column(member.start) + self._step)
             after = max(end, colon)
@@ -227,6 +230,8 @@ class _Writer:
             each = pending.pop()
             if each.value.kind == "scalar" and not each.is_alias:
                 first, last = each.value.start - start, each.value.end - start
+                if each.value.style in ("|", ">"):
+                    first = min(self._line_end(each.value.start) - start, last)
                 text = text[:first] + " " * (last - first) + text[last:]
             elif not each.is_alias:
                 pending += [inner for inner in each.value.members if not inner.is_merged]

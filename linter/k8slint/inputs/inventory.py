@@ -17,6 +17,7 @@ from k8slint.core.wording import plural
 from k8slint.inputs import loose
 from k8slint.inputs.discovery import MANIFEST_ENDINGS, Found, discover
 from k8slint.inputs.documents import decode
+from k8slint.inputs.limits import Unreadable, read_stream
 from k8slint.inputs.manifests import Manifest, read_file, read_text, target_of
 from k8slint.inputs.paths import is_within, real
 from k8slint.inputs.scope import Changes, Scope, scope_of
@@ -52,8 +53,7 @@ def take_inventory(
         manifests = [m for m in manifests if any(is_within(m.path, p) for p in scope.loose_paths)]
     _add_loose(inventory, manifests, found, scope.changes, settings, identity)
     if "-" in settings.paths:
-        file = SourceFile(STANDARD_INPUT, decode(sys.stdin.buffer.read() if sys.stdin else b""))
-        _add_stream(inventory, read_text(file, wanted, named=True), settings.default_namespace)
+        _add_standard_input(inventory, wanted, settings.default_namespace)
     if settings.cluster:
         from k8slint.inputs.live import read_cluster
 
@@ -100,7 +100,17 @@ def _add_rendered(
     return [manifest for manifest in rendered.loose if real(manifest.path) not in rendered.taken]
 
 
-def _add_stream(inventory: Inventory, manifest: Manifest, namespace: str | None) -> None:
+def _add_standard_input(
+    inventory: Inventory, wanted: Collection[GroupKind], namespace: str | None
+) -> None:
+    try:
+        file = SourceFile(
+            STANDARD_INPUT, decode(read_stream(sys.stdin.buffer)) if sys.stdin else ""
+        )
+    except Unreadable as error:
+        inventory.errors.append(Problem(STANDARD_INPUT, None, error.message))
+        return
+    manifest = read_text(file, wanted, named=True)
     inventory.errors += manifest.errors
     if manifest.is_manifest:
         inventory.targets.append(target_of(manifest.path, [manifest], namespace))

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from k8slint.core.values import KeyPath
-from k8slint.inputs.limits import TOO_DEEP, Unreadable
+from k8slint.inputs.limits import MAX_DEPTH, TOO_DEEP, Unreadable
 from k8slint.inputs.yaml_values import Parsed
 
 BLANK = re.compile(r"[ \t\r\n]*")
@@ -42,8 +42,19 @@ def parse_json_stream(source: str, start: int, end: int) -> Iterator[tuple[int, 
             raise Unreadable(TOO_DEEP, start) from None
         except ValueError:
             raise Unreadable("not valid JSON: a number is too long", start) from None
+        if is_small and _is_too_deep(value):
+            raise Unreadable(TOO_DEEP, start)
         yield start, stop, Parsed(value, tuple(_repeated_keys(value, repeats)) if repeats else ())
         start = stop
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        items = (item for each in level for item in (each.values() if type(each) is dict else each))
+        if not (level := [item for item in items if type(item) in (dict, list)]):
+            return False
+    return True
 
 
 def skip_blanks(source: str, offset: int) -> int:

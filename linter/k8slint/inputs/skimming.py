@@ -6,6 +6,7 @@ Nearly all bytes of real manifests are CRD schemas and kinds that no rule reads.
 import re
 
 from k8slint.core.objects import GroupKind, group_of
+from k8slint.inputs.limits import MAX_DEPTH
 from k8slint.inputs.yaml_events import surely_well_formed
 
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
@@ -16,7 +17,7 @@ _HEADER = re.compile(r"\n(apiVersion|kind)[ \t]*:[ \t]*[\"']?([\w./-]*)[\"']?[ \
 _SCHEMA = re.compile(r"openAPIV3Schema:[ \r]*\n")
 # What the builder refuses though the syntax is sound: aliases, merges, odd keys, deep nesting,
 # and a second document.
-_SIGNS = ("<<", "{{", "\n...", "- - - ", "[[[", " " * 200, "? ")
+_SIGNS = ("<<", "{{", "\n...", "- - - ", " " * (MAX_DEPTH // 5), "? ")
 _ALIAS = re.compile(r"\*(?<=[\s\[{,]\*)[\w-]")
 # Scripts and dashboards are full of those signs, and there they mean nothing.
 _BLOCK_OF_TEXT = re.compile(r"\n( *)[\w\"][^\s:#]*: [|>][-+]?(?:\n\1 .*|\n(?=\n))*")
@@ -45,7 +46,11 @@ def can_stay_unread(source: str, kind: str) -> bool:
 
 
 def _is_doubtful(source: str) -> bool:
-    return any(sign in source for sign in _SIGNS) or ("*" in source and bool(_ALIAS.search(source)))
+    return (
+        any(sign in source for sign in _SIGNS)
+        or ("*" in source and bool(_ALIAS.search(source)))
+        or source.count("[") + source.count("{") > MAX_DEPTH // 2
+    )
 
 
 def without_schemas(source: str) -> str:

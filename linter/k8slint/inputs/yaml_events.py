@@ -13,9 +13,6 @@ from k8slint.inputs.limits import Unreadable
 
 T = TypeVar("T")
 
-# The C parser takes quadratic time over deep brackets unless something stops it on the way.
-_MOST_UNWATCHED_BRACKETS = 2000
-
 
 @cache
 def _c_parser() -> Any:
@@ -51,9 +48,12 @@ def consume(source: str, consumer: Callable[[Iterator[Any]], T]) -> T:
 
 
 def surely_well_formed(source: str) -> bool:
-    """A quick syntax check that builds nothing. False means only that a full parse must decide."""
+    """A quick syntax check that builds nothing. False means only that a full parse must decide.
+
+    Nothing stops it on the way, and deep brackets take it quadratic time: rule those out first.
+    """
     parser = _c_parser()
-    if not parser or source.count("[") + source.count("{") > _MOST_UNWATCHED_BRACKETS:
+    if not parser:
         return False
     from ruamel.yaml.error import YAMLError
 

@@ -1,0 +1,54 @@
+"""Fuzzes the document splitter and the builders with atheris: `make fuzz`.
+
+What it finds belongs in FOUND, which the ordinary tests run.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+FOUND = []
+
+
+def check(content):
+    """Any bytes give objects or problems, positions for all that was read, and one meaning."""
+    from k8slint.core.documents import Document, SourceFile
+    from k8slint.inputs.comments import comments_in
+    from k8slint.inputs.documents import decode, split
+    from k8slint.inputs.locations import locate
+    from k8slint.inputs.manifests import read_text
+    from k8slint.inputs.plain_yaml import parse_plain
+    from k8slint.inputs.yaml_values import parse_in_full
+    from styles import paths_in
+
+    file = SourceFile("fuzz.yaml", decode(content))
+    manifest = read_text(file, {("", "Pod")}, named=True)
+    last_line = file.text.count("\n") + 1
+    assert all(1 <= error.line <= last_line for error in manifest.errors)
+    for obj in (*manifest.objects, *(obj for item in manifest.unread for obj in item.read())):
+        for path in list(paths_in(obj.data))[:50]:
+            assert 1 <= locate(obj.at(*path)).line <= last_line
+    assert all(comment.location.line <= last_line for comment in comments_in(file))
+    for span in split(file):
+        if isinstance(span, Document) and (quick := parse_plain(span.text)) is not None:
+            assert json.dumps(quick) == json.dumps(parse_in_full(span.text).value)
+
+
+def main():
+    import tempfile
+
+    import atheris
+
+    with atheris.instrument_imports(include=["k8slint"]):
+        import k8slint.inputs.comments
+        import k8slint.inputs.manifests
+        import k8slint.inputs.pure_parser  # noqa: F401
+    with tempfile.TemporaryDirectory() as corpus:
+        for index, seed in enumerate((Path(__file__).parent / "cases/inputs").rglob("*.*")):
+            Path(corpus, str(index)).write_bytes(seed.read_bytes()[:600])
+        atheris.Setup([*sys.argv, "-max_len=600", "-timeout=10", corpus], check)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,240 @@
+"""Seeded properties of reading, judging and editing."""
+
+import copy
+import dataclasses
+import json
+import pickle
+import re
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import k8slint
+from k8slint.core.values import dig, has_path
+from k8slint.inputs.editing import edited
+from k8slint.inputs.kustomize.trees import objects_of
+from k8slint.inputs.plain_yaml import parse_plain
+from k8slint.inputs.yaml_values import parse_in_full
+from k8slint.model.selectors import LabelIndex, from_label_selector
+from styles import any_document, paths_in, styled
+from support import ROOT, shared, stream
+
+FIXTURES = sorted((ROOT / "tests/fixtures").glob("*/fires.yaml"))
+ODD_VALUES = [
+    *(None, True, False, 0, -1, 1.5, 2**63, 10**400, "", "x", "0", "50%", "-5%", "${X}", "٣", "²"),
+    *([], [None], [[]], ["x"], [{}], [{"name": []}], {}, {"x": {}}, {"name": 1}, {"": None}),
+]
+# Text that is close to YAML's own syntax.
+SCRAPS = [
+    *("a", "b", "1", "on", "~", "-", "- ", ":", ": ", " ", "  ", "#", " #", "'", '"', "\\", "\\n"),
+    *(
+        "|",
+        "|-",
+        ">",
+        "[",
+        "]",
+        "{}",
+        ",",
+        "&",
+        "*",
+        "!",
+        "?",
+        "%",
+        ".",
+        "é",
+        "\t",
+        "\r",
+        "<<",
+        "---",
+    ),
+]
+words = st.lists(st.sampled_from(SCRAPS), max_size=4).map("".join)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-9, 9) | words,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
+    max_leaves=12,
+)
+mappings = st.dictionaries(words, values, min_size=1, max_size=4)
+seeds = st.integers(0, 2**32).map(Random)
+
+
+def same(one, other):
+    return json.dumps(one) == json.dumps(other)
+
+
+def agrees(text):
+    """Whether the quick pass took it. If so, the parser of record must see the same."""
+    if (quick := parse_plain(text)) is not None:
+        full = parse_in_full(text)
+        assert (same(quick, full.value), full.repeated_keys, full.dropped_at) == (True, (), None), (
+            text
+        )
+    return quick is not None
+
+
+def test_the_quick_pass_agrees_with_ruamel_on_near_yaml():
+    random, taken = Random(1), 0
+    for _ in range(30_000):
+        lines = [
+            " " * random.choice([0, 0, 0, 1, 2, 2, 4])
+            + random.choice(["", "", "- "])
+            + random.choice(["", "a:", "b: ", "c: ", "d: |", "e: "])
+            + "".join(random.choices(SCRAPS, k=random.choice([0, 0, 1, 1, 2, 3])))
+            for _ in range(random.randint(1, 4))
+        ]
+        taken += agrees("\n".join(lines) + random.choice(["\n", ""]))
+    assert taken > 1000
+
+
+@given(mappings, seeds)
+def test_every_style_reads_back(value, random):
+    text = styled(value, random)
+    agrees(text)
+    assert same(parse_in_full(text).value, value)
+
+
+def test_the_quick_pass_agrees_with_ruamel_on_real_charts():
+    texts = (path.read_text() for path in shared("corpus").rglob("*.yaml"))
+    documents = (part for text in texts for part in re.split(r"(?m)^---.*\n", text))
+    assert sum(agrees(document) for document in documents if len(document) < 50_000) > 2000
+
+
+def documents_of(fixture):
+    return [obj.data for obj in objects_of(fixture.read_bytes())]
+
+
+def judged(folder, files, **options):
+    folder.mkdir()
+    for index, text in enumerate(files):
+        (folder / f"{index}.yaml").write_text(text, encoding="utf-8", newline="")
+    return k8slint.lint(folder, config=False, min_severity="note", **options)
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.parent.name)
+def test_any_value_at_any_field_gives_findings_or_a_clear_error(fixture, tmp_path):
+    random, original = Random(fixture.parent.name), documents_of(fixture)
+    for attempt in range(12):
+        documents = json.loads(json.dumps(original))
+        for document in random.sample(documents, (len(documents) + 1) // 2):
+            *above, last = random.choice(list(paths_in(document))[1:])
+            dig(document, *above)[last] = copy.deepcopy(random.choice(ODD_VALUES))
+        name = random.choice(["cluster-autoscaler", "karpenter"])
+        result = judged(
+            tmp_path / str(attempt),
+            [stream(*(json.dumps(d) + "\n" for d in documents))],
+            node_autoscaler=name,
+        )
+        assert [
+            error for error in result.errors if "not a Kubernetes object" not in error.message
+        ] == []
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.parent.name)
+def test_order_files_and_formatting_do_not_change_the_findings(fixture, tmp_path):
+    random = Random(fixture.parent.name)
+    # Of two definitions the last wins, so there order does matter.
+    named = {
+        (d["kind"], dig(d, "metadata", "namespace"), dig(d, "metadata", "name")): d
+        for d in documents_of(fixture)
+    }
+    documents, outcomes = list(named.values()), []
+    for attempt in range(4):
+        random.shuffle(documents)
+        texts, count = [any_document(d, random) for d in documents], random.randint(1, 3)
+        files = [stream(*texts[start::count]) for start in range(count)]
+        result = judged(
+            tmp_path / str(attempt),
+            files,
+            node_autoscaler=["karpenter", "cluster-autoscaler"][attempt // 2],
+        )
+        assert result.errors == ()
+        outcomes.append(
+            Counter(
+                (f.rule, f.severity, f.object, f.message, f.label, f.help) for f in result.findings
+            )
+        )
+    assert (outcomes[0], outcomes[2]) == (outcomes[1], outcomes[3])
+
+
+keys, labels = st.sampled_from("abc"), st.sampled_from(["", "x", "y"])
+expressions = st.one_of(
+    st.fixed_dictionaries(
+        {
+            "key": keys,
+            "operator": st.sampled_from(["In", "NotIn"]),
+            "values": st.lists(labels, min_size=1),
+        }
+    ),
+    st.fixed_dictionaries({"key": keys, "operator": st.sampled_from(["Exists", "DoesNotExist"])}),
+)
+
+
+def naive_match(wanted, terms, own):
+    return all(own.get(key) == value for key, value in wanted.items()) and all(
+        (own.get(term["key"]) in term["values"] if "values" in term else term["key"] in own)
+        == (term["operator"] in ("In", "Exists"))
+        for term in terms
+    )
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.dictionaries(keys, labels)),
+    st.dictionaries(keys, labels),
+    st.lists(expressions, max_size=3),
+)
+def test_the_selector_index_equals_the_naive_match(pods, wanted, terms):
+    index = LabelIndex(range(len(pods)), pods.__getitem__)
+    selector = from_label_selector({"matchLabels": wanted, "matchExpressions": terms})
+    expected = [(n, True) for n, own in enumerate(pods) if naive_match(wanted, terms, own)]
+    assert sorted(index.select(selector)) == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_edit_changes_one_thing_and_keeps_every_comment(seed):
+    random, done = Random(seed), 0
+    documents = [document for fixture in FIXTURES for document in documents_of(fixture)]
+    for document in random.sample(documents, 100):
+        text = any_document(document, random)
+        path = random.choice(list(paths_in(document))[1:])
+        value, is_item = dig(document, *path), type(path[-1]) is int
+        action, new = random.choice(
+            [("insert", {"a": "1", "b": 2})]
+            if is_item
+            else [("rename", "new/key"), ("remove", None)]
+        )
+        if random.random() < 0.5 and type(value) is not list:
+            action, new = "set", random.choice(["true", 300, "it's"])
+            path += (
+                random.choice([("extra",), ("extra", "on")])
+                if type(value) is dict or value is None
+                else ()
+            )
+        if action == "remove" and len(dig(document, *path[:-1])) == 1:
+            continue
+        result = edited(text, action, path, new)
+        data = json.loads(result) if text[0] == "{" else parse_in_full(result).value
+        assert dig(data, *path) == new if action in ("set", "insert") else not has_path(data, path)
+        for comment in ("# why", "# é", "# end"):
+            assert result.count(comment) == text.count(comment)
+        assert result.count("\r") == (result.count("\n") if "\r" in text else 0)
+        changed = Counter(text.splitlines()) - Counter(result.splitlines())
+        assert action == "remove" or changed.total() <= 2
+        done += 1
+    assert done > 70
+
+
+def test_records_behave_as_frozen_dataclasses():
+    location = k8slint.Location("a.yaml", 1, column=2)
+    assert dataclasses.replace(location, line=1) == location == pickle.loads(pickle.dumps(location))
+    assert len({location, copy.copy(location), dataclasses.replace(location, line=2)}) == 2
+    assert dataclasses.asdict(location)["column"] == 2
+    assert repr(location).startswith("Location(path='a.yaml', line=1, column=2, ")
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        location.line = 3
+    with pytest.raises(TypeError, match="line"):
+        k8slint.Location(Path("a.yaml"))
