@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-FOUND = []
+FOUND = [b"a: |\n \n    b: <<,|-\n\tc\n"]
 
 
 def check(content):

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+import fuzz
 from charts import chart_files, packaged
 from k8slint.inputs import cache
 from support import COMMAND, budget, deployment, hpa, k8slint, pod, report, shared, stream, write
@@ -144,3 +145,8 @@ def test_the_cache_serves_runs_side_by_side():
     )
     runs = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
     assert [run.wait() for run in runs] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("content", fuzz.FOUND)
+def test_what_fuzzing_found(content):
+    assert fuzz.check(content) is None

@@ -70,6 +70,7 @@ def test_a_merge_overwrites_earlier_keys_and_yields_to_later_ones():
         pod().replace("name: debug", "name:\tdebug\t# why"),
         pod().replace("kind: Pod", "kind: Pod\t"),
         pod() + "  note: |\t# c\n    text\n  other: a\tb\n",
+        pod() + "  note: |#c\n   \n    text\n  other: !!str\t1\n",
         pod().replace("image: app", "image: nginx:1.27"),
         "\ufeff" + pod(),
         "# empty\n---\n\ufeff" + pod(),

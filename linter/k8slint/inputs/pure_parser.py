@@ -1,13 +1,17 @@
-"""ruamel.yaml's pure parser, taught to take tabs where kubectl takes them."""
+"""ruamel.yaml's pure parser, taught to take what the C parser and kubectl take: tabs, mostly."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.scanner import Scanner
 
+_AFTER_INDICATORS = re.compile(r"[-+0-9]*( *\t[ \t]*(?:#[^\r\n\0]*)?|#[^\r\n\0]*)")
+_AFTER_TAG = re.compile(r"\S*(\t)")
 
-class _TabScanner(Scanner):
+
+class _Scanner(Scanner):
     def scan_to_next_token(self) -> None:
         super().scan_to_next_token()
         # Where a key could start, a tab is indentation and stays an error.
@@ -27,8 +31,24 @@ class _TabScanner(Scanner):
         return folded
 
     def scan_block_scalar_indicators(self, start_mark: Any) -> Any:
-        self._untab_rest_of_line()
+        self._blank_out(_AFTER_INDICATORS)
         return super().scan_block_scalar_indicators(start_mark)
+
+    def scan_tag(self) -> Any:
+        self._blank_out(_AFTER_TAG)
+        return super().scan_tag()
+
+    def scan_block_scalar_indentation(self) -> Any:
+        # The original refuses a first line of fewer spaces than the text, as `nindent` makes.
+        breaks, indent, end_mark = [], 0, self.reader.get_mark()
+        while (character := self.reader.peek()) in " \r\n\x85\u2028\u2029":
+            if character == " ":
+                self.reader.forward()
+                indent = max(indent, self.reader.column)
+            else:
+                breaks.append(self.scan_line_break())
+                end_mark = self.reader.get_mark()
+        return breaks, indent, end_mark
 
     def _take_blanks(self) -> str:
         length = 0
@@ -38,15 +58,15 @@ class _TabScanner(Scanner):
         self.reader.forward(length)
         return blanks
 
-    def _untab_rest_of_line(self) -> None:
-        buffer, start = self.reader.buffer, self.reader.pointer
-        end = buffer.find("\n", start)
-        if "\t" in (rest := buffer[start:end]):
-            self.reader.buffer = buffer[:start] + rest.replace("\t", " ") + buffer[end:]
+    def _blank_out(self, pattern: re.Pattern[str]) -> None:
+        buffer = self.reader.buffer
+        if match := pattern.match(buffer, self.reader.pointer):
+            start, end = match.span(1)
+            self.reader.buffer = buffer[:start] + " " * (end - start) + buffer[end:]
 
 
 def pure_events(source: str) -> Iterator[Any]:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _TabScanner
+    yaml.Scanner = _Scanner
     events: Iterator[Any] = yaml.parse(source)
     return events

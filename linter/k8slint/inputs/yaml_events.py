@@ -72,7 +72,7 @@ def _explain(error: Any, source: str) -> Unreadable:
         return Unreadable("indented with a tab; YAML allows only spaces", offset)
     # The parser quotes the text it met, which may be part of a Secret.
     problem = re.sub(
-        r"(?:, but (?:found|got))? ['\"](?![^\w\s]['\"]|<[a-z ]+>').*", "", error.problem
+        r"(?:, but (?:found|got))? ['\"](?![^\w\s]['\"]|<[a-z ]+>').*", "", error.problem or ""
     )
     context = f" {error.context}" if error.context else ""
     if error.context_mark and error.problem_mark:
