@@ -57,7 +57,7 @@ def read_baseline(path: str) -> Baseline:
     if type(data) is not dict or type(data.get("entries")) is not list or "version" not in data:
         raise UsageError("not a baseline: it needs `version` and `entries`", path)
     if data["version"] != VERSION:
-        message = f"a baseline of version {data['version']}, which needs another k8slint"
+        message = f"a baseline of version {data['version']!r}, which needs another k8slint"
         raise UsageError(message, path)
     document = Document(SourceFile(path, source), source.index("{"), source.rindex("}") + 1, True)
     root, entries = as_place(document, data), []

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from k8slint.core.settings import Settings
+from k8slint.inputs.yaml_events import import_parsers
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,6 +29,7 @@ def in_parallel(
         return [work(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor, as_completed
 
+    import_parsers()
     pool = ThreadPoolExecutor(jobs_of(settings))
     try:
         futures = [pool.submit(work, item) for item in items]

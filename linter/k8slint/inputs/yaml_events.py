@@ -23,6 +23,13 @@ def _c_parser() -> Any:
     return CParser
 
 
+def import_parsers() -> None:
+    """Do this before threads start: two that import ruamel.yaml at once can deadlock."""
+    import ruamel.yaml  # noqa: F401
+
+    _c_parser()
+
+
 def consume(source: str, consumer: Callable[[Iterator[Any]], T]) -> T:
     """Hand the events of `source` to `consumer`.
 
@@ -70,6 +77,11 @@ def _explain(error: Any, source: str) -> Unreadable:
     offset = error.problem_mark.index if error.problem_mark else 0
     if source[offset : offset + 1] == "\t":
         return Unreadable("indented with a tab; YAML allows only spaces", offset)
+    line_before = source.rfind("\n", 0, max(source.rfind("\n", 0, offset), 0))
+    if (space := source.find("\xa0", line_before + 1, offset + 1)) >= 0:
+        return Unreadable(
+            "not valid YAML: a no-break space stands where a plain one belongs", space
+        )
     # The parser quotes the text it met, which may be part of a Secret.
     problem = re.sub(
         r"(?:, but (?:found|got))? ['\"](?![^\w\s]['\"]|<[a-z ]+>').*", "", error.problem or ""

@@ -6,6 +6,7 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.records import dataclass
 from k8slint.core.values import entries, integer
 from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.misnamed import misnamed
 from k8slint.model.scalers import HPA, Scaler
 from k8slint.model.schemas import checks_of
 from k8slint.model.selectors import Requirement
@@ -24,9 +25,14 @@ def rejections(cluster: Cluster) -> Iterator[Rejection]:
     """Objects from a cluster have none: it took them."""
     for obj in cluster.catalog.parsed:
         if not obj.live:
+            if stray := next((key for key in obj.data if key[:1] == "\xa0"), None):
+                yield Rejection(obj.at(stray), "is indented with no-break spaces", "use plain ones")
             for place, check in checks_of(cluster, obj):
                 for path, problem, cure in check(place.value) or ():
                     yield Rejection(place.at(*path), problem, cure)
+    for obj, field, meant in misnamed(cluster):
+        problem = f"is wrong: `{obj.get('apiVersion')}` has no kind `{obj.kind}`"
+        yield Rejection(obj.at(field), problem, f"write `{meant}`")
     for workload in cluster.workloads:
         if missed := missed_requirements(cluster, workload):
             problem = f"asks for `{missed[0]}`, which its own template lacks"

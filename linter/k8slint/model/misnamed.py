@@ -1,0 +1,41 @@
+"""Objects of a kind that no server has, but that was plainly meant as one that the rules read."""
+
+from collections.abc import Iterator
+
+from k8slint.core.objects import GroupKind, Object
+from k8slint.core.values import is_placeholder
+from k8slint.core.wording import closest
+from k8slint.model.cluster import Cluster
+
+_API_VERSIONS = {
+    **dict.fromkeys(("Pod", "ReplicationController"), "v1"),
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps/v1"),
+    **dict.fromkeys(("Job", "CronJob"), "batch/v1"),
+    "PodDisruptionBudget": "policy/v1",
+    "HorizontalPodAutoscaler": "autoscaling/v2",
+}
+# No CRD can add a kind to these.
+_CLOSED_GROUPS = ("", "apps", "batch", "policy", "autoscaling")
+
+
+def misnamed(cluster: Cluster) -> Iterator[tuple[Object, str, str]]:
+    """Each with the field that is wrong, and what it should say."""
+    for group_kind in cluster.catalog.kinds:
+        if meant := _meant(group_kind):
+            yield from ((obj, *meant) for obj in cluster.catalog.all(group_kind))
+
+
+def _meant(group_kind: GroupKind) -> tuple[str, str] | None:
+    group, kind = group_kind
+    if group not in _CLOSED_GROUPS or is_placeholder(kind):
+        return None
+    if version := _API_VERSIONS.get(kind):
+        return None if version.rpartition("/")[0] == group else ("apiVersion", version)
+    # Most kinds are ordinary ones of the core group, and need no slow comparison.
+    if not group and kind.isascii() and kind[:1].isupper() and len(kind) > 4:
+        return None
+    from unicodedata import normalize
+
+    own = [name for name, version in _API_VERSIONS.items() if version.rpartition("/")[0] == group]
+    likely = closest(normalize("NFKC", kind), own, cutoff=0.85)
+    return ("kind", likely) if likely else None
