@@ -46,12 +46,17 @@ def scratch_copy(files: Mapping[str, bytes]) -> Iterator[str]:
 
 def version_of(*command: str) -> object:
     """Something that changes whenever a program does."""
-    path = os.path.realpath(shutil.which(command[0]) or command[0])
+    path = _program_on(os.environ.get("PATH"), command[0])
     if os.path.basename(path).startswith(command[0]) and os.path.isfile(path):
         status = os.stat(path)
         if status.st_size > _SMALLEST_BINARY:
             return path, status.st_size, status.st_mtime_ns
     return _ask_version(path, *command)
+
+
+@cache
+def _program_on(search_path: str | None, name: str) -> str:
+    return os.path.realpath(shutil.which(name, path=search_path) or name)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable
+from dataclasses import field, replace
 
 from k8slint.core.objects import GroupKind
 from k8slint.core.records import cached_property, dataclass
@@ -13,7 +14,7 @@ from k8slint.inputs.discovery import (
     MANIFEST_ENDINGS,
     kustomization_in,
 )
-from k8slint.inputs.paths import folders_above, is_within, real, relative, relative_to
+from k8slint.inputs.paths import folders_above, is_within, real, relative
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def scope_of(settings: Settings, wanted: Collection[GroupKind]) -> Scope:
         # Most commits hold nothing for k8slint, and need no look at the tree.
         return Scope(everything if any(map(_may_be_input, changes.paths)) else (), changes)
     # Naming a part of a chart or a kustomization checks the targets that use it.
-    owners = {path: owner for path in paths if (owner := _owner_of(path, settings, wanted))}
+    owner_of = _Owners(settings, wanted).of
+    owners = {path: owner for path in paths if (owner := owner_of(path))}
     if not owners:
         return Scope(tuple(paths))
     plain = tuple(path for path in paths if path not in owners)
@@ -76,25 +78,41 @@ def _may_be_input(path: str) -> bool:
     )
 
 
-def _owner_of(path: str, settings: Settings, wanted: Collection[GroupKind]) -> str | None:
-    if not os.path.exists(path):
-        return None
-    is_folder = os.path.isdir(path)
-    for folder in reversed(folders_above(path)[not is_folder :]):
-        first = relative_to(path, folder).partition("/")[0]
-        is_own = first in CHART_FOLDERS or first == CHART_FILE or first.startswith("values")
-        if is_own and os.path.isfile(os.path.join(folder, CHART_FILE)):
-            return relative(folder)
-        if (first == "." or not is_folder) and kustomization_in(folder):
-            from k8slint.inputs.cache import Cache
-            from k8slint.inputs.kustomize.trees import load_tree
-            from k8slint.inputs.recipes import Context
+@dataclass(frozen=True, slots=True)
+class _Owners:
+    settings: Settings
+    wanted: Collection[GroupKind]
+    # By folder: whether it is a chart, whether it is a component, and its kustomization's files.
+    _known: dict[str, tuple[bool, bool, set[str]]] = field(default_factory=dict)
 
-            tree = load_tree(folder, Context(settings, wanted, Cache(enabled=False)))
+    def of(self, path: str) -> str | None:
+        """The chart or kustomization above a path that the path is a part of."""
+        if not os.path.exists(path):
+            return None
+        is_folder, chain = os.path.isdir(path), folders_above(path)
+        for depth in reversed(range(not is_folder, len(chain))):
+            first = os.path.basename(chain[depth - 1]) if depth else ""
+            is_chart, is_component, files = self._about(chain[depth])
+            is_own = first in CHART_FOLDERS or first == CHART_FILE or first.startswith("values")
             if (
-                tree.is_component
-                if is_folder
-                else any(real(path) in t.files for t in tree.family())
+                (is_chart and is_own)
+                or (is_component and not depth)
+                or (files and real(path) in files)
             ):
-                return relative(folder)
-    return None
+                return relative(chain[depth])
+        return None
+
+    def _about(self, folder: str) -> tuple[bool, bool, set[str]]:
+        if folder not in self._known:
+            is_chart = os.path.isfile(os.path.join(folder, CHART_FILE))
+            self._known[folder] = is_chart, False, set()
+            if kustomization_in(folder):
+                from k8slint.inputs.cache import Cache
+                from k8slint.inputs.kustomize.trees import load_tree
+                from k8slint.inputs.recipes import Context
+
+                settings = replace(self.settings, values=())
+                tree = load_tree(folder, Context(settings, self.wanted, Cache(enabled=False)))
+                files = {path for each in tree.family() for path in each.files}
+                self._known[folder] = is_chart, tree.is_component, files
+        return self._known[folder]

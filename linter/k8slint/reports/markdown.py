@@ -10,7 +10,7 @@ from k8slint.reports.terminal import printable
 # With the cap on a cell, this stays under the 1 MiB that GitHub takes as a step summary.
 _MOST_ROWS = 200
 _LONGEST_CELL = 600
-_MARKUP = re.compile(r"[\\`*_{}\[\]()<>#!|~&@$]|:(?=\S)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*_{}\[\]<>#!|~&@$]|:(?=\S)|(?<=www)\.")
 
 
 def render(result: Result) -> str:

@@ -54,6 +54,7 @@ class Surroundings:
         is_ours = is_flux_system or bool(repository and plain_url(url) in remotes_of(repository))
         if inner != "." or is_ours:
             around = [folder for folder in self.folders if is_within(self.home, folder)]
+            around = around or ["."] * is_within(self.home, ".")
             # Any repository has the path `.`, so only the root that was shown to be ours counts.
             for root in [repository] if repository and inner == "." else [repository, *around]:
                 found = real(root, inner) if root else ""

@@ -1,6 +1,5 @@
 """Finds the values that do what a fix does: most people cannot edit the charts they install."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -34,11 +33,11 @@ def proved_values(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Valu
     ]
     try:
         answer = origin.renderer.remembered(
-            ("advice", asked), lambda: json.dumps(list(_proved(origin, fixes).items()))
+            ("advice", asked), lambda: list(_proved(origin, fixes).items())
         )
     except (ProgramFailed, RenderFailed):
         return {}
-    return dict(json.loads(answer))
+    return dict(answer)
 
 
 def _proved(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Values]:

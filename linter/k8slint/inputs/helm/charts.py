@@ -8,7 +8,6 @@ from dataclasses import replace
 from k8slint.core.objects import Place
 from k8slint.core.records import cached_property, dataclass
 from k8slint.core.values import as_written, entries, text
-from k8slint.inputs import gitignore
 from k8slint.inputs.discovery import CHART_FILE
 from k8slint.inputs.helm.archives import TOO_LARGE, unpack
 from k8slint.inputs.helm.fetching import fetch_chart
@@ -56,7 +55,11 @@ class Chart:
 
     @cached_property
     def values(self) -> Place:
-        return read_settings_file(self.path_of("values.yaml"), self.files.get("values.yaml", b""))
+        path = self.path_of("values.yaml")
+        try:
+            return read_settings_file(path, self.files.get("values.yaml", b""))
+        except RenderFailed:  # Whether it will do is for Helm to say.
+            return read_settings_file(path, b"")
 
     @cached_property
     def digest(self) -> str:
@@ -192,7 +195,7 @@ def _read(path: str) -> bytes:
 def _read_folder(top: str) -> dict[str, bytes]:
     ignored = _surely_ignored(top)
     files, size = dict[str, bytes](), 0
-    pending: list[tuple[str, tuple[str, ...]]] = [("", (real(top),))]
+    pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(top),))]
     while pending:
         prefix, above = pending.pop()
         folder = os.path.join(top, prefix)
@@ -207,21 +210,25 @@ def _read_folder(top: str) -> dict[str, bytes]:
             if entry.is_symlink() and not may_read(entry.path, top):
                 raise RenderFailed("a link that leaves the repository", entry.path)
             if entry.is_dir():
-                is_out = gitignore.is_ignored(ignored, os.path.abspath(entry.path), True)
-                if not (is_out or entry.name == ".git" or (where := real(entry.path)) in above):
+                is_link = entry.is_symlink()
+                where = (
+                    os.path.realpath(entry.path) if is_link else os.path.join(above[-1], entry.name)
+                )
+                if not (
+                    entry.name in ignored or f"/{prefix}{entry.name}" in ignored or where in above
+                ):
                     pending.append((f"{prefix}{entry.name}/", (*above, where)))
             elif entry.is_file():
-                size += entry.stat().st_size
-                if size > MAX_CHART_BYTES or len(files) >= MAX_CHART_FILES:
+                files[prefix + entry.name] = content = _read(entry.path)
+                size += len(content)
+                if size > MAX_CHART_BYTES or len(files) > MAX_CHART_FILES:
                     raise RenderFailed(f"{TOO_LARGE}; list other folders in .helmignore", top)
-                files[prefix + entry.name] = _read(entry.path)
     return files
 
 
-def _surely_ignored(folder: str) -> list[gitignore.Pattern]:
-    """Only saves reading. Helm applies .helmignore itself, by rules that differ from git's."""
+def _surely_ignored(folder: str) -> set[str]:
+    """Names of folders that need no reading. Helm itself applies the whole of .helmignore."""
     path = os.path.join(folder, ".helmignore")
     lines = _read(path).decode(errors="replace").splitlines() if os.path.isfile(path) else []
-    if any(line.startswith("!") for line in lines):
-        return []
-    return gitignore.parse_patterns(folder, lines)
+    is_simple = not any(line.startswith("!") for line in lines)
+    return {".git", *(line.strip().removesuffix("/") for line in lines if is_simple)}

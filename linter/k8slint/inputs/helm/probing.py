@@ -89,17 +89,17 @@ def probe(renderer: Renderer, sources: Iterable[str]) -> dict[str, Probe]:
     """By source. One is left out if its marked copy does not render."""
     wanted = sorted(set(sources))
 
-    def compute() -> str:
+    def compute() -> dict[str, tuple[str, list[int], list[int]]]:
         additions: dict[Chart, dict[str, bytes]] = {}
         for source in wanted:
             template = template_at(renderer.chart, source)
             if template and template.name.startswith("templates/"):
                 additions.setdefault(template.chart, {}).update(_probe_files(template))
         output = renderer.run(additions=additions, validate=False) if additions else ""
-        return json.dumps({source: _read(encoded) for source, encoded in _PROBED.findall(output)})
+        return {source: _read(encoded) for source, encoded in _PROBED.findall(output)}
 
     try:
-        found = json.loads(renderer.remembered(("probe", wanted), compute))
+        found = renderer.remembered(("probe", wanted), compute)
     except (ProgramFailed, RenderFailed):
         return {}
     return {source: Probe(*parts) for source, parts in found.items()}

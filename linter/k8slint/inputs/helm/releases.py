@@ -5,10 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
+from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Skipped
 from k8slint.core.wording import listed
 from k8slint.inputs import skimming
@@ -22,6 +24,8 @@ from k8slint.inputs.helm.values import Layer
 from k8slint.inputs.programs import ProgramFailed, ProgramRefused, run_program
 from k8slint.inputs.recipes import Context, NotChecked, Output, Recipe, RenderFailed
 from k8slint.inputs.rendered import read_rendered, scratch_copy, slimmed, version_of
+
+T = TypeVar("T")
 
 # Helm's own default varies with how it was built, and can be years old.
 DEFAULT_KUBE_VERSION = "1.36.0"
@@ -58,7 +62,7 @@ class RemoteChart:
         return " ".join(filter(None, (self.name, "from", without_login(self.repository))))
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Renderer:
     """A chart, with all that is needed to render it again."""
 
@@ -66,12 +70,15 @@ class Renderer:
     install: Install
     context: Context
 
-    def remembered(self, purpose: object, compute: Callable[[], str]) -> str:
+    def remembered(self, purpose: object, compute: Callable[[], T]) -> T:
+        return self.context.cache.value(key_of(self._key, purpose), compute)
+
+    @cached_property
+    def _key(self) -> str:
         layers = [(layer.option, layer.content) for layer in self.install.layers]
         version = version_of("helm", "version", "--short")
         settings = self.context.settings.fetch, self._options(), self.install.release
-        key = key_of(version, self.chart.digest, layers, settings, purpose)
-        return self.context.cache.value(key, compute)
+        return key_of(version, self.chart.digest, layers, settings)
 
     def run(
         self, more: Sequence[Layer] = (), additions: Additions | None = None, validate: bool = True
@@ -139,13 +146,14 @@ class Release(Recipe):
     def __init__(self, source: str | RemoteChart, install: Install, context: Context) -> None:
         """The options of the command line are put over those given here."""
         settings = context.settings
-        flags = [
-            *map(values.from_file, settings.values),
-            *(values.from_option(option, argument) for option, argument in settings.set_values),
-        ]
+        if Layer not in context.loaded:  # A values file may be a pipe.
+            context.loaded[Layer] = [
+                *map(values.from_file, settings.values),
+                *(values.from_option(option, argument) for option, argument in settings.set_values),
+            ]
         self.install = replace(
             install,
-            layers=(*install.layers, *flags),
+            layers=(*install.layers, *context.loaded[Layer]),
             kube_version=settings.kube_version
             or install.kube_version
             or settings.configured_kube_version,
@@ -191,7 +199,9 @@ class Release(Recipe):
         absent = list(values.absent_and_on(chart, self.install.layers, chart))
         try:
             purpose = "render", skimming.CRD_SCHEMAS in context.wanted
-            text = renderer.remembered(purpose, lambda: slimmed(renderer.run(), context))
+            text, refusal = renderer.remembered(purpose, partial(_outcome, renderer))
+            if refusal:
+                raise ProgramRefused(refusal)
         except ProgramRefused as error:
             raise RenderFailed(f"{error}{_advice(chart, str(error))}") from None
         except ProgramFailed as error:
@@ -203,6 +213,16 @@ class Release(Recipe):
             for owner, each in absent
         )
         return SourceFile(chart.archive or chart.path, text, ChartOrigin(renderer, text)), gaps
+
+
+def _outcome(renderer: Renderer) -> tuple[str, str]:
+    """The output, or else a template's complaint, which will be the same the next time."""
+    try:
+        return slimmed(renderer.run(), renderer.context), ""
+    except ProgramRefused as error:
+        if not re.search(r"execution error at|nil pointer evaluating|no template", str(error)):
+            raise
+        return "", str(error)
 
 
 def _cure(chart: Chart) -> str:

@@ -1,7 +1,7 @@
 """From a field of Helm's output to the template line, and the values key, that made it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from k8slint.core.documents import Document, Origin, SourceFile
@@ -74,9 +74,7 @@ class ChartOrigin(Origin):
         return self._values[template.scope]
 
     def locate(self, place: Place) -> Location:
-        output = locate_as_written(place)
-        rendered = output.excerpt.text.strip() if output.excerpt else None
-        template, trace = self.template_of(place.object), self.trace(place)
+        template, (rendered, trace) = self.template_of(place.object), self._remembered(place)
         if template and trace:
             location = locate_span(template.document, trace.start, trace.end)
             is_same = location.excerpt and location.excerpt.text.strip() == rendered
@@ -97,6 +95,23 @@ class ChartOrigin(Origin):
         return replace(
             locate(asked_at), source=source, rendered=rendered, values_key=location.values_key
         )
+
+    def _remembered(self, place: Place) -> tuple[str | None, Trace | None]:
+        """Its line of the output, and its trace. Both take a slow parse, and so are kept."""
+
+        def compute() -> tuple[str | None, tuple[Any, ...] | None]:
+            output, trace = locate_as_written(place).excerpt, self.trace(place)
+            return output.text.strip() if output else None, astuple(trace) if trace else None
+
+        obj, source = place.object, source_of(place.object.document)
+        asked = "trace", source, obj.document.text, obj.prefix, place.path, place.written
+        # A probe that failed may do better the next time.
+        is_settled = self._probes.get(source) is not None
+        rendered, found = self.renderer.remembered(asked, compute) if is_settled else compute()
+        if found is None:
+            return rendered, None
+        start, end, key, is_condition = found
+        return rendered, Trace(start, end, key and tuple(key), is_condition)
 
     def values_for(self, fixes: Sequence[Fix]) -> dict[int, dict[str, object]]:
         from k8slint.inputs.helm.advice import proved_values
