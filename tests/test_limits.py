@@ -58,6 +58,14 @@ def test_a_file_that_is_too_large():
     assert "larger than the limit" in refusal("bad.yaml")
 
 
+def test_a_large_dump_keeps_its_text():
+    item = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "é😀"}}
+    padded = {"apiVersion": "v1", "kind": "List", "pad": "é" * 2**17 + " " * 2**25, "items": [item]}
+    write({"dump.json": json.dumps(padded, ensure_ascii=False, indent=1)})
+    [finding] = report(".")["findings"]
+    assert (finding["object"]["name"], finding["location"]["line"]) == ("é😀", 8)
+
+
 def test_a_device_is_not_read_for_ever():
     assert "not a file" in refusal("/dev/zero")
 

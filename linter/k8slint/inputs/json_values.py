@@ -11,25 +11,23 @@ from k8slint.inputs.limits import MAX_DEPTH, TOO_DEEP, Unreadable
 from k8slint.inputs.yaml_values import Parsed
 
 BLANK = re.compile(r"[ \t\r\n]*")
-_LARGE = 32 * 1024**2
+LARGE_JSON = 32 * 1024**2
 
 
 def parse_json_stream(source: str, start: int, end: int) -> Iterator[tuple[int, int, Parsed]]:
     """Each value between two offsets, with its own span. Offsets count from the file's start."""
     repeats: dict[int, tuple[dict[str, Any], list[str]]] = {}
-    # A dump says the same few thousand things over and over, and one copy of each will do.
-    is_small, share = end - start < _LARGE, dict[str, str]().setdefault
+    # Looking for repeated keys and deep nesting would double the time for a large dump.
+    is_small = end - start < LARGE_JSON
 
     def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        value = (
-            dict(pairs) if is_small else {k: share(v, v) if type(v) is str else v for k, v in pairs}
-        )
+        value = dict(pairs)
         if len(value) < len(pairs):
             keys = sorted(key for key, _ in pairs)
             repeats[id(value)] = value, [a for a, b in pairwise(keys) if a == b]
         return value
 
-    decoder = json.JSONDecoder(object_pairs_hook=to_dict, parse_constant=str)
+    decoder = json.JSONDecoder(object_pairs_hook=to_dict if is_small else None, parse_constant=str)
     while (start := skip_blanks(source, start)) < end:
         repeats.clear()
         try:

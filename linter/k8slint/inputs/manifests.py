@@ -12,8 +12,8 @@ from k8slint.core.results import Problem
 from k8slint.core.targets import Target
 from k8slint.core.values import KeyPath, as_written, mapping, text
 from k8slint.inputs import skimming
-from k8slint.inputs.documents import decode, parse, split
-from k8slint.inputs.limits import Unreadable, read_bytes
+from k8slint.inputs.documents import parse, read_decoded, split
+from k8slint.inputs.limits import Unreadable
 from k8slint.inputs.yaml_values import Parsed, parse_yaml
 
 # Objects that stand for others, which a controller gets from somewhere else.
@@ -53,7 +53,7 @@ class Manifest:
 
 def read_file(path: str, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
     try:
-        file = SourceFile(path, decode(read_bytes(path)))
+        file = SourceFile(path, read_decoded(path))
     except Unreadable as error:
         return Manifest(path, errors=(Problem(path, None, error.message),))
     return read_text(file, wanted, named)
@@ -181,7 +181,8 @@ def _objects(document: Document, parsed: Parsed) -> Iterator[Object | _Stray]:
                 as_written(metadata.get("namespace")) or None,
                 document,
                 prefix,
-                tuple(path[depth:] for path in parsed.repeated_keys if path[:depth] == prefix),
+                parsed.repeated_keys
+                and tuple(path[depth:] for path in parsed.repeated_keys if path[:depth] == prefix),
                 dropped_at,
             )
             dropped_at = None

@@ -99,6 +99,8 @@ class Catalog:
     def find(self, origin: Object, group_kind: GroupKind, name: str) -> Object | None:
         """What a reference in `origin` resolves to."""
         candidates = self.named(group_kind, name)
+        if len(candidates) == 1 and self._homes.get(origin) == self._homes[candidates[0]]:
+            return candidates[0]
         if group_kind not in CLUSTER_SCOPED:
             candidates = self.nearest(origin, candidates, lambda obj: obj)
         if len(candidates) < 2:

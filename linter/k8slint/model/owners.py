@@ -59,10 +59,16 @@ class Chains:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._parents: dict[Object, Object | None] = {}
+        self._controllers: dict[Object, Owner | None] = {}
+
+    def controller(self, obj: Object) -> Owner | None:
+        if obj not in self._controllers:
+            self._controllers[obj] = controller_of(obj)
+        return self._controllers[obj]
 
     def parent(self, obj: Object) -> Object | None:
         if obj not in self._parents:
-            owner = controller_of(obj)
+            owner = self.controller(obj)
             self._parents[obj] = resolve(self._catalog, obj, owner) if owner else None
         return self._parents[obj]
 

@@ -33,7 +33,6 @@ class LocalVolume:
     place: Place
     is_host_path: bool = False
     in_memory: bool = False
-    by_operator: bool = False
     cure: str = ""
 
 
@@ -88,7 +87,8 @@ class Pod:
 
     @property
     def status(self) -> Fields:
-        return mapping(self.object.get("status")) if self.object and self.live else NOTHING
+        obj = self.object
+        return mapping(obj.data.get("status")) if obj and obj.live else NOTHING
 
     @property
     def phase(self) -> str:
@@ -144,7 +144,7 @@ class Pod:
                 in_memory = dig(volume, "emptyDir", "medium") == "Memory"
                 found.append(LocalVolume(name, self.at("volumes", index), in_memory=in_memory))
         return found + [
-            LocalVolume(added.name, added.place, False, added.in_memory, True, added.cure)
+            LocalVolume(added.name, added.place, False, added.in_memory, added.cure)
             for added in self.set.volumes
             if added.name not in names
         ]

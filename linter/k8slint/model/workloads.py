@@ -18,7 +18,7 @@ from k8slint.model.kinds import (
     PodSet,
     WorkloadKind,
 )
-from k8slint.model.owners import Chains, Owner, controller_of
+from k8slint.model.owners import Chains, Owner
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import UNKNOWN, Selector
 from k8slint.model.shapes import kind_by_shape
@@ -89,7 +89,7 @@ def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Work
         if top is not obj and obj.live and top not in chains.of(top):
             if obj.group_kind == POD:
                 pod_set = PodSet((Place(obj, ("metadata",), top),), Place(obj, ("spec",), top))
-                members.setdefault(top, []).append(_pod(obj, top, pod_set, kinds))
+                members.setdefault(top, []).append(_pod(obj, top, pod_set, kinds, chains))
         else:
             family = chain[-1] if chain else lenders.get(obj, obj)
             retired = obj in lenders and lenders[obj].get("spec", "workloadRef", "scaleDown")
@@ -99,7 +99,7 @@ def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Work
     for obj, kind, family, counted in standing:
         if kind.by_shape and obj in owning:
             continue  # What it owns is in the input, and says more than its shape.
-        templates = tuple(_templates(obj, kind, catalog, kinds, counted))
+        templates = tuple(_templates(obj, kind, catalog, kinds, chains, counted))
         as_it_stands = is_dump and obj.live and obj.group_kind != POD
         pods = tuple(members.get(obj, ())) if as_it_stands or obj in members else templates
         workloads.append(
@@ -109,7 +109,7 @@ def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Work
 
 
 def _templates(
-    obj: Object, kind: WorkloadKind, catalog: Catalog, kinds: Kinds, counted: bool
+    obj: Object, kind: WorkloadKind, catalog: Catalog, kinds: Kinds, chains: Chains, counted: bool
 ) -> Iterator[Pod]:
     pod_sets = list(kind.pod_sets_of(obj, catalog))
     are_apart = any(pod_set.metadata != pod_sets[0].metadata for pod_set in pod_sets[1:])
@@ -117,13 +117,13 @@ def _templates(
         if not counted:
             pod_set = replace(pod_set, counted=False)
         if kind.group_kind == POD:
-            yield _pod(obj, obj, pod_set, kinds)
+            yield _pod(obj, obj, pod_set, kinds, chains)
         else:
             yield _template(obj, kind, pod_set, pod_set.role if are_apart else "")
 
 
-def _pod(obj: Object, subject: Object, pod_set: PodSet, kinds: Kinds) -> Pod:
-    controller, spec = controller_of(obj), obj.spec
+def _pod(obj: Object, subject: Object, pod_set: PodSet, kinds: Kinds, chains: Chains) -> Pod:
+    controller, spec = chains.controller(obj), obj.spec
     kind = kinds.get(
         subject.group_kind if subject is not obj or not controller else controller.group_kind
     )
