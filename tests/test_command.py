@@ -134,6 +134,12 @@ def test_a_closed_pipe_ends_quietly():
         assert (run.stderr.read(), run.wait()) == (b"", 141)
 
 
+def test_a_full_disk_is_an_error(basket):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*COMMAND, "k8s"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: cannot go on: No space left on device\n")
+
+
 def test_ctrl_c_ends_quietly():
     os.mkfifo("slow.yaml")
     # Opening the pipe returns once k8slint is reading it.

@@ -157,6 +157,16 @@ def test_a_bootstrapped_cluster_deploys_itself_once():
     assert found(report(".")) == found(report("--changed", "prod/apps.yaml")) == [BASE]
 
 
+def test_a_flux_object_in_a_file_named_as_a_kustomization():
+    base(replicas=2)
+    spec = "spec: {path: base, sourceRef: {kind: GitRepository, name: a}}\n"
+    head = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: a}\n"
+    write({"sync/kustomization.yaml": head + spec})
+    for path in (".", "sync/kustomization.yaml"):
+        result = report(path)
+        assert (result["findings"][0]["targets"], result["errors"]) == (["Kustomization a"], [])
+
+
 def test_two_folders_that_deploy_each_other_end():
     write({"a/ks.yaml": flux("b", "b"), "b/ks.yaml": flux("a", "a"), "b/pod.yaml": pod()})
     assert found(report(".")) == ["bare-pod b/pod.yaml:2"]

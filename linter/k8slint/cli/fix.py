@@ -13,7 +13,7 @@ from k8slint.core.settings import Settings
 from k8slint.engine.fixing import Fixer
 from k8slint.engine.plugins import Registry
 from k8slint.inputs.documents import decode, split
-from k8slint.inputs.rendered import holds_secret
+from k8slint.inputs.renderers import holds_secret
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.terminal import Painter, printable
 

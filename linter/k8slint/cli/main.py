@@ -39,6 +39,10 @@ def run() -> NoReturn:
         # Python flushes once more on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _PIPE_CLOSED
+    except OSError as error:  # A full disk, say, or a working directory that is gone.
+        complain(Problem(error.filename, None, f"cannot go on: {error.strerror}"))
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 2
     gc.freeze()
     sys.exit(status)
 
@@ -55,7 +59,7 @@ def main(arguments: Sequence[str]) -> int:
         return 2
     except Exception as error:
         # A traceback would end with status 1, which means findings.
-        if isinstance(error, BrokenPipeError) or os.environ.get("K8SLINT_DEBUG"):
+        if isinstance(error, OSError) or os.environ.get("K8SLINT_DEBUG"):
             raise
         message = f"k8slint failed, by its own fault: {error!r}; K8SLINT_DEBUG=1 shows where"
         complain(Problem(None, None, message))

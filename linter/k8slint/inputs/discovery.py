@@ -1,6 +1,7 @@
 """Finds the files, charts and kustomizations under the paths that were given."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import field
 
@@ -8,6 +9,7 @@ from k8slint.core.records import dataclass
 from k8slint.core.results import Problem, Skipped
 from k8slint.core.settings import CONFIG_NAMES, Settings
 from k8slint.inputs import gitignore
+from k8slint.inputs.limits import Unreadable, read_bytes
 from k8slint.inputs.paths import folders_above, relative
 
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
@@ -18,6 +20,7 @@ CHART_FOLDERS = frozenset({"templates", "charts", "crds", "ci", "files", "tests"
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _NEVER_ENTERED = frozenset({".git", ".hg", ".svn", "node_modules"})
+_FLUX_OBJECT = re.compile(rb"(?m)^apiVersion:\W*kustomize\.toolkit\.fluxcd\.io/")
 _ENDINGS = (*MANIFEST_ENDINGS, *ARCHIVE_ENDINGS)
 
 
@@ -34,7 +37,15 @@ class Found:
 
 def kustomization_in(folder: str) -> str | None:
     paths = (os.path.join(folder, name) for name in KUSTOMIZATION_FILES)
-    return next((relative(path) for path in paths if os.path.isfile(path)), None)
+    return next((relative(p) for p in paths if os.path.isfile(p) and not _is_flux_object(p)), None)
+
+
+def _is_flux_object(path: str) -> bool:
+    """Flux's Kustomization is a manifest, and people give its file the same name."""
+    try:
+        return bool(_FLUX_OBJECT.search(read_bytes(path)))
+    except Unreadable:
+        return False
 
 
 def discover(paths: Iterable[str], settings: Settings) -> Found:
@@ -149,7 +160,7 @@ class _Walk:
             return {}
         if "pyvenv.cfg" in entries:
             return {}
-        if any(name in entries for name in KUSTOMIZATION_FILES):
+        if any(name in entries for name in KUSTOMIZATION_FILES) and kustomization_in(folder):
             self.found.kustomizations.append(folder)
         if CHART_FILE in entries:
             self.found.charts.append(folder)

@@ -90,7 +90,7 @@ def _add_rendered(
     if is_plain and not any(manifest.deploys for manifest in manifests):
         return manifests
     # Plain manifests never pay for importing all this.
-    from k8slint.inputs.rendering import render_all
+    from k8slint.inputs.rendered_targets import render_all
 
     rendered = render_all(found, scope, settings, wanted, lambda paths: manifests or read(paths))
     inventory.targets += rendered.targets

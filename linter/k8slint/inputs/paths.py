@@ -3,6 +3,9 @@
 import os
 import re
 
+# No file has these in its name, and the system refuses even to look.
+_IMPOSSIBLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+
 
 def relative(path: str) -> str:
     """From the working directory, with forward slashes."""
@@ -18,7 +21,7 @@ def relative_to(path: str, folder: str) -> str:
 
 def real(*parts: str) -> str:
     """The one name of a path that links or `..` may lead to."""
-    return relative(os.path.realpath(os.path.join(*parts).replace("\0", "?")))
+    return relative(os.path.realpath(_IMPOSSIBLE.sub("?", os.path.join(*parts))))
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import Fields, as_written, dig, entries, mapping, sequence, text
 from k8slint.inputs.discovery import CHART_FILE, kustomization_in, manifests_under
-from k8slint.inputs.gitops.flux import Deployment, values_files
-from k8slint.inputs.gitops.sources import Surroundings
+from k8slint.inputs.gitops.sources import Deployed, Surroundings, values_files
 from k8slint.inputs.helm import values
 from k8slint.inputs.helm.releases import Install, Release, RemoteChart
 from k8slint.inputs.kustomize.builds import Build
@@ -19,8 +18,8 @@ from k8slint.inputs.recipes import Files, NotChecked, Recipe
 _COPIED = ("namePrefix", "nameSuffix", "namespace", "commonAnnotations", "patches", "components")
 
 
-def application(obj: Object, around: Surroundings) -> Deployment:
-    result = Deployment(text(obj.get("spec", "destination", "namespace")) or None)
+def application(obj: Object, around: Surroundings) -> Deployed:
+    result = Deployed(text(obj.get("spec", "destination", "namespace")) or None)
     sources = [obj.at("spec", "sources", index) for index, _ in entries(obj.spec.get("sources"))]
     for source in sources or [obj.at("spec", "source")]:
         fields = mapping(source.value)

@@ -3,7 +3,7 @@
 from k8slint.core.objects import Object, title
 from k8slint.core.results import Problem, Skipped
 from k8slint.inputs.gitops import argo, flux
-from k8slint.inputs.gitops.sources import Surroundings
+from k8slint.inputs.gitops.sources import Deployed, Surroundings
 from k8slint.inputs.locations import locate
 from k8slint.inputs.recipes import NotChecked, Plan, RenderFailed
 
@@ -16,7 +16,7 @@ _READERS = {
 
 def plan_of(obj: Object, parent: Plan, around: Surroundings) -> Plan:
     name = title(obj.kind, obj.namespace or around.namespace, obj.name)
-    found, errors = flux.Deployment(), []
+    found, errors = Deployed(), []
     try:
         if obj.kind not in _READERS:
             raise NotChecked("its generators are not run")

@@ -1,44 +1,29 @@
 """Flux's HelmRelease and Kustomization."""
 
 import json
-import os
-from collections.abc import Iterator
-from dataclasses import field
 from functools import partial
 from typing import Any
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import as_written, entries, mapping, sequence, string_map, text
 from k8slint.inputs.discovery import kustomization_in, manifests_under
-from k8slint.inputs.gitops.sources import Surroundings, reference
+from k8slint.inputs.gitops.sources import Deployed, Surroundings, reference, values_files
 from k8slint.inputs.gitops.substitution import substituted
 from k8slint.inputs.helm import values
 from k8slint.inputs.helm.releases import Install, Release, RemoteChart
 from k8slint.inputs.kustomize.builds import Build
 from k8slint.inputs.kustomize.trees import Overlay, Tree, overlaid_tree
 from k8slint.inputs.manifests import read_file
-from k8slint.inputs.paths import may_read, real, relative_to
-from k8slint.inputs.recipes import Files, NotChecked, Recipe, RenderFailed
+from k8slint.inputs.paths import real, relative_to
+from k8slint.inputs.recipes import Files, NotChecked
 
 _SOURCES = "source.toolkit.fluxcd.io"
 _OVERLAY_FIELDS = ("patches", "patchesStrategicMerge", "patchesJson6902", "images", "components")
 
 
-@dataclass(slots=True)
-class Deployment:
-    """What one Flux or Argo CD object comes to."""
-
-    namespace: str | None = None
-    recipes: list[Recipe] = field(default_factory=list)
-    consulted: list[Object] = field(default_factory=list)
-    # What could not be seen.
-    gaps: list[str] = field(default_factory=list)
-
-
-def helm_release(obj: Object, around: Surroundings) -> Deployment:
+def helm_release(obj: Object, around: Surroundings) -> Deployed:
     spec, stated = obj.spec, text(obj.spec.get("targetNamespace"))
-    result = Deployment(stated or obj.namespace or around.namespace)
+    result = Deployed(stated or obj.namespace or around.namespace)
     source, layers = _chart_of(obj, around)
     for index, entry in entries(spec.get("valuesFrom")):
         if holder := _config_map(obj.at("spec", "valuesFrom", index), around, result):
@@ -97,17 +82,7 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
     return RemoteChart(url, chart, as_written(holder.get(*path, "version")), at), []
 
 
-def values_files(paths: list[str], root: str, may_lack: bool) -> Iterator[values.Layer]:
-    for path in paths:
-        if not may_read(path, root):
-            raise RenderFailed(f"it names {path}, which is outside the repository")
-        if os.path.isfile(path):
-            yield values.from_file(path)
-        elif not may_lack:
-            raise RenderFailed(f"its values file {path} does not exist")
-
-
-def _config_map(entry: Place, around: Surroundings, result: Deployment) -> Object | None:
+def _config_map(entry: Place, around: Surroundings, result: Deployed) -> Object | None:
     """Secrets are never read."""
     kind, name, namespace = reference(entry.object, *entry.path)
     found = around.find(("", kind), name, namespace) if kind == "ConfigMap" else None
@@ -118,9 +93,9 @@ def _config_map(entry: Place, around: Surroundings, result: Deployment) -> Objec
     return found
 
 
-def kustomization(obj: Object, around: Surroundings) -> Deployment:
+def kustomization(obj: Object, around: Surroundings) -> Deployed:
     spec, context = obj.spec, around.context
-    result = Deployment(text(spec.get("targetNamespace")) or None)
+    result = Deployed(text(spec.get("targetNamespace")) or None)
     kind, name, namespace = reference(obj, "spec", "sourceRef")
     if kind != "GitRepository":
         raise NotChecked(f"its source, {kind} {name}, is not a Git repository")

@@ -1,15 +1,17 @@
-"""Whether a source is this repository, and the objects that a deployer refers to."""
+"""What Flux and Argo CD have in common: local sources, and the objects that a deployer names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import field
 
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.records import dataclass
 from k8slint.core.values import text
+from k8slint.inputs.helm import values
 from k8slint.inputs.helm.fetching import without_login
 from k8slint.inputs.manifests import Manifest
-from k8slint.inputs.paths import is_within, plain_url, real, remotes_of, repository_of
-from k8slint.inputs.recipes import Context, NotChecked
+from k8slint.inputs.paths import is_within, may_read, plain_url, real, remotes_of, repository_of
+from k8slint.inputs.recipes import Context, NotChecked, Recipe, RenderFailed
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,27 @@ class Surroundings:
                     return root, found
         source = f"another repository, {without_login(url)}" if url and not is_ours else ""
         raise NotChecked(f"its path {inner} is " + (f"in {source}" if source else "not here"))
+
+
+@dataclass(slots=True)
+class Deployed:
+    """What one Flux or Argo CD object comes to."""
+
+    namespace: str | None = None
+    recipes: list[Recipe] = field(default_factory=list)
+    consulted: list[Object] = field(default_factory=list)
+    # What could not be seen.
+    gaps: list[str] = field(default_factory=list)
+
+
+def values_files(paths: list[str], root: str, may_lack: bool) -> Iterator[values.Layer]:
+    for path in paths:
+        if not may_read(path, root):
+            raise RenderFailed(f"it names {path}, which is outside the repository")
+        if os.path.isfile(path):
+            yield values.from_file(path)
+        elif not may_lack:
+            raise RenderFailed(f"its values file {path} does not exist")
 
 
 def reference(obj: Object, *path: str | int) -> tuple[str, str, str | None]:

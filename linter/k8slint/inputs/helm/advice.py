@@ -15,7 +15,7 @@ from k8slint.inputs.helm.values import from_data
 from k8slint.inputs.manifests import objects_in
 from k8slint.inputs.programs import ProgramFailed, ProgramRefused
 from k8slint.inputs.recipes import RenderFailed
-from k8slint.inputs.rendered import source_of
+from k8slint.inputs.renderers import source_of
 
 if TYPE_CHECKING:
     from k8slint.inputs.helm.tracing import ChartOrigin

@@ -6,7 +6,7 @@ import re
 from k8slint.inputs.cache import key_of
 from k8slint.inputs.programs import ProgramFailed, run_program
 from k8slint.inputs.recipes import Context, RenderFailed, content_of
-from k8slint.inputs.rendered import scratch_copy
+from k8slint.inputs.renderers import scratch_copy
 
 EXACT_VERSION = re.compile(r"v?\d+\.\d+\.\d+(?:[-+][\w.+-]+)?")
 

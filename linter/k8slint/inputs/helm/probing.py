@@ -21,7 +21,7 @@ from k8slint.inputs.helm.templates import Piece, marked, pieces_of, unmarked
 from k8slint.inputs.manifests import objects_in
 from k8slint.inputs.programs import ProgramFailed
 from k8slint.inputs.recipes import RenderFailed
-from k8slint.inputs.rendered import holds_secret
+from k8slint.inputs.renderers import holds_secret
 
 _ENDING = ".k8slint.yaml"
 _PROBE = """\

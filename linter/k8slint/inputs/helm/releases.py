@@ -23,7 +23,7 @@ from k8slint.inputs.helm.fetching import EXACT_VERSION, without_login
 from k8slint.inputs.helm.values import Layer
 from k8slint.inputs.programs import ProgramFailed, ProgramRefused, run_program
 from k8slint.inputs.recipes import Context, NotChecked, Output, Recipe, RenderFailed
-from k8slint.inputs.rendered import read_rendered, scratch_copy, slimmed, version_of
+from k8slint.inputs.renderers import read_rendered, scratch_copy, slimmed, version_of
 
 T = TypeVar("T")
 

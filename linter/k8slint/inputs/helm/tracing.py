@@ -17,7 +17,7 @@ from k8slint.inputs.helm.releases import Renderer
 from k8slint.inputs.helm.templates import EVERY, Key, Piece
 from k8slint.inputs.helm.values import Layer, layers_seen_by, sum_of
 from k8slint.inputs.locations import locate, locate_as_written, locate_span, member_at, underlined
-from k8slint.inputs.rendered import source_of
+from k8slint.inputs.renderers import source_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from k8slint.core.documents import SourceFile
 from k8slint.core.values import sequence, text
 from k8slint.inputs import skimming
 from k8slint.inputs.cache import key_of
-from k8slint.inputs.discovery import KUSTOMIZATION_FILES
+from k8slint.inputs.discovery import KUSTOMIZATION_FILES, kustomization_in
 from k8slint.inputs.documents import decode
 from k8slint.inputs.kustomize.tracing import BuildOrigin
 from k8slint.inputs.kustomize.trees import Tree
@@ -19,7 +19,7 @@ from k8slint.inputs.locations import locate
 from k8slint.inputs.paths import real, relative
 from k8slint.inputs.programs import ProgramFailed, ProgramRefused, run_program
 from k8slint.inputs.recipes import Context, NotChecked, Output, Recipe, RenderFailed
-from k8slint.inputs.rendered import read_rendered, scratch_copy, slimmed, version_of
+from k8slint.inputs.renderers import read_rendered, scratch_copy, slimmed, version_of
 
 _LISTS = ("resources", "bases", "components")
 _ORIGIN = re.compile(r"(?m)^    config\.kubernetes\.io/origin: \|\n((?:      .*\n)+)")
@@ -89,10 +89,9 @@ class Build(Recipe):
     def _build(self, charts: Mapping[str, SourceFile]) -> str:
         files = {path: file.text.encode(errors="replace") for path, file in charts.items()}
         for tree in self._family:
+            own = kustomization_in(tree.folder)
             files |= {
-                path: content
-                for path, content in tree.files.items()
-                if os.path.basename(path) not in KUSTOMIZATION_FILES and os.path.isfile(path)
+                p: content for p, content in tree.files.items() if p != own and os.path.isfile(p)
             }
             data = {**tree.data, "buildMetadata": ["originAnnotations"] * (tree is self.tree)}
             if not any(data.get(key) for key in ("resources", "bases")):

@@ -15,7 +15,7 @@ from k8slint.inputs.kustomize.trees import Tree
 from k8slint.inputs.locations import locate, locate_as_written
 from k8slint.inputs.manifests import objects_in
 from k8slint.inputs.paths import relative
-from k8slint.inputs.rendered import source_of
+from k8slint.inputs.renderers import source_of
 
 _MOST_ROUTES = 200
 # The fields that give labels and annotations to all objects, as Kustomize and Flux spell them.
