@@ -78,7 +78,8 @@ def _guess(origin: "ChartOrigin", fix: Fix, keys: dict[object, KeyPath]) -> Valu
             return None
         values = merged(values, nested(key, edit.value if edit.action == "set" else None))
         if edit.action == "rename":
-            new = renamed[(*place.path[:-1], edit.value)] = (*key[:-1], edit.value)
+            field, new = (*place.path[:-1], edit.value), (*key[:-1], edit.value)
+            renamed[field] = new
             values = merged(values, nested(new, place.value))
     return values
 

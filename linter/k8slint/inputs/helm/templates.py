@@ -97,7 +97,7 @@ def _references(
     for written in filter(None, _REFERENCE.findall(body)):
         head, *steps = written.split(".")
         for base in variables.get(head, ()) if head else dot:
-            found[(*base, *filter(None, steps))] = None
+            found.setdefault((*base, *filter(None, steps)))
     # Variables that are built from each other could double this at every step.
     return iter(list(found)[:50])
 
