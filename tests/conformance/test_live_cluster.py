@@ -1,9 +1,10 @@
 """`drain --cluster`, with the real kubectl and a real API server."""
 
 import json
+import socket
 
 import pytest
-from control_plane import HOST, free_ports
+from control_plane import HOST
 from staging import node
 
 from support import k8slint, report
@@ -68,12 +69,17 @@ def test_a_refusal_is_passed_on(control_plane, context, complaint):
 
 
 def test_a_cluster_that_is_down_takes_one_line_to_say(control_plane, tmp_path):
-    [port] = free_ports(1)
     kubeconfig = tmp_path / "kubeconfig"
-    kubeconfig.write_text(
-        control_plane.kubeconfig.read_text().replace(f":{control_plane.port}", f":{port}")
-    )
-    done = k8slint("drain", "--cluster", env={"KUBECONFIG": str(kubeconfig), "HOME": str(tmp_path)})
+    # Bound and not listening, so that the port is this test's own and refuses all.
+    with socket.socket() as closed:
+        closed.bind((HOST, 0))
+        port = closed.getsockname()[1]
+        kubeconfig.write_text(
+            control_plane.kubeconfig.read_text().replace(f":{control_plane.port}", f":{port}")
+        )
+        done = k8slint(
+            "drain", "--cluster", env={"KUBECONFIG": str(kubeconfig), "HOME": str(tmp_path)}
+        )
     assert done.returncode == 2
     assert done.stderr.startswith(
         f"error: <cluster>: `kubectl get` failed: The connection to the server {HOST}:{port} was"

@@ -1,6 +1,5 @@
 """Fetches a dump of a running cluster with the user's kubectl. It only reads."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -15,8 +14,6 @@ CLUSTER = "<cluster>"
 _RESOURCES = "nodes,pods,deploy,rs,sts,ds,jobs,rc,pdb,hpa"
 _NODE_POOLS, _POOL_LABEL = "nodepools.karpenter.sh", "karpenter.sh/nodepool"
 _SECONDS = 600
-# kubectl logs each retry before it says what went wrong.
-_LOG_LINE = re.compile(r"\b[EWI]\d{4} [\d:.]+ +\d+ \S+\] .*\n")
 
 
 def read_cluster(context: str | None, wanted: Collection[GroupKind]) -> Manifest:
@@ -35,6 +32,5 @@ def _get(resources: str, context: str | None, wanted: Collection[GroupKind]) -> 
     try:
         file = SourceFile(CLUSTER, decode(run_program(command, _SECONDS)))
     except ProgramFailed as error:
-        lines = _LOG_LINE.sub("", str(error)).splitlines()
-        return Manifest(CLUSTER, errors=(Problem(CLUSTER, None, "; ".join(lines)),))
+        return Manifest(CLUSTER, errors=(Problem(CLUSTER, None, str(error)),))
     return read_text(file, wanted, named=True)

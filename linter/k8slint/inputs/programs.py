@@ -5,6 +5,9 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 
+# kubectl logs each retry before it says what went wrong.
+_LOG_LINE = re.compile(r"(?m)^[EWI]\d{4} [\d:.]+ +\d+ \S+\] .*\n")
+
 
 class ProgramFailed(Exception):
     """With a message for the user, in the program's own words where it had any."""
@@ -34,7 +37,7 @@ def run_program(
     except (OSError, ValueError) as error:
         raise ProgramFailed(f"`{name}` could not be started: {error}") from None
     if done.returncode:
-        said = done.stderr.decode(errors="replace")
+        said = _LOG_LINE.sub("", done.stderr.decode(errors="replace"))
         # Warnings come before the error itself.
         said = " ".join(re.split(r"(?mi)^error: ", said, maxsplit=1)[-1].split())
         said = said or f"exit status {done.returncode}"
