@@ -1,5 +1,6 @@
 """Kustomizations, built by the real Kustomize."""
 
+import base64
 import os
 import pty
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from charts import base, chart, overlay, scale
 from support import (
     COMMAND,
+    budget,
     deployment,
     found,
     git,
@@ -77,6 +79,19 @@ def test_a_field_is_shown_where_it_was_last_written(rest, files, place):
     assert (found(result), result["summary"]["targets"], snapshot()) == ([BLOCKS], 1, before)
     location = result["findings"][0]["related"][0]["location"]
     assert f"{location['path']}:{location['line']}" == place
+
+
+def test_odd_names_comments_and_secrets():
+    name = "a base with spaces, é and 😀, whose name goes on past eighty columns: all of it #2"
+    base(name, replicas=2)
+    overlay("dev", "secretGenerator: [{name: s, literals: [p=hunter2]}]", uses=f"'../{name}'")
+    assert found(report(".")) == [f"pdb-blocks-eviction {name}/pdb.yaml:6"]
+    stored = b"".join(snapshot(os.environ["XDG_CACHE_HOME"]).values())
+    assert (b"Secret" in stored, base64.b64encode(b"hunter2") in stored) == (True, False)
+    write(
+        {"pdb.yaml": budget(limit="minAvailable: 2 # k8slint: ignore[pdb-blocks-eviction]")}, name
+    )
+    assert found(report(".", "--min-severity", "note")) == []
 
 
 def test_a_list_item_is_followed_by_its_name():

@@ -6,20 +6,23 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from textwrap import dedent
 
 from k8slint.core.documents import SourceFile
-from k8slint.core.values import sequence, text
+from k8slint.core.values import as_written, mapping, sequence, text
 from k8slint.inputs import skimming
 from k8slint.inputs.cache import key_of
 from k8slint.inputs.discovery import KUSTOMIZATION_FILES, kustomization_in
 from k8slint.inputs.documents import decode
 from k8slint.inputs.kustomize.tracing import BuildOrigin
 from k8slint.inputs.kustomize.trees import Tree
+from k8slint.inputs.limits import Unreadable
 from k8slint.inputs.locations import locate
 from k8slint.inputs.paths import real, relative
 from k8slint.inputs.programs import ProgramFailed, ProgramRefused, run_program
 from k8slint.inputs.recipes import Context, NotChecked, Output, Recipe, RenderFailed
 from k8slint.inputs.renderers import read_rendered, scratch_copy, slimmed, version_of
+from k8slint.inputs.yaml_values import parse_yaml
 
 _LISTS = ("resources", "bases", "components")
 _ORIGIN = re.compile(r"(?m)^    config\.kubernetes\.io/origin: \|\n((?:      .*\n)+)")
@@ -140,16 +143,22 @@ def _mirrored(path: str) -> str:
     return os.path.splitdrive(os.path.abspath(path))[1].lstrip("\\/")
 
 
+def _source_in(origin: str) -> str:
+    try:
+        fields = mapping(parse_yaml(dedent(origin)).value)
+    except Unreadable:
+        return ""
+    path = as_written(fields.get("path") or fields.get("configuredIn"))
+    return "" if "repo" in fields or path.splitlines() != [path] else path
+
+
 def _with_sources(output: str) -> str:
     """Moves each object's origin annotation to a comment, as Helm writes one."""
     documents = []
     for document in filter(None, re.split(r"(?m)^---\n", output)):
         source = ""
         if match := _ORIGIN.search(document):
-            fields = dict(re.findall(r"(?m)^      (\w+): ['\"]?(.*?)['\"]?$", match[1]))
-            source = (
-                "" if "repo" in fields else fields.get("path") or fields.get("configuredIn", "")
-            )
+            source = _source_in(match[1])
             document = _NO_ANNOTATIONS.sub("", document.replace(match[0], "", 1), count=1)
         documents.append(f"---\n# Source: {source}\n{document}")
     return "".join(documents)
