@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -142,13 +143,15 @@ def test_a_full_disk_is_an_error(basket):
 
 def test_ctrl_c_ends_quietly():
     os.mkfifo("slow.yaml")
+    # A job in the background inherits an ignored SIGINT, which a terminal's would not.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     # Opening the pipe returns once k8slint is reading it.
     with (
-        subprocess.Popen([*COMMAND, "slow.yaml"], stderr=subprocess.PIPE) as run,
+        subprocess.Popen([*COMMAND, "slow.yaml"], stderr=subprocess.PIPE, preexec_fn=listen) as run,
         open("slow.yaml", "w"),
     ):
         run.send_signal(signal.SIGINT)
-        assert (run.stderr.read(), run.wait()) == (b"", 130)
+        assert (run.communicate(timeout=60)[1], run.returncode) == (b"", 130)
 
 
 def test_a_rule_that_raises_is_named_and_the_others_run():
