@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterator
 
 from k8slint.cli.output import deliver, notify, wants_colour
-from k8slint.core.documents import Document, SourceFile
+from k8slint.core.documents import SourceFile
 from k8slint.core.results import Result
 from k8slint.core.settings import Settings
 from k8slint.engine.fixing import Fixer
 from k8slint.engine.plugins import Registry
-from k8slint.inputs.documents import decode, split
+from k8slint.inputs.documents import decode, documents_in
 from k8slint.inputs.renderers import holds_secret
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.terminal import Painter, printable
@@ -37,10 +37,9 @@ def fix_and_check(settings: Settings, registry: Registry, options: argparse.Name
 
 def _diff(path: str, fixer: Fixer) -> Iterator[str]:
     old, new = decode(fixer.before[path]), decode(fixer.after[path])
-    spans = (span for span in split(SourceFile(path, old)) if isinstance(span, Document))
     secret = {
         number
-        for span in spans
+        for span in documents_in(SourceFile(path, old))
         if holds_secret(span)
         for number in range(old.count("\n", 0, span.start), old.count("\n", 0, span.end - 1) + 1)
     }

@@ -70,6 +70,10 @@ class Autoscaler:
         titles = {CLUSTER_AUTOSCALER: "Cluster Autoscaler", KARPENTER: "Karpenter"}
         return titles.get(self.name, "no node autoscaler")
 
+    @property
+    def written_version(self) -> str:
+        return ".".join(str(part) for part in self.version if part != NEWEST_PATCH)
+
     def since(self, *releases: Version) -> bool:
         """Whether this version has a change. Give its backports, then the release it came in."""
         return self.version >= releases[-1] or any(
@@ -79,8 +83,8 @@ class Autoscaler:
     def __str__(self) -> str:
         if self.name == NO_AUTOSCALER:
             return self.title
-        version = ".".join(str(part) for part in self.version if part != NEWEST_PATCH)
-        return f"{self.title} {version}" + (f" on {self.platform.upper()}" if self.platform else "")
+        platform = f" on {self.platform.upper()}" if self.platform else ""
+        return f"{self.title} {self.written_version}{platform}"
 
 
 @dataclass(frozen=True, slots=True)

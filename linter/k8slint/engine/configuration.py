@@ -9,18 +9,16 @@ from datetime import date
 from typing import Any
 
 from k8slint.autoscalers.flags import parse_flag, parse_version
-from k8slint.core.documents import Document
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.objects import Place
 from k8slint.core.results import UsageError
 from k8slint.core.settings import AutoscalerChoice, Settings, TargetSettings
 from k8slint.core.values import as_written, mapping
 from k8slint.engine.schemas import Violation, refuse, validator_of, violations
-from k8slint.inputs.documents import split
-from k8slint.inputs.limits import Unreadable, read_bytes
+from k8slint.inputs.documents import documents_in
 from k8slint.inputs.locations import line_at
 from k8slint.inputs.paths import relative
-from k8slint.inputs.recipes import RenderFailed, read_settings_file
+from k8slint.inputs.recipes import RenderFailed, read_settings_file, required_content
 from k8slint.model.kinds import each
 
 SELECTORS = ("rule", "kind", "name", "namespace", "path", "target")
@@ -63,9 +61,7 @@ def with_configuration(settings: Settings, path: str) -> Settings:
         configuration=root,
         config_folder=folder,
         configured_paths=tuple(map(resolved, data.get("paths", ()))),
-        exclude=tuple(
-            name.removeprefix(".") if name[:2] == "./" else name for name in data.get("exclude", ())
-        ),
+        exclude=tuple(data.get("exclude", ())),
         baseline=settings.baseline or (resolved(data["baseline"]) if "baseline" in data else None),
         min_severity=SEVERITIES[data.get("min-severity", "warning")],
         fail_on=SEVERITIES.get(data.get("fail-on", "warning")),
@@ -80,16 +76,12 @@ def with_configuration(settings: Settings, path: str) -> Settings:
 
 def _read(path: str) -> Place:
     try:
-        root = read_settings_file(path, read_bytes(path))
-    except Unreadable as error:
-        raise UsageError(error.message, path) from None
+        root = read_settings_file(path, required_content(path))
     except RenderFailed as error:
         raise UsageError(str(error), path, error.problem.line) from None
     file = root.object.document.file
-    for span in split(file):
-        if not isinstance(span, Document) or span.start <= root.object.document.start:
-            continue
-        if re.search(r"(?m)^\s*[^\s#]", span.text):
+    for span in documents_in(file):
+        if span.start > root.object.document.start and re.search(r"(?m)^\s*[^\s#]", span.text):
             raise UsageError("holds a second document", path, line_at(file, span.start)[0])
     refuse([Violation(root.at(*key), "is written twice") for key in root.object.repeated_keys])
     return root

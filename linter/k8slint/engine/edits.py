@@ -39,7 +39,7 @@ class Change:
 def change_for(fix: Fix, settings: Settings) -> Change:
     edits: list[Edit] = []
     renamed: dict[Place, Place] = {}
-    excluded = gitignore.parse_patterns(settings.config_folder, settings.exclude)
+    excluded = gitignore.configured_patterns(settings.config_folder, settings.exclude)
     for edit in fix.edits:
         origin = edit.place.object.document.file.origin
         place = renamed.get(edit.place) or (origin.editable(edit.place) if origin else edit.place)

@@ -36,14 +36,14 @@ class Fixer:
 
     def run(self, write: bool) -> Result:
         """The findings that stand afterwards: all of them, if nothing is written."""
-        first = current = self._review(self.settings, {})
+        first = current = self._review({})
         for _ in range(_MOST_ROUNDS):
             with drafts.reading(self.after):
                 batch, files = self._draft(current)
             if not batch:
                 break
             contents = {path: new for path, (_, new) in files.items()}
-            trial = self._review(self.settings, self.after | contents)
+            trial = self._review(self.after | contents)
             if faults := dict(_faults(batch, current, trial)):
                 self._left |= faults
                 continue
@@ -56,7 +56,7 @@ class Fixer:
         rest = list(self._rest(current))
         failures = dict(self._write()) if write else {}
         if failures:
-            current = self._review(self.settings, {})
+            current = self._review({})
         done = []
         for outcome, paths in self._done:
             reason = next((failures[path] for path in paths if path in failures), "")
@@ -71,9 +71,9 @@ class Fixer:
             exit_status=2 if errors else result.exit_status,
         )
 
-    def _review(self, settings: Settings, contents: Mapping[str, bytes]) -> Review:
+    def _review(self, contents: Mapping[str, bytes]) -> Review:
         with drafts.reading(contents):
-            return review(settings, self.registry)
+            return review(self.settings, self.registry)
 
     def _fix_of(self, item: Item) -> Fix | None:
         fix = item.raised.finding.fix

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from k8slint.core.settings import NEWEST_PATCH, Autoscaler, Settings
+from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.targets import Target
 from k8slint.core.wording import plural
 from k8slint.core.yaml_text import flow
@@ -66,11 +66,10 @@ def _autoscaler(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
         yield "#   platform: eks  # or gke, aks"
         return
     autoscaler = detected[max(detected)]
-    version = ".".join(str(part) for part in autoscaler.version if part != NEWEST_PATCH)
     yield "# Detected. Its version and flags are read from its Deployment, where that is here."
     yield "autoscaler:"
     yield f"  name: {autoscaler.name}"
-    yield f'  # version: "{version}"'
+    yield f'  # version: "{autoscaler.written_version}"'
     if autoscaler.is_cluster_autoscaler:
         yield "  # platform: eks  # or gke, aks"
 

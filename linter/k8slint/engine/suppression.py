@@ -129,10 +129,7 @@ def _entries(settings: Settings) -> Iterator[Suppression]:
     for place in _entry_places(settings):
         fields = {k: [v] if type(v) is str else v for k, v in mapping(place.value).items()}
         last_day = place.value.get("expires", today)
-        globs = [
-            glob.removeprefix(".") if glob[:2] == "./" else glob for glob in fields.get("path", ())
-        ]
-        patterns = gitignore.parse_patterns(settings.config_folder, globs)
+        patterns = gitignore.configured_patterns(settings.config_folder, fields.get("path", ()))
         yield Suppression(
             "entry",
             ",".join(fields.get("rule", ())),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.records import dataclass
 from k8slint.core.results import Location
-from k8slint.inputs.documents import split
+from k8slint.inputs.documents import documents_in
 from k8slint.inputs.limits import Unreadable
 from k8slint.inputs.locations import line_at, locate_span
 from k8slint.inputs.nodes import Node, root_of
@@ -36,7 +36,7 @@ def comments_in(file: SourceFile) -> Iterator[Comment]:
     source = file.text
     if "k8slint" not in source:
         return
-    for span in (each for each in split(file) if isinstance(each, Document)):
+    for span in documents_in(file):
         for match in _COMMENT.finditer(source, span.start, span.end):
             holder = _scalar_at(span, match.start())
             if holder and (holder.style != "|" or match[1] != "ignore"):

@@ -73,7 +73,8 @@ class Explorer:
             self._expand(late)
         deployed = [node for root in alive for node in root.descendants()]
         taken = claims_of([*fixed, *deployed])
-        return [*fixed, *(n for n in alive if n in bare and n.plan.path not in taken), *deployed]
+        standing = set(alive)
+        return [*fixed, *(n for n in bare if n in standing and n.plan.path not in taken), *deployed]
 
     def _loose(self, manifest: Manifest) -> Node:
         settings, path = self.context.settings, manifest.path

@@ -49,7 +49,7 @@ def _is_flux_object(path: str) -> bool:
 
 
 def discover(paths: Iterable[str], settings: Settings) -> Found:
-    walk = _Walk(gitignore.parse_patterns(settings.config_folder, settings.exclude))
+    walk = _Walk(gitignore.configured_patterns(settings.config_folder, settings.exclude))
     found, folders = walk.found, []
     for given in paths:
         path = relative(given) if given else given

@@ -78,6 +78,11 @@ def split(file: SourceFile) -> Iterator[Document | Unreadable]:
         start = line_end + 1
 
 
+def documents_in(file: SourceFile) -> Iterator[Document]:
+    """For text whose faults are reported elsewhere, or do not matter."""
+    return (span for span in split(file) if isinstance(span, Document))
+
+
 def parse(span: Document) -> list[tuple[Document, Parsed]]:
     """The values in a span: one, or several for a JSON stream. Error offsets are the file's."""
     source = span.file.text

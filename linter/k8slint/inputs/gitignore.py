@@ -34,6 +34,11 @@ def parse_patterns(folder: str, lines: Iterable[str]) -> list[Pattern]:
     return [pattern for line in lines if (pattern := _parse(base, line))]
 
 
+def configured_patterns(folder: str, globs: Iterable[str]) -> list[Pattern]:
+    """In the configuration, people also write `./a` for git's `/a`."""
+    return parse_patterns(folder, (glob[1:] if glob[:2] == "./" else glob for glob in globs))
+
+
 def inherited_patterns(folder: str) -> list[Pattern]:
     """Those of the folder's parents, up to the root of its repository."""
     chain = [os.path.abspath(folder)]

@@ -138,17 +138,7 @@ def _add_loose(
             inventory.other_files += 1
             blank |= {manifest.path} if manifest.blank else set()
 
-    # What a deleted or emptied file held is gone from the targets around it.
-    gone = (
-        [path for path in changes.paths if path in blank or not os.path.exists(path)]
-        if changes
-        else []
-    )
-    rendered = [path for target in inventory.targets for path in target.files]
-    gone = [p for p in gone if p.lower().endswith(MANIFEST_ENDINGS) and p not in rendered]
-    gone = [
-        p for p in gone if not any(is_within(p, chart) for chart in found.charts if chart != ".")
-    ]
+    gone = _gone(changes, blank, inventory.targets, found) if changes else []
     groups, is_any_touched = list(loose.group(holding, identity)), False
     for group in groups:
         target = replace(
@@ -166,6 +156,18 @@ def _add_loose(
             f"in both {clash.other_path} and {clash.object.document.file.path}. "
             "`targets` in the configuration can say what belongs together."
         )
+
+
+def _gone(changes: Changes, blank: set[str], rendered: Sequence[Target], found: Found) -> list[str]:
+    """Loose files that were deleted or emptied. What they held is gone from the targets around."""
+    owned = {path for target in rendered for path in target.files}
+    return [
+        path
+        for path in changes.paths - owned
+        if (path in blank or not os.path.exists(path))
+        and path.lower().endswith(MANIFEST_ENDINGS)
+        and not any(is_within(path, chart) for chart in found.charts if chart != ".")
+    ]
 
 
 def _has_lost(group: loose.Group, gone: Sequence[str]) -> bool:

@@ -118,6 +118,13 @@ class Plan:
         return [path for recipe in self.recipes for path in recipe.watched]
 
 
+def required_content(path: str) -> bytes:
+    try:
+        return read_bytes(path)
+    except Unreadable as error:
+        raise RenderFailed(error.message, path) from None
+
+
 def content_of(path: str) -> bytes:
     """Empty if it cannot be read. Whatever needs it will say so."""
     try:

@@ -15,7 +15,7 @@ from k8slint.core.documents import Document, SourceFile
 from k8slint.core.results import Problem
 from k8slint.core.values import mapping, sequence
 from k8slint.inputs import skimming
-from k8slint.inputs.documents import parse, split
+from k8slint.inputs.documents import documents_in, parse
 from k8slint.inputs.limits import Unreadable
 from k8slint.inputs.manifests import Manifest, read_text
 from k8slint.inputs.programs import run_program
@@ -68,8 +68,8 @@ def _ask_version(path: str, *command: str) -> bytes:
 def slimmed(text: str, context: Context) -> str:
     """Output without the data of its Secrets, which nothing may store, or its CRDs' schemas."""
     pieces, position = [], 0
-    for span in split(SourceFile("", text)):
-        if isinstance(span, Document) and (slim := _slim(span, context)) is not None:
+    for span in documents_in(SourceFile("", text)):
+        if (slim := _slim(span, context)) is not None:
             pieces += [text[position : span.start], slim]
             position = span.end
     return "".join(pieces) + text[position:]

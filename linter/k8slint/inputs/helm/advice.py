@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from k8slint.core.documents import Document, SourceFile
+from k8slint.core.documents import SourceFile
 from k8slint.core.findings import Edit, Fix
 from k8slint.core.objects import Object
 from k8slint.core.values import KeyPath, dig, has_path, mapping, merged, nested
-from k8slint.inputs.documents import split
+from k8slint.inputs.documents import documents_in
 from k8slint.inputs.helm.templates import EVERY
 from k8slint.inputs.helm.tracing import twin_of
 from k8slint.inputs.helm.values import from_data
@@ -148,7 +148,7 @@ def _render(origin: "ChartOrigin", values: Values, validate: bool) -> SourceFile
 
 def _twin(obj: Object, output: SourceFile | None) -> Object | None:
     source = source_of(obj.document)
-    spans = (span for span in split(output) if isinstance(span, Document)) if output else ()
+    spans = documents_in(output) if output else ()
     return twin_of(
         obj, [o for span in spans if source_of(span) == source for o in objects_in(span)]
     )

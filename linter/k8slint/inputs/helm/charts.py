@@ -11,9 +11,9 @@ from k8slint.core.values import as_written, entries, text
 from k8slint.inputs.discovery import CHART_FILE
 from k8slint.inputs.helm.archives import TOO_LARGE, unpack
 from k8slint.inputs.helm.fetching import fetch_chart
-from k8slint.inputs.limits import MAX_CHART_BYTES, MAX_CHART_FILES, Unreadable, read_bytes
+from k8slint.inputs.limits import MAX_CHART_BYTES, MAX_CHART_FILES
 from k8slint.inputs.paths import may_read, real
-from k8slint.inputs.recipes import Context, RenderFailed, read_settings_file
+from k8slint.inputs.recipes import Context, RenderFailed, read_settings_file, required_content
 
 _DEEPEST = 20
 
@@ -92,7 +92,7 @@ def load_chart(path: str, context: Context, depth: int = 0) -> Chart:
         if os.path.isdir(path):
             chart = _assemble(path, _read_folder(path), None, context, depth)
         else:
-            top, files = unpack(_read(path), path)
+            top, files = unpack(required_content(path), path)
             chart = _assemble(f"{path}/{top}", files, path, context, depth)
         context.loaded[key] = chart
     loaded: Chart = context.loaded[key]
@@ -185,13 +185,6 @@ def _dependencies(listing: Place) -> Iterator[Dependency]:
         yield Dependency(listing.at(index), name, key, version, text(entry.get("repository")))
 
 
-def _read(path: str) -> bytes:
-    try:
-        return read_bytes(path)
-    except Unreadable as error:
-        raise RenderFailed(error.message, path) from None
-
-
 def _read_folder(top: str) -> dict[str, bytes]:
     ignored = _surely_ignored(top)
     files, size = dict[str, bytes](), 0
@@ -219,7 +212,7 @@ def _read_folder(top: str) -> dict[str, bytes]:
                 ):
                     pending.append((f"{prefix}{entry.name}/", (*above, where)))
             elif entry.is_file():
-                files[prefix + entry.name] = content = _read(entry.path)
+                files[prefix + entry.name] = content = required_content(entry.path)
                 size += len(content)
                 if size > MAX_CHART_BYTES or len(files) > MAX_CHART_FILES:
                     raise RenderFailed(f"{TOO_LARGE}; list other folders in .helmignore", top)
@@ -229,6 +222,8 @@ def _read_folder(top: str) -> dict[str, bytes]:
 def _surely_ignored(folder: str) -> set[str]:
     """Names of folders that need no reading. Helm itself applies the whole of .helmignore."""
     path = os.path.join(folder, ".helmignore")
-    lines = _read(path).decode(errors="replace").splitlines() if os.path.isfile(path) else []
+    lines = (
+        required_content(path).decode(errors="replace").splitlines() if os.path.isfile(path) else []
+    )
     is_simple = not any(line.startswith("!") for line in lines)
     return {".git", *(line.strip().removesuffix("/") for line in lines if is_simple)}

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
 from typing import Any
 
-from k8slint.core.documents import Document, Origin, SourceFile
+from k8slint.core.documents import Origin, SourceFile
 from k8slint.core.findings import Fix
 from k8slint.core.objects import Object, Place
 from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Location, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
 from k8slint.inputs import skimming
-from k8slint.inputs.documents import split
+from k8slint.inputs.documents import documents_in
 from k8slint.inputs.helm.probing import Probe, Template, probe, template_at
 from k8slint.inputs.helm.releases import Renderer
 from k8slint.inputs.helm.templates import EVERY, Key, Piece
@@ -54,9 +54,8 @@ class ChartOrigin(Origin):
         wanted = self.renderer.context.wanted
         sources = [
             source_of(span)
-            for span in split(SourceFile("", self._text))
-            if isinstance(span, Document)
-            and (kind := skimming.header(span.text)) != skimming.CRD
+            for span in documents_in(SourceFile("", self._text))
+            if (kind := skimming.header(span.text)) != skimming.CRD
             and (kind in wanted or "containers" in span.text)
         ]
         return {**dict.fromkeys(sources), **probe(self.renderer, sources)}

@@ -9,8 +9,7 @@ from k8slint.core.objects import Place
 from k8slint.core.records import dataclass
 from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested
 from k8slint.inputs.helm.charts import Chart, Dependency
-from k8slint.inputs.limits import Unreadable, read_bytes
-from k8slint.inputs.recipes import RenderFailed, read_settings_file
+from k8slint.inputs.recipes import RenderFailed, read_settings_file, required_content
 from k8slint.inputs.scalars import resolve
 
 
@@ -35,17 +34,14 @@ class Layer:
 
 
 def from_file(path: str) -> Layer:
-    try:
-        content = read_bytes(path)
-    except Unreadable as error:
-        raise RenderFailed(error.message, path) from None
+    content = required_content(path)
     place = read_settings_file(path, content)
     return Layer(place.value, content, place=place, file=path)
 
 
-def from_data(data: Fields, place: Place | None = None, root: KeyPath | None = ()) -> Layer:
+def from_data(data: Fields, place: Place | None = None) -> Layer:
     content = json.dumps(dict(data), ensure_ascii=False).encode(errors="replace")
-    return Layer(data, content, place=place, root=root)
+    return Layer(data, content, place=place)
 
 
 def from_text(written: str, place: Place) -> Layer:
@@ -78,9 +74,10 @@ def layers_seen_by(chart: Chart, scope: Sequence[str], given: Iterable[Layer]) -
         if current:
             root = tuple(scope[:depth])
             data = nested(root, current.values.value)
-            layers.append(Layer(data, b"", place=current.asked_at or current.values, root=root))
             if current.asked_at:
-                layers[-1] = Layer(data, b"", option="the chart's defaults")
+                layers.append(Layer(data, b"", option="the chart's defaults"))
+            else:
+                layers.append(Layer(data, b"", place=current.values, root=root))
             current = current.subchart(scope[depth]) if depth < len(scope) else None
     return [*reversed(layers), *sorted(given, key=lambda layer: layer.option != "--values")]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from k8slint.core.documents import Document, Origin, SourceFile
+from k8slint.core.documents import Origin, SourceFile
 from k8slint.core.objects import Object, Place
 from k8slint.core.records import dataclass
 from k8slint.core.results import Location
 from k8slint.core.values import as_written, entries, mapping, text
-from k8slint.inputs.documents import decode, split
+from k8slint.inputs.documents import decode, documents_in
 from k8slint.inputs.kustomize.patches import Patch, counterpart, patches_of
 from k8slint.inputs.kustomize.trees import Tree
 from k8slint.inputs.locations import locate, locate_as_written
@@ -134,10 +134,8 @@ class BuildOrigin(Origin):
     def _read(self, path: str) -> list[Object]:
         if path not in self._objects:
             content = next((t.files[path] for t in self._tree.family() if path in t.files), b"")
-            spans = split(self._charts.get(path) or SourceFile(path, decode(content)))
-            self._objects[path] = [
-                o for s in spans if isinstance(s, Document) for o in objects_in(s)
-            ]
+            file = self._charts.get(path) or SourceFile(path, decode(content))
+            self._objects[path] = [obj for span in documents_in(file) for obj in objects_in(span)]
         return self._objects[path]
 
 

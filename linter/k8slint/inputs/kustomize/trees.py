@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from typing import Any
 
-from k8slint.core.documents import Document, SourceFile
+from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Object, Place
 from k8slint.core.records import dataclass
 from k8slint.core.results import Skipped
 from k8slint.core.values import as_written, entries, mapping, sequence, text
 from k8slint.inputs.discovery import CHART_FILE, kustomization_in
-from k8slint.inputs.documents import decode, split
+from k8slint.inputs.documents import decode, documents_in
 from k8slint.inputs.helm import values
 from k8slint.inputs.helm.fetching import without_login
 from k8slint.inputs.helm.releases import Install, Release, RemoteChart
@@ -218,12 +218,10 @@ class _Loader:
         ):
             if "://" in file:
                 raise NotChecked(f"the values at {without_login(file)} are remote")
-            if (
-                file
-                and self._take(path := real(folder, file), file) is not None
-                and not self.tree.failure
-            ):
-                layers.append(values.from_file(path))
+            if file:
+                self._take(path := real(folder, file), file)
+                if not self.tree.failure:
+                    layers.append(values.from_file(path))
         if inline := mapping(fields.get("valuesInline")):
             first = int(bool(fields.get("valuesFile")) and fields.get("valuesMerge") != "merge")
             layers.insert(first, values.from_data(inline, entry.at("valuesInline")))
@@ -244,9 +242,9 @@ class _Loader:
         )
 
 
-def objects_of(content: bytes, path: str = "") -> list[Object]:
-    spans = split(SourceFile(path, decode(content)))
-    return [obj for span in spans if isinstance(span, Document) for obj in objects_in(span)]
+def objects_of(content: bytes) -> list[Object]:
+    spans = documents_in(SourceFile("", decode(content)))
+    return [obj for span in spans for obj in objects_in(span)]
 
 
 def _named_files(value: object, key: str = "") -> Iterator[str]:
