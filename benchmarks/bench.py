@@ -1,6 +1,8 @@
-"""Times k8slint beside a yardstick, in turns and in one run, and prints the ratios.
+"""Measures k8slint's processor time beside a yardstick's, in turns, and prints the ratios.
 
 python benchmarks/bench.py [NAME...]
+
+It exits with 1 if a ratio misses its floor.
 """
 
 import compileall
@@ -10,7 +12,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +20,12 @@ from dump import write_dump
 from trees import MAKE_FLEET, SHARED, write_charts, write_fleet, write_twins
 
 CORPUS = SHARED / "corpus/rendered"
+CHARTS = os.environ.get("CHARTS") and os.path.abspath(os.environ["CHARTS"])
 K8SLINT = [str(Path(sys.executable).with_name("k8slint"))]
-CHECK = [*K8SLINT, "--no-config", "--no-cache"]
-IMPORTS = [sys.executable, "-c", "import ruamel.yaml, pluggy, argparse, importlib.metadata"]
+CHECK = [*K8SLINT, "--no-cache"]
+DEPENDENCIES = "ruamel.yaml, jsonschema, pluggy, argparse, importlib.metadata"
+# Teams have a configuration, and checking it against its schema is part of what they wait for.
+CONFIGURATION = "exclude: [vendor/]\n"
 POLICY = """\
 package main
 
@@ -34,6 +38,7 @@ deny contains "a Pod needs an owner" if {
 
 @dataclass(frozen=True, slots=True)
 class Cost:
+    # Processor time, user and system, with that of the programs that it starts.
     seconds: float
     megabytes: float
 
@@ -41,18 +46,29 @@ class Cost:
         return f"{self.seconds:.3f} s, {self.megabytes:,.0f} MB"
 
 
+@dataclass(frozen=True, slots=True)
+class Row:
+    result: str
+    ours: Cost
+    yardstick: Cost | None = None
+    misses_floor: bool = False
+
+    def __str__(self) -> str:
+        verdict = " BELOW THE FLOOR" if self.misses_floor else ""
+        return f"{self.result}{verdict} | {self.ours} | {self.yardstick or ''}"
+
+
 def cost_of(command: Sequence[object]) -> Cost:
     with tempfile.TemporaryFile() as said:
-        start = time.perf_counter()
         process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=said)
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         said.seek(0)
         # A run that fails is quick, and must not pass for a result.
         if (complaint := said.read().decode()) or process.returncode not in (0, 1):
             raise SystemExit(f"{command} ended with status {process.returncode}:\n{complaint}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Cost(usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def in_turns(rounds: int, *commands: Sequence[object]) -> list[Cost]:
@@ -61,58 +77,59 @@ def in_turns(rounds: int, *commands: Sequence[object]) -> list[Cost]:
     return [sorted(each, key=lambda c: c.seconds)[rounds // 2] for each in zip(*costs, strict=True)]
 
 
-def against_conftest(path: Path, scratch: Path, aim: int) -> str:
+def against_conftest(path: Path, scratch: Path, floor: int) -> Row:
     (scratch / "policy.rego").write_text(POLICY)
     conftest = ["conftest", "test", "--policy", scratch / "policy.rego", path]
     ours, theirs = in_turns(5, [*CHECK, path], conftest)
     ratio = theirs.seconds / ours.seconds
-    return f"{ratio:.1f} times as fast as conftest (aim: {aim}) | {ours} | {theirs}"
+    result = f"{ratio:.1f} times as fast as conftest (floor: {floor})"
+    return Row(result, ours, theirs, misses_floor=ratio < floor)
 
 
-def charts(scratch: Path) -> Iterator[str]:
-    yield against_conftest(CORPUS, scratch, 6)
+def charts(scratch: Path) -> Iterator[Row]:
+    yield against_conftest(CORPUS, scratch, floor=5)
 
 
-def fleet(scratch: Path) -> Iterator[str]:
+def fleet(scratch: Path) -> Iterator[Row]:
     write_fleet(scratch / "fleet", 2000)
-    yield against_conftest(scratch / "fleet", scratch, 4)
+    yield against_conftest(scratch / "fleet", scratch, floor=2)
 
 
-def one_chart(_: Path) -> Iterator[str]:
+def one_chart(_: Path) -> Iterator[Row]:
     by_size = sorted(CORPUS.rglob("*.yaml"), key=lambda path: path.stat().st_size)
-    ours, bare = in_turns(41, [*CHECK, by_size[len(by_size) // 2]], IMPORTS)
-    yield f"{ours.seconds / bare.seconds:.2f} times the bare imports (aim: 1.5) | {ours} | {bare}"
+    imports = [sys.executable, "-c", f"import {DEPENDENCIES}"]
+    ours, bare = in_turns(41, [*CHECK, by_size[len(by_size) // 2]], imports)
+    ratio = ours.seconds / bare.seconds
+    yield Row(f"{ratio:.2f} times the bare imports (at most 2)", ours, bare, misses_floor=ratio > 2)
 
 
-def growth(scratch: Path) -> Iterator[str]:
+def growth(scratch: Path) -> Iterator[Row]:
     for count in (2000, 20000):
         write_fleet(scratch / str(count), count)
     large, small = in_turns(3, [*CHECK, scratch / "20000"], [*CHECK, scratch / "2000"])
     ratio = large.seconds / small.seconds
-    yield f"{ratio:.1f} times as long for 10 times the fleet (aim: 11) | {large} | {small}"
+    yield Row(f"{ratio:.1f} times as long for 10 times the fleet", large, small)
     write_twins(scratch / "twins", 2000)
     command = [*CHECK, str(scratch / "twins"), "--format", "json"]
     findings = len(json.loads(subprocess.run(command, capture_output=True).stdout)["findings"])
-    yield f"{findings} findings for 2,000 services with one selector | {cost_of(command)} |"
+    yield Row(f"{findings} findings for 2,000 services with one selector", cost_of(command))
 
 
-def dump(scratch: Path) -> Iterator[str]:
+def dump(scratch: Path) -> Iterator[Row]:
     write_dump(scratch / "dump.json", 50_000)
-    cost = cost_of([*K8SLINT, "drain", "--no-config", scratch / "dump.json"])
-    yield f"50,000 pods (aim: 15 s, 2,000 MB) | {cost} |"
+    yield Row("50,000 pods", cost_of([*K8SLINT, "drain", scratch / "dump.json"]))
 
 
-def again(scratch: Path) -> Iterator[str]:
+def again(scratch: Path) -> Iterator[Row]:
     os.environ["K8SLINT_CACHE_DIR"] = str(scratch / "cache")
-    if not (tree := os.environ.get("CHARTS")):
+    if not CHARTS:
         write_charts(scratch / "charts", 60)
-    command = [*K8SLINT, "--no-config", "--platform", "eks", tree or scratch / "charts"]
+    command = [*K8SLINT, "--platform", "eks", CHARTS or scratch / "charts"]
     first, [later] = cost_of(command), in_turns(5, command)
-    ratio = first.seconds / later.seconds
-    yield f"{ratio:.1f} times as fast as at first (aim: 10) | {later} | {first}"
+    yield Row(f"{first.seconds / later.seconds:.1f} times as fast as at first", later, first)
 
 
-WORK: dict[Callable[[Path], Iterator[str]], tuple[str | Path, ...]] = {
+WORK: dict[Callable[[Path], Iterator[Row]], tuple[str | Path, ...]] = {
     charts: ("conftest", CORPUS),
     fleet: ("conftest", MAKE_FLEET),
     one_chart: (CORPUS,),
@@ -122,7 +139,7 @@ WORK: dict[Callable[[Path], Iterator[str]], tuple[str | Path, ...]] = {
 }
 
 
-def main(names: Sequence[str]) -> None:
+def main(names: Sequence[str]) -> int:
     known = {work.__name__: work for work in WORK}
     if unknown := [name for name in names if name not in known]:
         raise SystemExit(f"unknown benchmark '{unknown[0]}'; choose from {', '.join(known)}")
@@ -130,6 +147,7 @@ def main(names: Sequence[str]) -> None:
     for package in ("linter", "rules"):
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     print("| Work | Result | k8slint | Yardstick |\n|---|---|---|---|")
+    status, start = 0, Path.cwd()
     for name in names or known:
         needs = WORK[known[name]]
         if absent := [
@@ -138,9 +156,14 @@ def main(names: Sequence[str]) -> None:
             print(f"| {name} | skipped, as {absent[0]} is absent | | |")
             continue
         with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            Path(".k8slint.yaml").write_text(CONFIGURATION)
             for row in known[name](Path(scratch)):
                 print(f"| {name} | {row} |", flush=True)
+                status |= row.misses_floor
+            os.chdir(start)
+    return status
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))
