@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: debug
+  namespace: lab
+spec:
+  containers: [{name: app, image: app, resources: {requests: {cpu: 100m, memory: 64Mi}}}]
