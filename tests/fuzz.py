@@ -3,7 +3,6 @@
 What it finds belongs in FOUND, which the ordinary tests run.
 """
 
-import json
 import sys
 from pathlib import Path
 
@@ -11,14 +10,12 @@ FOUND = [b"a: |\n \n    b: <<,|-\n\tc\n"]
 
 
 def check(content):
-    """Any bytes give objects or problems, positions for all that was read, and one meaning."""
-    from k8slint.core.documents import Document, SourceFile
+    """Any bytes give objects or problems, and positions for all that was read."""
+    from k8slint.core.documents import SourceFile
     from k8slint.inputs.comments import comments_in
-    from k8slint.inputs.documents import decode, split
+    from k8slint.inputs.documents import decode
     from k8slint.inputs.locations import locate
     from k8slint.inputs.manifests import read_text
-    from k8slint.inputs.plain_yaml import parse_plain
-    from k8slint.inputs.yaml_values import parse_in_full
     from styles import paths_in
 
     file = SourceFile("fuzz.yaml", decode(content))
@@ -29,9 +26,6 @@ def check(content):
         for path in list(paths_in(obj.data))[:50]:
             assert 1 <= locate(obj.at(*path)).line <= last_line
     assert all(comment.location.line <= last_line for comment in comments_in(file))
-    for span in split(file):
-        if isinstance(span, Document) and (quick := parse_plain(span.text)) is not None:
-            assert json.dumps(quick) == json.dumps(parse_in_full(span.text).value)
 
 
 def main():

@@ -1,12 +1,8 @@
 """Seeded properties of reading, judging and editing."""
 
 import copy
-import dataclasses
 import json
-import pickle
-import re
 from collections import Counter
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -17,11 +13,10 @@ import k8slint
 from k8slint.core.values import dig, has_path
 from k8slint.inputs.editing import edited
 from k8slint.inputs.kustomize.trees import objects_of
-from k8slint.inputs.plain_yaml import parse_plain
-from k8slint.inputs.yaml_values import parse_in_full
+from k8slint.inputs.yaml_values import parse_yaml
 from k8slint.model.selectors import LabelIndex, from_label_selector
 from styles import any_document, paths_in, styled
-from support import ROOT, shared, stream
+from support import ROOT, stream
 
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("*/fires.yaml"))
 ODD_VALUES = [
@@ -66,41 +61,10 @@ def same(one, other):
     return json.dumps(one) == json.dumps(other)
 
 
-def agrees(text):
-    """Whether the quick pass took it. If so, the parser of record must see the same."""
-    if (quick := parse_plain(text)) is not None:
-        full = parse_in_full(text)
-        assert (same(quick, full.value), full.repeated_keys, full.dropped_at) == (True, (), None), (
-            text
-        )
-    return quick is not None
-
-
-def test_the_quick_pass_agrees_with_ruamel_on_near_yaml():
-    random, taken = Random(1), 0
-    for _ in range(30_000):
-        lines = [
-            " " * random.choice([0, 0, 0, 1, 2, 2, 4])
-            + random.choice(["", "", "- "])
-            + random.choice(["", "a:", "b: ", "c: ", "d: |", "e: "])
-            + "".join(random.choices(SCRAPS, k=random.choice([0, 0, 1, 1, 2, 3])))
-            for _ in range(random.randint(1, 4))
-        ]
-        taken += agrees("\n".join(lines) + random.choice(["\n", ""]))
-    assert taken > 1000
-
-
 @given(mappings, seeds)
 def test_every_style_reads_back(value, random):
     text = styled(value, random)
-    agrees(text)
-    assert same(parse_in_full(text).value, value)
-
-
-def test_the_quick_pass_agrees_with_ruamel_on_real_charts():
-    texts = (path.read_text() for path in shared("corpus").rglob("*.yaml"))
-    documents = (part for text in texts for part in re.split(r"(?m)^---.*\n", text))
-    assert sum(agrees(document) for document in documents if len(document) < 50_000) > 2000
+    assert same(parse_yaml(text).value, value)
 
 
 def documents_of(fixture):
@@ -217,7 +181,7 @@ def test_an_edit_changes_one_thing_and_keeps_every_comment(seed):
         if action == "remove" and len(dig(document, *path[:-1])) == 1:
             continue
         result = edited(text, action, path, new)
-        data = json.loads(result) if text[0] == "{" else parse_in_full(result).value
+        data = json.loads(result) if text[0] == "{" else parse_yaml(result).value
         assert dig(data, *path) == new if action in ("set", "insert") else not has_path(data, path)
         for comment in ("# why", "# é", "# end"):
             assert result.count(comment) == text.count(comment)
@@ -226,15 +190,3 @@ def test_an_edit_changes_one_thing_and_keeps_every_comment(seed):
         assert action == "remove" or changed.total() <= 2
         done += 1
     assert done > 70
-
-
-def test_records_behave_as_frozen_dataclasses():
-    location = k8slint.Location("a.yaml", 1, column=2)
-    assert dataclasses.replace(location, line=1) == location == pickle.loads(pickle.dumps(location))
-    assert len({location, copy.copy(location), dataclasses.replace(location, line=2)}) == 2
-    assert dataclasses.asdict(location)["column"] == 2
-    assert repr(location).startswith("Location(path='a.yaml', line=1, column=2, ")
-    with pytest.raises(dataclasses.FrozenInstanceError):
-        location.line = 3
-    with pytest.raises(TypeError, match="line"):
-        k8slint.Location(Path("a.yaml"))

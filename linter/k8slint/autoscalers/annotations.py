@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 from k8slint.autoscalers import cluster_autoscaler, karpenter
 from k8slint.autoscalers.consolidation import NODE_POOL
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, Autoscaler
 from k8slint.core.units import duration
 from k8slint.core.values import Fields, as_written, dotted, is_placeholder, mapping, value_at

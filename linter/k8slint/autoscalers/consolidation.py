@@ -1,11 +1,11 @@
 """Whether a Karpenter NodePool's settings let it shrink."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from k8slint.autoscalers import cron
 from k8slint.autoscalers.karpenter import STABLE_SINCE
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.units import duration
 from k8slint.core.values import as_written, is_placeholder, sequence, text
 from k8slint.model.cluster import Cluster, remembered

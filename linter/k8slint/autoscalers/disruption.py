@@ -1,9 +1,9 @@
 """The disruption controller's arithmetic: how many evictions a budget allows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from k8slint.core.records import dataclass
 from k8slint.core.values import integer
 from k8slint.model.budgets import ALL_BUT, MIN_AVAILABLE, Budget, Limit
 from k8slint.model.cluster import Cluster, Size, remembered

@@ -1,9 +1,9 @@
 """Why Kueue would never admit a workload."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.units import quantity
 from k8slint.core.values import is_placeholder, sequence, text
 from k8slint.core.wording import closest

@@ -1,11 +1,11 @@
 """What keeps a pod on its node."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from k8slint.autoscalers.budget_advice import arithmetic_of, cure_of
 from k8slint.autoscalers.disruption import allowance, blockage
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 from k8slint.core.wording import listed
 from k8slint.model.budgets import Budget
 from k8slint.model.cluster import Cluster, remembered

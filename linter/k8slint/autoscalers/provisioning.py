@@ -1,10 +1,10 @@
 """Whether Karpenter can launch a node for a pod, as far as manifests can tell."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from k8slint.autoscalers.consolidation import NODE_POOL
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import as_written, entries, is_placeholder, sequence, string_map, text
 from k8slint.model.checks import is_name, label_value
 from k8slint.model.cluster import Cluster, remembered

@@ -43,6 +43,7 @@ def run() -> NoReturn:
         complain(Problem(error.filename, None, f"cannot go on: {error.strerror}"))
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 2
+    # Python collects once more on its way out, which takes seconds after a large dump.
     gc.freeze()
     sys.exit(status)
 

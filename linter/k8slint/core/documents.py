@@ -1,9 +1,8 @@
 """The text that objects were read from."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-from k8slint.core.records import dataclass
 
 if TYPE_CHECKING:
     from k8slint.core.findings import Fix

@@ -1,6 +1,7 @@
 """What `k8slint drain` found."""
 
-from k8slint.core.records import dataclass
+from dataclasses import dataclass
+
 from k8slint.core.results import Location, ObjectName, Problem, Skipped
 
 

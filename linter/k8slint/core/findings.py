@@ -1,11 +1,11 @@
 """What rules say, before the engine has turned key paths into lines."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
 from k8slint.core.objects import GroupKind, Place
-from k8slint.core.records import dataclass
 
 
 class Severity(IntEnum):

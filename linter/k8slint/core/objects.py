@@ -1,10 +1,11 @@
 """Kubernetes objects, and places inside them."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from k8slint.core.documents import Document
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.values import Fields, KeyPath, has_path, mapping, string_map, value_at
 
 GroupKind = tuple[str, str]

@@ -1,10 +1,10 @@
 """What a run hands to reports and to programs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from k8slint.core.findings import Rule, Severity
 from k8slint.core.objects import title
-from k8slint.core.records import dataclass
 from k8slint.core.values import Fields
 
 

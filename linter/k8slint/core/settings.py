@@ -1,12 +1,11 @@
 """What a run is told, by flags and by the configuration."""
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from k8slint.core.findings import Severity
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 
 CLUSTER_AUTOSCALER = "cluster-autoscaler"
 KARPENTER = "karpenter"

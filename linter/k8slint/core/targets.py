@@ -1,11 +1,10 @@
 """What is deployed together."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Object, Unread
-from k8slint.core.records import dataclass
 from k8slint.core.settings import AutoscalerChoice
 
 

@@ -3,11 +3,11 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 from k8slint.core.results import UsageError
 from k8slint.engine.diagnostics import Identity, Item
 from k8slint.inputs.documents import decode

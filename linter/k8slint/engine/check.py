@@ -3,11 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from k8slint.core.documents import STANDARD_INPUT, Origin
 from k8slint.core.findings import Fix
-from k8slint.core.records import dataclass
 from k8slint.core.results import Diagnostic, Problem, Result, Summary
 from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.values import Fields

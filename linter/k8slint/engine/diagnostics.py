@@ -4,11 +4,11 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from k8slint.core.documents import STANDARD_INPUT, Origin
 from k8slint.core.objects import Object
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Diagnostic, Location, ObjectName, RelatedLocation
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target

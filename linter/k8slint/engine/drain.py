@@ -43,17 +43,12 @@ _WORST_EVICTION_FIRST = ("multiple-budgets", "budget-exhausted", "unknown", "all
 
 def drain(settings: Settings, registry: Registry) -> DrainResult:
     inventory = read_inputs(settings, registry.kinds)
-    # Freeing a large dump takes most of a second. In a cycle that is left to the collector, which
-    # the command never runs.
-    kept: list[object] = [inventory]
-    kept.append(kept)
     workloads: list[WorkloadVerdict] = []
     budgets: list[BudgetVerdict] = []
     nodes: list[NodeVerdict] = []
     culprits: list[Culprit] = []
     autoscalers = []
     for cluster in clusters_of(inventory, settings, registry.kinds):
-        kept.append(cluster)
         autoscalers.append(cluster.autoscaler)
         workloads += [_workload(cluster, workload) for workload in cluster.workloads]
         budgets += _budgets(cluster)

@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from k8slint.core.documents import Document
 from k8slint.core.findings import Edit, Fix
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 from k8slint.core.settings import Settings
 from k8slint.core.values import KeyPath
 from k8slint.inputs import gitignore

@@ -3,10 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from k8slint.core.findings import Fix, Severity
-from k8slint.core.records import dataclass
 from k8slint.core.results import FixOutcome, Problem, Result
 from k8slint.core.settings import Settings
 from k8slint.core.values import Fields

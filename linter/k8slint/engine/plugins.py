@@ -3,17 +3,17 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.metadata import entry_points
 from types import ModuleType
 from typing import TypeVar
 
 import pluggy
 
 from k8slint.core.findings import Rule
-from k8slint.core.records import dataclass
 from k8slint.core.results import Format, UsageError
 from k8slint.core.settings import Settings
 from k8slint.engine import hooks
-from k8slint.engine.entry_points import installed_plugins
 from k8slint.model.kinds import WorkloadKind
 from k8slint.model.table import KNOWN_KINDS
 from k8slint.model.workloads import Kinds
@@ -39,14 +39,14 @@ def load_plugins(settings: Settings) -> Registry:
     """Those that are installed, and the files that a flag names. Never any from the linted tree."""
     manager = pluggy.PluginManager("k8slint")
     manager.add_hookspecs(hooks)
-    installed = installed_plugins()
+    installed = {entry.name: entry for entry in entry_points(group="k8slint")}
     for name in (
         *sorted(installed, key=lambda n: (n != BUILT_IN, n)),
         *dict.fromkeys(settings.plugins),
     ):
         try:
             is_file = name in settings.plugins
-            plugin = _import_file(name) if is_file else installed[name]()
+            plugin = _import_file(name) if is_file else installed[name].load()
             manager.register(plugin, name)
             manager.check_pending()
         except (Exception, SystemExit) as error:

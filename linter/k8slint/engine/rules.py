@@ -1,14 +1,12 @@
 """Runs rules on one cluster, and settles which of their findings stand."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from k8slint.core.findings import Finding, Related, Rule, Severity
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 from k8slint.core.results import Problem
-from k8slint.engine.plugins import BUILT_IN, Registry, describe
-from k8slint.engine.scouting import scout
+from k8slint.engine.plugins import Registry, describe
 from k8slint.engine.selection import Enabled
 from k8slint.model.cluster import Cluster
 from k8slint.model.owners import controller_of
@@ -28,21 +26,16 @@ def run_rules(
 ) -> tuple[list[Raised], list[Problem]]:
     raised: list[Raised] = []
     crashes = []
-    # Another plugin's rule may have effects, and so runs exactly once.
-    built_in = [each for each in enabled if registry.plugin_of[each.rule.name] == BUILT_IN]
-    with scout(cluster, built_in) as is_quiet:
-        for one in (each for each in enabled if not is_quiet(each)):
-            rule = one.rule
-            try:
-                findings = _folded(rule.check(cluster, *one.arguments) or ())
-            except Exception as error:
-                plugin = registry.plugin_of[rule.name]
-                message = f"rule '{rule.name}' of plugin '{plugin}' crashed: {describe(error)}"
-                crashes.append(Problem(cluster.target.name, None, message))
-                continue
-            raised += [
-                Raised(rule, f, one.severity or f.severity or rule.severity) for f in findings
-            ]
+    for one in enabled:
+        rule = one.rule
+        try:
+            findings = _folded(rule.check(cluster, *one.arguments) or ())
+        except Exception as error:
+            plugin = registry.plugin_of[rule.name]
+            message = f"rule '{rule.name}' of plugin '{plugin}' crashed: {describe(error)}"
+            crashes.append(Problem(cluster.target.name, None, message))
+            continue
+        raised += [Raised(rule, f, one.severity or f.severity or rule.severity) for f in findings]
     silenced = {
         (name, cause)
         for each in raised

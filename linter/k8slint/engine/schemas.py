@@ -1,11 +1,10 @@
 """JSON Schema validation, with complaints that name a field and never quote its value."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 from k8slint.core.results import Problem, UsageError
 from k8slint.core.values import as_written, dotted, mapping
 from k8slint.core.wording import closest, listed

@@ -1,11 +1,11 @@
 """Which rules run, at what level and with what options."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.findings import SEVERITIES, Rule, Severity
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 from k8slint.core.results import UsageError
 from k8slint.core.settings import Settings
 from k8slint.core.values import mapping, sequence

@@ -3,11 +3,11 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.results import Location
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target

@@ -3,10 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from k8slint.core.findings import Severity
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Diagnostic, Location, ObjectName
 from k8slint.core.settings import Settings
 from k8slint.core.wording import unknown_name

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from k8slint.core.documents import Document, SourceFile
-from k8slint.core.records import dataclass
 from k8slint.core.results import Location
 from k8slint.inputs.documents import documents_in
 from k8slint.inputs.limits import Unreadable

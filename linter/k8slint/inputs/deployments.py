@@ -6,10 +6,9 @@ everything that may deploy something has been rendered.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from k8slint.core.objects import Object
-from k8slint.core.records import dataclass
 from k8slint.core.results import Problem, Skipped
 from k8slint.inputs.locations import locate
 from k8slint.inputs.manifests import DEPLOYERS, Manifest

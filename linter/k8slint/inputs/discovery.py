@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import dataclass, field
 
-from k8slint.core.records import dataclass
 from k8slint.core.results import Problem, Skipped
 from k8slint.core.settings import CONFIG_NAMES, Settings
 from k8slint.inputs import gitignore

@@ -1,19 +1,14 @@
 """From bytes to documents, split and parsed as kubectl does it."""
 
 import codecs
-import json
-import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from k8slint.core.documents import Document, SourceFile
-from k8slint.inputs.drafts import draft_of
-from k8slint.inputs.json_values import LARGE_JSON, parse_json_stream, skip_blanks
-from k8slint.inputs.limits import MAX_FILE_BYTES, Unreadable, read_bytes
+from k8slint.inputs.json_values import parse_json_stream, skip_blanks
+from k8slint.inputs.limits import Unreadable
 from k8slint.inputs.yaml_values import Parsed, parse_yaml
 
-_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _SEPARATOR = re.compile(r"\n---([^\n]*)")
 
 
@@ -31,35 +26,7 @@ def encoding_of(content: bytes) -> tuple[bytes, str]:
 
 def decode(content: bytes) -> str:
     mark, encoding = encoding_of(content)
-    if len(content) > LARGE_JSON and content.startswith(b"{") and not content.isascii():
-        return _as_ascii(content)
     return content[len(mark) :].decode(encoding, errors="replace")
-
-
-def read_decoded(path: str) -> str:
-    with suppress(OSError, ValueError):
-        if LARGE_JSON < os.path.getsize(path) <= MAX_FILE_BYTES and draft_of(path) is None:
-            import mmap
-
-            # The usual dump, decoded without a copy of its bytes. Any other goes the long way.
-            with (
-                open(path, "rb") as file,
-                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view,
-            ):
-                return str(view, "ascii")
-    return decode(read_bytes(path))
-
-
-def _as_ascii(content: bytes) -> str:
-    """The same JSON, with escapes. One emoji would make Python quadruple the whole text."""
-    decoder, pieces, step = codecs.getincrementaldecoder("utf-8")("replace"), [], 2**18
-    for start in range(0, len(content), step):
-        piece = decoder.decode(content[start : start + step])
-        is_plain = piece.isascii()
-        pieces.append(
-            piece if is_plain else _NOT_ASCII.sub(lambda m: json.dumps(m[0])[1:-1], piece)
-        )
-    return "".join(pieces)
 
 
 def split(file: SourceFile) -> Iterator[Document | Unreadable]:

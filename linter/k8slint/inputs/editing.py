@@ -6,10 +6,10 @@ Each edit proposes a text, and counts only if that parses to just the intended v
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.documents import Document, SourceFile
-from k8slint.core.records import dataclass
 from k8slint.core.values import KeyPath, dig, has_path, nested
 from k8slint.core.yaml_text import block, flow, quoted
 from k8slint.inputs.documents import parse

@@ -3,8 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-
-from k8slint.core.records import dataclass
+from dataclasses import dataclass
 
 _TOKEN = re.compile(r"\\.|\*+|\?|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
 

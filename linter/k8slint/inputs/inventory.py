@@ -4,11 +4,10 @@ import os
 import re
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from k8slint.core.documents import STANDARD_INPUT, SourceFile
 from k8slint.core.objects import GroupKind, Object
-from k8slint.core.records import dataclass
 from k8slint.core.results import Problem, Skipped
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object
-from k8slint.core.records import dataclass
 from k8slint.inputs.manifests import Manifest
 from k8slint.inputs.paths import relative
 

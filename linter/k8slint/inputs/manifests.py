@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.objects import GroupKind, Object, Unread, group_of
-from k8slint.core.records import dataclass
 from k8slint.core.results import Problem
 from k8slint.core.targets import Target
 from k8slint.core.values import KeyPath, as_written, mapping, text
 from k8slint.inputs import skimming
-from k8slint.inputs.documents import parse, read_decoded, split
-from k8slint.inputs.limits import Unreadable
+from k8slint.inputs.documents import decode, parse, split
+from k8slint.inputs.limits import Unreadable, read_bytes
 from k8slint.inputs.yaml_values import Parsed, parse_yaml
 
 # Objects that stand for others, which a controller gets from somewhere else.
@@ -53,7 +53,7 @@ class Manifest:
 
 def read_file(path: str, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
     try:
-        file = SourceFile(path, read_decoded(path))
+        file = SourceFile(path, decode(read_bytes(path)))
     except Unreadable as error:
         return Manifest(path, errors=(Problem(path, None, error.message),))
     return read_text(file, wanted, named)

@@ -5,12 +5,11 @@ Values are parsed without positions. Only a document with a finding is read agai
 
 import json
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from k8slint.core.documents import Document
-from k8slint.core.records import dataclass
 from k8slint.core.values import KeyPath
 from k8slint.inputs.json_values import skip_blanks
 from k8slint.inputs.yaml_events import consume

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.objects import GroupKind, Object, Place
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Problem, Skipped
 from k8slint.core.settings import AutoscalerChoice, Settings
 from k8slint.core.values import KeyPath

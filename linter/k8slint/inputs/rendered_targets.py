@@ -3,12 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import GroupKind
-from k8slint.core.records import dataclass
 from k8slint.core.results import Problem, Skipped
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from k8slint.core.objects import GroupKind
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.settings import Settings
 from k8slint.inputs.discovery import (
     ARCHIVE_ENDINGS,

@@ -1,12 +1,11 @@
 """Builds one document's value from parser events, in a loop and within limits."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from k8slint.core.records import dataclass
 from k8slint.core.values import KeyPath, as_written
 from k8slint.inputs.limits import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP, Unreadable
-from k8slint.inputs.plain_yaml import parse_plain
 from k8slint.inputs.scalars import resolve, resolve_tagged
 from k8slint.inputs.yaml_events import consume
 
@@ -23,11 +22,6 @@ class Parsed:
 
 
 def parse_yaml(source: str) -> Parsed:
-    value = parse_plain(source)
-    return parse_in_full(source) if value is None else Parsed(value)
-
-
-def parse_in_full(source: str) -> Parsed:
     return consume(source, _build)
 
 

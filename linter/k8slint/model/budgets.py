@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place, title
-from k8slint.core.records import dataclass
 from k8slint.core.values import Fields, integer, mapping, text
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import OperatorBudget

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from functools import wraps
+from dataclasses import dataclass
+from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 from k8slint.core.objects import GroupKind, Object
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.targets import Target
 from k8slint.model import ordinals

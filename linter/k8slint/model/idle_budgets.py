@@ -1,9 +1,9 @@
 """Budgets that select no pod, and what each was probably meant for."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
-from k8slint.core.records import dataclass
 from k8slint.core.values import integer
 from k8slint.model.budgets import Budget
 from k8slint.model.catalog import Distance

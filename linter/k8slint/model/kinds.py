@@ -1,11 +1,10 @@
 """How a kind of object yields pods. Plugins and the configuration add to the table of these."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 from k8slint.core.objects import GroupKind, Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import integer, key_path
 from k8slint.model.catalog import Catalog
 

@@ -1,10 +1,10 @@
 """Owner references that lead nowhere."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 from k8slint.core.objects import Object
-from k8slint.core.records import dataclass
 from k8slint.core.values import is_placeholder
 from k8slint.model.cluster import Cluster
 from k8slint.model.owners import Owner, owners_of, resolve

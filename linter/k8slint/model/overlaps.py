@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object
-from k8slint.core.records import dataclass
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET, STATEFUL_SET
 from k8slint.model.owners import controller_of

@@ -1,7 +1,8 @@
 """Owner references and the chains that they form."""
 
+from dataclasses import dataclass
+
 from k8slint.core.objects import GroupKind, Object, Place, group_of
-from k8slint.core.records import dataclass
 from k8slint.core.values import entries, text
 from k8slint.model.catalog import Catalog
 

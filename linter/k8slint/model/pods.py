@@ -1,9 +1,9 @@
 """One type for a pod and for a template that stands for many like pods."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import (
     NOTHING,
     Fields,

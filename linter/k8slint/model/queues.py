@@ -1,7 +1,8 @@
 """Kueue: which workloads it holds back, how, and in which queue."""
 
+from dataclasses import dataclass
+
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import as_written
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import QUEUE_NAME

@@ -1,10 +1,10 @@
 """Resource requests as the cluster computes them."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.units import quantity
 from k8slint.core.values import Fields, entries, is_placeholder, mapping, text
 from k8slint.model.cluster import Cluster, remembered

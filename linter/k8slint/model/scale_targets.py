@@ -1,10 +1,10 @@
 """Scalers whose target does not resolve, cannot be scaled, or is contested."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from k8slint.core.objects import GroupKind, Object
-from k8slint.core.records import dataclass
 from k8slint.core.values import is_placeholder, text
 from k8slint.core.wording import closest
 from k8slint.model.catalog import Distance

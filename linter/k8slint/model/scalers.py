@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from k8slint.core.objects import GroupKind, Object, Place, group_of
-from k8slint.core.records import dataclass
 from k8slint.core.values import (
     as_written,
     dig,

@@ -1,9 +1,9 @@
 """What a pod asks of the scheduler: tolerations, priority, gates and nodes."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import (
     Fields,
     as_written,

@@ -1,9 +1,9 @@
 """Which pods a selector reaches, from where its object stands."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object
-from k8slint.core.records import dataclass
 from k8slint.model.catalog import Catalog, Distance, Home, distance
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import LabelIndex, Selector

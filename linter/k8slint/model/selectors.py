@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from k8slint.core.records import dataclass
 from k8slint.core.values import as_written, is_placeholder, sequence, string_map, text
 
 T = TypeVar("T")

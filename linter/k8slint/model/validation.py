@@ -1,9 +1,9 @@
 """What the API server rejects: single fields, and fields that contradict each other."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import entries, integer
 from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.misnamed import misnamed

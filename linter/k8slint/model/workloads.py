@@ -1,10 +1,9 @@
 """Builds a workload from each object that yields pods."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from k8slint.core.objects import GroupKind, Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import Fields, key_path, mapping, string_map
 from k8slint.model import selectors
 from k8slint.model.catalog import Catalog

@@ -1,8 +1,7 @@
 """Text that is safe to print, and colour."""
 
 import re
-
-from k8slint.core.records import dataclass
+from dataclasses import dataclass
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from k8slint.core.objects import GroupKind, Object
-from k8slint.core.records import dataclass
 from k8slint.core.values import text
 from k8slint.inputs.helm import values
 from k8slint.inputs.helm.fetching import without_login

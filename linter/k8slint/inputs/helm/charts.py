@@ -3,10 +3,10 @@
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from k8slint.core.objects import Place
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.values import as_written, entries, text
 from k8slint.inputs.discovery import CHART_FILE
 from k8slint.inputs.helm.archives import TOO_LARGE, unpack

@@ -10,10 +10,11 @@ import posixpath
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.objects import Object
-from k8slint.core.records import cached_property, dataclass
 from k8slint.inputs.documents import decode
 from k8slint.inputs.helm.charts import Chart
 from k8slint.inputs.helm.releases import Renderer

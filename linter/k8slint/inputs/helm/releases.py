@@ -4,13 +4,12 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TypeVar
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Place
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Skipped
 from k8slint.core.wording import listed
 from k8slint.inputs import skimming

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-
-from k8slint.core.records import dataclass
+from dataclasses import dataclass
 
 # Private-use characters, around an offset in the template.
 MARK = re.compile("\ue000([0-9]+)\ue001")

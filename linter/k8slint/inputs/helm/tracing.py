@@ -1,13 +1,12 @@
 """From a field of Helm's output to the template line, and the values key, that made it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from k8slint.core.documents import Origin, SourceFile
 from k8slint.core.findings import Fix
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import cached_property, dataclass
 from k8slint.core.results import Location, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
 from k8slint.inputs import skimming
@@ -36,6 +35,9 @@ class ChartOrigin(Origin):
     def __init__(self, renderer: Renderer, text: str) -> None:
         self.renderer = renderer
         self._text = text
+        # Not a cached property: before Python 3.12, its lock would let only one chart render.
+        self._probes: dict[str, Probe | None] = {}
+        self._is_prepared = False
         self._templates: dict[str, Template | None] = {}
         self._values: dict[Key, tuple[list[Layer], dict[str, Any]]] = {}
         self.versions = [
@@ -46,11 +48,9 @@ class ChartOrigin(Origin):
         ]
 
     def prepare(self) -> None:
-        self._probes  # noqa: B018
-
-    @cached_property
-    def _probes(self) -> dict[str, Probe | None]:
         """One render serves all templates whose objects rules are likely to point at."""
+        if self._is_prepared:
+            return
         wanted = self.renderer.context.wanted
         sources = [
             source_of(span)
@@ -58,7 +58,8 @@ class ChartOrigin(Origin):
             if (kind := skimming.header(span.text)) != skimming.CRD
             and (kind in wanted or "containers" in span.text)
         ]
-        return {**dict.fromkeys(sources), **probe(self.renderer, sources)}
+        self._probes = {**dict.fromkeys(sources), **probe(self.renderer, sources)}
+        self._is_prepared = True
 
     def template_of(self, obj: Object) -> Template | None:
         if (source := source_of(obj.document)) not in self._templates:
@@ -102,6 +103,7 @@ class ChartOrigin(Origin):
             output, trace = locate_as_written(place).excerpt, self.trace(place)
             return output.text.strip() if output else None, astuple(trace) if trace else None
 
+        self.prepare()
         obj, source = place.object, source_of(place.object.document)
         asked = "trace", source, obj.document.text, obj.prefix, place.path, place.written
         # A probe that failed may do better the next time.
@@ -118,6 +120,7 @@ class ChartOrigin(Origin):
         return proved_values(self, fixes)
 
     def trace(self, place: Place) -> Trace | None:
+        self.prepare()
         source, template = source_of(place.object.document), self.template_of(place.object)
         if source not in self._probes:
             self._probes[source] = probe(self.renderer, [source]).get(source)

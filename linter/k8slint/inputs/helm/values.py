@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.objects import Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested
 from k8slint.inputs.helm.charts import Chart, Dependency
 from k8slint.inputs.recipes import RenderFailed, read_settings_file, required_content

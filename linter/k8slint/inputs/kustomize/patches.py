@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.documents import Document, SourceFile
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.values import Fields, KeyPath, as_written, dig, entries, mapping, sequence, text
 from k8slint.inputs.documents import decode, parse, split
 from k8slint.inputs.kustomize.trees import Tree

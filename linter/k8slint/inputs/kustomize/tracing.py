@@ -1,12 +1,11 @@
 """From a field of Kustomize's output to the base or the patch that wrote it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from k8slint.core.documents import Origin, SourceFile
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.results import Location
 from k8slint.core.values import as_written, entries, mapping, text
 from k8slint.inputs.documents import decode, documents_in

@@ -6,12 +6,11 @@ That shows which files belong to it, and whatever would need the network or run 
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 from k8slint.core.documents import SourceFile
 from k8slint.core.objects import Object, Place
-from k8slint.core.records import dataclass
 from k8slint.core.results import Skipped
 from k8slint.core.values import as_written, entries, mapping, sequence, text
 from k8slint.inputs.discovery import CHART_FILE, kustomization_in
