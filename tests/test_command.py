@@ -118,6 +118,7 @@ def test_colour_on_a_terminal(basket, environment, coloured):
     subprocess.run(
         [*COMMAND, "k8s"], stdout=terminal, env={**os.environ, "TERM": "xterm", **environment}
     )
+    os.close(terminal)
     assert (b"\x1b[1;31merror" in os.read(screen, 9999)) == coloured
 
 

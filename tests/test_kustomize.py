@@ -3,6 +3,7 @@
 import base64
 import os
 import pty
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -280,4 +281,5 @@ def test_a_terminal_gets_a_progress_bar():
         stderr=terminal,
         env={**os.environ, "TERM": "xterm"},
     )
-    assert b"Rendering [########################] 2/2" in os.read(screen, 9999)
+    os.close(terminal)
+    assert re.search(rb"Rendering: .*/2", os.read(screen, 9999))

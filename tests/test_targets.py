@@ -1,9 +1,11 @@
 """Which files are read, and which objects meet."""
 
 import os
+from random import Random
 
 import pytest
 
+from k8slint import lint
 from support import budget, deployment, found, git, pod, report, rules_of, stream, write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -34,6 +36,25 @@ def test_gitignore_is_read_as_git_reads_it():
     )
     assert {f["location"]["path"] for f in report(".")["findings"]} == set(unignored.split())
     assert found(report("sub")) == ["bare-pod sub/top.yaml:2", "bare-pod sub/two.gen.yaml:2"]
+
+
+GLOBS = """* *.yaml a b a/ b/ /a /a/ a/b a/b/ a/* a/** a/**/ **/b */ /* x.yaml /x.yaml
+a/x.yaml
+**/x.yaml ** a/**/y.yaml [x].yaml ?.yaml [z-a] a\\ *a*a*a*a*a*a*a*a*a*c"""
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_gitignore_files_are_read_as_git_reads_them(seed):
+    random = Random(seed)
+    folders = ["", "a/", "b/", "a/a/", "a/b/", "b/a/", "a/b/a/", "a" * 60 + "/"]
+    paths = [f"{folder}{name}.yaml" for folder in folders for name in "xy"]
+    write({path: pod(f"p{index}") for index, path in enumerate(paths)})
+    for folder in ("", "a/"):
+        globs = random.choices(GLOBS.split(), k=random.randint(0, 5))
+        write({f"{folder}.gitignore": "\n".join(random.choice(["", "!"]) + g for g in globs)})
+    git("init")
+    seen = git("-c", "core.excludesFile=", "ls-files", "--others", "--exclude-standard", "*.yaml")
+    assert {finding.location.path for finding in lint(".").findings} == set(seen.split())
 
 
 def test_an_ignored_path_is_checked_when_it_is_named():

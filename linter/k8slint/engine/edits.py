@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+import webencodings
+
 from k8slint.core.documents import Document
 from k8slint.core.findings import Edit, Fix
 from k8slint.core.objects import Place
@@ -12,7 +14,7 @@ from k8slint.core.settings import Settings
 from k8slint.core.values import KeyPath
 from k8slint.inputs import gitignore
 from k8slint.inputs.discovery import matches
-from k8slint.inputs.documents import decode, encoding_of
+from k8slint.inputs.documents import decode
 from k8slint.inputs.editing import CannotEdit, edited
 from k8slint.inputs.limits import Unreadable, read_bytes
 
@@ -115,12 +117,14 @@ class Draft:
 
 def _encoded(text: str, original: bytes) -> bytes:
     """In the encoding of the original, with any invalid bytes that it had put back."""
-    mark, encoding = encoding_of(original)
+    encoding = webencodings.decode(original, webencodings.UTF8)[1].codec_info.name
+    mark = "\ufeff".encode(encoding)
     if encoding == "utf-8" and "\ufffd" in text:
         escaped = original.decode(errors="surrogateescape")
         invalid = iter(re.findall("[\udc80-\udcff\ufffd]+", escaped))
         text = re.sub("\ufffd+", lambda match: next(invalid, match[0]), text)
-    return mark + text.encode(encoding, errors="surrogateescape")
+    content = text.encode(encoding, errors="surrogateescape")
+    return mark + content if original.startswith(mark) else content
 
 
 def _spot(place: Place) -> Spot:

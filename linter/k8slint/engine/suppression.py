@@ -141,7 +141,7 @@ def _entries(settings: Settings) -> Iterator[Suppression]:
 
 
 def _entry_covers(
-    fields: dict[str, list[str]], patterns: list[gitignore.Pattern], item: Item
+    fields: dict[str, list[str]], patterns: list[gitignore.Patterns], item: Item
 ) -> bool:
     from fnmatch import fnmatchcase
 

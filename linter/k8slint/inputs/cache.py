@@ -24,10 +24,9 @@ def key_of(*parts: object) -> str:
 
 
 def cache_folder() -> str:
-    if folder := os.environ.get("K8SLINT_CACHE_DIR"):
-        return folder
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return os.path.join(base or os.path.expanduser("~/.cache"), "k8slint")
+    from platformdirs import user_cache_dir
+
+    return os.environ.get("K8SLINT_CACHE_DIR") or user_cache_dir("k8slint", appauthor=False)
 
 
 class Cache:

@@ -76,7 +76,7 @@ def discover(paths: Iterable[str], settings: Settings) -> Found:
     return found
 
 
-def matches(patterns: list[gitignore.Pattern], path: str) -> bool:
+def matches(patterns: list[gitignore.Patterns], path: str) -> bool:
     """Whether the patterns take in a file, or a folder above it."""
     chain = folders_above(path) if patterns else []
     return any(gitignore.is_ignored(patterns, each, each != chain[0]) for each in chain)
@@ -99,9 +99,9 @@ def manifests_under(
 
 @dataclass(slots=True)
 class _Walk:
-    excluded: list[gitignore.Pattern]
+    excluded: list[gitignore.Patterns]
     found: Found = field(default_factory=Found)
-    links: list[tuple[str, list[gitignore.Pattern]]] = field(default_factory=list)
+    links: list[tuple[str, list[gitignore.Patterns]]] = field(default_factory=list)
     seen: set[object] = field(default_factory=set)
 
     def is_new(self, path: str) -> bool:
@@ -120,7 +120,7 @@ class _Walk:
         elif self.is_new(path):
             self.found.files.append(path)
 
-    def enter(self, top: str, inherited: list[gitignore.Pattern]) -> None:
+    def enter(self, top: str, inherited: list[gitignore.Patterns]) -> None:
         pending = [(top, inherited)]
         while pending:
             folder, patterns = pending.pop()

@@ -1,8 +1,9 @@
 """From bytes to documents, split and parsed as kubectl does it."""
 
-import codecs
 import re
 from collections.abc import Iterator
+
+import webencodings
 
 from k8slint.core.documents import Document, SourceFile
 from k8slint.inputs.json_values import parse_json_stream, skip_blanks
@@ -12,21 +13,9 @@ from k8slint.inputs.yaml_values import Parsed, parse_yaml
 _SEPARATOR = re.compile(r"\n---([^\n]*)")
 
 
-def encoding_of(content: bytes) -> tuple[bytes, str]:
-    """The byte order mark, which may be empty, and the encoding that it stands for."""
-    for mark, encoding in (
-        (codecs.BOM_UTF8, "utf-8"),
-        (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF16_BE, "utf-16-be"),
-    ):
-        if content.startswith(mark):
-            return mark, encoding
-    return b"", "utf-8"
-
-
 def decode(content: bytes) -> str:
-    mark, encoding = encoding_of(content)
-    return content[len(mark) :].decode(encoding, errors="replace")
+    """UTF-8, unless a byte order mark says UTF-16."""
+    return webencodings.decode(content, webencodings.UTF8)[0]
 
 
 def split(file: SourceFile) -> Iterator[Document | Unreadable]:

@@ -3,22 +3,55 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-_TOKEN = re.compile(r"\\.|\*+|\?|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# Git matches a line against one file or folder at a time. pathspec also matches all that is below
+# a folder, which misreads `*`, `!*/`, `!*.yaml`. A mark at the end of lines and paths prevents it.
+_FOLDER_END, _FILE_END = "\x01", "\x02"
 
 
-@dataclass(frozen=True, slots=True)
-class Pattern:
-    # The absolute folder that it applies under, ending in a separator.
+@dataclass(frozen=True)
+class Patterns:
+    """The lines of one `.gitignore`, or of a setting that has its syntax."""
+
+    # The absolute folder that they apply under, ending in a separator.
     folder: str
-    # One expression for each path segment; None stands for `**`.
-    segments: tuple[re.Pattern[str] | None, ...]
-    negated: bool
-    folders_only: bool
+    lines: tuple[str, ...]
+
+    def ignores(self, absolute_path: str, is_folder: bool) -> bool | None:
+        """None if no line matches."""
+        if not (self.lines and absolute_path.startswith(self.folder)):
+            return None
+        # RE2 takes only valid UTF-8, and a file's name need not be.
+        path = absolute_path[len(self.folder) :].encode(errors="replace").decode()
+        return self._spec.check_file(path + (_FOLDER_END if is_folder else _FILE_END)).include
+
+    @cached_property
+    def _spec(self) -> "GitIgnoreSpec":
+        from pathspec import GitIgnoreSpec
+        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+        patterns = []
+        for line in map(_with_end_mark, self.lines):
+            with suppress(ValueError, re.error):  # Git passes over a malformed line too.
+                patterns.append(GitIgnoreSpecPattern(line))
+        # Python's own engine can take seconds on one pattern with many stars.
+        return GitIgnoreSpec(patterns, backend="re2")
 
 
-def read_patterns(folder: str) -> list[Pattern]:
+def _with_end_mark(line: str) -> str:
+    line = re.sub(r"(?<!\\) +$", "", line)
+    ends = _FOLDER_END if line.endswith("/") else _FOLDER_END + _FILE_END
+    return re.sub(r"/\*\*$", "/**/*", line.removesuffix("/")) + f"[{ends}]"
+
+
+def read_patterns(folder: str) -> list[Patterns]:
     try:
         with open(
             os.path.join(folder, ".gitignore"), encoding="utf-8-sig", errors="replace"
@@ -28,24 +61,24 @@ def read_patterns(folder: str) -> list[Pattern]:
         return []
 
 
-def parse_patterns(folder: str, lines: Iterable[str]) -> list[Pattern]:
+def parse_patterns(folder: str, lines: Iterable[str]) -> list[Patterns]:
     base = os.path.join(os.path.abspath(folder), "")
-    return [pattern for line in lines if (pattern := _parse(base, line))]
+    return [Patterns(base, tuple(lines))]
 
 
-def configured_patterns(folder: str, globs: Iterable[str]) -> list[Pattern]:
+def configured_patterns(folder: str, globs: Iterable[str]) -> list[Patterns]:
     """In the configuration, people also write `./a` for git's `/a`."""
     return parse_patterns(folder, (glob[1:] if glob[:2] == "./" else glob for glob in globs))
 
 
-def inherited_patterns(folder: str) -> list[Pattern]:
+def inherited_patterns(folder: str) -> list[Patterns]:
     """Those of the folder's parents, up to the root of its repository."""
     chain = [os.path.abspath(folder)]
     while not os.path.exists(os.path.join(chain[-1], ".git")):
         if (parent := os.path.dirname(chain[-1])) == chain[-1]:
             return []
         chain.append(parent)
-    patterns: list[Pattern] = []
+    patterns: list[Patterns] = []
     for parent, child in zip(chain[:0:-1], chain[-2::-1], strict=True):
         patterns += read_patterns(parent)
         if is_ignored(patterns, child, is_folder=True):
@@ -53,56 +86,7 @@ def inherited_patterns(folder: str) -> list[Pattern]:
     return patterns
 
 
-def is_ignored(patterns: list[Pattern], absolute_path: str, is_folder: bool) -> bool:
-    for pattern in reversed(patterns):
-        if (is_folder or not pattern.folders_only) and absolute_path.startswith(pattern.folder):
-            names = absolute_path[len(pattern.folder) :].split(os.sep)
-            if _matches(pattern.segments, names):
-                return not pattern.negated
-    return False
-
-
-def _matches(segments: tuple[re.Pattern[str] | None, ...], names: list[str]) -> bool:
-    if (last := segments[-1]) and not last.fullmatch(names[-1]):
-        return False
-    reached = {0}
-    for segment in segments:
-        if segment is None:
-            reached = set(range(min(reached), len(names) + 1))
-        else:
-            reached = {i + 1 for i in reached if i < len(names) and segment.fullmatch(names[i])}
-        if not reached:
-            return False
-    return len(names) in reached
-
-
-def _parse(folder: str, line: str) -> Pattern | None:
-    line = re.sub(r"(?<!\\) +$", "", line)
-    negated = line.startswith("!")
-    glob = line[negated:].removesuffix("/")
-    if not glob or line.startswith("#"):
-        return None
-    parts = glob.removeprefix("/").split("/") if "/" in glob else ["**", glob]
-    if parts[-1] == "**":
-        parts.append("*")
-    try:
-        segments = tuple(None if part == "**" else _segment(part) for part in parts)
-    except re.error:
-        return None
-    return Pattern(folder, segments, negated, line.endswith("/"))
-
-
-def _segment(glob: str) -> re.Pattern[str]:
-    runs = [""]
-    for token in _TOKEN.findall(glob):
-        if token[0] == "*":
-            runs.append("")
-        elif token[0] == "[" and len(token) > 1:
-            negated = token[1] in "!^"
-            body = re.sub(r"[\[\]&~|^]", r"\\\g<0>", token[1 + negated : -1])
-            runs[-1] += f"[{'^' * negated}{body}]"
-        else:
-            runs[-1] += "." if token == "?" else re.escape(token[-1])
-    # Each middle run takes its first match and keeps it, so many stars cannot backtrack for ever.
-    middle = "".join(f"(?=(?P<r{i}>.*?{run}))(?P=r{i})" for i, run in enumerate(runs[1:-1]))
-    return re.compile(runs[0] + (f"{middle}.*{runs[-1]}" if len(runs) > 1 else ""), re.DOTALL)
+def is_ignored(patterns: list[Patterns], absolute_path: str, is_folder: bool) -> bool:
+    """The deepest `.gitignore` that has a matching line decides."""
+    answers = (each.ignores(absolute_path, is_folder) for each in reversed(patterns))
+    return next((answer for answer in answers if answer is not None), False)

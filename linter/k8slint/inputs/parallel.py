@@ -1,7 +1,7 @@
 """Runs renders side by side, with a progress bar for a terminal."""
 
 import os
-import sys
+import shutil
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -10,8 +10,6 @@ from k8slint.inputs.yaml_events import import_parsers
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_BAR = 24
 
 
 def jobs_of(settings: Settings) -> int:
@@ -27,18 +25,18 @@ def in_parallel(
     """Results in the order of the items. Threads suffice, as the time goes to other programs."""
     if len(items) < 2:
         return [work(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor, as_completed
+    from concurrent.futures import ThreadPoolExecutor
 
     import_parsers()
     pool = ThreadPoolExecutor(jobs_of(settings))
     try:
-        futures = [pool.submit(work, item) for item in items]
-        for done, _ in enumerate(as_completed(futures), 1):
-            if settings.progress:
-                bar = ("#" * (_BAR * done // len(items))).ljust(_BAR, "-")
-                print(f"\r{doing} [{bar}] {done}/{len(items)}", end="", file=sys.stderr, flush=True)
-        return [future.result() for future in futures]
+        results = pool.map(work, items)
+        if not settings.progress:
+            return list(results)
+        from tqdm import tqdm
+
+        # Left to measure it, tqdm shows nothing on a terminal that states no size.
+        columns, rows = shutil.get_terminal_size()
+        return list(tqdm(results, doing, len(items), leave=False, ncols=columns - 1, nrows=rows))
     finally:
         pool.shutdown(cancel_futures=True)
-        if settings.progress:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -26,9 +26,9 @@ def width_of(text: str) -> int:
     """The columns that it takes on a terminal."""
     if text.isascii():
         return len(text)
-    from unicodedata import combining, east_asian_width
+    from wcwidth import wcswidth
 
-    return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in text)
+    return wcswidth(text)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from fnmatch import fnmatchcase
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import Fields, as_written, dig, entries, mapping, sequence, text
@@ -137,8 +136,8 @@ def _overlay(kustomize: Fields) -> Fields:
 
 
 def _matches(path: str, globs: str) -> bool:
-    braces = re.fullmatch(r"(.*?)\{(.*)\}(.*)", globs)
-    choices = (
-        [braces[1] + g.strip() + braces[3] for g in braces[2].split(",")] if braces else [globs]
-    )
-    return any(fnmatchcase(path, glob) for glob in choices)
+    from wcmatch import fnmatch
+
+    # Argo CD reads `{a}` as `a`, where a shell leaves the braces in.
+    globs = re.sub(r"\{([^{},]*)\}", r"\1", globs)
+    return fnmatch.fnmatch(path, globs, flags=fnmatch.BRACE | fnmatch.DOTMATCH | fnmatch.CASE)

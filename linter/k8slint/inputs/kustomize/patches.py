@@ -124,11 +124,13 @@ def _roots(spans: Iterator[Document | Unreadable]) -> Iterator[Place]:
 
 
 def _matches(pattern: object, names: Collection[str]) -> bool:
-    """Only `.*` and `|` are read. A user's expression could keep Python's matcher busy for ever."""
-    from fnmatch import fnmatchcase
+    """As Kustomize matches a target: by the whole name, in Go's dialect of regular expressions."""
+    if not (written := text(pattern)):
+        return True
+    import re2
 
-    globs = re.sub(r"[()^$\\]", "", text(pattern)).replace(".*", "*").replace(".+", "?*").split("|")
-    return not pattern or any(fnmatchcase(name, glob) for name in names for glob in globs)
+    # Kustomize has built it already, so the expression is valid.
+    return any(re2.fullmatch(written, name) for name in names)
 
 
 def _selects(selector: str, labels: Fields) -> bool:
