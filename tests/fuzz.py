@@ -12,10 +12,10 @@ FOUND = [b"a: |\n \n    b: <<,|-\n\tc\n"]
 def check(content):
     """Any bytes give objects or problems, and positions for all that was read."""
     from k8slint.core.documents import SourceFile
-    from k8slint.inputs.comments import comments_in
-    from k8slint.inputs.documents import decode
-    from k8slint.inputs.locations import locate
-    from k8slint.inputs.manifests import read_text
+    from k8slint.inputs.syntax.comments import comments_in
+    from k8slint.inputs.syntax.documents import decode
+    from k8slint.inputs.syntax.locations import locate
+    from k8slint.inputs.syntax.manifests import read_text
     from styles import paths_in
 
     file = SourceFile("fuzz.yaml", decode(content))
@@ -34,9 +34,9 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["k8slint"]):
-        import k8slint.inputs.comments
-        import k8slint.inputs.manifests
-        import k8slint.inputs.pure_parser  # noqa: F401
+        import k8slint.inputs.syntax.comments
+        import k8slint.inputs.syntax.manifests
+        import k8slint.inputs.syntax.pure_parser  # noqa: F401
     with tempfile.TemporaryDirectory() as corpus:
         for index, seed in enumerate((Path(__file__).parent / "cases/inputs").rglob("*.*")):
             Path(corpus, str(index)).write_bytes(seed.read_bytes()[:600])

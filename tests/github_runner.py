@@ -5,7 +5,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from k8slint.inputs.yaml_values import parse_yaml
+from k8slint.inputs.syntax.yaml_values import parse_yaml
 
 
 @dataclass

@@ -11,7 +11,7 @@ import pytest
 
 import fuzz
 from charts import chart_files, packaged
-from k8slint.inputs import cache
+from k8slint.inputs.system import cache
 from support import COMMAND, budget, deployment, hpa, k8slint, pod, report, shared, stream, write
 from test_reading import WITHOUT_C_PARSER
 
@@ -145,7 +145,8 @@ def test_the_cache_is_bounded_and_drops_what_was_used_longest_ago(monkeypatch):
 
 def test_the_cache_serves_runs_side_by_side():
     script = (
-        "from k8slint.inputs import cache\ncache.MAX_BYTES = 50_000\nstore = cache.Cache(True)\n"
+        "from k8slint.inputs.system import cache\n"
+        "cache.MAX_BYTES = 50_000\nstore = cache.Cache(True)\n"
         "for n in range(600):\n"
         "    want = str(n % 40).encode() * 3000\n"
         "    assert store.content(str(n % 40), lambda: want) == want\n"

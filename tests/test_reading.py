@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from k8slint.inputs.yaml_values import parse_yaml
+from k8slint.inputs.syntax.yaml_values import parse_yaml
 from support import (
     COMMAND,
     budget,

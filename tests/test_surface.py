@@ -9,7 +9,7 @@ import pytest
 
 import k8slint as api
 from charts import VALUES, chart
-from k8slint.inputs.yaml_values import parse_yaml
+from k8slint.inputs.syntax.yaml_values import parse_yaml
 from support import (
     ROOT,
     budget,

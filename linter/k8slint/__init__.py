@@ -1,29 +1,41 @@
 """k8slint's public API. Plugins and programs import from here and from nowhere below."""
 
-from k8slint.autoscalers.annotations import Mark, marks, version_problem
-from k8slint.autoscalers.budget_advice import arithmetic_of, can_count_replicas, cure_of
-from k8slint.autoscalers.cluster_autoscaler import (
+from k8slint.controllers.admission.scalers import scaler_rejections
+from k8slint.controllers.admission.validation import missed_requirements, rejections
+from k8slint.controllers.budgets.advice import arithmetic_of, can_count_replicas, cure_of
+from k8slint.controllers.budgets.disruption import Blockage, blockage, unscalable_pods
+from k8slint.controllers.kueue import DeadEnd, cluster_queue_of, dead_end, lacks_quota
+from k8slint.controllers.node_autoscalers.annotations import Mark, marks, version_problem
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import (
     gets_stand_ins,
     is_expendable,
     miscounts_gated_pods,
     system_pod_timeout,
 )
-from k8slint.autoscalers.consolidation import brakes, budget_gap, node_pools
-from k8slint.autoscalers.disruption import Blockage, blockage, unscalable_pods
-from k8slint.autoscalers.karpenter import evicts as karpenter_evicts
-from k8slint.autoscalers.kueue import DeadEnd, cluster_queue_of, dead_end, lacks_quota
-from k8slint.autoscalers.obstacles import Obstacle, Reason
-from k8slint.autoscalers.provisioning import mismatches as pool_mismatches
-from k8slint.autoscalers.provisioning import opts_out as opts_out_of_karpenter
-from k8slint.autoscalers.provisioning import refusal as karpenter_refusal
-from k8slint.autoscalers.scale_down import (
+from k8slint.controllers.node_autoscalers.consolidation import brakes, budget_gap, node_pools
+from k8slint.controllers.node_autoscalers.karpenter import evicts as karpenter_evicts
+from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
+from k8slint.controllers.node_autoscalers.scale_down import (
     drain_taints,
     grace_limit,
     obstacles,
     obstacles_of,
     protection_of,
 )
-from k8slint.autoscalers.scaler_admission import scaler_rejections
+from k8slint.controllers.scheduler.provisioning import mismatches as pool_mismatches
+from k8slint.controllers.scheduler.provisioning import opts_out as opts_out_of_karpenter
+from k8slint.controllers.scheduler.provisioning import refusal as karpenter_refusal
+from k8slint.controllers.scheduler.scheduling import (
+    Taint,
+    exclusive_claims,
+    gate_meant,
+    gates_of,
+    is_injected,
+    is_removed_by_something,
+    node_pin,
+    priority_of,
+    tolerations_of,
+)
 from k8slint.core.findings import Edit, Finding, Fix, Related, Rule, Severity
 from k8slint.core.objects import Object, Place
 from k8slint.core.results import (
@@ -40,7 +52,7 @@ from k8slint.core.values import as_written, dotted, entries, integer, is_placeho
 from k8slint.core.version import __version__
 from k8slint.core.wording import closest, listed, plural
 from k8slint.engine.api import lint
-from k8slint.engine.hooks import hookimpl, rule
+from k8slint.engine.plugins.hooks import hookimpl, rule
 from k8slint.model import keys
 from k8slint.model.budgets import Budget
 from k8slint.model.cluster import Cluster
@@ -60,18 +72,6 @@ from k8slint.model.scale_targets import (
     unscalable_targets,
 )
 from k8slint.model.scalers import ResourceMetric, Scaler
-from k8slint.model.scheduling import (
-    Taint,
-    exclusive_claims,
-    gate_meant,
-    gates_of,
-    is_injected,
-    is_removed_by_something,
-    node_pin,
-    priority_of,
-    tolerations_of,
-)
-from k8slint.model.validation import missed_requirements, rejections
 from k8slint.model.workloads import Workload
 
 __all__ = [

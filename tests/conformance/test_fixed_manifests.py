@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from k8slint.inputs.kustomize.trees import objects_of
+from k8slint.inputs.sources.kustomize.trees import objects_of
 from support import ROOT, report, shared
 
 BUILT_IN = ("", "apps", "autoscaling", "batch", "policy")

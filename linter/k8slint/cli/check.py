@@ -14,10 +14,10 @@ from k8slint.core.results import Format, Result, Summary, UsageError
 from k8slint.core.settings import Settings
 from k8slint.core.version import __version__
 from k8slint.core.wording import unknown_name
-from k8slint.engine.check import review
+from k8slint.engine.check.review import review
 from k8slint.engine.clusters import read_inputs
-from k8slint.engine.plugins import Registry, describe, load_plugins
-from k8slint.engine.setup import configured
+from k8slint.engine.config.setup import configured
+from k8slint.engine.plugins.registry import Registry, describe, load_plugins
 from k8slint.reports.formats import FORMATS
 from k8slint.reports.summary import summary_lines
 
@@ -68,7 +68,7 @@ def _settings(options: argparse.Namespace) -> Settings:
         write_baseline=options.write_baseline,
     )
     if options.with_deletions:
-        from k8slint.inputs.deletions import deleted_files
+        from k8slint.inputs.system.git import deleted_files
 
         settings = replace(settings, paths=(*settings.paths, *deleted_files()))
     settings = configured(settings, config_of(options), options.min_severity, options.fail_on)

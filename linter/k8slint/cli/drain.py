@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from k8slint.cli.options import Parser, add_input_options, config_of, one_of, settings_from
 from k8slint.cli.output import complain, deliver, wants_colour
+from k8slint.engine.config.setup import configured
 from k8slint.engine.drain import drain
-from k8slint.engine.plugins import load_plugins
-from k8slint.engine.setup import configured
-from k8slint.reports import drain_html, drain_json, drain_text
+from k8slint.engine.plugins.registry import load_plugins
+from k8slint.reports.drain import html as drain_html
+from k8slint.reports.drain import json as drain_json
+from k8slint.reports.drain import text as drain_text
 
 _FORMATS = {"text": drain_text.render, "json": drain_json.render, "html": drain_html.render}
 

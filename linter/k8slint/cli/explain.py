@@ -8,8 +8,8 @@ from k8slint.cli.output import wants_colour
 from k8slint.core.results import UsageError
 from k8slint.core.settings import Settings
 from k8slint.core.wording import unknown_name
-from k8slint.engine.plugins import load_plugins
-from k8slint.engine.setup import configured
+from k8slint.engine.config.setup import configured
+from k8slint.engine.plugins.registry import load_plugins
 from k8slint.reports.rule_page import rule_page
 from k8slint.reports.terminal import Painter, printable
 

@@ -10,10 +10,10 @@ from k8slint.cli.output import deliver, notify, wants_colour
 from k8slint.core.documents import SourceFile
 from k8slint.core.results import Result
 from k8slint.core.settings import Settings
-from k8slint.engine.fixing import Fixer
-from k8slint.engine.plugins import Registry
-from k8slint.inputs.documents import decode, documents_in
-from k8slint.inputs.renderers import holds_secret
+from k8slint.engine.fixes.fixing import Fixer
+from k8slint.engine.plugins.registry import Registry
+from k8slint.inputs.sources.output import holds_secret
+from k8slint.inputs.syntax.documents import decode, documents_in
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.terminal import Painter, printable
 

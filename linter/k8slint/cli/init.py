@@ -8,9 +8,9 @@ from k8slint.cli.options import Parser
 from k8slint.cli.output import notify
 from k8slint.core.results import UsageError
 from k8slint.core.settings import CONFIG_NAMES, Settings
-from k8slint.engine.setup import configured
-from k8slint.engine.starter import starting_configuration
-from k8slint.inputs.writing import write_atomically
+from k8slint.engine.config.setup import configured
+from k8slint.engine.config.starter import starting_configuration
+from k8slint.inputs.system.writing import write_atomically
 
 
 def main(arguments: Sequence[str]) -> int:

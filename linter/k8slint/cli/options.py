@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from k8slint.autoscalers.flags import parse_flag, parse_version
+from k8slint.controllers.node_autoscalers.flags import parse_flag, parse_version
 from k8slint.core.results import UsageError
 from k8slint.core.settings import AUTOSCALERS, PLATFORMS, AutoscalerChoice, Settings
 from k8slint.core.units import timestamp
 from k8slint.core.wording import closest, unknown_name
-from k8slint.inputs.paths import relative
+from k8slint.inputs.system.paths import relative
 
 T = TypeVar("T")
 

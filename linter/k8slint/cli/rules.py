@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from k8slint.cli.options import Parser, add_setup_options, config_of, one_of
 from k8slint.cli.output import wants_colour
 from k8slint.core.settings import Settings
-from k8slint.engine.plugins import load_plugins
-from k8slint.engine.setup import configured
+from k8slint.engine.config.setup import configured
+from k8slint.engine.plugins.registry import load_plugins
 from k8slint.reports.terminal import Painter, printable
 
 

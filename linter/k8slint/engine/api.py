@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from k8slint.autoscalers.flags import parse_flag, parse_version
+from k8slint.controllers.node_autoscalers.flags import parse_flag, parse_version
 from k8slint.core.results import Result, UsageError
 from k8slint.core.settings import AUTOSCALERS, PLATFORMS, AutoscalerChoice, Settings
 from k8slint.core.values import as_written
@@ -39,9 +39,9 @@ def lint(
     `config` is a file, or whether to look for the nearest one. A wrong argument, configuration or
     plugin raises `UsageError`. Input that cannot be read is in the result's `errors`.
     """
-    from k8slint.engine.check import review
-    from k8slint.engine.plugins import load_plugins
-    from k8slint.engine.setup import configured
+    from k8slint.engine.check.review import review
+    from k8slint.engine.config.setup import configured
+    from k8slint.engine.plugins.registry import load_plugins
 
     for what, name, known in (
         ("autoscaler", node_autoscaler, AUTOSCALERS),

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from k8slint.autoscalers.detection import evidence_in, resolve
+from k8slint.controllers.node_autoscalers.detection import evidence_in, resolve
 from k8slint.core.objects import GroupKind
 from k8slint.core.results import Problem
 from k8slint.core.settings import Autoscaler, Settings
-from k8slint.engine.plugins import describe
-from k8slint.inputs.inventory import Inventory, take_inventory
-from k8slint.inputs.skimming import CRD, CRD_SCHEMAS
+from k8slint.engine.plugins.registry import describe
+from k8slint.inputs.syntax.skimming import CRD, CRD_SCHEMAS
+from k8slint.inputs.targets.inventory import Inventory, take_inventory
 from k8slint.model.cluster import Cluster
 from k8slint.model.reading import identity, kinds_read
 from k8slint.model.workloads import Kinds

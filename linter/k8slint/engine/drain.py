@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from k8slint.autoscalers.disruption import allowance
-from k8slint.autoscalers.eviction import eviction_of
-from k8slint.autoscalers.nodes import must_evict, node_holds
-from k8slint.autoscalers.obstacles import Obstacle, budget_obstacle, overlap_obstacle
-from k8slint.autoscalers.scale_down import obstacles_of
+from k8slint.controllers.budgets.disruption import allowance
+from k8slint.controllers.budgets.eviction import eviction_of
+from k8slint.controllers.node_autoscalers.nodes import must_evict, node_holds
+from k8slint.controllers.node_autoscalers.obstacles import (
+    Obstacle,
+    budget_obstacle,
+    overlap_obstacle,
+)
+from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
 from k8slint.core.drain import (
     BudgetVerdict,
     Culprit,
@@ -23,15 +27,15 @@ from k8slint.core.results import ObjectName
 from k8slint.core.settings import Settings
 from k8slint.core.units import quantity
 from k8slint.core.values import entries, text
+from k8slint.engine.check.diagnostics import name_of
 from k8slint.engine.clusters import (
     autoscaler_notices,
     clusters_of,
     describe_autoscalers,
     read_inputs,
 )
-from k8slint.engine.diagnostics import name_of
-from k8slint.engine.plugins import Registry
-from k8slint.inputs.locations import locate
+from k8slint.engine.plugins.registry import Registry
+from k8slint.inputs.syntax.locations import locate
 from k8slint.model.cluster import Cluster, remembered
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of

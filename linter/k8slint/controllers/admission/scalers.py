@@ -1,0 +1,213 @@
+"""What KEDA's and VPA's own webhooks and controllers reject."""
+
+from collections.abc import Iterator
+
+from k8slint.controllers.admission.validation import Rejection, bound_rejections
+from k8slint.core.objects import Object, Place
+from k8slint.core.units import quantity
+from k8slint.core.values import as_written, integer, is_placeholder, mapping, text
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import DEPLOYMENT, STATEFUL_SET, each
+from k8slint.model.resources import containers_of
+from k8slint.model.scalers import SCALED_OBJECT, Scaler
+
+_BY_RESOURCE = ("cpu", "memory")
+_LONGEST_NAME = 63
+
+
+def scaler_rejections(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
+    if type(scaler.object.get("spec")) is not dict:
+        return
+    if scaler.is_vertical:
+        # One from a cluster got past the webhook, and works.
+        yield from () if scaler.object.live else _vpa(scaler.object)
+    elif not scaler.is_keda:
+        yield from bound_rejections(scaler)
+    else:
+        yield from _keda_bounds(scaler)
+        yield from _triggers(scaler)
+        if scaler.object.group_kind == SCALED_OBJECT:
+            yield from _scaled_object(cluster, scaler)
+
+
+def _keda_bounds(scaler: Scaler) -> Iterator[Rejection]:
+    minimum, maximum, spec = scaler.minimum, scaler.maximum, scaler.object.at("spec")
+    is_object = scaler.object.group_kind == SCALED_OBJECT
+    if maximum is not None and maximum < 1 and is_object:
+        yield Rejection(
+            scaler.maximum_at, "must be at least 1", "write 1 or more, or pause the ScaledObject"
+        )
+    elif minimum is not None and maximum is not None and minimum > maximum:
+        problem = f"is {minimum}, above `maxReplicaCount` of {_stated(scaler.maximum_at, maximum)}"
+        yield Rejection(scaler.minimum_at, problem, "lower it, or raise `maxReplicaCount`")
+    idle = integer(spec.at("idleReplicaCount").value)
+    # KEDA lets an idle count of 0 pass beside a minimum that is written as 0.
+    is_excused = idle == 0 and scaler.minimum_at.value == 0
+    if (
+        is_object
+        and idle is not None
+        and minimum is not None
+        and idle >= minimum
+        and not is_excused
+    ):
+        problem = f"is {idle}, not below `minReplicaCount` of {_stated(scaler.minimum_at, minimum)}"
+        yield Rejection(
+            spec.at("idleReplicaCount"), problem, "remove it, or raise `minReplicaCount`"
+        )
+
+
+def _stated(place: Place, count: int) -> str:
+    return f"{count} by default" if place.value is None else str(count)
+
+
+def _triggers(scaler: Scaler) -> Iterator[Rejection]:
+    triggers = scaler.object.at("spec", "triggers")
+    if triggers.value in (None, []):
+        yield Rejection(triggers, "must hold at least one trigger", "add a trigger")
+    names = set()
+    for trigger in each(triggers):
+        kind, name = trigger.value.get("type"), text(trigger.value.get("name"))
+        if name and name in names:
+            yield Rejection(trigger.at("name"), "repeats an earlier trigger's name", "rename it")
+        names.add(name)
+        if trigger.value.get("useCachedMetrics") is True and kind in (*_BY_RESOURCE, "cron"):
+            yield Rejection(
+                trigger.at("useCachedMetrics"), f"is not supported for {kind}", "remove it"
+            )
+        if scaler.is_horizontal and not is_placeholder(kind):
+            yield from _metric_type(trigger)
+
+
+def _metric_type(trigger: Place) -> Iterator[Rejection]:
+    metric_type, value = trigger.at("metricType"), trigger.at("metadata", "value")
+    if trigger.value.get("type") not in _BY_RESOURCE:
+        if metric_type.value == "Utilization":
+            yield Rejection(
+                metric_type, "can be Utilization only for cpu and memory", "use AverageValue"
+            )
+    elif (old := trigger.at("metadata", "type")).value is not None:
+        cure = f"write `metricType: {as_written(old.value)}` beside the trigger's `type` instead"
+        cure = cure if metric_type.value is None else "remove it; `metricType` takes its place"
+        yield Rejection(old, "has been an error since KEDA 2.18", cure)
+    elif metric_type.value not in ("Utilization", "AverageValue") and not is_placeholder(
+        metric_type.value
+    ):
+        yield Rejection(
+            metric_type,
+            "must be Utilization or AverageValue",
+            "write `metricType: Utilization` beside `type`",
+        )
+    elif metric_type.value == "Utilization" and not (
+        as_written(value.value).isdigit() or is_placeholder(value.value)
+    ):
+        yield Rejection(value, "must be a whole percentage", 'write it as "70"')
+
+
+def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
+    obj, spec, reference = scaler.object, scaler.object.at("spec"), scaler.reference
+    triggers, modifiers = each(spec.at("triggers")), spec.at("advanced", "scalingModifiers")
+    only_resources = bool(triggers) and len(scaler.metrics) == len(triggers)
+    is_inspected = reference is not None and (reference.group, reference.kind) in (
+        DEPLOYMENT,
+        STATEFUL_SET,
+    )
+    if only_resources and scaler.minimum == 0 and (is_inspected or scaler.minimum_at.value == 0):
+        problem = f"is {_stated(scaler.minimum_at, 0)}, which cpu and memory triggers cannot reach"
+        yield Rejection(
+            scaler.minimum_at, problem, "set `minReplicaCount: 1`, or add another trigger"
+        )
+    if mapping((fallback := spec.at("fallback")).value):
+        for field in ("failureThreshold", "replicas"):
+            if (integer(fallback.at(field).value, -1) or 0) < 0:
+                problem = "is required" if fallback.at(field).value is None else "is negative"
+                yield Rejection(fallback.at(field), problem, f"set `{field}` to 0 or more")
+        if only_resources and not modifiers.value:
+            yield Rejection(
+                fallback, "does not work with only cpu and memory triggers", "remove it"
+            )
+        elif (
+            fallback.at("behavior").value == "scalingModifiers"
+            and not modifiers.at("formula").value
+        ):
+            yield Rejection(
+                fallback.at("behavior"),
+                "needs a formula",
+                "add `advanced.scalingModifiers`, or write `static`",
+            )
+    if mapping(modifiers.value):
+        yield from _modifiers(modifiers)
+    yield from _long_names(scaler)
+    if is_inspected and not obj.live:
+        yield from _absolute_triggers(cluster, scaler)
+
+
+def _long_names(scaler: Scaler) -> Iterator[Rejection]:
+    def is_too_long(name: str) -> bool:
+        return len(name) > _LONGEST_NAME and not is_placeholder(name)
+
+    own = scaler.object.at("metadata", "name")
+    chosen = scaler.object.at("spec", "advanced", "horizontalPodAutoscalerConfig", "name")
+    too_long = f"longer than {_LONGEST_NAME} characters"
+    if places := [place for place in (own, chosen) if is_too_long(text(place.value))]:
+        yield from (Rejection(place, f"is {too_long}", "shorten it") for place in places)
+    elif is_too_long(scaler.hpa_name):
+        cure = "use at most 54 characters, or set `advanced.horizontalPodAutoscalerConfig.name`"
+        yield Rejection(own, f"makes an HPA name {too_long}", cure)
+
+
+def _modifiers(modifiers: Place) -> Iterator[Rejection]:
+    target = modifiers.at("target")
+    if not modifiers.at("formula").value:
+        yield Rejection(modifiers.at("formula"), "is required", "add a formula")
+    elif (quantity(target.value) or 0) <= 0 and not is_placeholder(target.value):
+        yield Rejection(
+            target, "must be a number above 0", "give the value that one replica can handle"
+        )
+    if modifiers.at("metricType").value == "Utilization":
+        yield Rejection(
+            modifiers.at("metricType"), "cannot be Utilization", "use AverageValue or Value"
+        )
+
+
+def _absolute_triggers(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
+    """An HPA needs no request for `AverageValue`, yet KEDA's webhook insists on one."""
+    target = cluster.target_of(scaler)
+    workload = cluster.workload_of(target) if target else None
+    for metric in scaler.metrics if workload else ():
+        lacking = [
+            container.name
+            for container in (containers_of(cluster, workload.templates[0]) if workload else ())
+            if "containers" in container.place.path
+            and metric.container in ("", container.name)
+            and container.requests.get(metric.resource, 0) == 0
+            and not container.place.at("resources", "limits", metric.resource).value
+        ]
+        if lacking and metric.place.value.get("metricType") == "AverageValue":
+            problem = f"needs a {metric.resource} request on container `{lacking[0]}`"
+            yield Rejection(
+                metric.place, problem, f"give that container `resources.requests.{metric.resource}`"
+            )
+
+
+def _vpa(vpa: Object) -> Iterator[Rejection]:
+    policy = vpa.at("spec", "updatePolicy")
+    if type(policy.value) is dict and policy.value.get("updateMode") is None:
+        yield Rejection(
+            policy, "has no `updateMode`", "add `updateMode: Recreate`, or another mode"
+        )
+    if (least := integer(policy.at("minReplicas").value)) is not None and least < 1:
+        yield Rejection(policy.at("minReplicas"), "must be at least 1", "write 1 or more")
+    for container in each(vpa.at("spec", "resourcePolicy", "containerPolicies")):
+        if not container.value.get("containerName"):
+            yield Rejection(container, "has no `containerName`", 'name a container, or "*" for all')
+        if container.value.get("mode") == "Off" and container.value.get("controlledValues"):
+            yield Rejection(
+                container.at("controlledValues"), "cannot be set in mode Off", "remove it"
+            )
+        for resource, written in mapping(container.value.get("minAllowed")).items():
+            most = container.at("maxAllowed", resource)
+            low, high = quantity(written), quantity(most.value)
+            if low is not None and high is not None and high < low:
+                yield Rejection(
+                    most, f"is below `minAllowed` of {written}", "raise it, or lower `minAllowed`"
+                )

@@ -1,0 +1,328 @@
+"""What the API server accepts in each kind, among the fields that the model reads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from k8slint.controllers.admission.checks import (
+    Check,
+    Fault,
+    amount,
+    boolean,
+    fields,
+    label_value,
+    list_of,
+    map_of,
+    matching,
+    one_of,
+    string,
+    whole_number,
+    wrong,
+)
+from k8slint.core.objects import GroupKind, Object, Place
+from k8slint.core.values import dig, entries, is_placeholder, key_path, text
+from k8slint.model.budgets import BUDGET, MAX_UNAVAILABLE, MIN_AVAILABLE, PERCENTAGE
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import CRON_JOB, JOB, POD, REPLICATION_CONTROLLER
+from k8slint.model.scalers import HPA, SCALED_JOB, SCALED_OBJECT, VPA
+
+
+def _expression(value: Any) -> list[Fault] | None:
+    takes_values = value["operator"] in ("In", "NotIn")
+    if takes_values == bool(value.get("values")) or is_placeholder(value["operator"]):
+        return None
+    if takes_values:
+        return [(("operator",), f"is {value['operator']}, which needs values", "add `values`")]
+    return [(("values",), f"must be empty for {value['operator']}", "remove `values`")]
+
+
+def _only_selector_fields(value: Any) -> list[Fault] | None:
+    strays = [key for key in value if key not in ("matchLabels", "matchExpressions")]
+    return [
+        ((key,), "is not a field of a selector", "put labels under `matchLabels`")
+        for key in strays[:1]
+    ]
+
+
+def _gates(value: Any) -> list[Fault] | None:
+    names = [(index, text(gate.get("name"))) for index, gate in entries(value)]
+    first = {name: index for index, name in reversed(names)}
+    return _GATES(value) or [
+        ((index, "name"), "repeats an earlier gate", "remove it")
+        for index, name in names
+        if first[name] != index
+    ]
+
+
+def _toleration(value: Any) -> list[Fault] | None:
+    operator = value.get("operator") or "Equal"
+    if operator == "Equal" and not value.get("key"):
+        return [
+            (
+                ("operator",),
+                "must be Exists when there is no key",
+                "add a key, or `operator: Exists`",
+            )
+        ]
+    if operator == "Exists" and value.get("value"):
+        return [(("value",), "must be empty with `operator: Exists`", "remove `value`")]
+    if value.get("tolerationSeconds") is not None and text(value.get("effect")) in _TIMELESS:
+        return [(("tolerationSeconds",), "needs `effect: NoExecute`", "set that effect")]
+    return None
+
+
+def _budget_limit(value: Any) -> list[Fault] | None:
+    if type(value) is not str:
+        return _COUNT(value)
+    if (match := PERCENTAGE.fullmatch(value)) and int(match[1]) <= 100:
+        return None
+    wanted = "a whole number, or a whole percentage up to 100%"
+    return wrong(value, wanted, "remove the quotes" if value.isdigit() else "")
+
+
+def _one_limit(value: Any) -> list[Fault] | None:
+    if value.get(MIN_AVAILABLE) is None or value.get(MAX_UNAVAILABLE) is None:
+        return None
+    return [
+        ((MAX_UNAVAILABLE,), f"cannot be set together with `{MIN_AVAILABLE}`", "remove one of them")
+    ]
+
+
+def _job_selector(value: Any) -> list[Fault] | None:
+    selector = value.get("selector")
+    if not selector or value.get("manualSelector") or "controller-uid" in str(selector):
+        return None
+    # One that the Job's own labels satisfy passes.
+    labels = dig(selector, "matchLabels") or {}
+    if not dig(selector, "matchExpressions") and all(key.endswith("job-name") for key in labels):
+        return None
+    return [(("selector",), "is generated for a Job", "remove it, or set `manualSelector: true`")]
+
+
+def _has_selector(value: Any) -> list[Fault] | None:
+    selector = value.get("selector")
+    if is_placeholder(selector) or any((selector or {}).values()):
+        return None
+    return [
+        (("selector",), "must select something", "add `matchLabels` with the template's labels")
+    ]
+
+
+def _whole_window(value: Any) -> list[Fault] | None:
+    has_schedule = value.get("schedule") is not None
+    if has_schedule == (value.get("duration") is not None):
+        return None
+    given, lacking = ("schedule", "duration") if has_schedule else ("duration", "schedule")
+    return [((given,), f"needs a `{lacking}` beside it", f"add `{lacking}`, or remove `{given}`")]
+
+
+_COUNT = whole_number(0)
+_SECONDS = whole_number(-(2**63), 2**63 - 1)
+_TIMELESS = ("", "NoSchedule", "PreferNoSchedule")
+_GATES = list_of(fields({"name": string}, required=("name",)))
+_LABELS = map_of(label_value)
+_POD_METADATA = fields({"labels": _LABELS, "annotations": map_of(string)})
+_OWNER = fields(
+    {"apiVersion": string, "kind": string, "name": string, "uid": string, "controller": boolean},
+    required=("apiVersion", "kind", "name", "uid"),
+)
+_METADATA = fields(
+    {
+        "name": string,
+        "namespace": string,
+        "labels": _LABELS,
+        "annotations": map_of(string),
+        "ownerReferences": list_of(_OWNER),
+    }
+)
+_EXPRESSION = fields(
+    {
+        "key": string,
+        "operator": one_of("In", "NotIn", "Exists", "DoesNotExist"),
+        "values": list_of(string),
+    },
+    required=("key", "operator"),
+    whole=_expression,
+)
+_SELECTOR = fields(
+    {"matchLabels": _LABELS, "matchExpressions": list_of(_EXPRESSION)}, whole=_only_selector_fields
+)
+_RESOURCES = fields({"requests": map_of(amount), "limits": map_of(amount)})
+_CONTAINERS = list_of(
+    fields(
+        {
+            "name": string,
+            "resources": _RESOURCES,
+            "ports": list_of(fields({"hostPort": whole_number(0, 65535)})),
+        }
+    )
+)
+_NODE_REQUIREMENTS = list_of(fields({"key": string, "operator": string, "values": list_of(string)}))
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NODE_TERMS = list_of(
+    fields({"matchExpressions": _NODE_REQUIREMENTS, "matchFields": _NODE_REQUIREMENTS})
+)
+_POD_TERMS = list_of(fields({"labelSelector": _SELECTOR, "topologyKey": string}))
+_TOLERATION = fields(
+    {
+        "key": string,
+        "operator": one_of("", "Equal", "Exists", "Gt", "Lt"),
+        "value": string,
+        "effect": one_of(*_TIMELESS, "NoExecute"),
+        "tolerationSeconds": _SECONDS,
+    },
+    whole=_toleration,
+)
+_POD_SPEC = fields(
+    {
+        "containers": _CONTAINERS,
+        "initContainers": _CONTAINERS,
+        "resources": _RESOURCES,
+        "volumes": list_of(
+            fields({"name": string, "emptyDir": fields({"medium": string}), "hostPath": fields({})})
+        ),
+        "tolerations": list_of(_TOLERATION),
+        "schedulingGates": _gates,
+        "affinity": fields(
+            {
+                "nodeAffinity": fields({_REQUIRED: fields({"nodeSelectorTerms": _NODE_TERMS})}),
+                "podAntiAffinity": fields({_REQUIRED: _POD_TERMS}),
+            }
+        ),
+        "nodeName": string,
+        "nodeSelector": _LABELS,
+        "hostNetwork": boolean,
+        "priorityClassName": string,
+        "restartPolicy": one_of("", "Always", "OnFailure", "Never"),
+        "terminationGracePeriodSeconds": _SECONDS,
+    },
+)
+_TEMPLATE = fields({"metadata": _POD_METADATA, "spec": _POD_SPEC})
+_CONTROLLER: dict[str, Check] = {"replicas": _COUNT, "selector": _SELECTOR, "template": _TEMPLATE}
+_JOB = fields(
+    {"parallelism": _COUNT, "completions": _COUNT, "selector": _SELECTOR, "template": _TEMPLATE},
+    whole=_job_selector,
+)
+_REFERENCE: dict[str, Check] = {"apiVersion": string, "kind": string, "name": string}
+_METRIC_SOURCE = fields(
+    {
+        "name": string,
+        "container": string,
+        "target": fields(
+            {
+                "type": one_of("Utilization", "AverageValue", "Value"),
+                "averageUtilization": whole_number(1),
+                "averageValue": amount,
+            }
+        ),
+    }
+)
+_METRIC = fields(
+    {
+        "type": one_of("Resource", "ContainerResource", "Pods", "Object", "External"),
+        "resource": _METRIC_SOURCE,
+        "containerResource": _METRIC_SOURCE,
+    }
+)
+_KEDA: dict[str, Check] = {
+    **dict.fromkeys(("minReplicaCount", "idleReplicaCount", "cooldownPeriod"), _COUNT),
+    "maxReplicaCount": _COUNT,
+    "pollingInterval": whole_number(1),
+    "triggers": list_of(fields({"type": string, "name": string, "metadata": map_of(string)})),
+}
+_VPA_MODES = one_of("Off", "Initial", "Recreate", "Auto", "InPlaceOrRecreate", "InPlace")
+_VPA_POLICY = fields(
+    {"containerName": string, "mode": one_of("Auto", "Off"), "controlledResources": list_of(string)}
+)
+_PERIOD = matching(r"([0-9]+[smh])+|Never", "whole numbers with s, m or h, or Never")
+_NODE_BUDGET = fields(
+    {
+        "nodes": matching(r"(100|[0-9]{1,2})%|[0-9]+", "a count or a percentage"),
+        "reasons": list_of(one_of("Underutilized", "Empty", "Drifted")),
+        "schedule": string,
+        "duration": matching(r"([0-9]+[hm]|[0-9]+h[0-9]+m)(0s)?", "hours and minutes, such as 8h"),
+    },
+    whole=_whole_window,
+)
+_POLICIES = one_of("WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced")
+_DISRUPTION: dict[str, Check] = {"consolidateAfter": _PERIOD, "budgets": list_of(_NODE_BUDGET)}
+_STORAGE = fields({"storage": amount})
+
+# By `apiVersion` and kind where versions differ, else by group and kind.
+_SPECS: dict[GroupKind, Check] = {
+    POD: _POD_SPEC,
+    REPLICATION_CONTROLLER: fields({**_CONTROLLER, "selector": _LABELS}),
+    **{
+        (group, kind): fields(_CONTROLLER, whole=_has_selector if group == "apps/v1" else None)
+        for group in ("apps/v1", "apps", "extensions")
+        for kind in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
+    },
+    JOB: _JOB,
+    CRON_JOB: fields({"jobTemplate": fields({"spec": _JOB})}),
+    BUDGET: fields(
+        {
+            MIN_AVAILABLE: _budget_limit,
+            MAX_UNAVAILABLE: _budget_limit,
+            "selector": _SELECTOR,
+            "unhealthyPodEvictionPolicy": one_of("IfHealthyBudget", "AlwaysAllow"),
+        },
+        whole=_one_limit,
+    ),
+    HPA: fields(
+        {
+            "scaleTargetRef": fields(_REFERENCE, required=("kind", "name")),
+            "minReplicas": whole_number(),
+            "maxReplicas": whole_number(),
+            "targetCPUUtilizationPercentage": whole_number(1),
+            "metrics": list_of(_METRIC),
+        },
+        required=("scaleTargetRef",),
+    ),
+    SCALED_OBJECT: fields(
+        {**_KEDA, "scaleTargetRef": fields(_REFERENCE, required=("name",))}, ("scaleTargetRef",)
+    ),
+    SCALED_JOB: fields(_KEDA),
+    VPA: fields(
+        {
+            "targetRef": fields(_REFERENCE, required=("kind", "name")),
+            "updatePolicy": fields({"updateMode": _VPA_MODES, "minReplicas": whole_number()}),
+            "resourcePolicy": fields({"containerPolicies": list_of(_VPA_POLICY)}),
+        },
+        required=("targetRef",),
+    ),
+    ("karpenter.sh/v1", "NodePool"): fields(
+        {
+            "disruption": fields(
+                {**_DISRUPTION, "consolidationPolicy": _POLICIES}, ("consolidateAfter",)
+            ),
+            "template": fields(
+                {"metadata": _POD_METADATA, "spec": fields({"requirements": _NODE_REQUIREMENTS})}
+            ),
+        }
+    ),
+    ("karpenter.sh", "NodePool"): fields({"disruption": fields(_DISRUPTION)}),
+    ("", "PersistentVolume"): fields({"capacity": _STORAGE}),
+    ("", "PersistentVolumeClaim"): fields({"resources": fields({"requests": _STORAGE})}),
+}
+_PRIORITY_CLASS = fields({"value": whole_number(most=1_000_000_000), "globalDefault": boolean})
+
+
+def checks_of(cluster: Cluster, obj: Object) -> Iterator[tuple[Place, Check]]:
+    """The parts of an object that the model reads, each with its check."""
+    spec = _SPECS.get((obj.data["apiVersion"], obj.kind)) or _SPECS.get(obj.group_kind)
+    workload = cluster.workload_of(obj)
+    if spec:
+        yield obj.at("spec"), spec
+    elif obj.group_kind == ("scheduling.k8s.io", "PriorityClass"):
+        yield obj.at(), _PRIORITY_CLASS
+    elif workload and not workload.kind.by_shape:
+        # Their schemas vary, so only what must hold for any pod is checked.
+        if workload.kind.replicas and not workload.kind.pod_sets:
+            yield obj.at(*key_path(workload.kind.replicas)), _COUNT
+            yield obj.at(*key_path(workload.kind.template), "spec"), _POD_SPEC
+        places = {place: None for pod in workload.templates for place in pod.set.metadata}
+        for place in places:
+            if place.object is obj and place.path != ("metadata",):
+                yield place, _POD_METADATA
+    else:
+        return
+    yield obj.at("metadata"), _METADATA

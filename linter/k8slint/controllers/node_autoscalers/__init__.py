@@ -1,0 +1,1 @@
+"""What Cluster Autoscaler and Karpenter do with pods and nodes."""

@@ -1,0 +1,223 @@
+"""The annotations that autoscalers read: who reads each, on what, and which values count."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
+from k8slint.controllers.node_autoscalers.consolidation import NODE_POOL
+from k8slint.core.objects import Object, Place
+from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, Autoscaler
+from k8slint.core.units import duration
+from k8slint.core.values import Fields, as_written, dotted, is_placeholder, mapping, value_at
+from k8slint.core.wording import closest
+from k8slint.model import keys
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.pods import Pod
+from k8slint.model.workloads import Workload
+
+Holder = Literal["pod", "node"]
+
+
+@dataclass(frozen=True, slots=True)
+class KnownKey:
+    name: str
+    reader: str
+    read_on: tuple[Holder, ...]
+    # None: any string.
+    values: tuple[str, ...] | None = ("true", "false")
+    takes_duration: bool = False
+
+    def accepts(self, value: str, holder: Holder) -> bool:
+        if self.values is None or value in self.values or is_placeholder(value):
+            return True
+        seconds = duration(value) if self.takes_duration and holder == "pod" else None
+        return seconds is not None and (seconds > 0 or not self.values)
+
+    def matters_to(self, autoscaler: Autoscaler) -> bool:
+        """Whether its reader runs, or may run for all that is known."""
+        return autoscaler.name == self.reader or autoscaler.is_assumed
+
+
+_KNOWN = {
+    key.name: key
+    for key in (
+        KnownKey(
+            keys.SAFE_TO_EVICT, CLUSTER_AUTOSCALER, ("pod",), ("true", "false", "on-completion")
+        ),
+        KnownKey(keys.SAFE_VOLUMES, CLUSTER_AUTOSCALER, ("pod",), None),
+        KnownKey(keys.DAEMONSET_POD, CLUSTER_AUTOSCALER, ("pod",)),
+        KnownKey(keys.ENABLE_DS_EVICTION, CLUSTER_AUTOSCALER, ("pod",)),
+        KnownKey(keys.SCALE_UP_DELAY, CLUSTER_AUTOSCALER, ("pod",), (), takes_duration=True),
+        KnownKey(keys.SCALE_DOWN_DISABLED, CLUSTER_AUTOSCALER, ("node",)),
+        KnownKey(keys.DO_NOT_DISRUPT, KARPENTER, ("pod", "node"), takes_duration=True),
+        KnownKey(keys.DO_NOT_EVICT, KARPENTER, ("pod",)),
+        KnownKey(keys.DO_NOT_CONSOLIDATE, KARPENTER, ("node",)),
+    )
+}
+_NEAR = re.compile(r"evict|disr[au]pt|autoscal|karpent|consolidat|scale-?down", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A known key, or a misspelling of one, where it is written."""
+
+    key: KnownKey
+    place: Place
+    holder: Holder
+    # Where it would be read. That is `place` itself if it is spelt and placed right.
+    proper_places: Sequence[Place]
+    # The template that it is in or meant for.
+    pod: Pod | None = None
+
+    @property
+    def written_key(self) -> str:
+        return str(self.place.path[-1])
+
+    @property
+    def value(self) -> str:
+        return as_written(self.place.value)
+
+    @property
+    def is_misspelt(self) -> bool:
+        return self.written_key != self.key.name
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether it is among the annotations of something on which its reader looks for it."""
+        beside = any(place.path[:-1] == self.place.path[:-1] for place in self.proper_places)
+        return beside and self.holder in self.key.read_on
+
+    @property
+    def proper_field(self) -> str:
+        """Where it would be read, as `spec.template.metadata.annotations`."""
+        proper = self.proper_places[0]
+        field = f"`{dotted(proper.path[:-1])}`"
+        return field if proper.object is self.place.object else f"{field} of {proper.object}"
+
+    @property
+    def is_also_proper(self) -> bool:
+        """Whether the same key is also written where it is read."""
+        others = [place for place in self.proper_places if place != self.place]
+        return self.holder in self.key.read_on and any(place.value is not None for place in others)
+
+
+@dataclass(frozen=True, slots=True)
+class VersionProblem:
+    """Why the running version does not read a mark."""
+
+    why: str
+    cure: str
+    # The key that it reads instead.
+    successor: str | None = None
+
+
+@remembered
+def marks(cluster: Cluster) -> Sequence[Mark]:
+    found = [mark for workload in cluster.workloads for mark in _workload_marks(workload)]
+    for node in cluster.catalog.all(("", "Node")):
+        found += _node_marks(node, node.at("metadata"))
+    for pool in cluster.catalog.all(NODE_POOL):
+        found += _node_marks(pool, pool.at("spec", "template", "metadata"))
+    return found
+
+
+def version_problem(autoscaler: Autoscaler, mark: Mark) -> VersionProblem | None:
+    name = mark.key.name
+    if autoscaler.name != mark.key.reader:
+        return None
+    is_legacy = name in (keys.DO_NOT_EVICT, keys.DO_NOT_CONSOLIDATE)
+    if is_legacy and autoscaler.since(karpenter.STABLE_SINCE):
+        return _renamed("it was dropped in 1.0", keys.DO_NOT_DISRUPT)
+    if name == keys.DO_NOT_DISRUPT and not autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
+        return _renamed(
+            "it came in 0.32", keys.DO_NOT_EVICT if mark.pod else keys.DO_NOT_CONSOLIDATE
+        )
+    is_timed = name == keys.DO_NOT_DISRUPT and mark.pod and (duration(mark.value) or 0) > 0
+    if is_timed and not autoscaler.since(karpenter.DURATIONS_SINCE):
+        return VersionProblem("durations came in 1.12", 'upgrade Karpenter, or write "true"')
+    if name == keys.SAFE_VOLUMES and not autoscaler.since(*cluster_autoscaler.SAFE_VOLUMES_SINCE):
+        cure = f'upgrade Cluster Autoscaler, or write `{keys.SAFE_TO_EVICT}: "true"`'
+        return VersionProblem("it came in 1.27, 1.26.3, 1.25.2 and 1.24.2", cure)
+    waits = name == keys.SAFE_TO_EVICT and mark.value == "on-completion"
+    if waits and not autoscaler.since(cluster_autoscaler.ON_COMPLETION_SINCE):
+        cure = 'upgrade Cluster Autoscaler, or write "false"'
+        return VersionProblem("`on-completion` came in 1.36", cure)
+    return None
+
+
+def _renamed(why: str, successor: str) -> VersionProblem:
+    return VersionProblem(why, f"write `{successor}`", successor)
+
+
+@lru_cache(maxsize=4096)
+def _key_meant(written: str) -> KnownKey | None:
+    if written in _KNOWN or not _NEAR.search(written) or is_placeholder(written):
+        return _KNOWN.get(written)
+    prefix, _, name = written.strip().rpartition("/")
+    # Other projects have keys of the same name under their own domains.
+    if prefix and not re.search("autoscal.r|[kc]arpent", prefix, re.IGNORECASE):
+        return _KNOWN.get(closest(written, _KNOWN, cutoff=0.93) or "")
+    by_name = {key.rpartition("/")[2]: known for key, known in _KNOWN.items()}
+    return by_name.get(closest(name.replace("_", "-"), by_name, cutoff=0.87) or "")
+
+
+def _keys_in(sections: Sequence[Place]) -> Iterator[tuple[KnownKey, Place]]:
+    for section in sections:
+        for written, value in mapping(section.value).items():
+            # A label with no domain is its author's own, whatever it is called.
+            is_private = section.path[-1] == "labels" and "/" not in written
+            if value is not None and not is_private and (key := _key_meant(written)):
+                yield key, section.at(written)
+
+
+def _may_hold_mark(metadata: Fields) -> bool:
+    keys = (*mapping(metadata.get("annotations")), *mapping(metadata.get("labels")))
+    return any(map(_key_meant, keys))
+
+
+def _node_marks(obj: Object, metadata: Place) -> Iterator[Mark]:
+    holders = dict.fromkeys((obj.at("metadata"), metadata))
+    sections = [holder.at(section) for holder in holders for section in ("annotations", "labels")]
+    for key, place in _keys_in(sections):
+        yield Mark(key, place, "node", [metadata.at("annotations", key.name)])
+
+
+def _workload_marks(workload: Workload) -> Iterator[Mark]:
+    obj, seen = workload.object, set()
+    for pod in workload.templates:
+        for metadata in pod.set.metadata:
+            seen.add(metadata.path)
+            if metadata.object is obj and _may_hold_mark(mapping(metadata.value)):
+                for key, place in _keys_in([metadata.at("annotations"), metadata.at("labels")]):
+                    proper = [
+                        each.at("annotations", key.name) for each in reversed(pod.set.metadata)
+                    ]
+                    yield Mark(key, place, "pod", proper, pod)
+    if workload.kind.by_shape or not workload.templates:
+        return
+    # What lies on the way down to a template, or in its spec, looks like its metadata, and is not.
+    above = {path[:depth] for path in seen for depth in range(len(path))}
+    specs = (pod.set.spec for pod in workload.templates)
+    above |= {spec.path for spec in specs if spec and spec.object is obj}
+    paths = [
+        (*path, *last)
+        for path in above
+        if (holder := mapping(value_at(obj.data, path)))
+        for last in _LOOKALIKES
+        if last[0] in holder and (*path, *last[:-1]) not in seen and value_at(holder, last)
+    ]
+    paths.sort(key=str)
+    for key, place in _keys_in([obj.at(*path) for path in paths]):
+        proper = [pod.metadata_at("annotations", key.name) for pod in workload.templates]
+        yield Mark(key, place, "pod", list(dict.fromkeys(proper)), workload.templates[0])
+
+
+_LOOKALIKES = (
+    ("annotations",),
+    ("metadata", "annotations"),
+    ("metadata", "labels"),
+    ("workflowMetadata", "annotations"),
+)

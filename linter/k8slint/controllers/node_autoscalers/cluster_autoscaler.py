@@ -1,0 +1,262 @@
+"""Whether Cluster Autoscaler lets a pod's node go. The order is that of its drainability rules."""
+
+from collections.abc import Iterator, Sequence
+
+from k8slint.controllers.node_autoscalers.obstacles import (
+    Obstacle,
+    Reason,
+    Verdict,
+    budget_obstacle,
+)
+from k8slint.controllers.scheduler.scheduling import priority_of
+from k8slint.core.settings import Autoscaler
+from k8slint.core.units import timestamp
+from k8slint.core.values import integer, is_placeholder
+from k8slint.core.wording import listed
+from k8slint.model.cluster import Cluster
+from k8slint.model.keys import DAEMONSET_POD, SAFE_TO_EVICT, SAFE_VOLUMES
+from k8slint.model.kinds import DAEMON_SET, JOB, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET
+from k8slint.model.pods import LocalVolume, Pod
+
+SKIP_CUSTOM = "skip-nodes-with-custom-controller-pods"
+SKIP_LOCAL_STORAGE = "skip-nodes-with-local-storage"
+SKIP_SYSTEM = "skip-nodes-with-system-pods"
+SYSTEM_TIMEOUT = "blocking-system-pod-distruption-timeout"
+MIN_REPLICAS = "min-replica-count"
+PRIORITY_CUTOFF = "expendable-pods-priority-cutoff"
+PROACTIVE = "enable-proactive-scaleup"
+
+# The releases in which each behaviour came, backports first.
+SAFE_VOLUMES_SINCE = ((1, 24, 2), (1, 25, 2), (1, 26, 3), (1, 27, 0))
+ON_COMPLETION_SINCE = (1, 36, 0)
+SYSTEM_TIMEOUT_SINCE = (1, 33, 0)
+_CUSTOM_FLAG_SINCE = _MEMORY_IS_FREE_SINCE = (1, 27, 0)
+_RULE_ORDER_SINCE = (1, 29, 0)
+_GROUP_COMPARED_SINCE = {
+    "DaemonSet": ((1, 30, 0),),
+    "StatefulSet": ((1, 30, 5), (1, 31, 3), (1, 32, 2), (1, 33, 0)),
+}
+
+_SAFE = (SAFE_TO_EVICT, "true")
+_BUILT_IN = {
+    kind: (group, kind)
+    for group, kind in (REPLICA_SET, REPLICATION_CONTROLLER, JOB, STATEFUL_SET, DAEMON_SET)
+}
+
+
+def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
+    """The first decides. The others are those that curing it would uncover."""
+    autoscaler = cluster.autoscaler
+    if is_expendable(cluster, pod) or pod.is_mirror or _is_long_terminating(cluster, pod):
+        return
+    minds_owners = autoscaler.flags[SKIP_CUSTOM] or not autoscaler.since(_CUSTOM_FLAG_SINCE)
+    if minds_owners:
+        yield from _controller_lookup(cluster, pod)
+    if pod.is_daemon:
+        return
+    safe = pod.annotations.get(SAFE_TO_EVICT)
+    if safe == "true" and not autoscaler.since(_RULE_ORDER_SINCE):
+        yield from filter(None, [budget_obstacle(cluster, pod)])
+    if safe == "true" or _is_terminal(pod):
+        return
+    annotation = pod.metadata_at("annotations", SAFE_TO_EVICT) if safe else None
+    if annotation and safe == "on-completion" and autoscaler.since(ON_COMPLETION_SINCE):
+        why = "it is safe to evict only on completion"
+        yield Obstacle(Reason.WAITS, pod, annotation, why, "", "waits")
+        return
+    found = list(_unless_safe(cluster, pod, minds_owners))
+    if found and (is_placeholder(safe) or not pod.set.whole_metadata):
+        why = "whether it is marked safe to evict is not in the input"
+        yield Obstacle(found[0].reason, pod, found[0].place, why, "", "unknown")
+    else:
+        yield from found
+
+
+def _unless_safe(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
+    autoscaler = cluster.autoscaler
+    yield from _not_replicated(cluster, pod, minds_owners)
+    if pod.subject.namespace == "kube-system" and autoscaler.flags[SKIP_SYSTEM]:
+        if not cluster.budgets_of(pod) and _outlived_timeout(cluster, pod):
+            return
+        yield from _system_pod(cluster, pod)
+    steps = [_opted_out(pod), _local_storage(autoscaler, pod)]
+    if not autoscaler.since(_RULE_ORDER_SINCE):
+        steps.reverse()
+    yield from filter(None, [*steps, budget_obstacle(cluster, pod)])
+
+
+def is_expendable(cluster: Cluster, pod: Pod) -> bool:
+    """Below the priority cutoff, a pod neither holds a node nor brings one."""
+    priority = priority_of(cluster, pod)
+    return priority is not None and priority.value < cluster.autoscaler.flags[PRIORITY_CUTOFF]
+
+
+def system_pod_timeout(autoscaler: Autoscaler) -> float | None:
+    """The age in seconds at which a system pod with no budget stops blocking, if it ever does."""
+    return autoscaler.flags[SYSTEM_TIMEOUT] if autoscaler.since(SYSTEM_TIMEOUT_SINCE) else None
+
+
+def miscounts_gated_pods(autoscaler: Autoscaler) -> bool:
+    """Whether proactive scale-up is on in a release that takes gated pods for missing ones."""
+    if not autoscaler.is_cluster_autoscaler or not autoscaler.flags[PROACTIVE]:
+        return False
+    return autoscaler.since((1, 31, 0)) and not autoscaler.since((1, 33, 3), (1, 34, 2))
+
+
+def gets_stand_ins(cluster: Cluster, pod: Pod) -> bool:
+    """Whether proactive scale-up invents pods for its controller, which takes one to copy."""
+    owner = pod.controller.group_kind if pod.controller else None
+    in_parallel = pod.subject.get("spec", "podManagementPolicy") == "Parallel"
+    if pod.object or not (owner in (REPLICA_SET, JOB) or (owner == STATEFUL_SET and in_parallel)):
+        return False
+    size = cluster.size(pod)
+    return max(size.least or 0, size.most or 0) > 1
+
+
+def _mark_safe(pod: Pod, annotation: tuple[str, str] = _SAFE) -> str:
+    key, value = annotation
+    verb = "add" if pod.metadata_at("annotations", key).value is None else "write"
+    return f'{verb} `{key}: "{value}"` under {pod.annotations_field}'
+
+
+def _is_terminal(pod: Pod) -> bool:
+    stays_down = pod.spec.get("restartPolicy") in ("Never", "OnFailure")
+    return pod.phase == "Failed" or (pod.phase == "Succeeded" and stays_down)
+
+
+def _is_long_terminating(cluster: Cluster, pod: Pod) -> bool:
+    deleted = timestamp(pod.object.metadata.get("deletionTimestamp")) if pod.object else None
+    if deleted is None:
+        return False
+    grace = integer(pod.spec.get("terminationGracePeriodSeconds"), 30) or 0
+    return grace + 30 < cluster.now - deleted
+
+
+def _outlived_timeout(cluster: Cluster, pod: Pod) -> bool:
+    if not (pod.object and pod.live and cluster.autoscaler.since(SYSTEM_TIMEOUT_SINCE)):
+        return False
+    created = timestamp(pod.object.metadata.get("creationTimestamp"))
+    return created is not None and cluster.now > created + cluster.autoscaler.flags[SYSTEM_TIMEOUT]
+
+
+def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
+    """It looks the controller up among the built-in objects, by kind and name."""
+    owner = pod.controller
+    if owner is None or (built_in := _BUILT_IN.get(owner.kind)) is None:
+        return
+    if pod.annotations.get(DAEMONSET_POD) == "true" and built_in in (
+        REPLICA_SET,
+        JOB,
+        STATEFUL_SET,
+    ):
+        return
+    is_namesake = owner.group not in (built_in[0], "extensions")
+    releases = _GROUP_COMPARED_SINCE.get(owner.kind)
+    if (is_namesake and releases and cluster.autoscaler.since(*releases)) or is_placeholder(
+        owner.name
+    ):
+        return
+    place = owner.place or pod.subject.at()
+    replicas = cluster.size(pod).least
+    if pod.object or is_namesake:
+        found = cluster.catalog.find(pod.object or pod.subject, built_in, owner.name)
+        if found is None and is_namesake:
+            why = f"it takes the {owner.group} {owner.kind} for a built-in one, and finds none"
+            cure = f"no annotation helps; run Cluster Autoscaler with `--{SKIP_CUSTOM}=false`"
+            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, pod, place, why, cure)
+        elif found is None and cluster.is_whole and cluster.catalog.all(built_in):
+            why, cure = f"its controller, {owner}, does not exist", "delete the pod"
+            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, pod, place, why, cure)
+        replicas = cluster.scales.replicas(found) if found else None
+    least = cluster.autoscaler.flags[MIN_REPLICAS]
+    if built_in in (REPLICA_SET, REPLICATION_CONTROLLER) and replicas and replicas < least:
+        why = f"its {owner.kind} has fewer replicas than `--{MIN_REPLICAS}={least}`"
+        cure = f"run at least {least} replicas"
+        yield Obstacle(Reason.MIN_REPLICAS, pod, pod.set.replicas_at or place, why, cure)
+
+
+def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
+    owner, workload = pod.controller, cluster.workload_of(pod.subject)
+    if owner is None:
+        cure = f"run it from a Deployment or a Job, or {_mark_safe(pod)}"
+        yield Obstacle(
+            Reason.NOT_REPLICATED,
+            pod,
+            pod.subject.at(),
+            "it has no controller",
+            cure,
+            annotation=_SAFE,
+        )
+    elif minds_owners and owner.kind not in _BUILT_IN:
+        place = owner.place or pod.metadata_at("annotations")
+        why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
+        verdict: Verdict = "blocked"
+        if workload and workload.kind.by_shape:
+            why, verdict = (
+                f"whether the {owner.kind} owns its pods directly is not known",
+                "unknown",
+            )
+        yield Obstacle(Reason.NOT_REPLICATED, pod, place, why, _mark_safe(pod), verdict, _SAFE)
+
+
+def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
+    if cluster.budgets_of(pod):
+        return
+    yield Obstacle(
+        Reason.SYSTEM_POD,
+        pod,
+        pod.subject.at("metadata", "namespace"),
+        "it runs in kube-system and no budget selects it",
+        "add a PodDisruptionBudget with `maxUnavailable: 1` for it"
+        if pod.controller and cluster.scales.exists(pod.controller.group_kind)
+        else _mark_safe(pod),
+        "unknown" if cluster.may_have_other_budgets(pod) or cluster.target.partial else "blocked",
+    )
+
+
+def _opted_out(pod: Pod) -> Obstacle | None:
+    if pod.annotations.get(SAFE_TO_EVICT) != "false":
+        return None
+    place = pod.metadata_at("annotations", SAFE_TO_EVICT)
+    cure = "remove the annotation" if place.value is not None else _mark_safe(pod)
+    return Obstacle(Reason.NOT_SAFE, pod, place, "it is marked as not safe to evict", cure)
+
+
+def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
+    if not autoscaler.flags[SKIP_LOCAL_STORAGE] or not (pod.set.volumes or "volumes" in pod.spec):
+        return None
+    reads_list = autoscaler.since(*SAFE_VOLUMES_SINCE)
+    written = pod.annotations.get(SAFE_VOLUMES, "") if reads_list else ""
+    exempt = written.split(",") if written else []
+    volumes = [
+        volume
+        for volume in pod.local_volumes()
+        if not (volume.name and volume.name in exempt)
+        and not (volume.in_memory and autoscaler.since(_MEMORY_IS_FREE_SINCE))
+    ]
+    if not volumes:
+        return None
+    # A list may well name the operator's volumes whose names are not known here.
+    is_open = is_placeholder(written) or (exempt and not any(volume.name for volume in volumes))
+    names = [volume.name for volume in volumes]
+    annotation = _SAFE
+    if reads_list and all(names):
+        complete = ",".join(filter(None, dict.fromkeys([*map(str.strip, exempt), *names])))
+        annotation = SAFE_VOLUMES, complete
+    cure = f"if the data can be lost, {_mark_safe(pod, annotation)}"
+    if other_cure := next((volume.cure for volume in volumes if volume.cure), ""):
+        cure = f"{other_cure}; or, {cure}"
+    why = _describe(volumes)
+    verdict: Verdict = "unknown" if is_open else "blocked"
+    return Obstacle(Reason.LOCAL_STORAGE, pod, volumes[0].place, why, cure, verdict, annotation)
+
+
+def _describe(volumes: Sequence[LocalVolume]) -> str:
+    groups = []
+    for kind, is_host_path in (("emptyDir", False), ("hostPath", True)):
+        names = [f"`{v.name}`" for v in volumes if v.name and v.is_host_path == is_host_path]
+        if names:
+            groups.append(f"the {kind} volume{'s' if names[1:] else ''} {listed(names)}")
+    if not all(volume.name for volume in volumes):
+        groups.append("emptyDir volumes that its operator adds")
+    return f"it has {', and '.join(groups)}"

@@ -1,0 +1,153 @@
+"""Whether a Karpenter NodePool's settings let it shrink."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from k8slint.controllers.node_autoscalers import cron
+from k8slint.controllers.node_autoscalers.karpenter import STABLE_SINCE
+from k8slint.core.objects import Object, Place
+from k8slint.core.units import duration
+from k8slint.core.values import as_written, is_placeholder, sequence, text
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.keys import DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT
+from k8slint.model.kinds import each
+
+NODE_POOL = ("karpenter.sh", "NodePool")
+_NODE_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
+_REASONS = ("Underutilized", "Empty", "Drifted")
+
+
+@dataclass(frozen=True, slots=True)
+class Brake:
+    """A setting that keeps a NodePool's nodes."""
+
+    place: Place
+    why: str
+    cure: str
+    # Empty nodes still go.
+    only_if_occupied: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Hours in which no budget limits disruption."""
+
+    reasons: Sequence[str]
+    hours_a_week: float
+    starts: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Budget:
+    place: Place
+    reasons: Sequence[object]
+    is_zero: bool
+    # None: its schedule does not parse.
+    minutes: int | None
+
+
+def node_pools(cluster: Cluster) -> Sequence[Object]:
+    """Those that grow and shrink, if Karpenter runs. A pool with `replicas` is static."""
+    pools = cluster.catalog.all(NODE_POOL) if cluster.autoscaler.is_karpenter else ()
+    return [pool for pool in pools if pool.spec.get("replicas") is None]
+
+
+def node_opt_outs(cluster: Cluster, annotations: Place) -> Iterator[Place]:
+    """The annotations, among a node's or a NodePool template's, that keep Karpenter off it."""
+    legacy = [] if cluster.autoscaler.since(STABLE_SINCE) else [DO_NOT_CONSOLIDATE]
+    places = (annotations.at(key) for key in (DO_NOT_DISRUPT, *legacy))
+    return (place for place in places if as_written(place.value) == "true")
+
+
+@remembered
+def brakes(cluster: Cluster, pool: Object) -> Sequence[Brake]:
+    disruption = pool.at("spec", "disruption")
+    found = [
+        Brake(place, "its nodes are marked not to be disrupted", "remove the annotation")
+        for place in node_opt_outs(cluster, pool.at(*_NODE_ANNOTATIONS))
+    ]
+    if (after := disruption.at("consolidateAfter")).value == "Never":
+        found.append(Brake(after, "`Never` keeps even empty nodes", "set a delay such as `10m`"))
+    budgets = _budgets(pool)
+    found += [
+        Brake(
+            budget.place.at("schedule"),
+            "a schedule that does not parse allows no disruption at all",
+            "write five cron fields, with weekdays from 0 to 6 and no time zone",
+        )
+        for budget in budgets
+        if budget.minutes is None
+    ]
+    zeros = [budget for budget in budgets if budget.is_zero]
+    needed = [reason for reason in _reasons(pool) if reason != "Drifted"]
+    if needed and all(_covered(zeros, reason) == cron.ALWAYS for reason in needed):
+        found.append(_standstill([budget for budget in zeros if needed[0] in budget.reasons]))
+    if not found and (policy := disruption.at("consolidationPolicy")).value == "WhenEmpty":
+        cure = "use `WhenEmptyOrUnderutilized`, with a budget or a delay to calm it"
+        found.append(Brake(policy, "one small pod keeps a whole node", cure, only_if_occupied=True))
+    return found
+
+
+def _standstill(zeros: Sequence[_Budget]) -> Brake:
+    longest = max(zeros, key=lambda budget: (budget.minutes or 0).bit_count())
+    if longest.place.at("schedule").value is None:
+        why = "a budget of zero is in force at all times"
+        cure = 'write `nodes: "1"`, or limit it to some hours with `schedule` and `duration`'
+        return Brake(longest.place.at("nodes"), why, cure)
+    why = "the windows in which the budget is zero leave no time between them"
+    return Brake(longest.place.at("duration"), why, "shorten `duration`")
+
+
+def budget_gap(cluster: Cluster, pool: Object) -> Gap | None:
+    """Budgets only restrict. Where none is active, any number of nodes may go at once."""
+    budgets = _budgets(pool, doubtful_minutes=cron.ALWAYS)
+    is_exempt = any(node_opt_outs(cluster, pool.at(*_NODE_ANNOTATIONS)))
+    if is_exempt or any(budget.minutes is None for budget in budgets):
+        return None
+    gaps = {
+        reason: cron.ALWAYS & ~_covered(budgets, reason)
+        for reason in _reasons(pool)
+        if any(reason in budget.reasons for budget in budgets)
+    }
+    if not (widest := max(gaps.values(), key=int.bit_count, default=0)):
+        return None
+    reasons = [reason for reason, gap in gaps.items() if gap == widest]
+    return Gap(reasons, cron.hours_a_week(widest), cron.first_start(widest))
+
+
+def _reasons(pool: Object) -> Sequence[str]:
+    """Why its nodes can be disrupted at all."""
+    if pool.get("spec", "disruption", "consolidateAfter") == "Never":
+        return _REASONS[2:]
+    only_empty = pool.get("spec", "disruption", "consolidationPolicy") == "WhenEmpty"
+    return _REASONS[only_empty:]
+
+
+def _covered(budgets: Sequence[_Budget], reason: str) -> int:
+    minutes = 0
+    for budget in budgets:
+        minutes |= (budget.minutes or 0) if reason in budget.reasons else 0
+    return minutes
+
+
+def _budgets(pool: Object, doubtful_minutes: int = 0) -> list[_Budget]:
+    """`doubtful_minutes` stands in where it cannot be told when, or to what, a budget applies."""
+    budgets = []
+    for place in each(pool.at("spec", "disruption", "budgets")):
+        schedule, length, reasons = (
+            place.value.get(k) for k in ("schedule", "duration", "reasons")
+        )
+        minutes: int | None = cron.ALWAYS
+        if schedule is not None or length is not None:
+            seconds = duration(length)
+            if seconds is None or seconds < 0 or not text(schedule) or is_placeholder(schedule):
+                minutes = doubtful_minutes
+            else:
+                minutes = cron.active_minutes(schedule, int(seconds // 60))
+        if is_placeholder(reasons) or any(map(is_placeholder, sequence(reasons))):
+            reasons, minutes = None, minutes and doubtful_minutes
+        is_zero = as_written(place.value.get("nodes")) in ("0", "0%")
+        budgets.append(
+            _Budget(place, reasons if type(reasons) is list else _REASONS, is_zero, minutes)
+        )
+    return budgets

@@ -1,0 +1,78 @@
+"""What keeps a pod on its node."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from k8slint.controllers.budgets.advice import arithmetic_of, cure_of
+from k8slint.controllers.budgets.disruption import allowance, blockage
+from k8slint.core.objects import Place
+from k8slint.core.wording import listed
+from k8slint.model.budgets import Budget
+from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.pods import Pod
+
+Verdict = Literal["drainable", "waits", "blocked", "unknown"]
+
+
+class Reason:
+    """Cluster Autoscaler's own names. Karpenter has none, so the last two are k8slint's."""
+
+    CONTROLLER_NOT_FOUND = "ControllerNotFound"
+    MIN_REPLICAS = "MinReplicasReached"
+    WAITS = "WaitForCompletion"
+    NOT_REPLICATED = "NotReplicated"
+    SYSTEM_POD = "UnmovableKubeSystemPod"
+    NOT_SAFE = "NotSafeToEvictAnnotation"
+    LOCAL_STORAGE = "LocalStorageRequested"
+    BUDGET = "NotEnoughPdb"
+    DO_NOT_DISRUPT = "DoNotDisrupt"
+    MULTIPLE_BUDGETS = "MultiplePdbs"
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    reason: str
+    pod: Pod
+    place: Place
+    why: str
+    cure: str
+    # "unknown" where it depends on something that the input does not say.
+    verdict: Verdict = "blocked"
+    # The pod annotation that would lift it, as key and value.
+    annotation: tuple[str, str] | None = None
+
+
+def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:
+    """A budget on the pod that allows no disruption, or may allow none."""
+    if cluster.size(pod).least == 0:
+        return None
+    doubtful: Budget | None = None
+    for budget in cluster.budgets_of(pod):
+        exhausted = allowance(cluster, budget).exhausted
+        if exhausted:
+            return Obstacle(Reason.BUDGET, pod, budget.limit_at, *_exhaustion(cluster, budget))
+        if exhausted is None:
+            doubtful = doubtful or budget
+    if doubtful:
+        why = f"what {doubtful} allows depends on something that the input does not say"
+        return Obstacle(Reason.BUDGET, pod, doubtful.limit_at, why, "", "unknown")
+    if cluster.may_have_other_budgets(pod):
+        why = "whether a budget selects it depends on a label whose value is not known"
+        return Obstacle(Reason.BUDGET, pod, pod.metadata_at("labels"), why, "", "unknown")
+    return None
+
+
+def overlap_obstacle(cluster: Cluster, pod: Pod) -> Obstacle:
+    """For a pod that several budgets select."""
+    budgets = cluster.budgets_of(pod)
+    why = f"several budgets select it: {listed(budget.name for budget in budgets[:6])}"
+    cure = "let only one budget select it"
+    return Obstacle(Reason.MULTIPLE_BUDGETS, pod, budgets[0].selector_at, why, cure)
+
+
+@remembered
+def _exhaustion(cluster: Cluster, budget: Budget) -> tuple[str, str]:
+    why = f"{budget} allows no disruption"
+    if (blocked := blockage(cluster, budget)) is None:
+        return why, "wait for its pods to become Ready"
+    return f"{why}: {arithmetic_of(budget, blocked)}", cure_of(cluster, budget, blocked)

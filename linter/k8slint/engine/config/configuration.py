@@ -1,0 +1,141 @@
+"""Finds and reads `.k8slint.yaml`, and fills in the settings that no flag gave."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from k8slint.controllers.node_autoscalers.flags import parse_flag, parse_version
+from k8slint.core.findings import SEVERITIES
+from k8slint.core.objects import Place
+from k8slint.core.results import UsageError
+from k8slint.core.settings import AutoscalerChoice, Settings, TargetSettings
+from k8slint.core.values import as_written, mapping
+from k8slint.engine.config.schemas import Violation, refuse, validator_of, violations
+from k8slint.inputs.sources.renderers import RenderFailed, read_settings_file, required_content
+from k8slint.inputs.syntax.documents import documents_in
+from k8slint.inputs.syntax.locations import line_at
+from k8slint.inputs.system.paths import relative
+from k8slint.model.kinds import each
+
+SELECTORS = ("rule", "kind", "name", "namespace", "path", "target")
+
+
+def schema_text() -> str:
+    with open(
+        os.path.join(os.path.dirname(__file__), "config.schema.json"), encoding="utf-8"
+    ) as file:
+        return file.read()
+
+
+def with_configuration(settings: Settings, path: str) -> Settings:
+    root, folder = _read(path), os.path.dirname(path) or "."
+    data = {key: value for key, value in root.value.items() if value is not None}
+    refuse(violations(validator_of(json.loads(schema_text())), root, data))
+    refuse(list(_faults(root, folder)))
+
+    def resolved(name: str) -> str:
+        return relative(os.path.join(folder, name))
+
+    targets = [
+        TargetSettings(
+            fields["name"],
+            resolved(fields["chart"]) if "chart" in fields else None,
+            tuple(map(resolved, fields.get("paths", ()))),
+            tuple(map(resolved, fields.get("values", ()))),
+            fields.get("set", {}),
+            fields.get("release"),
+            fields.get("namespace", data.get("namespace")),
+            fields.get("kube-version"),
+            tuple(fields.get("api-versions", ())),
+            _autoscaler(fields.get("autoscaler", {})),
+        )
+        for fields in data.get("targets", ())
+    ]
+    gates = data.get("scheduling-gates")
+    return replace(
+        settings,
+        configuration=root,
+        config_folder=folder,
+        configured_paths=tuple(map(resolved, data.get("paths", ()))),
+        exclude=tuple(data.get("exclude", ())),
+        baseline=settings.baseline or (resolved(data["baseline"]) if "baseline" in data else None),
+        min_severity=SEVERITIES[data.get("min-severity", "warning")],
+        fail_on=SEVERITIES.get(data.get("fail-on", "warning")),
+        configured_namespace=data.get("namespace"),
+        configured_kube_version=data.get("kube-version"),
+        api_versions=(*data.get("api-versions", ()), *settings.api_versions),
+        configured_autoscaler=_autoscaler(data.get("autoscaler", {})),
+        targets=tuple(targets),
+        scheduling_gates=None if gates is None else tuple(gates),
+    )
+
+
+def _read(path: str) -> Place:
+    try:
+        root = read_settings_file(path, required_content(path))
+    except RenderFailed as error:
+        raise UsageError(str(error), path, error.problem.line) from None
+    file = root.object.document.file
+    for span in documents_in(file):
+        if span.start > root.object.document.start and re.search(r"(?m)^\s*[^\s#]", span.text):
+            raise UsageError("holds a second document", path, line_at(file, span.start)[0])
+    refuse([Violation(root.at(*key), "is written twice") for key in root.object.repeated_keys])
+    return root
+
+
+def _autoscaler(fields: Any) -> AutoscalerChoice:
+    return AutoscalerChoice(
+        fields.get("name"),
+        parse_version(fields["version"]) if "version" in fields else None,
+        fields.get("platform"),
+        {
+            name: parse_flag(name, as_written(value))
+            for name, value in fields.get("flags", {}).items()
+        },
+    )
+
+
+def _faults(root: Place, folder: str) -> Iterator[Violation]:
+    """Those that a schema cannot put into words."""
+    targets, names = each(root.at("targets")), set()
+    for holder in (root, *targets):
+        autoscaler = holder.at("autoscaler")
+        place = autoscaler.at("version")
+        try:
+            if place.value is not None:
+                parse_version(place.value)
+            for name, value in mapping(autoscaler.at("flags").value).items():
+                place = autoscaler.at("flags", name)
+                parse_flag(name, as_written(value))
+        except ValueError as error:
+            yield Violation(place, f"is wrong: {error}")
+        paths = [
+            holder.at(key, i)
+            for key in ("paths", "values")
+            for i in range(len(holder.value.get(key) or ()))
+        ]
+        for place in (*paths, holder.at("chart")):
+            if place.value and not os.path.exists(os.path.join(folder, place.value)):
+                yield Violation(place, f"names {place.value}, which does not exist")
+    for target in targets:
+        if ("chart" in target.value) == bool(target.value.get("paths")):
+            yield Violation(target, "needs either `chart` or `paths`")
+        if target.value["name"] in names:
+            yield Violation(target.at("name"), "is the name of an earlier target")
+        names.add(target.value["name"])
+    for entry in each(root.at("suppress")):
+        if not any(key in entry.value for key in SELECTORS):
+            yield Violation(entry, f"would hide everything; give one of {', '.join(SELECTORS)}")
+        if "expires" in entry.value and not _is_date(entry.value["expires"]):
+            yield Violation(entry.at("expires"), "must be a date such as 2027-06-01")
+
+
+def _is_date(written: str) -> bool:
+    try:
+        return date.fromisoformat(written).isoformat() == written
+    except ValueError:
+        return False

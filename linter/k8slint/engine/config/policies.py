@@ -1,0 +1,121 @@
+"""What the configuration adds to the plugins: house rules, and in-house workload kinds."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from k8slint.core.findings import SEVERITIES, Finding, Rule
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import dotted, mapping
+from k8slint.core.yaml_text import block
+from k8slint.engine.config.schemas import Violation, refuse, schema_faults, validator_of, violations
+from k8slint.engine.plugins.hooks import RULE_NAME
+from k8slint.model import kinds
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import WorkloadKind, each
+from k8slint.model.pods import Pod
+from k8slint.model.scales import CRD
+
+_BUILT_IN_OWNERS = {
+    "Deployment": kinds.REPLICA_SET,
+    "ReplicaSet": kinds.REPLICA_SET,
+    "StatefulSet": kinds.STATEFUL_SET,
+    "DaemonSet": kinds.DAEMON_SET,
+    "ReplicationController": kinds.REPLICATION_CONTROLLER,
+    "Job": kinds.JOB,
+}
+
+
+def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
+    for fields in (entry.value for entry in each(configuration.at("workload-kinds"))):
+        group, has_group, kind = fields.get("pod-owner", fields["kind"]).rpartition("/")
+        own = fields["group"], fields["kind"]
+        owner = (
+            (group, kind) if has_group else own if kind == own[1] else _BUILT_IN_OWNERS.get(kind)
+        )
+        yield WorkloadKind(
+            *own,
+            template=fields.get("template", "spec.template"),
+            replicas=fields.get("replicas"),
+            selector=fields.get("selector"),
+            pod_owner=None if owner == own else owner or (own[0], kind),
+            scalable=fields.get("scalable"),
+            finite=fields.get("finite", False),
+            per_node=fields.get("per-node", False),
+        )
+
+
+def policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
+    for entry in each(configuration.at("policies")):
+        fields, name = entry.value, entry.value["name"]
+        if not RULE_NAME.fullmatch(name):
+            refuse([Violation(entry.at("name"), "must be lower-case words joined by hyphens")])
+        if name in taken:
+            refuse([Violation(entry.at("name"), "is the name of another rule")])
+        taken.add(name)
+        refuse(list(schema_faults(entry.at("schema"))))
+        yield Rule(
+            name,
+            SEVERITIES[fields.get("severity", "warning")],
+            _documentation(entry),
+            partial(_check, fields, validator_of(fields["schema"])),
+            reads=[CRD] if any(kind.endswith(CRD[1]) for kind in fields.get("kinds", ())) else [],
+        )
+
+
+def _documentation(entry: Place) -> str:
+    fields = entry.value
+    summary = " ".join(fields.get("message", "a house rule").split())
+    subject = ", ".join(fields.get("kinds", ())) or "workload"
+    part = "The pod template of every" if fields.get("applies-to") == "pod-template" else "Every"
+    schema = "\n".join(block({"schema": fields["schema"]}))
+    cure = f"\n\n## Fix\n\n{fields['help']}" if "help" in fields else ""
+    return (
+        f"{summary}\n\nA policy from the configuration. {part} {subject} must fit this schema."
+        f"\n\n```yaml\n{schema}\n```{cure}"
+    )
+
+
+def _check(fields: Any, validator: Any, cluster: Cluster) -> Iterator[Finding]:
+    for obj in _subjects(fields.get("kinds"), cluster):
+        if fields.get("applies-to") != "pod-template":
+            found = violations(validator, obj.at(), obj.data)
+        else:
+            workload = cluster.workload_of(obj)
+            pods = workload.templates if workload else ()
+            found = [violation for pod in pods for violation in _in_template(validator, pod)]
+        for violation in found:
+            yield Finding(
+                violation.place,
+                f"{obj}: {fields.get('message', violation)}",
+                label=str(violation) if "message" in fields else "",
+                help=fields.get("help", ""),
+                key=dotted(violation.place.path),
+            )
+
+
+def _subjects(names: list[str] | None, cluster: Cluster) -> Iterator[Object]:
+    if not names:
+        yield from (workload.object for workload in cluster.workloads)
+        return
+    for group, kind in cluster.catalog.kinds:
+        if kind in names or f"{group}/{kind}" in names:
+            yield from cluster.objects(group, kind)
+
+
+def _in_template(validator: Any, pod: Pod) -> Iterator[Violation]:
+    """Operators keep a pod's metadata and spec where they like, so a template is made up."""
+    spec, holders = pod.set.spec, pod.set.metadata
+    metadata = {key: value for holder in holders for key, value in mapping(holder.value).items()}
+    metadata |= {
+        key: dict(v) for key, v in (("labels", pod.labels), ("annotations", pod.annotations)) if v
+    }
+    template = {"metadata": metadata, "spec": dict(mapping(spec.value if spec else None))}
+    for violation in violations(validator, pod.subject.at(), template):
+        part, *rest = violation.place.path or ("",)
+        is_absent = violation.problem == "is required"
+        if part == "metadata" and holders and (pod.set.whole_metadata or not is_absent):
+            written = [h for h in holders if h.at(*rest).value is not None] or holders
+            yield Violation(written[-1].at(*rest), violation.problem)
+        elif part != "metadata" and spec and (pod.set.whole_spec or not is_absent):
+            yield Violation(spec.at(*rest), violation.problem)

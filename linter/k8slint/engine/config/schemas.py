@@ -1,0 +1,149 @@
+"""JSON Schema validation, with complaints that name a field and never quote its value."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from k8slint.core.objects import Place
+from k8slint.core.results import Problem, UsageError
+from k8slint.core.values import as_written, dotted, mapping
+from k8slint.core.wording import closest, listed
+from k8slint.core.yaml_text import flow
+from k8slint.inputs.syntax.locations import locate
+
+_TYPES = {
+    "object": "a mapping",
+    "array": "a list",
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "null": "empty",
+}
+_DEMANDS = {
+    "const": "must be {}",
+    "pattern": "must match {}",
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "minLength": "must have a length of at least {}",
+    "maxLength": "must have a length of at most {}",
+    "minItems": "must have a length of at least {}",
+    "maxItems": "must have a length of at most {}",
+    "not": "is not allowed like this",
+    "anyOf": "fits none of the allowed forms",
+    "oneOf": "must fit exactly one of the allowed forms",
+    "contains": "lacks an item of the required form",
+    None: "is not allowed",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    place: Place
+    # It follows the field's name: "is required".
+    problem: str
+
+    def __str__(self) -> str:
+        return (
+            f"`{dotted(self.place.path)}` {self.problem}"
+            if self.place.path
+            else f"it {self.problem}"
+        )
+
+
+def validator_of(schema: Any) -> Any:
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    kind = validators.validator_for(schema, default=Draft202012Validator)
+    # With a registry of its own, jsonschema never downloads what a `$ref` names.
+    return kind(schema, registry=Registry())
+
+
+def violations(validator: Any, place: Place, value: Any) -> list[Violation]:
+    errors = validator.iter_errors(value)
+    found = (each for error in errors for each in _explained(error, place.at(*error.absolute_path)))
+    return list(dict.fromkeys(found))
+
+
+def refuse(found: list[Violation]) -> None:
+    """Stop the run over faults in the configuration, each with its line."""
+    places = [(locate(each.place), each) for each in found]
+    problems = [Problem(at.path, at.line, str(each)) for at, each in places]
+    if problems:
+        first, *more = sorted(problems, key=lambda problem: problem.line or 0)
+        raise UsageError(first.message, first.path, first.line, more)
+
+
+def schema_faults(place: Place) -> Iterator[Violation]:
+    """What is wrong with a schema that a user wrote."""
+    from jsonschema import SchemaError
+    from referencing.exceptions import Unresolvable
+
+    schema = place.value
+    if type(mapping(schema).get("$schema", "")) is not str:
+        yield Violation(place.at("$schema"), "must be text")
+        return
+    kind = type(
+        validator_of((mapping(schema).get("$schema") and {"$schema": schema["$schema"]}) or {})
+    )
+    try:
+        kind.check_schema(schema)
+    except SchemaError as error:
+        yield Violation(
+            place.at(*error.absolute_path), f"is not valid JSON Schema: {error.message}"
+        )
+        return
+    for reference in _references(place):
+        if not reference.value.startswith("#"):
+            yield Violation(reference, "must start with `#`: nothing is ever downloaded")
+            continue
+        try:
+            validator_of(schema).evolve(schema={"$ref": reference.value}).is_valid(None)
+        except Unresolvable:
+            yield Violation(reference, "leads nowhere")
+        except RecursionError:
+            yield Violation(reference, "leads in a circle")
+
+
+def _references(place: Place) -> Iterator[Place]:
+    value = place.value
+    keys = value if type(value) is dict else range(len(value)) if type(value) is list else ()
+    for key in keys:
+        if key in ("$ref", "$dynamicRef", "$recursiveRef") and type(value[key]) is str:
+            yield place.at(key)
+        elif key not in ("const", "enum", "default", "examples") or place.path[-1] == "properties":
+            yield from _references(place.at(key))
+
+
+def _explained(error: Any, place: Place) -> Iterator[Violation]:
+    keyword, demand, value = error.validator, error.validator_value, error.instance
+    if keyword == "required":
+        yield from (Violation(place.at(key), "is required") for key in demand if key not in value)
+    elif keyword == "additionalProperties" and "patternProperties" not in error.schema:
+        known = error.schema.get("properties", {})
+        for key in (key for key in value if key not in known):
+            likely = closest(key, known)
+            advice = f"did you mean `{likely}`?" if likely else f"known keys: {', '.join(known)}"
+            yield Violation(place.at(key), f"is not a known key; {advice}")
+    elif keyword == "enum":
+        choices = [
+            flow(each).strip('"') for each in demand if each is not False or "off" not in demand
+        ]
+        likely = closest(as_written(value), choices)
+        advice = f"; did you mean `{likely}`?" if likely else ""
+        yield Violation(place, f"must be {listed(choices, 'or', most=12)}{advice}")
+    elif keyword == "type":
+        types = [demand] if isinstance(demand, str) else demand
+        violation = Violation(place, f"must be {listed(map(_TYPES.get, types), 'or')}")
+        if "string" in types and type(value) in (int, float, bool):
+            violation = replace(violation, problem=f"{violation.problem}; put it in quotes")
+        elif types == ["array"] and type(value) is str:
+            violation = replace(violation, problem=f"{violation.problem}; put it in brackets")
+        yield violation
+    else:
+        yield Violation(
+            place, _DEMANDS.get(keyword, f"does not meet `{keyword}`").format(flow(demand))
+        )

@@ -1,0 +1,87 @@
+"""A commented configuration to start from."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from k8slint.core.settings import Autoscaler, Settings
+from k8slint.core.targets import Target
+from k8slint.core.wording import plural
+from k8slint.core.yaml_text import flow
+from k8slint.engine.clusters import clusters_of, describe_autoscalers, read_inputs
+from k8slint.engine.plugins.registry import load_plugins
+from k8slint.inputs.system.paths import relative
+from k8slint.reports.terminal import printable
+
+_BASELINE = ".k8slint-baseline.json"
+_MOST_EXAMPLES = 6
+_REST = """
+# A level for all findings of a rule, or off. `k8slint rules` lists them.
+# rules:
+#   missing-requests: warning
+
+# Findings that you accept. A comment does the same: `# k8slint: ignore[RULE] reason`.
+# suppress:
+#   - {rule: bare-pod, name: debug, reason: deleted after use, expires: 2099-01-31}
+"""
+
+
+def starting_configuration(settings: Settings) -> tuple[str, str]:
+    """Its text, and a few words on what was found."""
+    kinds = load_plugins(settings).kinds
+    inventory = read_inputs(settings, kinds)
+    autoscalers = [cluster.autoscaler for cluster in clusters_of(inventory, settings, kinds)]
+    failing = sorted({e.path for e in inventory.errors if e.path and os.path.exists(e.path)})
+    lines = [
+        "# k8slint's configuration. Every key is optional; `k8slint schema` describes them all.",
+        "",
+        "# What plain `k8slint`, the pre-commit hook and the Action check.",
+        f"paths: {flow([relative(path) for path in settings.paths])}",
+        "",
+        "# What to leave out, in .gitignore syntax."
+        + " These could not be checked:" * bool(failing),
+        f"# exclude: {flow([f'/{path}' for path in failing] or ['vendor/'])}",
+        "",
+        *_autoscaler(autoscalers),
+        "",
+        f"# To see only new findings, run `k8slint --write-baseline {_BASELINE}`.",
+        f"{'' if os.path.isfile(_BASELINE) else '# '}baseline: {_BASELINE}",
+        "",
+        "# Charts and kustomizations are found by themselves. List a chart to give it values.",
+        "# targets:",
+        *(f"#   - {flow(fields)}" for fields in _targets(inventory.targets)),
+    ]
+    found = plural(len(inventory.targets), "target")
+    found += f", judged by {describe_autoscalers(autoscalers)}" if autoscalers else ""
+    return "\n".join(map(printable, lines)) + "\n" + _REST, found
+
+
+def _autoscaler(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
+    detected = {(each.name, each.version): each for each in autoscalers if not each.is_assumed}
+    if len({name for name, _ in detected}) != 1:
+        found = "Several node autoscalers were" if detected else "No node autoscaler was"
+        yield f"# {found} found. Name yours: cluster-autoscaler, karpenter or none."
+        yield "# autoscaler:"
+        yield "#   name: cluster-autoscaler"
+        yield "#   platform: eks  # or gke, aks"
+        return
+    autoscaler = detected[max(detected)]
+    yield "# Detected. Its version and flags are read from its Deployment, where that is here."
+    yield "autoscaler:"
+    yield f"  name: {autoscaler.name}"
+    yield f'  # version: "{autoscaler.written_version}"'
+    if autoscaler.is_cluster_autoscaler:
+        yield "  # platform: eks  # or gke, aks"
+
+
+def _targets(targets: Sequence[Target]) -> list[dict[str, object]]:
+    examples: list[dict[str, object]] = []
+    for target in (each for each in targets if each.made_of == "Helm chart" and not each.deployer):
+        for path in sorted(target.files):
+            folder, name = os.path.split(path)
+            match = re.fullmatch(r"values[-.](.+)\.ya?ml", name)
+            if match and (folder or ".") == target.name:
+                title = f"{os.path.basename(os.path.abspath(target.name))}-{match[1]}"
+                examples.append({"name": title, "chart": target.name, "values": [path]})
+    fallback: dict[str, object] = {"name": "prod", "chart": "charts/shop", "values": ["prod.yaml"]}
+    return examples[:_MOST_EXAMPLES] or [fallback]

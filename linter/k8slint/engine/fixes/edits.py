@@ -1,0 +1,150 @@
+"""From findings' fixes to the new content of files."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import webencodings
+
+from k8slint.core.documents import Document
+from k8slint.core.findings import Edit, Fix
+from k8slint.core.objects import Place
+from k8slint.core.settings import Settings
+from k8slint.core.values import KeyPath
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.editing import CannotEdit, edited
+from k8slint.inputs.system import gitignore
+from k8slint.inputs.system.limits import Unreadable, read_bytes
+from k8slint.inputs.targets.discovery import matches
+
+# A document, by its file and its span there. Each target reads its own copy of a base.
+Spot = tuple[str, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A fix, as edits to files that somebody wrote."""
+
+    edits: tuple[Edit, ...]
+
+    @property
+    def paths(self) -> list[str]:
+        return [edit.place.object.document.file.path for edit in self.edits]
+
+    @property
+    def signature(self) -> object:
+        return tuple((_spot(e.place), _path(e.place), e.action, repr(e.value)) for e in self.edits)
+
+
+def change_for(fix: Fix, settings: Settings) -> Change:
+    edits: list[Edit] = []
+    renamed: dict[Place, Place] = {}
+    excluded = gitignore.configured_patterns(settings.config_folder, settings.exclude)
+    for edit in fix.edits:
+        origin = edit.place.object.document.file.origin
+        place = renamed.get(edit.place) or (origin.editable(edit.place) if origin else edit.place)
+        if place is None:
+            raise CannotEdit(origin.why_not_editable if origin else "")
+        path = place.object.document.file.path
+        if place.object.live:
+            raise CannotEdit("the object comes from a cluster; edit its manifest")
+        if matches(excluded, path):
+            raise CannotEdit(f"{path} is excluded")
+        if not (os.path.isfile(path) and os.access(path, os.W_OK)):
+            raise CannotEdit(f"{path} cannot be written")
+        if edit.action == "rename":
+            renamed[_sibling(edit.place, edit.value)] = _sibling(place, edit.value)
+        edits.append(replace(edit, place=place))
+    return Change(tuple(edits))
+
+
+class Draft:
+    """Changes that do not get in each other's way, made to the files as they were read."""
+
+    def __init__(self) -> None:
+        self._documents: dict[Spot, Document] = {}
+        self._texts: dict[Spot, str] = {}
+        self._touched: dict[Spot, list[KeyPath]] = {}
+        self._originals: dict[str, bytes] = {}
+
+    def add(self, change: Change) -> bool:
+        """False if it must wait for another round. It raises CannotEdit if it cannot be made."""
+        reach = [(_spot(edit.place), _reach(edit)) for edit in change.edits]
+        if any(_overlap(path, self._touched.get(spot, ())) for spot, path in reach):
+            return False
+        texts: dict[Spot, str] = {}
+        for edit in change.edits:
+            spot, document = _spot(edit.place), edit.place.object.document
+            self._remember(document)
+            text = texts.get(spot) or self._texts.get(spot) or document.text
+            texts[spot] = edited(text, edit.action, _path(edit.place), edit.value)
+            if texts[spot].count("\ufffd") != text.count("\ufffd"):
+                raise CannotEdit("it would touch bytes that are not valid in the file's encoding")
+        self._texts |= texts
+        for spot, path in reach:
+            self._touched.setdefault(spot, []).append(path)
+        return True
+
+    def _remember(self, document: Document) -> None:
+        path = document.file.path
+        if path not in self._originals:
+            try:
+                content = read_bytes(path)
+            except Unreadable as error:
+                raise CannotEdit(f"{path} {error.message}") from None
+            if decode(content) != document.file.text:
+                raise CannotEdit(f"{path} changed while it was being checked")
+            if _encoded(document.file.text, content) != content:
+                raise CannotEdit(f"{path} is not valid in its encoding")
+            self._originals[path] = content
+        self._documents[path, document.start, document.end] = document
+
+    def files(self) -> Mapping[str, tuple[bytes, bytes]]:
+        """The content of each, before and after."""
+        pieces: dict[str, list[str]] = {}
+        reached: dict[str, int] = {}
+        for (path, start, end), text in sorted(self._texts.items()):
+            source = self._documents[path, start, end].file.text
+            parts = pieces.setdefault(path, [""])
+            parts[-1:] = [source[reached.get(path, 0) : start], text, source[end:]]
+            reached[path] = end
+        return {
+            path: (self._originals[path], _encoded("".join(parts), self._originals[path]))
+            for path, parts in pieces.items()
+        }
+
+
+def _encoded(text: str, original: bytes) -> bytes:
+    """In the encoding of the original, with any invalid bytes that it had put back."""
+    encoding = webencodings.decode(original, webencodings.UTF8)[1].codec_info.name
+    mark = "\ufeff".encode(encoding)
+    if encoding == "utf-8" and "\ufffd" in text:
+        escaped = original.decode(errors="surrogateescape")
+        invalid = iter(re.findall("[\udc80-\udcff\ufffd]+", escaped))
+        text = re.sub("\ufffd+", lambda match: next(invalid, match[0]), text)
+    content = text.encode(encoding, errors="surrogateescape")
+    return mark + content if original.startswith(mark) else content
+
+
+def _spot(place: Place) -> Spot:
+    document = place.object.document
+    return document.file.path, document.start, document.end
+
+
+def _path(place: Place) -> KeyPath:
+    return place.object.prefix + place.path
+
+
+def _sibling(place: Place, key: str) -> Place:
+    return replace(place, path=(*place.path[:-1], key))
+
+
+def _reach(edit: Edit) -> KeyPath:
+    """An item that comes or goes moves all others of its list."""
+    path = _path(edit.place)
+    return path[:-1] if path and type(path[-1]) is int and edit.action != "set" else path
+
+
+def _overlap(path: KeyPath, others: Iterable[KeyPath]) -> bool:
+    return any(path[: len(other)] == other[: len(path)] for other in others)

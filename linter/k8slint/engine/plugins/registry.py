@@ -1,0 +1,121 @@
+"""Loads plugins, the built-in rules among them, and gathers what they provide."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from types import ModuleType
+from typing import TypeVar
+
+import pluggy
+
+from k8slint.core.findings import Rule
+from k8slint.core.results import Format, UsageError
+from k8slint.core.settings import Settings
+from k8slint.engine.plugins import hooks
+from k8slint.model.kinds import WorkloadKind
+from k8slint.model.table import KNOWN_KINDS
+from k8slint.model.workloads import Kinds
+from k8slint.reports.formats import FORMATS
+
+T = TypeVar("T")
+Named = TypeVar("Named", Rule, Format)
+
+BUILT_IN = "builtin"
+_POLICIES = "policies"
+
+
+@dataclass(frozen=True, slots=True)
+class Registry:
+    rules: Mapping[str, Rule]
+    # The plugin that each rule came from.
+    plugin_of: Mapping[str, str]
+    kinds: Kinds
+    formats: Mapping[str, Format]
+
+
+def load_plugins(settings: Settings) -> Registry:
+    """Those that are installed, and the files that a flag names. Never any from the linted tree."""
+    manager = pluggy.PluginManager("k8slint")
+    manager.add_hookspecs(hooks)
+    installed = {entry.name: entry for entry in entry_points(group="k8slint")}
+    for name in (
+        *sorted(installed, key=lambda n: (n != BUILT_IN, n)),
+        *dict.fromkeys(settings.plugins),
+    ):
+        try:
+            is_file = name in settings.plugins
+            plugin = _import_file(name) if is_file else installed[name].load()
+            manager.register(plugin, name)
+            manager.check_pending()
+        except (Exception, SystemExit) as error:
+            raise UsageError(f"plugin '{name}' failed to load: {describe(error)}") from error
+        if not manager.get_hookcallers(plugin):
+            raise UsageError(f"plugin '{name}' provides nothing: mark its hooks with @hookimpl")
+
+    rules, plugin_of = _by_name("rule", _provided(manager.hook.k8slint_rules, Rule))
+    if not rules:
+        raise UsageError("no rules were found; install k8slint with pip and run that")
+    own = [(BUILT_IN, each) for each in FORMATS]
+    formats, _ = _by_name("format", iter([*own, *_provided(manager.hook.k8slint_formats, Format)]))
+    kinds = {kind.group_kind: kind for kind in KNOWN_KINDS}
+    provider: dict[object, str] = {}
+    for plugin, kind in _provided(manager.hook.k8slint_workload_kinds, WorkloadKind):
+        if (first := provider.setdefault(kind.group_kind, plugin)) != plugin:
+            raise UsageError(f"plugins '{first}' and '{plugin}' both define kind '{kind.kind}'")
+        kinds[kind.group_kind] = kind
+    if settings.configuration:
+        from k8slint.engine.config.policies import configured_kinds, policies
+
+        kinds |= {kind.group_kind: kind for kind in configured_kinds(settings.configuration)}
+        for policy in list(policies(settings.configuration, set(rules))):
+            rules[policy.name], plugin_of[policy.name] = policy, _POLICIES
+    return Registry(rules, plugin_of, kinds, formats)
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _import_file(path: str) -> ModuleType:
+    # Compiled here, since an import would leave a `__pycache__` in the user's tree.
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec")
+    module = ModuleType(f"k8slint_plugin_{len(sys.modules)}")
+    module.__file__ = os.path.abspath(path)
+    sys.modules[module.__name__] = module
+    exec(code, module.__dict__)
+    return module
+
+
+def _by_name(
+    what: str, provided: Iterator[tuple[str, Named]]
+) -> tuple[dict[str, Named], dict[str, str]]:
+    items: dict[str, Named] = {}
+    plugin_of: dict[str, str] = {}
+    for plugin, item in provided:
+        if item.name in items:
+            first = plugin_of[item.name]
+            raise UsageError(f"plugins '{first}' and '{plugin}' both define {what} '{item.name}'")
+        items[item.name], plugin_of[item.name] = item, plugin
+    return items, plugin_of
+
+
+def _provided(hook: pluggy.HookCaller, wanted: type[T]) -> Iterator[tuple[str, T]]:
+    # Each is called alone, so that a failure can be laid at its door.
+    for implementation in hook.get_hookimpls():
+        plugin = implementation.plugin_name
+        try:
+            items = list(implementation.function() or ())  # type: ignore[call-overload]
+        except Exception as error:
+            raise UsageError(
+                f"plugin '{plugin}' failed in {hook.name}: {describe(error)}"
+            ) from error
+        for item in items:
+            if not isinstance(item, wanted):
+                found = type(item).__name__
+                raise UsageError(
+                    f"plugin '{plugin}': {hook.name} gave a {found}, not a {wanted.__name__}"
+                )
+            yield plugin, item

@@ -1,0 +1,1 @@
+"""Flux's HelmRelease and Kustomization."""

@@ -1,0 +1,170 @@
+"""Finds the values that do what a fix does: most people cannot edit the charts they install."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from k8slint.core.documents import SourceFile
+from k8slint.core.findings import Edit, Fix
+from k8slint.core.objects import Object
+from k8slint.core.values import KeyPath, dig, has_path, mapping, merged, nested
+from k8slint.inputs.sources.helm.templates import EVERY
+from k8slint.inputs.sources.helm.tracing import twin_of
+from k8slint.inputs.sources.helm.values import from_data
+from k8slint.inputs.sources.output import source_of
+from k8slint.inputs.sources.renderers import RenderFailed
+from k8slint.inputs.syntax.documents import documents_in
+from k8slint.inputs.syntax.manifests import objects_in
+from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
+
+if TYPE_CHECKING:
+    from k8slint.inputs.sources.helm.tracing import ChartOrigin
+
+_PROBE = "k8slint.invalid/probe-"
+_POD_ANNOTATIONS = re.compile(r"(?i)pod\w*\.?(?:\w+\.)?annotations$")
+_MOST_RETRIES = 6
+
+Values = dict[str, Any]
+
+
+def proved_values(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Values]:
+    asked = [
+        [(str(e.place.object), e.place.path, e.action, e.value) for e in fix.edits] for fix in fixes
+    ]
+    try:
+        answer = origin.renderer.remembered(
+            ("advice", asked), lambda: list(_proved(origin, fixes).items())
+        )
+    except (ProgramFailed, RenderFailed):
+        return {}
+    return dict(answer)
+
+
+def _proved(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Values]:
+    additions = [edit for fix in fixes for edit in fix.edits if edit.adds_annotation]
+    keys = _annotation_keys(origin, additions) if additions else {}
+    guesses = {}
+    for index, fix in enumerate(fixes):
+        if guess := _guess(origin, fix, keys):
+            guesses[index] = guess
+    if not guesses:
+        return {}
+    # All go in together, as a user would add them. Each alone is the second chance.
+    together: Values = {}
+    for guess in reversed(guesses.values()):
+        together = merged(together, guess)
+    output = _render(origin, together, validate=True)
+    if output is not None:
+        return {index: guess for index, guess in guesses.items() if _holds(fixes[index], output)}
+    return {
+        index: guess
+        for index, guess in list(guesses.items())[:_MOST_RETRIES]
+        if len(guesses) > 1 and _holds(fixes[index], _render(origin, guess, validate=True))
+    }
+
+
+def _guess(origin: "ChartOrigin", fix: Fix, keys: dict[object, KeyPath]) -> Values | None:
+    values: Values = {}
+    renamed: dict[KeyPath, KeyPath] = {}
+    for edit in fix.edits:
+        place, trace = edit.place, origin.trace(edit.place)
+        key = trace.key if trace and not trace.is_condition else None
+        key = (*key, *place.path[len(place.nearest().path) :]) if key else None
+        if edit.adds_annotation and (holder := keys.get((place.object, place.path[:-1]))):
+            key = (*holder, place.path[-1])
+        key = renamed.get(place.path, key)
+        # Helm replaces a list whole, so one item of it cannot be set.
+        if key is None or edit.action == "insert" or any(type(step) is int for step in key):
+            return None
+        values = merged(values, nested(key, edit.value if edit.action == "set" else None))
+        if edit.action == "rename":
+            field, new = (*place.path[:-1], edit.value), (*key[:-1], edit.value)
+            renamed[field] = new
+            values = merged(values, nested(new, place.value))
+    return values
+
+
+def _annotation_keys(origin: "ChartOrigin", edits: Sequence[Edit]) -> dict[object, KeyPath]:
+    """Sets a different annotation through each likely key, and sees which arrive where."""
+    candidates = list(dict.fromkeys(k for edit in edits for k in _likely_keys(origin, edit)))
+    likeliest = [key for key in candidates if _POD_ANNOTATIONS.search(".".join(map(str, key)))]
+    output = None
+    for attempt in filter(None, (candidates, likeliest if likeliest != candidates else None)):
+        values: Values = {}
+        for key in attempt:
+            values = merged(values, nested(key, {f"{_PROBE}{candidates.index(key)}.": "x"}))
+        if output := _render(origin, values, validate=False):
+            break
+    found: dict[object, KeyPath] = {}
+    for edit in edits if output else ():
+        twin = _twin(edit.place.object, output)
+        arrived = mapping(twin.get(*edit.place.path[:-1])) if twin else {}
+        probes = [name for name in arrived if name.startswith(_PROBE)]
+        if output and probes:
+            narrowest = min(probes, key=output.text.count)
+            found[edit.place.object, edit.place.path[:-1]] = candidates[
+                int(narrowest[len(_PROBE) : -1])
+            ]
+    return found
+
+
+def _likely_keys(origin: "ChartOrigin", edit: Edit) -> Iterator[KeyPath]:
+    if (template := origin.template_of(edit.place.object)) is None:
+        return
+    values = origin.values_of(template)[1]
+    read = [
+        key
+        for piece in template.pieces.values()
+        for key in (*piece.keys, *(piece.condition.keys if piece.condition else ()))
+    ]
+    keys: list[KeyPath] = [
+        (*template.scope, *(key[:-1] if key[-1] == EVERY else key)) for key in read
+    ]
+    # A helper may read a key that the template never names.
+    keys += [*_keys_in(dig(values, *template.scope), template.scope, depth=3)]
+    for key in (*keys, (*template.scope, "podAnnotations")):
+        is_named = key and str(key[-1]).lower().endswith("annotations") and EVERY not in key
+        if is_named and all(_can_hold_keys(dig(values, *key[:end])) for end in range(len(key) + 1)):
+            yield key
+
+
+def _can_hold_keys(value: object) -> bool:
+    return not value or type(value) is dict
+
+
+def _keys_in(value: object, path: KeyPath, depth: int) -> Iterator[KeyPath]:
+    for key, inner in mapping(value).items():
+        yield (*path, key)
+        if depth:
+            yield from _keys_in(inner, (*path, key), depth - 1)
+
+
+def _render(origin: "ChartOrigin", values: Values, validate: bool) -> SourceFile | None:
+    try:
+        return SourceFile("", origin.renderer.run([from_data(values)], validate=validate))
+    except ProgramRefused:
+        return None
+
+
+def _twin(obj: Object, output: SourceFile | None) -> Object | None:
+    source = source_of(obj.document)
+    spans = documents_in(output) if output else ()
+    return twin_of(
+        obj, [o for span in spans if source_of(span) == source for o in objects_in(span)]
+    )
+
+
+def _holds(fix: Fix, output: SourceFile | None) -> bool:
+    for edit in fix.edits:
+        twin, path = _twin(edit.place.object, output), edit.place.path
+        if twin is None:
+            return False
+        if edit.action == "set":
+            found = twin.get(*path)
+            if found != edit.value or type(found) is not type(edit.value):
+                return False
+        elif twin.get(*path) is not None or (
+            edit.action == "rename" and not has_path(twin.data, (*path[:-1], edit.value))
+        ):
+            return False
+    return True

@@ -1,0 +1,217 @@
+"""From a field of Helm's output to the template line, and the values key, that made it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+from k8slint.core.documents import Origin, SourceFile
+from k8slint.core.findings import Fix
+from k8slint.core.objects import Object, Place
+from k8slint.core.results import Location, ValuesKey
+from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
+from k8slint.inputs.sources.helm.probing import Probe, Template, probe, template_at
+from k8slint.inputs.sources.helm.releases import Renderer
+from k8slint.inputs.sources.helm.templates import EVERY, Key, Piece
+from k8slint.inputs.sources.helm.values import Layer, layers_seen_by, sum_of
+from k8slint.inputs.sources.output import source_of
+from k8slint.inputs.syntax import skimming
+from k8slint.inputs.syntax.documents import documents_in
+from k8slint.inputs.syntax.locations import (
+    locate,
+    locate_as_written,
+    locate_span,
+    member_at,
+    underlined,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    # In the template.
+    start: int
+    end: int
+    # The key whose value it is, or else the key that switches it on.
+    key: KeyPath | None
+    is_condition: bool = False
+
+
+class ChartOrigin(Origin):
+    why_not_editable = "templates are never edited, and no value was found that does it"
+
+    def __init__(self, renderer: Renderer, text: str) -> None:
+        self.renderer = renderer
+        self._text = text
+        # Not a cached property: before Python 3.12, its lock would let only one chart render.
+        self._probes: dict[str, Probe | None] = {}
+        self._is_prepared = False
+        self._templates: dict[str, Template | None] = {}
+        self._values: dict[Key, tuple[list[Layer], dict[str, Any]]] = {}
+        self.versions = [
+            version
+            for chart in renderer.chart.family()
+            for field in ("version", "appVersion")
+            if (version := as_written(chart.metadata.at(field).value))
+        ]
+
+    def prepare(self) -> None:
+        """One render serves all templates whose objects rules are likely to point at."""
+        if self._is_prepared:
+            return
+        wanted = self.renderer.context.wanted
+        sources = [
+            source_of(span)
+            for span in documents_in(SourceFile("", self._text))
+            if (kind := skimming.header(span.text)) != skimming.CRD
+            and (kind in wanted or "containers" in span.text)
+        ]
+        self._probes = {**dict.fromkeys(sources), **probe(self.renderer, sources)}
+        self._is_prepared = True
+
+    def template_of(self, obj: Object) -> Template | None:
+        if (source := source_of(obj.document)) not in self._templates:
+            self._templates[source] = template_at(self.renderer.chart, source)
+        return self._templates[source]
+
+    def values_of(self, template: Template) -> tuple[list[Layer], dict[str, Any]]:
+        if template.scope not in self._values:
+            given = self.renderer.install.layers
+            layers = layers_seen_by(self.renderer.chart, template.scope, given)
+            self._values[template.scope] = layers, sum_of(layers)
+        return self._values[template.scope]
+
+    def locate(self, place: Place) -> Location:
+        template, (rendered, trace) = self.template_of(place.object), self._remembered(place)
+        if template and trace:
+            location = locate_span(template.document, trace.start, trace.end)
+            is_same = location.excerpt and location.excerpt.text.strip() == rendered
+            location = replace(
+                location,
+                source=None,
+                rendered=None if is_same else rendered,
+                values_key=self._values_key(template, trace),
+            )
+        else:
+            chart = self.renderer.chart
+            path = template.document.file.path if template else chart.path_of("Chart.yaml")
+            location = Location(path, 1, 1, rendered=rendered, is_exact=False)
+        asked_at = (template.chart if template else self.renderer.chart).asked_at
+        if asked_at is None:
+            return location
+        source = location.path + (f":{location.line}" if location.is_exact else "")
+        return replace(
+            locate(asked_at), source=source, rendered=rendered, values_key=location.values_key
+        )
+
+    def _remembered(self, place: Place) -> tuple[str | None, Trace | None]:
+        """Its line of the output, and its trace. Both take a slow parse, and so are kept."""
+
+        def compute() -> tuple[str | None, tuple[Any, ...] | None]:
+            output, trace = locate_as_written(place).excerpt, self.trace(place)
+            return output.text.strip() if output else None, astuple(trace) if trace else None
+
+        self.prepare()
+        obj, source = place.object, source_of(place.object.document)
+        asked = "trace", source, obj.document.text, obj.prefix, place.path, place.written
+        # A probe that failed may do better the next time.
+        is_settled = self._probes.get(source) is not None
+        rendered, found = self.renderer.remembered(asked, compute) if is_settled else compute()
+        if found is None:
+            return rendered, None
+        start, end, key, is_condition = found
+        return rendered, Trace(start, end, key and tuple(key), is_condition)
+
+    def values_for(self, fixes: Sequence[Fix]) -> dict[int, dict[str, object]]:
+        from k8slint.inputs.sources.helm.advice import proved_values
+
+        return proved_values(self, fixes)
+
+    def trace(self, place: Place) -> Trace | None:
+        self.prepare()
+        source, template = source_of(place.object.document), self.template_of(place.object)
+        if source not in self._probes:
+            self._probes[source] = probe(self.renderer, [source]).get(source)
+        found = self._probes[source]
+        twin = twin_of(place.object, found.objects) if found else None
+        if not (template and found and twin) or (
+            place.nearest().path != replace(place, object=twin).nearest().path
+        ):
+            return None
+        member = member_at(replace(place, object=twin))
+        start, end = underlined(twin.document, member)
+        printed = found.printed(start)
+        if printed is None or (piece := template.pieces.get(printed[0])) is None:
+            return None
+        inner = [template.pieces[at] for at in found.within(start, member.value.end)]
+        key = self._deciding_key(template, place.nearest(), piece, inner)
+        switch = None
+        if key is None and piece.condition and len(set(piece.condition.keys)) == 1:
+            opening = found.printed(member_at(twin.at()).start)
+            if opening and opening[0] < piece.condition.start:
+                switch = next(self._spelt_out(template, piece.condition.keys[0]), None)
+        if piece.is_action:
+            return Trace(piece.start, piece.end, key or switch, key is None)
+        first = piece.start + printed[1]
+        last = len(template.document.file.text) if found.within(start, end) else first + end - start
+        return Trace(first, last, key or switch, key is None)
+
+    def _deciding_key(
+        self, template: Template, place: Place, piece: Piece, inner: Sequence[Piece]
+    ) -> KeyPath | None:
+        """A key that the template reads there, and whose value is the field's."""
+        wanted, values = place.value, self.values_of(template)[1]
+        if wanted is None or not place.path:
+            return None
+        found: list[KeyPath] = []
+        for action in (piece, *inner):
+            for key in (full for each in action.keys for full in self._spelt_out(template, each)):
+                # An action that prints the field's key too has it somewhere inside its value.
+                skips_own_key = action is piece and type(wanted) not in (dict, list)
+                cuts = range(len(place.path) + 1 - skips_own_key) if action is piece else None
+                for suffix in (place.path[cut:] for cut in cuts) if cuts else [()]:
+                    pattern = tuple(EVERY if type(step) is int else step for step in suffix)
+                    paths = _expanded(values, key, pattern)
+                    found += [path for path in paths if _is_same(dig(values, *path), wanted)]
+        named_alike = [key for key in found if key[-1] == place.path[-1]]
+        choices = set(named_alike or found)
+        return choices.pop() if len(choices) == 1 else None
+
+    def _spelt_out(self, template: Template, key: Key) -> Iterator[KeyPath]:
+        """As the top chart's values spell a key that a template reads."""
+        values = self.values_of(template)[1]
+        is_shared = key[0] == "global" and any(_expanded(values, (), key))
+        return _expanded(values, () if is_shared else template.scope, key)
+
+    def _values_key(self, template: Template, trace: Trace) -> ValuesKey | None:
+        if (key := trace.key) is None:
+            return None
+        layers = self.values_of(template)[0]
+        layer = next(each for each in reversed(layers) if has_path(each.data, key))
+        place = layer.place_of(key)
+        # Without its text: a line of values may hold a password beside the key.
+        location = replace(locate(place), excerpt=None, rendered=None) if place else None
+        return ValuesKey(dotted(key), location, "" if place else layer.option, trace.is_condition)
+
+
+def twin_of(obj: Object, others: Sequence[Object]) -> Object | None:
+    """The same object in another render, where even its name may be random."""
+    kin = [other for other in others if other.group_kind == obj.group_kind]
+    named = [other for other in kin if other.name == obj.name]
+    choices = [other for other in named if other.data == obj.data] or named or kin
+    is_sure = len(choices) == 1 or (choices and choices[-1].data == obj.data)
+    return choices[-1] if is_sure else None
+
+
+def _expanded(values: Any, start: KeyPath, pattern: KeyPath) -> Iterator[KeyPath]:
+    if not pattern:
+        yield start
+        return
+    value = dig(values, *start)
+    steps = value if type(value) is dict else range(len(value)) if type(value) is list else ()
+    for step in steps if pattern[0] == EVERY else [pattern[0]] * (pattern[0] in steps):
+        yield from _expanded(values, (*start, step), pattern[1:])
+
+
+def _is_same(value: object, rendered: object) -> bool:
+    if type(rendered) in (dict, list):
+        return value == rendered
+    return type(value) not in (dict, list) and as_written(value) == as_written(rendered)

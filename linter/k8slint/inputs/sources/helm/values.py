@@ -1,0 +1,118 @@
+"""A release's values: what they add up to, and who set each."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from k8slint.core.objects import Place
+from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested
+from k8slint.inputs.sources.helm.charts import Chart, Dependency
+from k8slint.inputs.sources.renderers import RenderFailed, read_settings_file, required_content
+from k8slint.inputs.syntax.scalars import resolve
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Layer:
+    """One source of values. A later one overrides an earlier one."""
+
+    data: Fields
+    # What Helm is given: a values file, or the argument of the option.
+    content: bytes
+    option: str = "--values"
+    # Where it is written. None for the command line.
+    place: Place | None = None
+    # The key that the mapping at `place` stands for. None if that is text, and not a mapping.
+    root: KeyPath | None = ()
+    file: str | None = None
+
+    def place_of(self, key: KeyPath) -> Place | None:
+        if self.place is None or self.root is None:
+            return self.place
+        return self.place.at(*key[len(self.root) :])
+
+
+def from_file(path: str) -> Layer:
+    content = required_content(path)
+    place = read_settings_file(path, content)
+    return Layer(place.value, content, place=place, file=path)
+
+
+def from_data(data: Fields, place: Place | None = None) -> Layer:
+    content = json.dumps(dict(data), ensure_ascii=False).encode(errors="replace")
+    return Layer(data, content, place=place)
+
+
+def from_text(written: str, place: Place) -> Layer:
+    content = written.encode(errors="replace")
+    try:
+        data = read_settings_file("", content).value
+    except RenderFailed as error:
+        raise RenderFailed(f"the values in {place.object}: {error}") from None
+    return Layer(data, content, place=place, root=None)
+
+
+def from_option(option: str, argument: str, place: Place | None = None) -> Layer:
+    """Helm reads the argument itself. It is read here only to say who set a key."""
+    data: dict[str, Any] = {}
+    for assignment in re.findall(r"(?:\\.|\{[^}]*\}|[^,\\])+", argument):
+        key, _, written = assignment.partition("=")
+        steps = [step.replace("\\", "") for step in re.findall(r"(?:\\.|[^.\\])+", key)]
+        is_typed = option == "--set" and re.fullmatch(r"true|false|null|0|-?[1-9]\d*", written)
+        value = resolve(written) if is_typed else re.sub(r"\\(.)", r"\1", written)
+        if steps:
+            data = merged(data, nested(tuple(steps), value))
+    return Layer(data, argument.encode(errors="replace"), option, place, root=None)
+
+
+def layers_seen_by(chart: Chart, scope: Sequence[str], given: Iterable[Layer]) -> list[Layer]:
+    """All that reaches the subchart at `scope`, weakest first, keyed as from the top chart."""
+    layers = []
+    current: Chart | None = chart
+    for depth in range(len(scope) + 1):
+        if current:
+            root = tuple(scope[:depth])
+            data = nested(root, current.values.value)
+            if current.asked_at:
+                layers.append(Layer(data, b"", option="the chart's defaults"))
+            else:
+                layers.append(Layer(data, b"", place=current.values, root=root))
+            current = current.subchart(scope[depth]) if depth < len(scope) else None
+    return [*reversed(layers), *sorted(given, key=lambda layer: layer.option != "--values")]
+
+
+def sum_of(layers: Iterable[Layer]) -> dict[str, Any]:
+    total: dict[str, Any] = {}
+    for layer in layers:
+        total = merged(total, layer.data)
+    return total
+
+
+def absent_and_on(
+    top: Chart, given: Sequence[Layer], chart: Chart, scope: tuple[str, ...] = ()
+) -> Iterator[tuple[Chart, Dependency]]:
+    """The dependencies that are switched on and not there."""
+    if not any(each.absent for each in chart.family()):
+        return
+    for each in chart.dependencies:
+        values = sum_of(layers_seen_by(top, (*scope, each.key), given))
+        if not _is_on(each, values, scope):
+            continue
+        if subchart := chart.subchart(each.key):
+            yield from absent_and_on(top, given, subchart, (*scope, each.key))
+        else:
+            yield chart, each
+
+
+def _is_on(dependency: Dependency, values: Fields, scope: tuple[str, ...]) -> bool:
+    for condition in str(dependency.place.at("condition").value or "").split(","):
+        steps = condition.strip().split(".")
+        for base in (scope, ()) if steps[0] == "global" else (scope,):
+            if type(state := dig(values, *base, *steps)) is bool:
+                return state
+    tags = dependency.place.at("tags").value
+    states = (
+        [mapping(values.get("tags")).get(str(tag)) for tag in tags] if type(tags) is list else []
+    )
+    return True in states or False not in states

@@ -1,0 +1,139 @@
+"""A kustomization's patches: which objects each is for, and which fields it writes."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from k8slint.core.documents import Document, SourceFile
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import Fields, KeyPath, as_written, dig, entries, mapping, sequence, text
+from k8slint.inputs.sources.kustomize.trees import Tree
+from k8slint.inputs.sources.renderers import as_place
+from k8slint.inputs.syntax.documents import decode, parse, split
+from k8slint.inputs.syntax.positions import find
+from k8slint.inputs.system.limits import Unreadable
+from k8slint.inputs.system.paths import relative
+
+# Keys by which Kubernetes merges the items of a list.
+_MERGE_KEYS = ("mountPath", "containerPort", "name")
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    # A part of an object, or a list of JSON Patch operations.
+    root: Place
+    target: Fields
+    # For a patch inside a string, that string.
+    holder: Place | None = None
+
+    def is_for(self, obj: Object, names: Collection[str]) -> bool:
+        """`names` are those that the object has had so far."""
+        if not self.target:
+            stated = as_written(self.root.at("metadata", "name").value)
+            return self.root.at("kind").value == obj.kind and stated in names
+        return (
+            _matches(self.target.get("kind"), [obj.kind])
+            and _matches(self.target.get("name"), names)
+            and _selects(text(self.target.get("labelSelector")), obj.labels)
+            and _selects(text(self.target.get("annotationSelector")), obj.annotations)
+        )
+
+    def places_of(self, place: Place) -> Iterator[Place]:
+        """Where it writes a field of the built object."""
+        if type(self.root.value) is dict:
+            yield from filter(None, [counterpart(place.object.at(), place.path, self.root)])
+        for index, operation in entries(self.root.value):
+            steps = text(operation.get("path")).split("/")[1:]
+            steps = [step.replace("~1", "/").replace("~0", "~") for step in steps]
+            reached, rest = place.path[: len(steps)], place.path[len(steps) :]
+            leads_there = len(reached) == len(steps) and all(
+                str(own) == step or (step == "-" and type(own) is int)
+                for own, step in zip(reached, steps, strict=True)
+            )
+            if leads_there and "value" in operation:
+                built, value = place.object.at(*reached), self.root.at(index, "value")
+                if steps[-1:] != ["-"] or _is_part_of(value.value, built.value):
+                    yield from filter(None, [counterpart(built, rest, value)])
+
+
+def patches_of(tree: Tree) -> Iterator[Patch]:
+    """In the order that Kustomize applies them."""
+    for key in ("patchesStrategicMerge", "patches", "patchesJson6902"):
+        for listing in (written.at(key) for written in tree.written):
+            for index, item in enumerate(sequence(listing.value)):
+                entry = listing.at(index)
+                name = item if type(item) is str else text(mapping(item).get("path"))
+                holder = None if name and "\n" not in name else entry if name else entry.at("patch")
+                path = relative(f"{tree.folder}/{name}")
+                file = SourceFile(path, decode(tree.files.get(path, b"")))
+                for root in _roots(_inline(holder) if holder else split(file)):
+                    is_placed = holder is None or root.object.document.file.path
+                    yield Patch(root, mapping(dig(item, "target")), None if is_placed else holder)
+
+
+def counterpart(built: Place, path: KeyPath, source: Place) -> Place | None:
+    """The field of `source` that became the one at `path` under `built`."""
+    for step in path:
+        built = built.at(step)
+        found: str | int | None = step if step in mapping(source.value) else None
+        if type(step) is int:
+            found = _same_item(built.value, sequence(source.value), step)
+        if found is None:
+            return None
+        source = source.at(found)
+    return source
+
+
+def _same_item(item: Any, items: Any, index: int) -> int | None:
+    key = next((key for key in _MERGE_KEYS if key in mapping(item)), None)
+    same = [
+        position
+        for position, other in enumerate(items)
+        if (key and dig(other, key) == item[key]) or _is_part_of(other, item)
+    ]
+    return index if index in same else next(iter(same), None)
+
+
+def _is_part_of(part: Any, whole: Any) -> bool:
+    if type(part) is dict and type(whole) is dict:
+        return all(_is_part_of(value, whole.get(key)) for key, value in part.items())
+    return bool(part == whole) or "${" in text(part)
+
+
+def _inline(holder: Place) -> Iterator[Document | Unreadable]:
+    """A literal block is YAML as it stands, so its keys keep their lines."""
+    origin = holder.object.document.file.origin
+    written = origin.editable(holder) if origin else holder
+    if written and written.value == holder.value:
+        document = written.object.document
+        node = find(document, written.object.prefix + written.path).member.value
+        start = document.file.text.find("\n", node.start) + 1
+        if node.style == "|" and "\n---" not in f"\n{holder.value}":
+            return iter([Document(document.file, start, node.end)])
+    return split(SourceFile("", text(holder.value)))
+
+
+def _roots(spans: Iterator[Document | Unreadable]) -> Iterator[Place]:
+    for span in spans:
+        try:
+            found = parse(span) if isinstance(span, Document) else []
+        except Unreadable:
+            continue
+        yield from (as_place(document, parsed.value) for document, parsed in found if parsed.value)
+
+
+def _matches(pattern: object, names: Collection[str]) -> bool:
+    """As Kustomize matches a target: by the whole name, in Go's dialect of regular expressions."""
+    if not (written := text(pattern)):
+        return True
+    import re2
+
+    # Kustomize has built it already, so the expression is valid.
+    return any(re2.fullmatch(written, name) for name in names)
+
+
+def _selects(selector: str, labels: Fields) -> bool:
+    """Terms other than `a=b` and `a!=b` are taken to match."""
+    terms = re.findall(r"(?:^|,)\s*([\w./-]+)\s*(!?)==?\s*([\w.-]*)", selector)
+    return all((labels.get(key) == value) != bool(negated) for key, negated, value in terms)

@@ -1,0 +1,174 @@
+"""From a field of Kustomize's output to the base or the patch that wrote it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from k8slint.core.documents import Origin, SourceFile
+from k8slint.core.objects import Object, Place
+from k8slint.core.results import Location
+from k8slint.core.values import as_written, entries, mapping, text
+from k8slint.inputs.sources.kustomize.patches import Patch, counterpart, patches_of
+from k8slint.inputs.sources.kustomize.trees import Tree
+from k8slint.inputs.sources.output import source_of
+from k8slint.inputs.syntax.documents import decode, documents_in
+from k8slint.inputs.syntax.locations import locate, locate_as_written
+from k8slint.inputs.syntax.manifests import objects_in
+from k8slint.inputs.system.paths import relative
+
+_MOST_ROUTES = 200
+# The fields that give labels and annotations to all objects, as Kustomize and Flux spell them.
+_COMMON = {
+    "labels": (("commonLabels",), ("commonMetadata", "labels")),
+    "matchLabels": (("commonLabels",),),
+    "annotations": (("commonAnnotations",), ("commonMetadata", "annotations")),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """An object as it was written, and each kustomization that then had a go at it."""
+
+    base: Object | None
+    # Each with the names that the object had had by then.
+    steps: Sequence[tuple[Tree, tuple[str, ...]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    place: Place
+    # The string that holds it, for a patch whose lines cannot be told.
+    holder: Place | None = None
+    # A field of a kustomization, and not a copy of the object's own.
+    is_setting: bool = False
+
+
+class BuildOrigin(Origin):
+    def __init__(self, tree: Tree, charts: Mapping[str, SourceFile]) -> None:
+        self._tree = tree
+        self._charts = charts
+        self._objects: dict[str, list[Object]] = {}
+        self._patches: dict[Tree, list[Patch]] = {}
+        self._histories: dict[Object, History] = {}
+        self.versions = [v for file in charts.values() if file.origin for v in file.origin.versions]
+
+    def locate(self, place: Place) -> Location:
+        output = locate_as_written(place).excerpt
+        rendered = output.text.strip() if output else None
+        there = place.nearest()
+        writer = self._writer(there)
+        if writer is None:
+            written = self._tree.written
+            return replace(locate(written[0]), rendered=rendered, is_exact=False, excerpt=None)
+        location = locate(writer.holder or writer.place)
+        is_plain = there.path and type(there.value) not in (dict, list)
+        if writer.holder or (is_plain and (writer.is_setting or writer.place.value != there.value)):
+            return replace(location, rendered=rendered)
+        return location
+
+    def editable(self, place: Place) -> Place | None:
+        there = place.nearest()
+        writer = self._writer(there, exactly=True)
+        if writer is None or writer.holder or writer.is_setting:
+            return None
+        found = writer.place.at(*place.path[len(there.path) :])
+        origin = found.object.document.file.origin
+        return origin.editable(found) if origin else found
+
+    def _writer(self, place: Place, exactly: bool = False) -> Writer | None:
+        value = place.value
+        writers = list(self._writers(place))
+        same = [each for each in writers if _is_same(each.place.value, value)]
+        if same and place.path:
+            # The last word counts. A mapping that a patch merely repeats is still the base's.
+            return same[0] if type(value) is dict else same[-1]
+        if writers and (type(value) in (dict, list) or not exactly):
+            return writers[0]
+        if exactly or not place.path:
+            return None
+        return self._writer(replace(place, path=place.path[:-1]))
+
+    def _writers(self, place: Place) -> Iterator[Writer]:
+        obj = place.object
+        if obj not in self._histories:
+            self._histories[obj] = self._history(obj)
+        history = self._histories[obj]
+        if history.base and (found := counterpart(obj.at(), place.path, history.base.at())):
+            yield Writer(found)
+        for tree, names in history.steps:
+            if tree not in self._patches:
+                self._patches[tree] = list(patches_of(tree))
+            for patch in self._patches[tree]:
+                if patch.is_for(obj, names) and place.path:
+                    yield from (Writer(each, patch.holder) for each in patch.places_of(place))
+            for written in tree.written:
+                yield from (Writer(p, is_setting=True) for p in _settings(written, place, names))
+
+    def _history(self, obj: Object) -> History:
+        path = relative(f"{self._tree.folder}/{source_of(obj.document)}")
+        candidates = [each for each in self._read(path) if each.group_kind == obj.group_kind]
+        found = []
+        for route in islice(_routes(self._tree, path), _MOST_ROUTES):
+            stated = [space for tree in route if (space := text(tree.data.get("namespace")))]
+            for base in candidates:
+                names, steps = [base.name], []
+                for tree in route:
+                    fields = tree.data
+                    names.append(
+                        text(fields.get("namePrefix")) + names[-1] + text(fields.get("nameSuffix"))
+                    )
+                    steps.append((tree, (*names,)))
+                likeness = (
+                    names[-1] == obj.name,
+                    base.name in obj.name,
+                    [base.namespace, *stated][-1] in (None, obj.namespace),
+                    len(base.name),
+                )
+                if any(likeness[:2]) or len(candidates) == 1 or "${" in base.name:
+                    found.append((likeness, History(base, steps)))
+        if found:
+            return max(found, key=lambda pair: pair[0])[1]
+        return History(None, [(self._tree, (obj.name,))])
+
+    def _read(self, path: str) -> list[Object]:
+        if path not in self._objects:
+            content = next((t.files[path] for t in self._tree.family() if path in t.files), b"")
+            file = self._charts.get(path) or SourceFile(path, decode(content))
+            self._objects[path] = [obj for span in documents_in(file) for obj in objects_in(span)]
+        return self._objects[path]
+
+
+def _routes(tree: Tree, path: str) -> Iterator[list[Tree]]:
+    """For each way that a file gets into the tree, the kustomizations that then apply, in order."""
+    for index, part in [*((0, base) for base in tree.bases), *enumerate(tree.components, 1)]:
+        for route in _routes(part, path):
+            yield [*route, *_applied(tree, index)]
+    if path in tree.resource_files or path in tree.charts:
+        yield _applied(tree, 0)
+
+
+def _applied(tree: Tree, first_component: int) -> list[Tree]:
+    return [*(t for each in tree.components[first_component:] for t in _applied(each, 0)), tree]
+
+
+def _settings(written: Place, place: Place, names: Sequence[str]) -> Iterator[Place]:
+    """The fields of a kustomization that could have set this one."""
+    if place.path == ("spec", "replicas"):
+        for index, entry in entries(written.at("replicas").value):
+            if entry.get("name") in names:
+                yield written.at("replicas", index, "count")
+    if len(place.path) > 2 and (holder := str(place.path[-2])) in _COMMON:
+        mappings = [written.at(*path) for path in _COMMON[holder]]
+        if holder != "annotations":
+            mappings += [
+                written.at("labels", i, "pairs") for i, _ in entries(written.at("labels").value)
+            ]
+        yield from (
+            each.at(place.path[-1]) for each in mappings if place.path[-1] in mapping(each.value)
+        )
+
+
+def _is_same(written: object, built: object) -> bool:
+    return written == built or (
+        bool(as_written(built)) and as_written(written) == as_written(built)
+    )

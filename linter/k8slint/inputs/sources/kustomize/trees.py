@@ -1,0 +1,263 @@
+"""A kustomization with all that it names, read before Kustomize runs.
+
+That shows which files belong to it, and whatever would need the network or run a program.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from k8slint.core.documents import SourceFile
+from k8slint.core.objects import Object, Place
+from k8slint.core.results import Skipped
+from k8slint.core.values import as_written, entries, mapping, sequence, text
+from k8slint.inputs.sources.helm import values
+from k8slint.inputs.sources.helm.fetching import without_login
+from k8slint.inputs.sources.helm.releases import Install, Release, RemoteChart
+from k8slint.inputs.sources.renderers import (
+    Context,
+    NotChecked,
+    RenderFailed,
+    content_of,
+    read_settings_file,
+)
+from k8slint.inputs.syntax.documents import decode, documents_in
+from k8slint.inputs.syntax.manifests import objects_in
+from k8slint.inputs.system.paths import may_read, real, relative, relative_to
+from k8slint.inputs.targets.discovery import CHART_FILE, kustomization_in
+
+_DEEPEST = 50
+_REMOTE = re.compile(
+    r"(?i)^(?:\w+://|git::|[\w.-]+@[\w.-]+[:/]|github\.com[/:])|\.git(?:/|$)|\?\w+="
+)
+# Kustomize reads its keys in any case.
+_LISTS = ("resources", "bases", "components", "generators", "transformers", "validators")
+_SPELLINGS = {key.lower(): key for key in (*_LISTS, "helmCharts", "helmGlobals", "buildMetadata")}
+_FILE_KEYS = frozenset(
+    {"path", "paths", "files", "env", "envs", "crds", "configurations", "targetfilepath"}
+    | {"patches", "patchesstrategicmerge"}
+)
+
+
+@dataclass(eq=False, slots=True)
+class Tree:
+    folder: str
+    # What Kustomize is given in its place.
+    data: dict[str, Any] = field(default_factory=dict)
+    # Where its fields are written: its file, and then the object that deploys it.
+    written: list[Place] = field(default_factory=list)
+    resource_files: list[str] = field(default_factory=list)
+    bases: list["Tree"] = field(default_factory=list)
+    components: list["Tree"] = field(default_factory=list)
+    # Kustomizations that yield its generators and transformers.
+    helpers: list["Tree"] = field(default_factory=list)
+    # Charts that k8slint renders for it, by the file that their output goes to.
+    charts: dict[str, Release] = field(default_factory=dict)
+    # By the name that it uses for each, which may be a link's.
+    files: dict[str, bytes] = field(default_factory=dict)
+    gaps: list[Skipped] = field(default_factory=list)
+    has_remote: bool = False
+    # Kept for later, so that its files are known to be its own all the same.
+    failure: RenderFailed | NotChecked | None = None
+
+    @property
+    def is_component(self) -> bool:
+        return self.data.get("kind") == "Component"
+
+    def family(self) -> list["Tree"]:
+        found, pending = dict[Tree, None](), [self]
+        while pending:
+            if (tree := pending.pop()) not in found:
+                found[tree] = None
+                pending += [*tree.bases, *tree.components, *tree.helpers]
+        return list(found)
+
+    def add_chart(self, release: Release) -> None:
+        name = f"k8slint-chart-{len(self.charts)}.yaml"
+        self.charts[relative(os.path.join(self.folder, name))] = release
+        self.data["resources"] = [*sequence(self.data.get("resources")), name]
+
+
+@dataclass(frozen=True, slots=True)
+class Overlay:
+    """What Flux or Argo CD adds to a folder's kustomization."""
+
+    place: Place
+    fields: Mapping[str, Any]
+
+
+def load_tree(folder: str, context: Context, above: tuple[str, ...] = ()) -> Tree:
+    folder = real(folder)
+    if folder in above or len(above) > _DEEPEST:
+        message = "is a base of itself" if folder in above else "its bases nest too deeply"
+        return Tree(folder, failure=RenderFailed(message, kustomization_in(folder)))
+    if (key := (Tree, folder)) not in context.loaded:
+        context.loaded[key] = overlaid_tree(folder, None, context, above)
+    tree: Tree = context.loaded[key]
+    return tree
+
+
+def overlaid_tree(
+    folder: str, overlay: Overlay | None, context: Context, above: tuple[str, ...] = ()
+) -> Tree:
+    tree = Tree(folder)
+    try:
+        if path := kustomization_in(folder):
+            tree.files[path] = content_of(path)
+            tree.written.append(read_settings_file(path, tree.files[path]))
+            tree.data = {
+                _SPELLINGS.get(k.casefold(), k): v for k, v in tree.written[0].value.items()
+            }
+        if overlay:
+            tree.written.append(overlay.place)
+            for key, value in overlay.fields.items():
+                own = tree.data.get(key)
+                if type(value) is list:
+                    value = [*sequence(own), *value]
+                tree.data[key] = {**mapping(own), **value} if type(value) is dict else value
+        _Loader(tree, context, (*above, folder)).load()
+    except (RenderFailed, NotChecked) as error:
+        tree.failure = error
+    return tree
+
+
+@dataclass(frozen=True, slots=True)
+class _Loader:
+    tree: Tree
+    context: Context
+    above: tuple[str, ...]
+
+    def load(self) -> None:
+        data = self.tree.data
+        for key in _LISTS:
+            if type(data.get(key)) is list:
+                data[key] = [kept for entry in data[key] for kept in self._entry(key, entry)]
+        self._take_named_files(data)
+        if data.pop("helmChartInflationGenerator", None):
+            raise NotChecked("it uses helmChartInflationGenerator; helmCharts replaces that")
+        home = text(mapping(data.pop("helmGlobals", None)).get("chartHome")) or "charts"
+        for index, _ in entries(data.pop("helmCharts", None)):
+            try:
+                self.tree.add_chart(self._chart(self.tree.written[0].at("helmCharts", index), home))
+            except NotChecked as gap:
+                self._leave_out(str(gap))
+
+    def _entry(self, key: str, entry: object) -> list[object]:
+        """What stands in the copy for one item of a list."""
+        tree, is_plugin = self.tree, key in ("generators", "transformers", "validators")
+        if type(entry) is not str:
+            return [entry]
+        if key == "validators":
+            return []
+        if "\n" in entry and is_plugin:
+            return [entry] if self._are_built_in(key, [entry.encode(errors="replace")]) else []
+        path = real(tree.folder, entry)
+        if _REMOTE.search(entry) and not os.path.exists(path):
+            return self._remote(entry, is_vital=key in ("components", "transformers"))
+        if os.path.isdir(path) and kustomization_in(path):
+            child = load_tree(path, self.context, self.above)
+            parts = {"components": tree.components}.get(key, tree.bases)
+            (tree.helpers if is_plugin else parts).append(child)
+            contents = [each.files[p] for each in child.family() for p in each.resource_files]
+        elif os.path.isdir(path):
+            tree.failure = RenderFailed(f"the folder {path} holds no kustomization", self._own_path)
+            return []
+        else:
+            contents = [self._take(path)]
+            tree.resource_files += [] if is_plugin else [path]
+        if is_plugin and not self._are_built_in(key, contents):
+            return []
+        # The prefix keeps Kustomize from taking a folder such as `github.com` for an address.
+        return [f"./{relative_to(path, tree.folder)}"]
+
+    @property
+    def _own_path(self) -> str:
+        return next(iter(self.tree.files), self.tree.folder)
+
+    def _remote(self, address: str, is_vital: bool) -> list[object]:
+        if self.context.settings.fetch:
+            self.tree.has_remote = True
+            return [address]
+        self._leave_out(f"{without_login(address)} is remote; --fetch allows it", is_vital)
+        return []
+
+    def _leave_out(self, reason: str, is_vital: bool = False) -> None:
+        """Without a resource there are fewer objects. Without a patch they would be wrong."""
+        self.tree.gaps.append(Skipped(self._own_path, reason))
+        if is_vital:
+            self.tree.failure = NotChecked(reason)
+
+    def _are_built_in(self, key: str, contents: Sequence[bytes]) -> bool:
+        for config in (obj for content in contents for obj in objects_of(content)):
+            if config.get("apiVersion") != "builtin" or config.kind.startswith("HelmChart"):
+                self._leave_out(f"the plugin {config.kind} is never run", key == "transformers")
+                return False
+            self._take_named_files(config.data)
+        return True
+
+    def _take_named_files(self, data: object) -> None:
+        for name in _named_files(data):
+            if re.match(r"(?i)\s*https?:", name):
+                self._remote(name, is_vital=True)
+            elif "\n" not in name:
+                self._take(os.path.join(self.tree.folder, name), name)
+
+    def _take(self, path: str, name: str = "") -> bytes:
+        is_out = os.path.isabs(name) or not may_read(path, self.tree.folder)
+        if is_out and os.path.exists(path):
+            message = f"it names {name or path}, which is outside the repository"
+            self.tree.failure = RenderFailed(message, self._own_path)
+        content = self.tree.files[relative(path)] = b"" if is_out else content_of(path)
+        return content
+
+    def _chart(self, entry: Place, home: str) -> Release:
+        fields, folder = entry.value, self.tree.folder
+        if not fields:
+            raise RenderFailed("write the key as `helmCharts`", self._own_path)
+        name, version = as_written(fields.get("name")), as_written(fields.get("version"))
+        layers = []
+        for file in map(
+            text, (fields.get("valuesFile"), *sequence(fields.get("additionalValuesFiles")))
+        ):
+            if "://" in file:
+                raise NotChecked(f"the values at {without_login(file)} are remote")
+            if file:
+                self._take(path := real(folder, file), file)
+                if not self.tree.failure:
+                    layers.append(values.from_file(path))
+        if inline := mapping(fields.get("valuesInline")):
+            first = int(bool(fields.get("valuesFile")) and fields.get("valuesMerge") != "merge")
+            layers.insert(first, values.from_data(inline, entry.at("valuesInline")))
+        install = Install(
+            text(fields.get("releaseName")) or None,
+            text(fields.get("namespace") or self.tree.data.get("namespace")) or None,
+            tuple(layers),
+            as_written(fields.get("kubeVersion")) or None,
+            tuple(map(as_written, sequence(fields.get("apiVersions")))),
+        )
+        for path in (real(folder, home, f"{name}-{version}", name), real(folder, home, name)):
+            if os.path.isfile(os.path.join(path, CHART_FILE)):
+                return Release(path, install, self.context)
+        if not fields.get("repo"):
+            raise RenderFailed(f"there is no chart {real(folder, home, name)}", self._own_path)
+        return Release(
+            RemoteChart(text(fields["repo"]), name, version, entry), install, self.context
+        )
+
+
+def objects_of(content: bytes) -> list[Object]:
+    spans = documents_in(SourceFile("", decode(content)))
+    return [obj for span in spans for obj in objects_in(span)]
+
+
+def _named_files(value: object, key: str = "") -> Iterator[str]:
+    if type(value) is str and key in _FILE_KEYS and value:
+        yield value.partition("=")[2] if key == "files" and "=" in value else value
+    for item in sequence(value):
+        yield from _named_files(item, key)
+    for name, item in mapping(value).items():
+        # A field spec's `path` leads into an object, not to a file.
+        if name not in ("fields", "fieldSpecs", "helmCharts"):
+            yield from _named_files(item, name.casefold())

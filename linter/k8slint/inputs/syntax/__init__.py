@@ -1,0 +1,1 @@
+"""From text to objects, and from their fields back to lines."""

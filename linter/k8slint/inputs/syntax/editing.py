@@ -1,0 +1,247 @@
+"""Small edits to a document's text that leave every other character alone.
+
+Each edit proposes a text, and counts only if that parses to just the intended value.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from k8slint.core.documents import Document, SourceFile
+from k8slint.core.values import KeyPath, dig, has_path, nested
+from k8slint.core.yaml_text import block, flow, quoted
+from k8slint.inputs.syntax.documents import parse
+from k8slint.inputs.syntax.positions import Member, Node, find, members_of
+from k8slint.inputs.system.limits import Unreadable
+
+_PROPERTIES = re.compile(r"(?:&\S+\s+)?")
+# These go with their last key. Any other mapping stays, empty.
+_OPTIONAL = ("annotations", "labels")
+
+# From, to, and what goes there.
+Splice = tuple[int, int, str]
+
+
+class CannotEdit(Exception):
+    """With the reason, for the user."""
+
+
+def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
+    """The text of one document after one edit."""
+    document, before = _read(source)
+    if action == "remove" and len(path) > 1 and _is_last_key(before, path):
+        is_optional = path[-2] in _OPTIONAL
+        action, path, value = ("remove", path[:-1], None) if is_optional else ("set", path[:-1], {})
+    route = find(document, path)
+    if any(step.is_alias or step.is_merged for step in route.steps):
+        raise CannotEdit("the field is reached through an alias")
+    intended = _applied(before, action, path, value)
+    for start, end, text in _Writer(document, route.steps).splices(action, path, value):
+        result = source[:start] + text + source[end:]
+        try:
+            if _dumped(_read(result)[1]) == _dumped(intended):
+                return result
+        except CannotEdit:
+            continue
+    if any(step.value.anchored for step in route.steps):
+        raise CannotEdit("the field is under an anchor that is used elsewhere")
+    raise CannotEdit("it is written in a way that a small edit cannot change")
+
+
+def _read(source: str) -> tuple[Document, Any]:
+    try:
+        found = parse(Document(SourceFile("", source), 0, len(source)))
+    except Unreadable:
+        found = []
+    if len(found) != 1:
+        raise CannotEdit("its document does not stand alone")
+    return found[0][0], found[0][1].value
+
+
+def _dumped(value: Any) -> str:
+    # Python holds True and 1 to be equal.
+    return json.dumps(value, sort_keys=True)
+
+
+def _is_last_key(root: Any, path: KeyPath) -> bool:
+    parent = dig(root, *path[:-1])
+    return type(parent) is dict and list(parent) == [path[-1]]
+
+
+def _applied(root: Any, action: str, path: KeyPath, value: Any) -> Any:
+    # A copy in which nothing is shared, so that a change behind an anchor shows.
+    result = parent = json.loads(json.dumps(root))
+    if not path or (action != "set" and not has_path(root, path)):
+        raise CannotEdit("the field is not written there")
+    for step in path:
+        is_item = type(parent) is list and type(step) is int and step < len(parent)
+        if not is_item and (type(parent) is not dict or type(step) is int):
+            raise CannotEdit("a field on the way to it is not a mapping")
+        holder = parent
+        if (parent := dig(holder, step)) is None:
+            parent = holder[step] = {}
+    last = path[-1]
+    if action == "set":
+        holder[last] = value
+    elif action == "remove":
+        del holder[last]
+    elif action == "insert" and type(holder) is list and type(last) is int:
+        holder.insert(last, value)
+    elif action == "rename" and type(holder) is dict and value not in holder:
+        holder[value] = dig(root, *path)
+        del holder[last]
+    else:
+        raise CannotEdit(f"`{value}` is there already" if action == "rename" else "it is no list")
+    return result
+
+
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    document: Document
+    # As far as the path exists.
+    steps: list[Member]
+
+    @property
+    def source(self) -> str:
+        return self.document.file.text
+
+    def splices(self, action: str, path: KeyPath, value: Any) -> Iterator[Splice]:
+        """Ways to do it, the neatest first."""
+        member, missing = self.steps[-1], path[len(self.steps) - 1 :]
+        if action == "rename":
+            yield member.start, member.key_end, self._like(member.start, value)
+        elif action == "remove":
+            yield from self._remove(member, self.steps[-2].value)
+        elif action == "insert":
+            yield self._insert(member, self.steps[-2].value, value)
+        elif missing and member.value.kind == "mapping":
+            yield from self._add(member.value, nested(missing, value))
+        else:
+            yield from self._replace(member, nested(missing, value))
+
+    def _inline(self, value: Any) -> str:
+        return quoted(value) if self.document.is_json else flow(value)
+
+    def _like(self, start: int, value: Any) -> str:
+        """In the quotes of what it replaces."""
+        quote = self.source[start : start + 1]
+        if type(value) is str and quote == "'" and value.isprintable():
+            return "'" + value.replace("'", "''") + "'"
+        return quoted(value) if quote == '"' else self._inline(value)
+
+    def _lines(self, lines: Iterator[str], column: int) -> str:
+        return "".join(f"{self._newline}{' ' * column}{line}" for line in lines)
+
+    @property
+    def _newline(self) -> str:
+        return "\r\n" if "\r\n" in self.source else "\n"
+
+    @property
+    def _step(self) -> int:
+        """How far the document indents."""
+        match = re.search(r"(?m)^( *)[\w\"'].*:[ \t\r]*\n\1( +)[\w\"']", self.source)
+        return len(match[2]) if match else 2
+
+    def _column(self, offset: int) -> int:
+        return offset - self.source.rfind("\n", 0, offset) - 1
+
+    def _starts_line(self, offset: int) -> bool:
+        return not self.source[offset - self._column(offset) : offset].strip()
+
+    def _end_of(self, member: Member) -> int:
+        """Without the line breaks that end a block of text."""
+        return len(self.source[: member.end].rstrip())
+
+    def _line_end(self, offset: int) -> int:
+        match = re.compile(r"\r?\n|\Z").search(self.source, offset)
+        return match.start() if match else offset
+
+    def _replace(self, member: Member, value: Any) -> Iterator[Splice]:
+        node, end = member.value, self._end_of(member)
+        properties = _PROPERTIES.match(self.source, node.start)
+        start = min(properties.end() if properties else node.start, end)
+        colon = self.source.find(":", member.key_end) + 1
+        is_in_block = len(self.steps) > 1 and not self.steps[-2].value.style
+        if node.style in ("|", ">"):
+            comment = re.sub(r"^\S+", "", self.source[start : self._line_end(start)])
+            yield start, end, self._inline(value) + comment
+        if type(value) is dict and value and is_in_block and type(member.key) is str:
+            lines = self._lines(block(value, self._step), self._column(member.start) + self._step)
+            after = max(end, colon)
+            yield colon, self._line_end(after), self.source[after : self._line_end(after)] + lines
+        if node.start == node.end:
+            yield colon, colon, f" {self._inline(value)}"
+        elif node.kind == "scalar" or node.style:
+            yield start, end, self._like(start, value)
+        elif len(node.members) == 1 and (only := node.members[0]):
+            yield only.start, self._end_of(only), self._inline(value)
+
+    def _add(self, node: Node, fields: dict[str, Any]) -> Iterator[Splice]:
+        members = [each for each in members_of(self.document, node) if not each.is_merged]
+        if not node.style:
+            start = members[0].start if members else self.source.find("<<", node.start)
+            lines = self._lines(block(fields, self._step), self._column(start))
+            for end in (len(self.source[: node.end].rstrip()), node.end - 1):
+                yield self._line_end(end), self._line_end(end), lines
+            yield start, start, lines.lstrip() + self._newline + " " * self._column(start)
+            return
+        text = self._inline(fields)[1:-1]
+        if not members:
+            opening = self.source.index("{", node.start) + 1
+            yield opening, opening, text
+            yield opening, opening, f"{text}, "
+            return
+        last = members[-1]
+        lead = self.source[last.start - self._column(last.start) : last.start]
+        gap = self._newline + lead if self._starts_line(last.start) else " "
+        yield last.end, last.end, f",{gap}{text}"
+
+    def _remove(self, member: Member, parent: Node) -> Iterator[Splice]:
+        members = [each for each in members_of(self.document, parent) if not each.is_merged]
+        index, end = members.index(member), max(self._end_of(member), member.key_end + 1)
+        following = members[index + 1] if members[index + 1 :] else None
+        if parent.style:
+            comma = re.compile(r"\s*,\s*").match(self.source, member.end)
+            if following and comma:
+                yield member.start, comma.end(), ""
+            elif index and "#" not in self.source[members[index - 1].end : member.start]:
+                yield members[index - 1].end, member.end, ""
+            yield member.start, comma.end() if comma else member.end, ""
+            return
+        start = member.start if type(member.key) is str else self.source.rfind("-", 0, member.start)
+        line_end = self._line_end(end)
+        # Comments within what goes are kept, each on a line of its own.
+        comments = re.findall(r"(?<=\s)#[^\r\n]*", self._without_scalars(member, start, line_end))
+        if self._starts_line(start):
+            first = start - self._column(start)
+            kept = self._lines(iter(comments), self._column(start))
+            yield max(first - len(self._newline), 0), line_end, kept
+            yield first, min(line_end + len(self._newline), len(self.source)), ""
+        else:
+            yield start, line_end, self._lines(iter(comments), self._column(start)).lstrip()
+        if not index and not following:
+            yield start, end, "{}"
+
+    def _without_scalars(self, member: Member, start: int, end: int) -> str:
+        text, pending = self.source[start:end], [member]
+        while pending:
+            each = pending.pop()
+            if each.value.kind == "scalar" and not each.is_alias:
+                first, last = each.value.start - start, each.value.end - start
+                if each.value.style in ("|", ">"):
+                    first = min(self._line_end(each.value.start) - start, last)
+                text = text[:first] + " " * (last - first) + text[last:]
+            elif not each.is_alias:
+                pending += [inner for inner in each.value.members if not inner.is_merged]
+        return text
+
+    def _insert(self, member: Member, parent: Node, value: Any) -> Splice:
+        if parent.style:
+            return member.start, member.start, f"{self._inline(value)}, "
+        dash = self.source.rfind("-", 0, member.start)
+        is_block = type(value) is dict and value and not member.value.style
+        lines = block(value, self._step) if is_block else iter([flow(value)])
+        item = self._lines(lines, self._column(dash) + 2).lstrip()
+        return dash, dash, f"- {item}{self._newline}{' ' * self._column(dash)}"

@@ -1,0 +1,99 @@
+"""From a place in an object to a line and column."""
+
+import re
+from functools import lru_cache
+from itertools import accumulate
+
+from k8slint.core.documents import Document, SourceFile
+from k8slint.core.objects import Place
+from k8slint.core.results import Excerpt, Location
+from k8slint.inputs.syntax.positions import Member, find, members_of
+
+_LONGEST_EXCERPT = 160
+_BLOCK = 4096
+_SOURCE_COMMENT = re.compile(r"\s*# Source: ([^\r\n]+)")
+
+
+def locate(place: Place) -> Location:
+    """Where a user would edit it: for rendered text, in the template, base or patch."""
+    origin = place.object.document.file.origin
+    return origin.locate(place) if origin else locate_as_written(place)
+
+
+def locate_as_written(place: Place) -> Location:
+    document, member = place.object.document, member_at(place)
+    start, end = underlined(document, member)
+    if place.object.kind == "Secret" and place.path[:1] not in ((), ("type",)):
+        end = max(member.key_end, start + 1) if start == member.start else start + 1
+    return locate_span(document, start, end)
+
+
+def member_at(place: Place) -> Member:
+    document, prefix = place.object.document, place.object.prefix
+    route = find(document, prefix + place.path)
+    if len(route.steps) == len(prefix) + 1 and place.object.kind:
+        # An object as a whole is shown at its kind.
+        route = find(document, (*prefix, "kind"))
+    member = route.member
+    if place.written is not None and len(route.steps) > 1:
+        siblings = members_of(document, route.steps[-2].value)
+        copies = [other for other in siblings if other.key == member.key and not other.is_merged]
+        member = copies[place.written] if place.written < len(copies) else member
+    return member
+
+
+def locate_span(document: Document, start: int, end: int) -> Location:
+    source = document.file.text
+    line, line_start = line_at(document.file, start)
+    return Location(
+        document.file.path,
+        line,
+        start - line_start + 1,
+        _excerpt(document, line_start, start, end),
+        match[1] if (match := _SOURCE_COMMENT.match(source, document.start)) else None,
+    )
+
+
+def line_at(file: SourceFile, offset: int) -> tuple[int, int]:
+    """The number of the line that holds an offset, and where that line starts."""
+    block = offset // _BLOCK
+    line = _lines_before(file)[block] + file.text.count("\n", block * _BLOCK, offset) + 1
+    return line, file.text.rfind("\n", 0, offset) + 1
+
+
+@lru_cache(maxsize=8)
+def _lines_before(file: SourceFile) -> list[int]:
+    starts = range(0, len(file.text), _BLOCK)
+    return [0, *accumulate(file.text.count("\n", start, start + _BLOCK) for start in starts)]
+
+
+def underlined(document: Document, member: Member) -> tuple[int, int]:
+    """A key, with its value if that is short and follows it."""
+    value = member.value
+    if type(member.key) is int and not member.is_alias and members_of(document, value):
+        return underlined(document, value.members[0])
+    is_inline = value.kind == "scalar" or (value.style and not document.is_json)
+    return member.start, value.end if is_inline and not member.is_alias else member.key_end
+
+
+def _excerpt(document: Document, line_start: int, start: int, end: int) -> Excerpt:
+    source = document.file.text
+    first, last = line_start, source.find("\n", start, start + _LONGEST_EXCERPT)
+    is_cut = last < 0 and len(source) > start + _LONGEST_EXCERPT
+    if last < 0:
+        last = min(len(source), start + _LONGEST_EXCERPT)
+    end = min(end, last)
+    # In flow style or JSON a line can hold several objects, and one of them may be a Secret.
+    shares_line = start - first > _LONGEST_EXCERPT or is_cut or "Secret" in source[first:last]
+    if shares_line or (_holds_secret(document) and source[first:start].strip(" \t-")):
+        first, last = start, end
+    elif _holds_secret(document):
+        last = end
+    shown = source[first:last].rstrip()
+    return Excerpt(shown, start - first, max(1, min(end - first, len(shown)) - (start - first)))
+
+
+@lru_cache(maxsize=64)
+def _holds_secret(document: Document) -> bool:
+    pattern = re.compile(r"kind[\"']?\s*:\s*[\"']?Secret")
+    return pattern.search(document.file.text, document.start, document.end) is not None

@@ -1,0 +1,230 @@
+"""Reads one file into Kubernetes objects, or says why it holds none."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from k8slint.core.documents import Document, SourceFile
+from k8slint.core.objects import GroupKind, Object, Unread, group_of
+from k8slint.core.results import Problem
+from k8slint.core.targets import Target
+from k8slint.core.values import KeyPath, as_written, mapping, text
+from k8slint.inputs.syntax import skimming
+from k8slint.inputs.syntax.documents import decode, parse, split
+from k8slint.inputs.syntax.yaml_values import Parsed, parse_yaml
+from k8slint.inputs.system.limits import Unreadable, read_bytes
+
+# Objects that stand for others, which a controller gets from somewhere else.
+DEPLOYERS = frozenset(
+    {
+        ("helm.toolkit.fluxcd.io", "HelmRelease"),
+        ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+        ("argoproj.io", "Application"),
+        ("argoproj.io", "ApplicationSet"),
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """What one file holds."""
+
+    path: str
+    objects: tuple[Object, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    # Why it was passed over, if it may have been meant as a manifest.
+    skipped: str = ""
+    # It holds no document at all, or only comments.
+    blank: bool = False
+    file: SourceFile | None = None
+    deploys: bool = False
+
+    @property
+    def is_manifest(self) -> bool:
+        return bool(self.objects or self.unread or self.errors)
+
+    def of_kinds(self, kinds: Collection[GroupKind]) -> list[Object]:
+        later = [obj for item in self.unread if item.group_kind in kinds for obj in item.read()]
+        return [obj for obj in self.objects if obj.group_kind in kinds] + later
+
+
+def read_file(path: str, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
+    try:
+        file = SourceFile(path, decode(read_bytes(path)))
+    except Unreadable as error:
+        return Manifest(path, errors=(Problem(path, None, error.message),))
+    return read_text(file, wanted, named)
+
+
+def read_text(file: SourceFile, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
+    """Objects of the `wanted` kinds are parsed now; most others only once something asks."""
+    objects: list[Object] = []
+    unread: list[Unread] = []
+    broken: list[Unreadable] = []
+    strays: list[_Stray] = []
+    for span in split(file):
+        if isinstance(span, Unreadable):
+            broken.append(span)
+            continue
+        try:
+            for item in _read_span(span, wanted):
+                if isinstance(item, Object):
+                    objects.append(item)
+                elif isinstance(item, Unread):
+                    unread.append(item)
+                else:
+                    strays.append(item)
+        except Unreadable as error:
+            broken.append(error)
+
+    if broken and not named and (excuse := _excuse(file.text)):
+        return Manifest(file.path, skipped=excuse)
+    if not (objects or unread or broken or any(stray.holds_objects for stray in strays)):
+        near_miss = next((stray.message for stray in strays if stray.is_near_miss), "")
+        if not (named and near_miss):
+            return Manifest(file.path, skipped=near_miss, blank=not strays)
+    faults = sorted([*broken, *strays], key=lambda fault: fault.offset)
+    errors = tuple(_problems(file, faults))
+    deploys = any(item.group_kind in DEPLOYERS for items in (objects, unread) for item in items)
+    return Manifest(file.path, tuple(objects), tuple(unread), errors, file=file, deploys=deploys)
+
+
+def target_of(name: str, manifests: Sequence[Manifest], namespace: str | None) -> Target:
+    return Target(
+        name,
+        [obj for manifest in manifests for obj in manifest.objects],
+        [item for manifest in manifests for item in manifest.unread],
+        frozenset(manifest.path for manifest in manifests),
+        namespace,
+        # What a release brings runs beside these objects, unseen.
+        partial=any(manifest.errors or manifest.deploys for manifest in manifests),
+        sources=lambda: filter(None, (manifest.file for manifest in manifests)),
+    )
+
+
+class _Stray(Unreadable):
+    """A document that parses but is not an object. It is an error only beside objects."""
+
+    def __init__(self, value: Any, offset: int) -> None:
+        self.holds_objects = type(value) is list and any(_is_object(item) for item in value)
+        stated = [key for key in ("apiVersion", "kind") if text(mapping(value).get(key))]
+        self.is_near_miss = bool(stated) and "metadata" in value
+        if self.holds_objects:
+            message = "kubectl does not take a bare list of objects; wrap it in `kind: List`"
+        elif type(value) is dict:
+            missing = " or ".join(key for key in ("apiVersion", "kind") if key not in stated)
+            message = f"not a Kubernetes object: it has no {missing}"
+        else:
+            message = "not a Kubernetes object: it is not a mapping"
+        super().__init__(message, offset)
+
+
+def _is_object(value: Any) -> bool:
+    return type(value) is dict and bool(text(value.get("apiVersion")) and text(value.get("kind")))
+
+
+def _read_span(span: Document, wanted: Collection[GroupKind]) -> Iterator[Object | Unread | _Stray]:
+    # A dump is too large to copy just for a look.
+    source = "" if span.file.text.startswith("{", span.start) else span.text
+    group_kind = skimming.header(source)
+    if group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted:
+        try:
+            slim = parse_yaml(skimming.without_schemas(source))
+        except Unreadable:
+            pass  # Parse the real text, for the real line.
+        else:
+            if slim.dropped_at is None:
+                yield from _objects(span, slim)
+                return
+    elif (
+        group_kind and group_kind not in wanted and skimming.can_stay_unread(source, group_kind[1])
+    ):
+        yield Unread(group_kind, partial(objects_in, span))
+        return
+    del source
+    for document, parsed in parse(span):
+        yield from _objects(document, parsed)
+
+
+def objects_in(span: Document) -> list[Object]:
+    """A span that does not parse holds none."""
+    try:
+        found = [item for pair in parse(span) for item in _objects(*pair)]
+    except Unreadable:
+        return []
+    return [item for item in found if isinstance(item, Object)]
+
+
+def _objects(document: Document, parsed: Parsed) -> Iterator[Object | _Stray]:
+    if parsed.value is None:
+        return
+    dropped_at = None if parsed.dropped_at is None else document.start + parsed.dropped_at
+    pending: list[tuple[KeyPath, Any]] = [((), parsed.value)]
+    while pending:
+        prefix, value = pending.pop()
+        if not _is_object(value):
+            yield _Stray(value, _start_of(document, prefix))
+        elif value["kind"].endswith("List") and "items" in value and _is_list(value["items"]):
+            items = [_typed(item, value) for item in value["items"] or ()]
+            pending += reversed([((*prefix, "items", i), item) for i, item in enumerate(items)])
+        else:
+            metadata = mapping(value.get("metadata"))
+            depth = len(prefix)
+            yield Object(
+                value,
+                group_of(value["apiVersion"]),
+                value["kind"],
+                as_written(metadata.get("name")) or text(metadata.get("generateName")),
+                as_written(metadata.get("namespace")) or None,
+                document,
+                prefix,
+                parsed.repeated_keys
+                and tuple(path[depth:] for path in parsed.repeated_keys if path[:depth] == prefix),
+                dropped_at,
+            )
+            dropped_at = None
+
+
+def _is_list(items: Any) -> bool:
+    return items is None or type(items) is list
+
+
+def _typed(item: Any, wrapper: dict[str, Any]) -> Any:
+    """Items of a typed list, such as a PodList, need not repeat their kind."""
+    if type(item) is not dict or _is_object(item) or wrapper["kind"] == "List":
+        return item
+    return {"apiVersion": wrapper["apiVersion"], "kind": wrapper["kind"][:-4], **item}
+
+
+def _start_of(document: Document, prefix: KeyPath) -> int:
+    if prefix:
+        from k8slint.inputs.syntax.positions import find
+
+        return find(document, prefix).member.start
+    content = re.compile(r"^[ \t]*[^\s#]", re.MULTILINE).search(document.text)
+    return document.start + (content.start() if content else 0)
+
+
+def _excuse(source: str) -> str:
+    """Why a file that does not parse is not an error."""
+    if "{{" in source or "{%" in source:
+        return "does not parse, and looks like a template"
+    # UTF-16 without a byte order mark reads as letters with NULs between them.
+    source = source.replace("\0", "")
+    if all(re.search(rf"\b{key}[\"']?[ \t]*:", source) for key in ("apiVersion", "kind")):
+        return ""
+    return "does not parse, and does not look like a manifest"
+
+
+def _problems(file: SourceFile, faults: list[Unreadable]) -> Iterator[Problem]:
+    if faults and "\0" in file.text[:2]:
+        yield Problem(file.path, 1, "looks like UTF-16 without a byte order mark; save it as UTF-8")
+        return
+    line, position = 1, 0
+    for fault in faults:
+        line += file.text.count("\n", position, fault.offset)
+        position = fault.offset
+        yield Problem(file.path, line, fault.message)

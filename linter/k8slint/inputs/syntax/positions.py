@@ -1,0 +1,170 @@
+"""Where each key and value of a document is written.
+
+Values are parsed without positions. Only a document with a finding is read again, here.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from k8slint.core.documents import Document
+from k8slint.core.values import KeyPath
+from k8slint.inputs.syntax.json_values import skip_blanks
+from k8slint.inputs.syntax.yaml_events import consume
+from k8slint.inputs.syntax.yaml_values import MERGE, key_of, scalar_of
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A value. Offsets count from the start of the file."""
+
+    start: int
+    end: int
+    # "mapping", "sequence" or "scalar".
+    kind: str
+    # A collection's brackets or a scalar's quote or block indicator. Empty for plain block style.
+    style: str = ""
+    anchored: bool = False
+    # Every key or item in the order written, with repeats. JSON's are listed when first needed.
+    members: "list[Member]" = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A key with its value, or an item of a list."""
+
+    key: str | int
+    start: int
+    key_end: int
+    value: Node
+    end: int
+    # The value is an alias, and is written elsewhere.
+    is_alias: bool = False
+    # The key came in through `<<`.
+    is_merged: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """How far a key path leads: the root, then one member for each step that exists."""
+
+    steps: list[Member]
+    whole: bool
+
+    @property
+    def member(self) -> Member:
+        return self.steps[-1]
+
+
+def find(document: Document, path: KeyPath) -> Route:
+    root = root_of(document)
+    steps = [Member("", root.start, root.start, root, root.end)]
+    for step in path:
+        members = members_of(document, steps[-1].value)
+        if type(step) is int:
+            found = members[step] if step < len(members) and members[step].key == step else None
+        else:
+            found = next((member for member in reversed(members) if member.key == step), None)
+        if found is None:
+            return Route(steps, whole=False)
+        steps.append(found)
+    return Route(steps, whole=True)
+
+
+@lru_cache(maxsize=64)
+def root_of(document: Document) -> Node:
+    if document.is_json:
+        return _json_node(document.file.text, document.start, document.end)
+    return consume(document.text, lambda events: _yaml_tree(events, document.start))
+
+
+def members_of(document: Document, node: Node) -> list[Member]:
+    if document.is_json and node.kind != "scalar" and not node.members:
+        node.members = list(_json_members(document.file.text, node))
+    return node.members
+
+
+def _yaml_tree(events: Iterator[Any], base: int) -> Node:
+    from ruamel.yaml import events as kinds
+
+    top = Node(base, base, "sequence")
+    open_nodes = [top]
+    keys: list[tuple[Any, int, int] | None] = [None]
+    anchors: dict[str, tuple[Node, Any]] = {}
+    for event in events:
+        start, end = base + event.start_mark.index, base + event.end_mark.index
+        scalar = None
+        if isinstance(event, kinds.CollectionStartEvent):
+            is_mapping = isinstance(event, kinds.MappingStartEvent)
+            kind, brackets = ("mapping", "{}") if is_mapping else ("sequence", "[]")
+            node = Node(start, end, kind, brackets if event.flow_style else "", bool(event.anchor))
+            if event.anchor:
+                anchors[event.anchor] = node, None
+            open_nodes.append(node)
+            keys.append(None)
+            continue
+        if isinstance(event, kinds.CollectionEndEvent):
+            keys.pop()
+            node = open_nodes.pop()
+            # A block ends where the next token starts, which is after any comments.
+            node.end = end = end if node.style else node.end
+            start = node.start
+        elif isinstance(event, kinds.ScalarEvent):
+            node = Node(start, end, "scalar", event.style or "", bool(event.anchor))
+            scalar = scalar_of(event)
+            if event.anchor:
+                anchors[event.anchor] = node, scalar
+        elif isinstance(event, kinds.AliasEvent):
+            node, scalar = anchors[event.anchor]
+        elif isinstance(event, kinds.DocumentEndEvent):
+            return top.members[0].value
+        else:
+            continue
+
+        parent, key = open_nodes[-1], keys[-1]
+        parent.end = max(parent.end, end)
+        is_alias = isinstance(event, kinds.AliasEvent)
+        if parent.kind == "sequence":
+            parent.members.append(Member(len(parent.members), start, start, node, end, is_alias))
+        elif key is None:
+            keys[-1] = key_of(scalar, event), start, end
+        else:
+            keys[-1] = None
+            if key[0] is MERGE:
+                parent.members += _merged(node)
+            else:
+                parent.members.append(Member(*key, node, end, is_alias))
+    return top
+
+
+def _merged(value: Node) -> list[Member]:
+    sources = [item.value for item in value.members] if value.kind == "sequence" else [value]
+    winners = {member.key: member for source in reversed(sources) for member in source.members}
+    return [
+        Member(member.key, member.start, member.key_end, member.value, member.end, is_merged=True)
+        for member in winners.values()
+    ]
+
+
+def _json_node(source: str, start: int, end: int) -> Node:
+    kind, style = {"{": ("mapping", "{}"), "[": ("sequence", "[]"), '"': ("scalar", '"')}.get(
+        source[start], ("scalar", "")
+    )
+    return Node(start, end, kind, style)
+
+
+def _json_members(source: str, node: Node) -> Iterator[Member]:
+    # Values are decoded only to find where they end, so none is kept.
+    decode = json.JSONDecoder(object_pairs_hook=len).raw_decode
+    position, index = skip_blanks(source, node.start + 1), 0
+    while position < node.end - 1:
+        start = key_end = position
+        key: str | int = index
+        if node.kind == "mapping":
+            key, key_end = decode(source, position)
+            position = skip_blanks(source, skip_blanks(source, key_end) + 1)
+        end = decode(source, position)[1]
+        yield Member(key, start, key_end, _json_node(source, position, end), end)
+        position, index = skip_blanks(source, skip_blanks(source, end) + 1), index + 1

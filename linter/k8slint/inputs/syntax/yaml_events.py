@@ -1,0 +1,94 @@
+"""ruamel.yaml's event stream, from its C parser where that is installed.
+
+`load` and `compose` are never called: they are many times slower, refuse files that kubectl
+takes, and recurse in C until the process crashes.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, TypeVar
+
+from k8slint.inputs.system.limits import Unreadable
+
+T = TypeVar("T")
+
+
+@cache
+def _c_parser() -> Any:
+    try:
+        from _ruamel_yaml import CParser
+    except ImportError:
+        return None
+    return CParser
+
+
+def import_parsers() -> None:
+    """Do this before threads start: two that import ruamel.yaml at once can deadlock."""
+    import ruamel.yaml  # noqa: F401
+
+    _c_parser()
+
+
+def consume(source: str, consumer: Callable[[Iterator[Any]], T]) -> T:
+    """Hand the events of `source` to `consumer`.
+
+    The C parser is an old libyaml that rejects valid text such as `{image: nginx:1.2}`, so the
+    pure one has the last word. That also makes messages the same with and without it.
+    """
+    from ruamel.yaml.error import YAMLError
+
+    if parser := _c_parser():
+        try:
+            return consumer(iter(parser(source).get_event, None))
+        except (YAMLError, UnicodeError):
+            pass
+    from k8slint.inputs.syntax.pure_parser import pure_events
+
+    try:
+        return consumer(pure_events(source))
+    except YAMLError as error:
+        raise _explain(error, source) from None
+    except (ValueError, OverflowError, AssertionError, NotImplementedError):
+        # How the pure parser meets an escape beyond Unicode, or a strange directive.
+        raise Unreadable("not valid YAML") from None
+
+
+def surely_well_formed(source: str) -> bool:
+    """A quick syntax check that builds nothing. False means only that a full parse must decide.
+
+    Nothing stops it on the way, and deep brackets take it quadratic time: rule those out first.
+    """
+    parser = _c_parser()
+    if not parser:
+        return False
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        parser(source).raw_parse()
+    except (YAMLError, UnicodeError):
+        return False
+    return True
+
+
+def _explain(error: Any, source: str) -> Unreadable:
+    if hasattr(error, "position"):
+        return Unreadable("holds a control character, which YAML does not allow", error.position)
+    offset = error.problem_mark.index if error.problem_mark else 0
+    if source[offset : offset + 1] == "\t":
+        return Unreadable("indented with a tab; YAML allows only spaces", offset)
+    line_before = source.rfind("\n", 0, max(source.rfind("\n", 0, offset), 0))
+    if (space := source.find("\xa0", line_before + 1, offset + 1)) >= 0:
+        return Unreadable(
+            "not valid YAML: a no-break space stands where a plain one belongs", space
+        )
+    # The parser quotes the text it met, which may be part of a Secret.
+    problem = re.sub(
+        r"(?:, but (?:found|got))? ['\"](?![^\w\s]['\"]|<[a-z ]+>').*", "", error.problem or ""
+    )
+    context = f" {error.context}" if error.context else ""
+    if error.context_mark and error.problem_mark:
+        lines_back = error.problem_mark.line - error.context_mark.line
+        if lines_back:
+            context += f" that starts {lines_back} line{'s' if lines_back > 1 else ''} earlier"
+    return Unreadable(f"not valid YAML: {problem}{context}", offset)

@@ -1,0 +1,146 @@
+"""Builds one document's value from parser events, in a loop and within limits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from k8slint.core.values import KeyPath, as_written
+from k8slint.inputs.syntax.scalars import resolve, resolve_tagged
+from k8slint.inputs.syntax.yaml_events import consume
+from k8slint.inputs.system.limits import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP, Unreadable
+
+MERGE = object()
+_NO_KEY = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    value: Any
+    repeated_keys: tuple[KeyPath, ...] = ()
+    # Where a second document starts. kubectl reads only the first one between two `---` lines.
+    dropped_at: int | None = None
+
+
+def parse_yaml(source: str) -> Parsed:
+    return consume(source, _build)
+
+
+def scalar_of(event: Any) -> Any:
+    if event.ctag is not None:
+        return resolve_tagged(event.value, event.tag)
+    return event.value if event.style else resolve(event.value)
+
+
+def key_of(value: Any, event: Any) -> Any:
+    """A mapping key as the string that it is in JSON, or MERGE."""
+    if type(value) is str:
+        return MERGE if value == "<<" and not getattr(event, "style", None) else value
+    if value is None or type(value) in (dict, list):
+        raise Unreadable("a mapping key must be a string", event.start_mark.index)
+    return as_written(value)
+
+
+def _build(events: Iterator[Any]) -> Parsed:
+    from ruamel.yaml import events as kinds
+
+    scalar, alias = kinds.ScalarEvent, kinds.AliasEvent
+    mapping_start, sequence_start = kinds.MappingStartEvent, kinds.SequenceStartEvent
+    mapping_end, sequence_end = kinds.MappingEndEvent, kinds.SequenceEndEvent
+
+    top: list[Any] = []
+    container: Any = top
+    key: Any = _NO_KEY
+    parents: list[tuple[Any, Any, Any]] = []
+    anchors: dict[str, Any] = {}
+    merged: set[tuple[int, str]] = set()
+    repeated: list[KeyPath] = []
+    alias_budget = MAX_ALIASED_VALUES
+
+    for event in events:
+        kind = type(event)
+        if kind is scalar:
+            value = scalar_of(event)
+            if event.anchor:
+                anchors[event.anchor] = value
+        elif kind is mapping_start or kind is sequence_start:
+            if len(parents) >= MAX_DEPTH:
+                raise Unreadable(TOO_DEEP, event.start_mark.index)
+            parents.append((container, key, event))
+            container, key = {} if kind is mapping_start else [], _NO_KEY
+            continue
+        elif kind is mapping_end or kind is sequence_end:
+            value = container
+            container, key, event = parents.pop()
+            if event.anchor:
+                anchors[event.anchor] = value
+        elif kind is alias:
+            offset = event.start_mark.index
+            if event.anchor not in anchors:
+                raise Unreadable("an alias names no earlier anchor in its document", offset)
+            value = anchors[event.anchor]
+            alias_budget = _charge(value, alias_budget, len(parents), offset)
+        elif kind is kinds.DocumentEndEvent:
+            return Parsed(top[0], tuple(repeated), _next_document(events, event.end_mark.index))
+        else:
+            continue
+
+        if type(container) is list:
+            container.append(value)
+        elif key is _NO_KEY:
+            key = key_of(value, event)
+        else:
+            if key is MERGE:
+                merged.update((id(container), name) for name in _merge(container, value, event))
+            else:
+                if key in container:
+                    if (id(container), key) in merged:
+                        merged.remove((id(container), key))
+                    else:
+                        repeated.append((*_path(parents), key))
+                container[key] = value
+            key = _NO_KEY
+    return Parsed(None)
+
+
+def _merge(container: dict[str, Any], value: Any, event: Any) -> set[str]:
+    """As in kubectl, and against the YAML rule, merged keys overwrite those written before them."""
+    sources = value if type(value) is list else [value]
+    if any(type(source) is not dict for source in sources):
+        raise Unreadable("`<<` takes a mapping or a list of mappings", event.start_mark.index)
+    for source in reversed(sources):
+        container.update(source)
+    return {name for source in sources for name in source}
+
+
+def _path(parents: list[tuple[Any, Any, Any]]) -> KeyPath:
+    steps = (len(parent) if type(parent) is list else key for parent, key, _ in parents[1:])
+    return tuple(step for step in steps if isinstance(step, (str, int)))
+
+
+def _charge(value: Any, budget: int, depth: int, offset: int) -> int:
+    """Count what an alias stands for. It is shared, not copied, but whatever walks it pays."""
+    level = [value]
+    while level:
+        budget -= len(level)
+        depth += 1
+        if budget < 0:
+            raise Unreadable(f"aliases expand to more than {MAX_ALIASED_VALUES:,} values", offset)
+        if depth > MAX_DEPTH + 1:
+            raise Unreadable(TOO_DEEP, offset)
+        level = [
+            child
+            for item in level
+            if type(item) in (dict, list)
+            for child in (item.values() if type(item) is dict else item)
+        ]
+    return budget
+
+
+def _next_document(events: Iterator[Any], end: int) -> int | None:
+    from ruamel.yaml import events as kinds
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        return None if type(next(events)) is kinds.StreamEndEvent else end
+    except YAMLError:
+        return end

@@ -1,0 +1,42 @@
+"""Runs renders side by side, with a progress bar for a terminal."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from k8slint.core.settings import Settings
+from k8slint.inputs.syntax.yaml_events import import_parsers
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def jobs_of(settings: Settings) -> int:
+    if settings.jobs:
+        return settings.jobs
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+def in_parallel(
+    work: Callable[[T], R], items: Sequence[T], settings: Settings, doing: str
+) -> list[R]:
+    """Results in the order of the items. Threads suffice, as the time goes to other programs."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    import_parsers()
+    pool = ThreadPoolExecutor(jobs_of(settings))
+    try:
+        results = pool.map(work, items)
+        if not settings.progress:
+            return list(results)
+        from tqdm import tqdm
+
+        # Left to measure it, tqdm shows nothing on a terminal that states no size.
+        columns, rows = shutil.get_terminal_size()
+        return list(tqdm(results, doing, len(items), leave=False, ncols=columns - 1, nrows=rows))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,29 @@
+"""`drain` as one page that needs nothing beside it."""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from string import Template
+
+from k8slint.core.drain import DrainResult
+from k8slint.reports.drain.json import document
+
+
+def render(result: DrainResult) -> str:
+    data = document(result)
+    for fields, node in zip(data["nodes"], result.nodes, strict=True):
+        fields["pods"] = [
+            [pod.name, str(pod.workload), pod.verdict, pod.is_refused, pod.why] for pod in node.pods
+        ]
+    assets = files(__package__) / "page"
+    page, style, script = (
+        (assets / f"drain.{ending}").read_text(encoding="utf-8") for ending in ("html", "css", "js")
+    )
+    return Template(page).substitute(
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        # With no `<` in it, nothing from a manifest can end the element that holds it.
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+    )
