@@ -153,5 +153,6 @@ def test_lint_returns_typed_results_and_prints_nothing(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-def test_every_public_name_exists():
+def test_the_api_is_small_and_every_name_exists():
+    assert len(api.__all__) == 26
     assert [name for name in api.__all__ if not hasattr(api, name)] == []

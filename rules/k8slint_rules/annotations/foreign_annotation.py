@@ -1,6 +1,9 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, is_placeholder, keys, protection_of, rule
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.scale_down import protection_of
+from k8slint.core.values import is_placeholder
+from k8slint.model import keys
 
 _OWN = {
     "cluster-autoscaler": f'{keys.SAFE_TO_EVICT}: "false"',

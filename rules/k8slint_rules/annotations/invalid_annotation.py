@@ -1,21 +1,10 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Edit,
-    Finding,
-    Fix,
-    Mark,
-    Place,
-    Severity,
-    as_written,
-    closest,
-    is_placeholder,
-    keys,
-    listed,
-    marks,
-    rule,
-)
+from k8slint import Cluster, Edit, Finding, Fix, Place, Severity, rule
+from k8slint.controllers.node_autoscalers.annotations import Mark, marks
+from k8slint.core.values import as_written, is_placeholder
+from k8slint.core.wording import closest, listed
+from k8slint.model import keys
 
 _SYNONYMS = {
     **dict.fromkeys(("yes", "y", "on", "1", "enabled"), "true"),

@@ -1,21 +1,10 @@
 from collections.abc import Iterator, Sequence
 
-from k8slint import (
-    Cluster,
-    Edit,
-    Finding,
-    Fix,
-    Mark,
-    Place,
-    Severity,
-    as_written,
-    dotted,
-    keys,
-    marks,
-    queue_label_at,
-    queuing_of,
-    rule,
-)
+from k8slint import Cluster, Edit, Finding, Fix, Place, Severity, rule
+from k8slint.controllers.node_autoscalers.annotations import Mark, marks
+from k8slint.core.values import as_written, dotted
+from k8slint.model import keys
+from k8slint.model.queues import queue_label_at, queuing_of
 
 _SECTIONS = ("annotations", "labels")
 _EQUIVALENTS = {

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Severity, marks, rule, version_problem
+from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
+from k8slint.controllers.node_autoscalers.annotations import marks, version_problem
 
 
 @rule("obsolete-annotation", Severity.WARNING)

@@ -1,21 +1,9 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Blockage,
-    Budget,
-    Cluster,
-    Edit,
-    Finding,
-    Fix,
-    Related,
-    Severity,
-    arithmetic_of,
-    blockage,
-    can_count_replicas,
-    cure_of,
-    plural,
-    rule,
-)
+from k8slint import Budget, Cluster, Edit, Finding, Fix, Related, Severity, rule
+from k8slint.controllers.budgets.advice import arithmetic_of, can_count_replicas, cure_of
+from k8slint.controllers.budgets.disruption import Blockage, blockage
+from k8slint.core.wording import plural
 
 _WHEN = {
     "always": "never allows an eviction",

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Budget, Cluster, Finding, Pod, Related, Severity, listed, rule
+from k8slint import Budget, Cluster, Finding, Pod, Related, Severity, rule
+from k8slint.core.wording import listed
 
 
 @rule("pdb-overlap", Severity.ERROR)

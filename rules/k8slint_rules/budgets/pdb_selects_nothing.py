@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, idle_budgets, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.model.idle_budgets import idle_budgets
 
 
 @rule("pdb-selects-nothing", Severity.WARNING)

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Pod, Related, Severity, rule, unscalable_pods
+from k8slint import Cluster, Finding, Pod, Related, Severity, rule
+from k8slint.controllers.budgets.disruption import unscalable_pods
 
 
 @rule("pdb-unscalable-owner", Severity.ERROR, silences=["pdb-blocks-eviction"])

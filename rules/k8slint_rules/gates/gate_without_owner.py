@@ -1,15 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Severity,
-    gate_meant,
-    gates_of,
-    is_placeholder,
-    is_removed_by_something,
-    rule,
-)
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.scheduler.scheduling import gate_meant, gates_of, is_removed_by_something
+from k8slint.core.values import is_placeholder
 
 
 @rule("gate-without-owner", Severity.NOTE)

@@ -1,17 +1,13 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Severity,
-    gates_of,
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import (
     gets_stand_ins,
-    is_injected,
-    listed,
     miscounts_gated_pods,
-    queuing_of,
-    rule,
 )
+from k8slint.controllers.scheduler.scheduling import gates_of, is_injected
+from k8slint.core.wording import listed
+from k8slint.model.queues import queuing_of
 
 
 @rule("gated-workload", Severity.WARNING)

@@ -1,18 +1,9 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    DeadEnd,
-    Finding,
-    Place,
-    Queuing,
-    Related,
-    Severity,
-    dead_end,
-    listed,
-    queuing_of,
-    rule,
-)
+from k8slint import Cluster, Finding, Place, Related, Severity, rule
+from k8slint.controllers.kueue import DeadEnd, dead_end
+from k8slint.core.wording import listed
+from k8slint.model.queues import Queuing, queuing_of
 
 
 @rule("queue-missing", Severity.WARNING)

@@ -1,18 +1,10 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Related,
-    Severity,
-    cluster_queue_of,
-    containers_of,
-    lacks_quota,
-    listed,
-    queuing_of,
-    requests_of,
-    rule,
-)
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.controllers.kueue import cluster_queue_of, lacks_quota
+from k8slint.core.wording import listed
+from k8slint.model.queues import queuing_of
+from k8slint.model.resources import containers_of, requests_of
 
 
 @rule("queue-resource-uncovered", Severity.WARNING)

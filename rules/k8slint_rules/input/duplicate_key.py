@@ -2,7 +2,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from k8slint import Cluster, Finding, Related, Severity, dotted, is_read, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.core.values import dotted
+from k8slint.model.reading import is_read
 
 
 @rule("duplicate-key", Severity.WARNING)

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Severity, dotted, rejections, rule
+from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
+from k8slint.controllers.admission.validation import rejections
+from k8slint.core.values import dotted
 
 
 @rule("invalid-field", Severity.ERROR)

@@ -1,16 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Place,
-    Related,
-    Scaler,
-    Severity,
-    listed,
-    rule,
-    scalers_sharing_a_target,
-)
+from k8slint import Cluster, Finding, Place, Related, Scaler, Severity, rule
+from k8slint.core.wording import listed
+from k8slint.model.scale_targets import scalers_sharing_a_target
 
 _OWNERSHIP = "validations.keda.sh/hpa-ownership"
 _TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"

@@ -1,22 +1,11 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    INJECTED,
-    Cluster,
-    Finding,
-    Place,
-    Pod,
-    Related,
-    ResourceMetric,
-    Scaler,
-    Severity,
-    containers_of,
-    is_placeholder,
-    is_set_by_vpa,
-    listed,
-    pod_level_requests,
-    rule,
-)
+from k8slint import Cluster, Finding, Place, Pod, Related, Scaler, Severity, rule
+from k8slint.core.values import is_placeholder
+from k8slint.core.wording import listed
+from k8slint.model.pods import INJECTED
+from k8slint.model.resources import containers_of, is_set_by_vpa, pod_level_requests
+from k8slint.model.scalers import ResourceMetric
 
 
 @rule("hpa-missing-requests", Severity.ERROR)

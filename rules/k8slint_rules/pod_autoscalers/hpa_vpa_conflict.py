@@ -1,16 +1,9 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Related,
-    Scaler,
-    Severity,
-    listed,
-    rule,
-    scalers_sharing_a_target,
-    text,
-)
+from k8slint import Cluster, Finding, Related, Scaler, Severity, rule
+from k8slint.core.values import text
+from k8slint.core.wording import listed
+from k8slint.model.scale_targets import scalers_sharing_a_target
 
 
 @rule("hpa-vpa-conflict", Severity.WARNING)

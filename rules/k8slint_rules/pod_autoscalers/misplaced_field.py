@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Place, Scaler, Severity, dotted, each, rule
+from k8slint import Cluster, Finding, Place, Scaler, Severity, rule
+from k8slint.core.values import dotted
+from k8slint.model.kinds import each
 
 _KEDA_COUNTS = {
     name: f"move it to `spec.{name}`"

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Related, Severity, replicas_are_ignored, rule
+from k8slint import Cluster, Edit, Finding, Fix, Related, Severity, rule
+from k8slint.model.gitops import replicas_are_ignored
 
 
 @rule("replicas-with-autoscaler", Severity.WARNING)

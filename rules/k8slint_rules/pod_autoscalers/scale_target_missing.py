@@ -1,18 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Edit,
-    Finding,
-    Fix,
-    MissingTarget,
-    Place,
-    Related,
-    Severity,
-    listed,
-    missing_targets,
-    rule,
-)
+from k8slint import Cluster, Edit, Finding, Fix, Place, Related, Severity, rule
+from k8slint.core.wording import listed
+from k8slint.model.scale_targets import MissingTarget, missing_targets
 
 
 @rule("scale-target-missing", Severity.ERROR)

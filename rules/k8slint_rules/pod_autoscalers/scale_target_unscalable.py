@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, rule, unscalable_targets
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.model.scale_targets import unscalable_targets
 
 
 @rule("scale-target-unscalable", Severity.ERROR)

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Scaler, Severity, dotted, rule, scaler_rejections
+from k8slint import Cluster, Finding, Scaler, Severity, rule
+from k8slint.controllers.admission.scalers import scaler_rejections
+from k8slint.core.values import dotted
 
 
 @rule("scaling-bounds", Severity.ERROR, silences=["invalid-field"])

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, integer, plural, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.core.values import integer
+from k8slint.core.wording import plural
 
 
 @rule("vpa-single-replica", Severity.NOTE)

@@ -1,4 +1,6 @@
-from k8slint import Edit, Fix, Obstacle, keys
+from k8slint import Edit, Fix
+from k8slint.controllers.node_autoscalers.obstacles import Obstacle
+from k8slint.model import keys
 
 
 def annotate(obstacle: Obstacle, risk: str) -> Fix | None:

@@ -1,4 +1,7 @@
-from k8slint import Cluster, Pod, Reason, obstacles_of, system_pod_timeout
+from k8slint import Cluster, Pod
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import system_pod_timeout
+from k8slint.controllers.node_autoscalers.obstacles import Reason
+from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
 
 
 def its_nodes(pod: Pod) -> str:

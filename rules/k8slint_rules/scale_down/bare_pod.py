@@ -1,16 +1,10 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Reason,
-    Severity,
-    karpenter_evicts,
-    keys,
-    obstacles,
-    obstacles_of,
-    rule,
-)
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.karpenter import evicts as karpenter_evicts
+from k8slint.controllers.node_autoscalers.obstacles import Reason
+from k8slint.controllers.node_autoscalers.scale_down import obstacles, obstacles_of
+from k8slint.model import keys
 from k8slint_rules.scale_down._fixes import annotate
 
 

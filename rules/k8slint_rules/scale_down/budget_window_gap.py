@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, budget_gap, listed, node_pools, rule
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.consolidation import budget_gap, node_pools
+from k8slint.core.wording import listed
 
 
 @rule("budget-window-gap", Severity.NOTE)

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, brakes, node_pools, rule
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.consolidation import brakes, node_pools
 
 
 @rule("consolidation-disabled", Severity.WARNING)

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.obstacles import Reason
+from k8slint.controllers.node_autoscalers.scale_down import obstacles
 from k8slint_rules.scale_down._fixes import annotate
 from k8slint_rules.scale_down._wording import its_nodes, node_stays
 

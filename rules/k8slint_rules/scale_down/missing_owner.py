@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, broken_references, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.model.orphans import broken_references
 
 _PROBLEMS = {
     "absent": ("does not exist", "remove the reference, or create the owner"),

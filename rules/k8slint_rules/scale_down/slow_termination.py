@@ -1,16 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Pod,
-    Related,
-    Severity,
-    grace_limit,
-    integer,
-    protection_of,
-    rule,
-)
+from k8slint import Cluster, Finding, Pod, Related, Severity, rule
+from k8slint.controllers.node_autoscalers.scale_down import grace_limit, protection_of
+from k8slint.core.values import integer
 
 
 @rule("slow-termination", Severity.NOTE)

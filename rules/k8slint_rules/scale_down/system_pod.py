@@ -1,6 +1,9 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Reason, Severity, obstacles, rule, system_pod_timeout
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import system_pod_timeout
+from k8slint.controllers.node_autoscalers.obstacles import Reason
+from k8slint.controllers.node_autoscalers.scale_down import obstacles
 from k8slint_rules.scale_down._wording import its_nodes, node_stays
 
 

@@ -1,18 +1,10 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Pod,
-    Related,
-    Severity,
-    Taint,
-    drain_taints,
-    karpenter_evicts,
-    keys,
-    rule,
-    tolerations_of,
-)
+from k8slint import Cluster, Finding, Pod, Related, Severity, rule
+from k8slint.controllers.node_autoscalers.karpenter import evicts as karpenter_evicts
+from k8slint.controllers.node_autoscalers.scale_down import drain_taints
+from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
+from k8slint.model import keys
 
 
 @rule("tolerates-drain-taint", Severity.WARNING)

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, is_expendable, priority_of, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import is_expendable
+from k8slint.controllers.scheduler.scheduling import priority_of
 
 
 @rule("expendable-priority", Severity.WARNING)

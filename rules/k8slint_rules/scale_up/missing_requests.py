@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Pod, Severity, containers_of, is_set_by_vpa, requests_of, rule
+from k8slint import Cluster, Finding, Pod, Severity, rule
+from k8slint.model.resources import containers_of, is_set_by_vpa, requests_of
 
 
 @rule("missing-requests", Severity.NOTE)

@@ -1,15 +1,9 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Related,
-    Severity,
-    karpenter_refusal,
-    opts_out_of_karpenter,
-    pool_mismatches,
-    rule,
-)
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.controllers.scheduler.provisioning import mismatches as pool_mismatches
+from k8slint.controllers.scheduler.provisioning import opts_out as opts_out_of_karpenter
+from k8slint.controllers.scheduler.provisioning import refusal as karpenter_refusal
 
 
 @rule("no-matching-nodepool", Severity.WARNING)

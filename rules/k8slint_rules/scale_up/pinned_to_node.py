@@ -1,6 +1,9 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Severity, is_placeholder, listed, node_pin, rule
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.scheduler.scheduling import node_pin
+from k8slint.core.values import is_placeholder
+from k8slint.core.wording import listed
 
 
 @rule("pinned-to-node", Severity.WARNING)

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Object, Related, Severity, quantity, rule, text
+from k8slint import Cluster, Finding, Object, Related, Severity, rule
+from k8slint.core.units import quantity
+from k8slint.core.values import text
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 

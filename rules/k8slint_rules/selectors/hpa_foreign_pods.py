@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, listed, rule, shared_metrics
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.core.wording import listed
+from k8slint.model.overlaps import shared_metrics
 
 
 @rule("hpa-foreign-pods", Severity.WARNING, silences=["selector-overlap"])

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Related, Severity, listed, missed_requirements, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.controllers.admission.validation import missed_requirements
+from k8slint.core.wording import listed
 
 
 @rule("selector-mismatch", Severity.ERROR, silences=["invalid-field"])

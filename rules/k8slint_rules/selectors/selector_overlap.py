@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Overlap, Related, Severity, overlaps, plural, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.core.wording import plural
+from k8slint.model.overlaps import Overlap, overlaps
 
 
 @rule("selector-overlap", Severity.WARNING)
