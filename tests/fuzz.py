@@ -11,14 +11,14 @@ FOUND = [b"a: |\n \n    b: <<,|-\n\tc\n"]
 
 def check(content):
     """Any bytes give objects or problems, and positions for all that was read."""
-    from k8slint.core.documents import SourceFile
+    from k8slint.core.objects import File
     from k8slint.inputs.syntax.comments import comments_in
     from k8slint.inputs.syntax.documents import decode
     from k8slint.inputs.syntax.locations import locate
     from k8slint.inputs.syntax.manifests import read_text
     from styles import paths_in
 
-    file = SourceFile("fuzz.yaml", decode(content))
+    file = File("fuzz.yaml", decode(content))
     manifest = read_text(file, {("", "Pod")}, named=True)
     last_line = file.text.count("\n") + 1
     assert all(1 <= error.line <= last_line for error in manifest.errors)

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from k8slint.cli.main import main as k8slint
-from k8slint.cli.output import complain
+from k8slint.cli.output import print_errors
 from k8slint.core.results import Problem
 
 
@@ -26,7 +26,7 @@ def main() -> int:
         try:
             status = k8slint(_arguments(reports))
         except ValueError as error:
-            complain(
+            print_errors(
                 Problem(None, None, f"an input of the Action cannot be split into words: {error}")
             )
             status = 2

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from k8slint.cli.main import COMMANDS
 from k8slint.cli.options import Parser, add_input_options, checked, config_of, one_of, settings_from
-from k8slint.cli.output import complain, deliver, notify, wants_colour
+from k8slint.cli.output import print_errors, print_notices, wants_colour, write_report
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.results import Format, Result, Summary, UsageError
 from k8slint.core.settings import Settings
@@ -48,13 +48,13 @@ def main(arguments: Sequence[str]) -> int:
         # A program that reads the report must not be left with none, or with an old one.
         failed = Result((), error.problems, (), Summary(0, 0, 0, 0, {}, "", ()), (), 2)
         known = {each.name: each for each in FORMATS if each.name not in ("text", "concise")}
-        complain(*error.problems)
-        _deliver(failed, [report for report in reports if report[0] in known], known)
+        print_errors(*error.problems)
+        _write_reports(failed, [report for report in reports if report[0] in known], known)
         return 2
-    complain(*result.errors)
-    _deliver(result, reports[options.diff :], registry.formats)
+    print_errors(*result.errors)
+    _write_reports(result, reports[options.diff :], registry.formats)
     if options.format in ("concise", "github") and not options.diff:
-        notify(summary_lines(result))
+        print_notices(summary_lines(result))
     return result.exit_status
 
 
@@ -89,7 +89,9 @@ def _check_usage(parser: Parser, options: argparse.Namespace, reports: list[Repo
         parser.error("two reports would go to the same file")
 
 
-def _deliver(result: Result, reports: Sequence[Report], formats: Mapping[str, Format]) -> None:
+def _write_reports(
+    result: Result, reports: Sequence[Report], formats: Mapping[str, Format]
+) -> None:
     for name, path in reports:
         if name in ("text", "concise") and path is None and wants_colour(sys.stdout):
             from k8slint.reports import concise, text
@@ -100,19 +102,19 @@ def _deliver(result: Result, reports: Sequence[Report], formats: Mapping[str, Fo
                 report = "" + formats[name].render(result)
             except Exception as error:
                 raise UsageError(f"format '{name}' crashed: {describe(error)}") from error
-        deliver(report, path)
+        write_report(report, path)
 
 
 def _list_targets(settings: Settings, registry: Registry, name: str, path: str | None) -> int:
     from k8slint.reports.targets import render_json, render_text
 
     found = read_inputs(settings, registry.kinds)
-    complain(*found.errors)
+    print_errors(*found.errors)
     if name == "json":
-        deliver(render_json(found.targets, found.skipped, found.errors), path)
+        write_report(render_json(found.targets, found.skipped, found.errors), path)
     else:
-        deliver(render_text(found.targets, found.skipped), path)
-        notify(found.notices)
+        write_report(render_text(found.targets, found.skipped), path)
+        print_notices(found.notices)
     return 2 if found.errors else 0
 
 

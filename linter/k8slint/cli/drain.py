@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from k8slint.cli.options import Parser, add_input_options, config_of, one_of, settings_from
-from k8slint.cli.output import complain, deliver, wants_colour
+from k8slint.cli.output import print_errors, wants_colour, write_report
 from k8slint.engine.config.setup import configured
 from k8slint.engine.drain import drain
 from k8slint.engine.plugins.registry import load_plugins
@@ -26,14 +26,14 @@ def main(arguments: Sequence[str]) -> int:
     if not (settings.paths or settings.cluster or settings.configuration):
         parser.error("name manifests or a cluster dump, or use --cluster")
     result = drain(settings, load_plugins(settings))
-    complain(*result.errors)
+    print_errors(*result.errors)
     if options.format == "text":
-        deliver(
+        write_report(
             drain_text.render(result, not options.output and wants_colour(sys.stdout)),
             options.output,
         )
     else:
-        deliver(_FORMATS[options.format](result), options.output)
+        write_report(_FORMATS[options.format](result), options.output)
     return 2 if result.errors else 0
 
 

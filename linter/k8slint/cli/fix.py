@@ -6,8 +6,8 @@ import re
 import sys
 from collections.abc import Iterator
 
-from k8slint.cli.output import deliver, notify, wants_colour
-from k8slint.core.documents import SourceFile
+from k8slint.cli.output import print_notices, wants_colour, write_report
+from k8slint.core.objects import File
 from k8slint.core.results import Result
 from k8slint.core.settings import Settings
 from k8slint.engine.fixes.fixing import Fixer
@@ -28,10 +28,10 @@ def fix_and_check(settings: Settings, registry: Registry, options: argparse.Name
         if sys.stdout.isatty() and not options.output:
             paint = Painter(wants_colour(sys.stdout))
             lines = [paint(_STYLES.get(line[0], "dim"), line.rstrip()) + "\n" for line in lines]
-        deliver("".join(lines), options.output)
-        notify(list(fix_lines(result.fixes, "Would fix")) or ["Nothing to fix."])
+        write_report("".join(lines), options.output)
+        print_notices(list(fix_lines(result.fixes, "Would fix")) or ["Nothing to fix."])
     elif options.format != "text":
-        notify(fix_lines(result.fixes))
+        print_notices(fix_lines(result.fixes))
     return result
 
 
@@ -39,7 +39,7 @@ def _diff(path: str, fixer: Fixer) -> Iterator[str]:
     old, new = decode(fixer.before[path]), decode(fixer.after[path])
     secret = {
         number
-        for span in documents_in(SourceFile(path, old))
+        for span in documents_in(File(path, old))
         if holds_secret(span)
         for number in range(old.count("\n", 0, span.start), old.count("\n", 0, span.end - 1) + 1)
     }
@@ -53,4 +53,4 @@ def _diff(path: str, fixer: Fixer) -> Iterator[str]:
             for line in difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", n=context):
                 yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
             return
-    notify([f"The edits to {path} are not shown, as they are too close to a Secret."])
+    print_notices([f"The edits to {path} are not shown, as they are too close to a Secret."])

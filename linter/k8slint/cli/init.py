@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from k8slint.cli.options import Parser
-from k8slint.cli.output import notify
+from k8slint.cli.output import print_notices
 from k8slint.core.results import UsageError
 from k8slint.core.settings import CONFIG_NAMES, Settings
 from k8slint.engine.config.setup import configured
@@ -29,5 +29,5 @@ def main(arguments: Sequence[str]) -> int:
         write_atomically(path, content.encode(errors="backslashreplace"))
     except OSError as error:
         raise UsageError(f"cannot be written: {error.strerror}", path) from None
-    notify([f"Wrote {path}: {found}.", "Read it, and then run `k8slint`."])
+    print_notices([f"Wrote {path}: {found}.", "Read it, and then run `k8slint`."])
     return 0

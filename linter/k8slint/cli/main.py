@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from k8slint.cli.output import complain
+from k8slint.cli.output import print_errors
 from k8slint.core.results import Problem, UsageError
 from k8slint.core.wording import closest
 
@@ -40,7 +40,7 @@ def run() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _PIPE_CLOSED
     except OSError as error:  # A full disk, say, or a working directory that is gone.
-        complain(Problem(error.filename, None, f"cannot go on: {error.strerror}"))
+        print_errors(Problem(error.filename, None, f"cannot go on: {error.strerror}"))
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 2
     # Python collects once more on its way out, which takes seconds after a large dump.
@@ -53,17 +53,17 @@ def main(arguments: Sequence[str]) -> int:
         command, rest = _command_of(arguments)
         status: int = import_module(f"k8slint.cli.{command}").main(rest)
     except UsageError as error:
-        complain(*error.problems)
+        print_errors(*error.problems)
         return 2
     except MemoryError:
-        complain(Problem(None, None, "out of memory; check a smaller part at a time"))
+        print_errors(Problem(None, None, "out of memory; check a smaller part at a time"))
         return 2
     except Exception as error:
         # A traceback would end with status 1, which means findings.
         if isinstance(error, OSError) or os.environ.get("K8SLINT_DEBUG"):
             raise
         message = f"k8slint failed, by its own fault: {error!r}; K8SLINT_DEBUG=1 shows where"
-        complain(Problem(None, None, message))
+        print_errors(Problem(None, None, message))
         return 2
     return status
 

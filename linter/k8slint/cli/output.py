@@ -17,19 +17,19 @@ def wants_colour(stream: TextIO) -> bool:
     )
 
 
-def complain(*problems: Problem) -> None:
+def print_errors(*problems: Problem) -> None:
     paint = Painter(wants_colour(sys.stderr))
     for problem in problems:
         print(f"{paint('error', 'error:')} {printable(str(problem))}", file=sys.stderr)
 
 
-def notify(lines: Iterable[str]) -> None:
+def print_notices(lines: Iterable[str]) -> None:
     sys.stdout.flush()
     for line in lines:
         print(printable(line), file=sys.stderr)
 
 
-def deliver(report: str, path: str | None) -> None:
+def write_report(report: str, path: str | None) -> None:
     """Write a report to a file, or to standard output if there is none."""
     if path in (None, "-"):
         sys.stdout.write(report)

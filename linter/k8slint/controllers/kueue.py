@@ -8,7 +8,7 @@ from k8slint.core.units import quantity
 from k8slint.core.values import is_placeholder, sequence, text
 from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 from k8slint.model.queues import CLUSTER_QUEUE, KUEUE, LOCAL_QUEUE, Queuing
 from k8slint.model.selectors import from_label_selector
 
@@ -16,7 +16,7 @@ _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
 @dataclass(frozen=True, slots=True)
-class DeadEnd:
+class QueueFault:
     why: str
     cure: str
     # The queue's field that is at fault. None: it is the workload's label.
@@ -34,7 +34,7 @@ def cluster_queue_of(cluster: Cluster, queuing: Queuing) -> Object | None:
     )
 
 
-def dead_end(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
+def queue_fault(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
     if queuing.is_admitted:
         return None
     if (local := queuing.local_queue) is None:
@@ -44,22 +44,26 @@ def dead_end(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
     if (queue := cluster_queue_of(cluster, queuing)) is None:
         return _absent(cluster, local.at("spec", "clusterQueue"), "ClusterQueue")
     absent = (_absent(cluster, place, kind) for place, kind in _references(cluster, queue))
-    return _stopped(queue) or _barred(cluster, queue, queuing) or next(filter(None, absent), None)
+    return (
+        _stopped(queue)
+        or _namespace_not_admitted(cluster, queue, queuing)
+        or next(filter(None, absent), None)
+    )
 
 
 def lacks_quota(queue: Object, resource: str) -> bool:
     """Whether a ClusterQueue does not cover a resource, or has none and nobody to borrow from."""
     if type(queue.spec.get("resourceGroups")) not in (list, type(None)):
         return False
-    for group in each(queue.at("spec", "resourceGroups")):
+    for group in mappings_in(queue.at("spec", "resourceGroups")):
         covered = sequence(written := group.value.get("coveredResources"))
         if any(map(is_placeholder, (resource, written, *covered))):
             return False
         if resource in covered:
             quotas = [
                 quantity(quota.value.get("nominalQuota"))
-                for flavor in each(group.at("flavors"))
-                for quota in each(flavor.at("resources"))
+                for flavor in mappings_in(group.at("flavors"))
+                for quota in mappings_in(flavor.at("resources"))
                 if quota.value.get("name") == resource
             ]
             can_borrow = queue.spec.get("cohortName") or queue.spec.get("cohort")
@@ -67,7 +71,7 @@ def lacks_quota(queue: Object, resource: str) -> bool:
     return True
 
 
-def _no_local_queue(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
+def _no_local_queue(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
     catalog, name, origin = cluster.catalog, queuing.queue_name, queuing.place.subject
     queues = catalog.all(LOCAL_QUEUE)
     if is_placeholder(name) or any(is_placeholder(queue.name) for queue in queues):
@@ -75,37 +79,37 @@ def _no_local_queue(cluster: Cluster, queuing: Queuing) -> DeadEnd | None:
     if elsewhere := sorted(catalog.named(LOCAL_QUEUE, name), key=str):
         why = f"the LocalQueue `{name}` is in `{elsewhere[0].namespace}`"
         cure = f"create one in `{origin.namespace}`; a queue serves only its own namespace"
-        return DeadEnd(why, cure, near_miss=elsewhere[0].at("metadata", "namespace"))
+        return QueueFault(why, cure, near_miss=elsewhere[0].at("metadata", "namespace"))
     near = {queue.name: queue for queue in catalog.nearest(origin, queues, lambda queue: queue)}
     # A LocalQueue often has its ClusterQueue's name, and may be kept somewhere else.
     if queues and cluster.is_whole and (same_name := catalog.named(CLUSTER_QUEUE, name)):
         cure = "name a LocalQueue that leads to it"
-        return DeadEnd(
+        return QueueFault(
             f"`{name}` is a ClusterQueue", cure, near_miss=same_name[0].at("metadata", "name")
         )
     if likely := closest(name, near, cutoff=0.8):
-        return DeadEnd(
+        return QueueFault(
             f"no LocalQueue is named `{name}`",
             f"write `{likely}`",
             near_miss=near[likely].at("metadata", "name"),
         )
     if queues and cluster.is_whole:
-        return DeadEnd(f"no LocalQueue is named `{name}`", "create it, or name one that exists")
+        return QueueFault(f"no LocalQueue is named `{name}`", "create it, or name one that exists")
     return None
 
 
-def _stopped(queue: Object) -> DeadEnd | None:
+def _stopped(queue: Object) -> QueueFault | None:
     policy = queue.at("spec", "stopPolicy")
     if policy.value not in ("Hold", "HoldAndDrain"):
         return None
-    return DeadEnd(f"{queue} is on hold", "remove its `stopPolicy`", policy)
+    return QueueFault(f"{queue} is on hold", "remove its `stopPolicy`", policy)
 
 
-def _barred(cluster: Cluster, queue: Object, queuing: Queuing) -> DeadEnd | None:
+def _namespace_not_admitted(cluster: Cluster, queue: Object, queuing: Queuing) -> QueueFault | None:
     place, origin = queue.at("spec", "namespaceSelector"), queuing.place.subject
     if place.value is None:
         why = f"{queue} has no `namespaceSelector`, so it admits from no namespace"
-        return DeadEnd(why, "add `namespaceSelector: {}` to admit from all", place)
+        return QueueFault(why, "add `namespaceSelector: {}` to admit from all", place)
     selector = from_label_selector(place.value)
     if selector is None or origin.namespace is None:
         return None
@@ -115,12 +119,12 @@ def _barred(cluster: Cluster, queue: Object, queuing: Queuing) -> DeadEnd | None
     if not is_known or selector.matches(labels) is not False:
         return None
     why = f"{queue} does not admit from `{origin.namespace}`"
-    return DeadEnd(why, "widen its `namespaceSelector`, or label the namespace", place)
+    return QueueFault(why, "widen its `namespaceSelector`, or label the namespace", place)
 
 
 def _references(cluster: Cluster, queue: Object) -> Iterator[tuple[Place, str]]:
-    for group in each(queue.at("spec", "resourceGroups")):
-        for name in (flavor.at("name") for flavor in each(group.at("flavors"))):
+    for group in mappings_in(queue.at("spec", "resourceGroups")):
+        for name in (flavor.at("name") for flavor in mappings_in(group.at("flavors"))):
             yield name, "ResourceFlavor"
             flavor = cluster.find(queue, KUEUE, "ResourceFlavor", text(name.value))
             if flavor and flavor.spec.get("topologyName"):
@@ -128,11 +132,11 @@ def _references(cluster: Cluster, queue: Object) -> Iterator[tuple[Place, str]]:
     # `v1beta1` has a plain list of names as well.
     for index, _ in enumerate(sequence(queue.spec.get("admissionChecks"))):
         yield queue.at("spec", "admissionChecks", index), "AdmissionCheck"
-    for check in each(queue.at("spec", "admissionChecksStrategy", "admissionChecks")):
+    for check in mappings_in(queue.at("spec", "admissionChecksStrategy", "admissionChecks")):
         yield check.at("name"), "AdmissionCheck"
 
 
-def _absent(cluster: Cluster, reference: Place, kind: str) -> DeadEnd | None:
+def _absent(cluster: Cluster, reference: Place, kind: str) -> QueueFault | None:
     """Only where the input holds others of that kind: these often live in another repository."""
     names = [obj.name for obj in cluster.objects(KUEUE, kind)]
     name = text(reference.value)
@@ -144,4 +148,4 @@ def _absent(cluster: Cluster, reference: Place, kind: str) -> DeadEnd | None:
     ):
         return None
     why = f"{reference.subject} names the {kind} `{name}`, which does not exist"
-    return DeadEnd(why, f"create that {kind}, or correct the name", reference)
+    return QueueFault(why, f"create that {kind}, or correct the name", reference)

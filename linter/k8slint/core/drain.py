@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from k8slint.core.results import Location, ObjectName, Problem, Skipped
+from k8slint.core.objects import Location
+from k8slint.core.results import Gap, ObjectName, Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +89,7 @@ class NodeVerdict:
 
 
 @dataclass(frozen=True, slots=True)
-class Culprit:
+class PinningWorkload:
     """A workload that pins nodes."""
 
     workload: ObjectName
@@ -105,8 +106,8 @@ class DrainResult:
     budgets: tuple[BudgetVerdict, ...]
     nodes: tuple[NodeVerdict, ...]
     # Whichever would free the most nodes comes first.
-    culprits: tuple[Culprit, ...]
+    ranking: tuple[PinningWorkload, ...]
     errors: tuple[Problem, ...]
-    skipped: tuple[Skipped, ...]
+    skipped: tuple[Gap, ...]
     autoscaler: str
     notices: tuple[str, ...]

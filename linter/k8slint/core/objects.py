@@ -1,18 +1,101 @@
-"""Kubernetes objects, and places inside them."""
+"""Kubernetes objects, the text that they were read from, and places in both."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from k8slint.core.documents import Document
 from k8slint.core.values import Fields, KeyPath, has_path, mapping, string_map, value_at
 
 GroupKind = tuple[str, str]
 
+STANDARD_INPUT = "<stdin>"
+
 
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """One line of text, and the part of it to underline."""
+
+    text: str
+    start: int
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """Lines and columns start at 1. The path is relative to the working directory."""
+
+    path: str
+    line: int
+    column: int
+    excerpt: Excerpt | None = None
+    # The template that a `# Source:` comment names, in output of `helm template`.
+    source: str | None = None
+    # The line as Helm or Kustomize printed it, where that differs from what is written.
+    rendered: str | None = None
+    values_key: "ValuesKey | None" = None
+    # False where only the file is known.
+    is_exact: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True, slots=True)
+class ValuesKey:
+    """The Helm value that decides a field."""
+
+    key: str
+    location: Location | None
+    # What set it, where that has no location: `--set`, say.
+    set_by: str = ""
+    # It only switches the field on.
+    is_condition: bool = False
+
+
+class Origin:
+    """Knows how rendered text came about, and so where its fields are really written."""
+
+    # Those of a chart, which the names of its objects may contain.
+    versions: Sequence[str] = ()
+    # Why `editable` may give nothing.
+    why_not_editable = "no manifest or patch writes that field as it comes out"
+
+    def prepare(self) -> None:
+        """Do the slow part of `locate` ahead of time. It may run on any thread."""
+
+    def locate(self, place: "Place") -> Location:
+        raise NotImplementedError
+
+    def editable(self, place: "Place") -> "Place | None":
+        """The same field in a plain manifest or patch, if editing that would change it."""
+        return None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class File:
+    path: str
+    text: str
+    # None for text that somebody wrote.
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Document:
+    """One YAML document or JSON value, as a span of its file."""
+
+    file: File
+    start: int
+    end: int
+    is_json: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.file.text[self.start : self.end]
 
 
 @dataclass(frozen=True, eq=False)

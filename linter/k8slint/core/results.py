@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from k8slint.core.findings import Rule, Severity
-from k8slint.core.objects import title
+from k8slint.core.objects import Location, title
 from k8slint.core.values import Fields
 
 
@@ -16,47 +16,6 @@ class ObjectName:
 
     def __str__(self) -> str:
         return title(self.kind, self.namespace, self.name)
-
-
-@dataclass(frozen=True, slots=True)
-class Excerpt:
-    """One line of text, and the part of it to underline."""
-
-    text: str
-    start: int
-    width: int
-
-
-@dataclass(frozen=True, slots=True)
-class Location:
-    """Lines and columns start at 1. The path is relative to the working directory."""
-
-    path: str
-    line: int
-    column: int
-    excerpt: Excerpt | None = None
-    # The template that a `# Source:` comment names, in output of `helm template`.
-    source: str | None = None
-    # The line as Helm or Kustomize printed it, where that differs from what is written.
-    rendered: str | None = None
-    values_key: "ValuesKey | None" = None
-    # False where only the file is known.
-    is_exact: bool = True
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.line}:{self.column}"
-
-
-@dataclass(frozen=True, slots=True)
-class ValuesKey:
-    """The Helm value that decides a field."""
-
-    key: str
-    location: Location | None
-    # What set it, where that has no location: `--set`, say.
-    set_by: str = ""
-    # It only switches the field on.
-    is_condition: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +74,7 @@ class UsageError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Skipped:
+class Gap:
     """Something that may hold manifests and was not checked."""
 
     path: str
@@ -143,7 +102,7 @@ class Summary:
 class Result:
     findings: tuple[Diagnostic, ...]
     errors: tuple[Problem, ...]
-    skipped: tuple[Skipped, ...]
+    skipped: tuple[Gap, ...]
     summary: Summary
     # The rules that ran.
     rules: tuple[Rule, ...]

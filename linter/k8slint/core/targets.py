@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from k8slint.core.documents import SourceFile
-from k8slint.core.objects import Object, Unread
+from k8slint.core.objects import File, Object, Unread
 from k8slint.core.settings import AutoscalerChoice
 
 
@@ -31,4 +30,4 @@ class Target:
     deployer: Object | None = None
     autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
     # The manifests, templates and patches behind it, in which comments may stand.
-    sources: Callable[[], Iterable[SourceFile]] = tuple
+    sources: Callable[[], Iterable[File]] = tuple

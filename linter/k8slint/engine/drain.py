@@ -14,10 +14,10 @@ from k8slint.controllers.node_autoscalers.obstacles import (
 from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
 from k8slint.core.drain import (
     BudgetVerdict,
-    Culprit,
     DrainResult,
     Hold,
     NodeVerdict,
+    PinningWorkload,
     PodVerdict,
     Usage,
     WorkloadVerdict,
@@ -36,7 +36,7 @@ from k8slint.engine.clusters import (
 )
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.syntax.locations import locate
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
 from k8slint.model.workloads import Workload
@@ -50,7 +50,7 @@ def drain(settings: Settings, registry: Registry) -> DrainResult:
     workloads: list[WorkloadVerdict] = []
     budgets: list[BudgetVerdict] = []
     nodes: list[NodeVerdict] = []
-    culprits: list[Culprit] = []
+    ranking: list[PinningWorkload] = []
     autoscalers = []
     for cluster in clusters_of(inventory, settings, registry.kinds):
         autoscalers.append(cluster.autoscaler)
@@ -59,13 +59,13 @@ def drain(settings: Settings, registry: Registry) -> DrainResult:
         on_nodes = _pods_by_node(cluster)
         own_nodes = [_node(cluster, name, pods) for name, pods in on_nodes.items()]
         nodes += own_nodes
-        culprits += _culprits(cluster, own_nodes, on_nodes)
+        ranking += _ranking(cluster, own_nodes, on_nodes)
     return DrainResult(
         tuple(sorted(workloads, key=lambda w: (w.target, w.object.namespace or "", str(w.object)))),
         tuple(sorted(budgets, key=lambda b: (b.target, b.namespace or "", b.name))),
         tuple(sorted(nodes, key=lambda node: (node.target, node.name))),
         tuple(
-            sorted(culprits, key=lambda c: (-len(c.nodes_freed), -c.nodes_pinned, str(c.workload)))
+            sorted(ranking, key=lambda c: (-len(c.nodes_freed), -c.nodes_pinned, str(c.workload)))
         ),
         tuple(inventory.errors),
         tuple(inventory.skipped),
@@ -85,7 +85,7 @@ def _budgets(cluster: Cluster) -> Iterator[BudgetVerdict]:
         )
 
 
-@remembered
+@cached
 def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
     first = next(iter(obstacles_of(cluster, pod)), None)
     eviction = eviction_of(cluster, pod)
@@ -116,7 +116,7 @@ def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
         found: Obstacle | None = overlap_obstacle(cluster, pod)
     else:
         found = budget_obstacle(cluster, pod)
-    if found is None and pod.set.guarded:
+    if found is None and pod.set.has_eviction_webhook:
         why = "its operator's webhook answers evictions, and may refuse them"
         found = Obstacle("EvictionWebhook", pod, pod.subject.at("spec"), why, "", "unknown")
     elif found is None and eviction == "budget-exhausted":
@@ -206,7 +206,7 @@ def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
     )
 
 
-@remembered
+@cached
 def _requests(cluster: Cluster) -> dict[Pod, dict[str, float]]:
     """A workload's pods nearly always ask for the same, and comparing is cheaper than adding up."""
     requests = {}
@@ -231,9 +231,9 @@ def _allocatable(node: Object | None, resource: str) -> float | None:
     return float(amount) if amount else None
 
 
-def _culprits(
+def _ranking(
     cluster: Cluster, nodes: Sequence[NodeVerdict], on_nodes: dict[str, list[Pod]]
-) -> Iterator[Culprit]:
+) -> Iterator[PinningWorkload]:
     pinning: dict[ObjectName, list[Pod]] = {}
     freed: dict[ObjectName, list[str]] = {}
     for node in nodes:
@@ -246,4 +246,4 @@ def _culprits(
     for workload, pods in pinning.items():
         pinned = len({pod.spec["nodeName"] for pod in pods})
         alone = tuple(sorted(freed.get(workload, ())))
-        yield Culprit(workload, cluster.target.name, alone, pinned, _holds(cluster, pods))
+        yield PinningWorkload(workload, cluster.target.name, alone, pinned, _holds(cluster, pods))

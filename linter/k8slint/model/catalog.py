@@ -37,14 +37,14 @@ class Distance(IntEnum):
     # Neither states a namespace, and they are in different folders.
     OTHER_FOLDER = 1
     # One has a namespace and the other's is unknown.
-    OMISSION = 2
+    UNKNOWN_NAMESPACE = 2
     APART = 3
 
 
 def distance(one: Home, other: Home) -> Distance:
     if one[0] != other[0]:
         is_open = None in (one[0], other[0]) or is_placeholder(one[0]) or is_placeholder(other[0])
-        return Distance.OMISSION if is_open else Distance.APART
+        return Distance.UNKNOWN_NAMESPACE if is_open else Distance.APART
     same_folder = one[1] is None or other[1] is None or one[1] == other[1]
     return Distance.TOGETHER if same_folder else Distance.OTHER_FOLDER
 
@@ -121,7 +121,7 @@ class Catalog:
         measured = [(distance(home, homes[of(item)]), item) for item in items]
         least = min((far for far, _ in measured), default=Distance.APART)
         reached = [item for far, item in measured if far == least < Distance.APART]
-        if least == Distance.OMISSION:
+        if least == Distance.UNKNOWN_NAMESPACE:
             # It is deployed to one namespace only: the likeliest.
             likeliest = max(map(of, reached), key=lambda obj: _closeness(origin, obj))
             return [item for item in reached if of(item).namespace == likeliest.namespace]

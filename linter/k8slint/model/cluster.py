@@ -52,7 +52,7 @@ class Cluster:
         budgets = [*written_budgets(self.catalog), *operator_budgets(self.catalog, workloads)]
         highest = ordinals.highest_ordinal(b.selector for b in budgets if b.selector)
         if highest is not None:
-            workloads = [ordinals.tell_apart(workload, highest) for workload in workloads]
+            workloads = [ordinals.split_by_ordinal(workload, highest) for workload in workloads]
         self.workloads: Sequence[Workload] = workloads
         self.budgets: Sequence[Budget] = budgets
         self._workloads = {workload.object: workload for workload in workloads}
@@ -152,11 +152,11 @@ class Cluster:
         by_pod = {}
         for pod, own in selections.items():
             if (key := (own, self.catalog.home(pod.subject))) not in joined:
-                joined[key] = self._surest(pod, [b for each in own for b in sharing[each]])
+                joined[key] = self._nearest_budgets(pod, [b for each in own for b in sharing[each]])
             by_pod[pod] = joined[key]
         return by_pod, {pod for selection in sharing for pod in selection.maybe}
 
-    def _surest(self, pod: Pod, budgets: list[Budget]) -> list[Budget]:
+    def _nearest_budgets(self, pod: Pod, budgets: list[Budget]) -> list[Budget]:
         """Budgets that reach a pod from different places are alternatives, not rivals."""
         if len(budgets) == 1:
             return budgets
@@ -211,7 +211,7 @@ class Cluster:
         return by_target
 
 
-def remembered(function: F) -> F:
+def cached(function: F) -> F:
     """Asks a function of a cluster once for each set of further arguments."""
 
     @wraps(function)

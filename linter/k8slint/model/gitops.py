@@ -2,7 +2,7 @@
 
 from k8slint.core.objects import Object
 from k8slint.core.values import Fields, dig, entries, sequence, text
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 
 
 def replicas_are_ignored(cluster: Cluster, obj: Object) -> bool:
@@ -10,7 +10,7 @@ def replicas_are_ignored(cluster: Cluster, obj: Object) -> bool:
     return any(_covers(entry, obj) for entry in _ignored_replicas(cluster))
 
 
-@remembered
+@cached
 def _ignored_replicas(cluster: Cluster) -> list[Fields]:
     specs = [app.spec for app in cluster.objects("argoproj.io", "Application")]
     specs += [cluster.target.deployer.spec] if cluster.target.deployer else []

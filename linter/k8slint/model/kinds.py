@@ -61,7 +61,7 @@ class PodSet:
     # False where another object describes the same pods.
     counted: bool = True
     # A webhook has the last word on evictions.
-    guarded: bool = False
+    has_eviction_webhook: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +102,7 @@ class WorkloadKind:
     pod_sets: Callable[[Object, Catalog], Iterable[PodSet]] | None = None
     budgets: Callable[[Object], Iterable[OperatorBudget]] | None = None
     # Nothing is known of it but that it holds a pod template.
-    by_shape: bool = False
+    is_inferred: bool = False
 
     @property
     def group_kind(self) -> GroupKind:
@@ -141,7 +141,7 @@ def job_pods(job: Place, **details: Any) -> PodSet:
     return from_template(job.at("template"), completions if fewer else parallelism, **details)
 
 
-def each(place: Place) -> list[Place]:
+def mappings_in(place: Place) -> list[Place]:
     """The mappings in a list, or among the values of a mapping."""
     value = place.value
     pairs = (

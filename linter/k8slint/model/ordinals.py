@@ -9,7 +9,7 @@ from k8slint.model.kinds import STATEFUL_SET
 from k8slint.model.selectors import Selector
 from k8slint.model.workloads import POD_INDEX, POD_NAME, Workload
 
-_MOST_TOLD_APART = 100
+_MOST_ORDINALS = 100
 
 
 def highest_ordinal(selectors: Iterable[Selector]) -> int | None:
@@ -25,14 +25,14 @@ def highest_ordinal(selectors: Iterable[Selector]) -> int | None:
     return max(numbers, default=0) if endings else None
 
 
-def tell_apart(workload: Workload, highest: int) -> Workload:
+def split_by_ordinal(workload: Workload, highest: int) -> Workload:
     """One pod for each ordinal up to `highest`, and one more that stands for all the rest."""
     if workload.object.group_kind != STATEFUL_SET or workload.pods is not workload.templates:
         return workload
     template = workload.templates[0]
     first = integer(workload.object.get("spec", "ordinals", "start")) or 0
     singles = max(0, highest - first + 1)
-    if singles > _MOST_TOLD_APART:
+    if singles > _MOST_ORDINALS:
         return workload
     pods = []
     for index in range(singles + 1):

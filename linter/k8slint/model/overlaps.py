@@ -109,7 +109,7 @@ def _one_of_each(cluster: Cluster, selection: Selection) -> list[Pod]:
     for pod in selection.pods:
         workload = cluster.workload_of(pod.subject)
         runs = cluster.size(pod).least != 0 and not pod.finished
-        if workload and runs and not workload.kind.by_shape:
+        if workload and runs and not workload.kind.is_inferred:
             found.setdefault(pod.subject, pod)
     return sorted(found.values(), key=_name)
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
 from k8slint.core.values import Fields, entries, is_placeholder, mapping, text
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
 
 # None: there is a request, and its size is not known.
@@ -26,7 +26,7 @@ class Container:
     keeps_running: bool
 
 
-@remembered
+@cached
 def containers_of(cluster: Cluster, pod: Pod) -> list[Container]:
     """Init containers first. A limit stands in for a request, and a LimitRange for both."""
     defaults = {} if pod.live else _default_requests(cluster, pod.subject)

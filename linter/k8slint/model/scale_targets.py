@@ -8,7 +8,7 @@ from k8slint.core.objects import GroupKind, Object
 from k8slint.core.values import is_placeholder, text
 from k8slint.core.wording import closest
 from k8slint.model.catalog import Distance
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.scalers import VPA_BUILT_INS, Reference, Scaler, kinds_meant
 
 _MOST_COMPARED = 100
@@ -67,7 +67,7 @@ def unscalable_targets(cluster: Cluster) -> Iterator[UnscalableTarget]:
                 yield UnscalableTarget(scaler, scaler.reference, top)
 
 
-@remembered
+@cached
 def scalers_sharing_a_target(cluster: Cluster) -> Sequence[Sequence[Scaler]]:
     """Two scalers can contend for a target that is not in the input, too."""
     groups: dict[object, list[Scaler]] = {}
@@ -155,7 +155,7 @@ def _may_be_made(cluster: Cluster, origin: Object, name: str) -> bool:
     )
 
 
-@remembered
+@cached
 def _operator_workloads(cluster: Cluster) -> list[str]:
     return [
         workload.object.name
@@ -168,7 +168,7 @@ def _has_like_scaler(cluster: Cluster, obj: Object, scaler: Scaler) -> bool:
     return any(other.is_vertical == scaler.is_vertical for other in cluster.scalers_of(obj))
 
 
-@remembered
+@cached
 def _scalable_by_name(cluster: Cluster) -> dict[str, list[Object]]:
     """Not operators' resources: what an operator makes often has the same name as they do."""
     found: dict[str, list[Object]] = {}

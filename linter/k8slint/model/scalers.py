@@ -15,7 +15,7 @@ from k8slint.core.values import (
     sequence,
     text,
 )
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 
 HPA = ("autoscaling", "HorizontalPodAutoscaler")
 SCALED_OBJECT = ("keda.sh", "ScaledObject")
@@ -103,7 +103,7 @@ class Scaler:
     @property
     def container_policies(self) -> dict[str, Place]:
         """A VPA's, by container name."""
-        policies = each(self.object.at("spec", "resourcePolicy", "containerPolicies"))
+        policies = mappings_in(self.object.at("spec", "resourcePolicy", "containerPolicies"))
         return {text(policy.value.get("containerName")): policy for policy in policies}
 
     def policy_for(self, container: str) -> Place | None:

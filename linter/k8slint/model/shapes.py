@@ -14,14 +14,14 @@ _NOT_RUNNING_FIELDS = frozenset(
 )
 
 
-def kind_by_shape(obj: Object) -> WorkloadKind | None:
+def inferred_kind(obj: Object) -> WorkloadKind | None:
     if "." not in obj.group or obj.kind.endswith(_NOT_RUNNING_KINDS):
         return None
     templates = list(_templates(obj.at("spec"), obj.get("spec")))
     if not templates:
         return None
     pod_sets = [_pods(template, len(templates) > 1) for template in templates]
-    return WorkloadKind(obj.group, obj.kind, pod_sets=lambda *_: pod_sets, by_shape=True)
+    return WorkloadKind(obj.group, obj.kind, pod_sets=lambda *_: pod_sets, is_inferred=True)
 
 
 def _pods(template: Place, one_of_several: bool) -> PodSet:

@@ -20,7 +20,7 @@ from k8slint.model.kinds import (
 from k8slint.model.owners import Chains, Owner
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import UNKNOWN, Selector
-from k8slint.model.shapes import kind_by_shape
+from k8slint.model.shapes import inferred_kind
 from k8slint.model.table.serving import ROLLOUT, referenced_workload
 
 Kinds = Mapping[GroupKind, WorkloadKind]
@@ -67,16 +67,16 @@ class Workload:
 
 def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Workload]:
     is_dump = any(pod.live for pod in catalog.all(POD))
-    lenders = {
-        lender: rollout
+    referenced_by = {
+        referenced: rollout
         for rollout in catalog.all(ROLLOUT)
-        if (lender := referenced_workload(rollout, catalog))
+        if (referenced := referenced_workload(rollout, catalog))
     }
     members: dict[Object, list[Pod]] = {}
     owning: set[Object] = set()
     standing: list[tuple[Object, WorkloadKind, Object, bool]] = []
     for obj in catalog.parsed:
-        if not (kind := kinds.get((obj.group, obj.kind)) or kind_by_shape(obj)):
+        if not (kind := kinds.get((obj.group, obj.kind)) or inferred_kind(obj)):
             continue
         chain = chains.of(obj)
         owning.update(chain)
@@ -90,13 +90,15 @@ def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Work
                 pod_set = PodSet((Place(obj, ("metadata",), top),), Place(obj, ("spec",), top))
                 members.setdefault(top, []).append(_pod(obj, top, pod_set, kinds, chains))
         else:
-            family = chain[-1] if chain else lenders.get(obj, obj)
-            retired = obj in lenders and lenders[obj].get("spec", "workloadRef", "scaleDown")
+            family = chain[-1] if chain else referenced_by.get(obj, obj)
+            retired = obj in referenced_by and referenced_by[obj].get(
+                "spec", "workloadRef", "scaleDown"
+            )
             standing.append((obj, kind, family, not above and retired in (False, None, "never")))
 
     workloads = []
     for obj, kind, family, counted in standing:
-        if kind.by_shape and obj in owning:
+        if kind.is_inferred and obj in owning:
             continue  # What it owns is in the input, and says more than its shape.
         templates = tuple(_templates(obj, kind, catalog, kinds, chains, counted))
         as_it_stands = is_dump and obj.live and obj.group_kind != POD

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 
-from k8slint.core.documents import STANDARD_INPUT
-from k8slint.core.results import Diagnostic, Location, Result
+from k8slint.core.objects import STANDARD_INPUT, Location
+from k8slint.core.results import Diagnostic, Result
 from k8slint.core.wording import listed
 from k8slint.core.yaml_text import flow
 from k8slint.reports.terminal import printable

@@ -5,15 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from k8slint.core.results import (
-    Diagnostic,
-    FixOutcome,
-    Location,
-    ObjectName,
-    Problem,
-    Result,
-    Skipped,
-)
+from k8slint.core.objects import Location
+from k8slint.core.results import Diagnostic, FixOutcome, Gap, ObjectName, Problem, Result
 
 
 def render(result: Result) -> str:
@@ -23,7 +16,7 @@ def render(result: Result) -> str:
         {
             "version": 1,
             "findings": [_finding(finding) for finding in result.findings],
-            **shortfalls(result.errors, result.skipped),
+            **errors_and_gaps(result.errors, result.skipped),
             "rules": [rule.name for rule in result.rules],
             "fixes": [_fix(fix) for fix in result.fixes],
             "summary": {
@@ -46,7 +39,7 @@ def dumps(document: dict[str, Any]) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def shortfalls(errors: Sequence[Problem], skipped: Sequence[Skipped]) -> dict[str, Any]:
+def errors_and_gaps(errors: Sequence[Problem], skipped: Sequence[Gap]) -> dict[str, Any]:
     return {
         "errors": [{"path": e.path, "line": e.line, "message": e.message} for e in errors],
         "skipped": [{"path": item.path, "reason": item.reason} for item in skipped],

@@ -4,7 +4,8 @@ from typing import Any
 from urllib.parse import quote
 
 from k8slint.core.findings import Rule
-from k8slint.core.results import Diagnostic, Location, Result
+from k8slint.core.objects import Location
+from k8slint.core.results import Diagnostic, Result
 from k8slint.core.version import __version__
 from k8slint.reports.details import description, in_repository
 from k8slint.reports.json import dumps

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from k8slint.core.findings import Severity
-from k8slint.core.results import Result, Skipped
+from k8slint.core.results import Gap, Result
 from k8slint.core.wording import listed, plural
 
 _MOST_LISTED = 20
@@ -35,7 +35,7 @@ def summary_lines(result: Result) -> Iterator[str]:
             yield f"{total} hidden ({rules}); show with --min-severity {level.word}."
     if summary.other_files:
         yield f"Skipped {plural(summary.other_files, 'file')} with no Kubernetes object."
-    yield from skipped_lines(result.skipped)
+    yield from gap_lines(result.skipped)
     if summary.autoscaler:
         yield f"Judged by {summary.autoscaler}."
     yield from summary.notices
@@ -47,7 +47,7 @@ def findings_counted(result: Result) -> str:
     return listed(levels) or "no findings"
 
 
-def skipped_lines(skipped: Sequence[Skipped]) -> Iterator[str]:
+def gap_lines(skipped: Sequence[Gap]) -> Iterator[str]:
     if skipped:
         yield f"Not checked ({len(skipped):,}):"
     for item in skipped[:_MOST_LISTED]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from k8slint.core.results import Problem, Skipped
+from k8slint.core.results import Gap, Problem
 from k8slint.core.targets import Target
 from k8slint.core.wording import plural
-from k8slint.reports.json import dumps, shortfalls
+from k8slint.reports.json import dumps, errors_and_gaps
 from k8slint.reports.terminal import printable
 
 
-def render_text(targets: Sequence[Target], skipped: Sequence[Skipped]) -> str:
+def render_text(targets: Sequence[Target], skipped: Sequence[Gap]) -> str:
     lines = []
     for target in targets:
         counts = (
@@ -26,7 +26,7 @@ def render_text(targets: Sequence[Target], skipped: Sequence[Skipped]) -> str:
 
 
 def render_json(
-    targets: Sequence[Target], skipped: Sequence[Skipped], errors: Sequence[Problem]
+    targets: Sequence[Target], skipped: Sequence[Gap], errors: Sequence[Problem]
 ) -> str:
     rows = [
         {
@@ -39,4 +39,4 @@ def render_json(
         }
         for target in targets
     ]
-    return dumps({"version": 1, "targets": rows, **shortfalls(errors, skipped)})
+    return dumps({"version": 1, "targets": rows, **errors_and_gaps(errors, skipped)})

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from k8slint.core.results import Diagnostic, Excerpt, Location, Result
+from k8slint.core.objects import Excerpt, Location
+from k8slint.core.results import Diagnostic, Result
 from k8slint.core.wording import listed
 from k8slint.core.yaml_text import block
 from k8slint.reports.details import origin_notes, target_note

@@ -1,7 +1,10 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Place, Severity, rule
-from k8slint.controllers.node_autoscalers.annotations import Mark, marks
+from k8slint.controllers.node_autoscalers.annotations import (
+    AutoscalerAnnotation,
+    autoscaler_annotations,
+)
 from k8slint.core.values import as_written, is_placeholder
 from k8slint.core.wording import closest, listed
 from k8slint.model import keys
@@ -55,21 +58,21 @@ def invalid_annotation(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     - https://karpenter.sh/docs/concepts/disruption/
     """
-    for mark in marks(cluster):
-        if type(mark.place.value) is not str:
-            yield _unquoted(mark.place)
-        if not mark.key.matters_to(cluster.autoscaler):
+    for annotation in autoscaler_annotations(cluster):
+        if type(annotation.place.value) is not str:
+            yield _unquoted(annotation.place)
+        if not annotation.key.matters_to(cluster.autoscaler):
             continue
-        if mark.is_misspelt:
-            yield from () if mark.is_also_proper else [_misspelt(mark)]
-        elif mark.is_in_place and mark.key.name == keys.SAFE_VOLUMES:
-            yield from _volume_list(mark)
+        if annotation.is_misspelt:
+            yield from () if annotation.is_also_proper else [_misspelt(annotation)]
+        elif annotation.is_in_place and annotation.key.name == keys.SAFE_VOLUMES:
+            yield from _volume_list(annotation)
         elif (
-            mark.is_in_place
-            and type(mark.place.value) is str
-            and not mark.key.accepts(mark.value, mark.holder)
+            annotation.is_in_place
+            and type(annotation.place.value) is str
+            and not annotation.key.accepts(annotation.value, annotation.holder)
         ):
-            yield _meaningless(mark)
+            yield _meaningless(annotation)
     for scaler in cluster.scalers:
         for key, value in scaler.object.annotations.items() if scaler.is_keda else ():
             if key.startswith("autoscaling.keda.sh/") and not is_placeholder(value):
@@ -115,53 +118,58 @@ def _unquoted(place: Place) -> Finding:
     )
 
 
-def _misspelt(mark: Mark) -> Finding:
-    must_move = not mark.is_in_place and mark.holder in mark.key.read_on
+def _misspelt(annotation: AutoscalerAnnotation) -> Finding:
+    must_move = not annotation.is_in_place and annotation.holder in annotation.key.read_on
     return Finding(
-        mark.place,
-        f"nothing reads `{mark.written_key}` on {mark.place.subject}",
+        annotation.place,
+        f"nothing reads `{annotation.written_key}` on {annotation.place.subject}",
         consequence="The autoscaler compares keys exactly.",
-        help=f"write `{mark.key.name}`" + (f" under {mark.proper_field}" if must_move else ""),
-        key=f"spelling of {mark.key.name}",
-        fix=Fix("correct the key", [Edit("rename", mark.place, mark.key.name)])
-        if mark.is_in_place
+        help=f"write `{annotation.key.name}`"
+        + (f" under {annotation.proper_field}" if must_move else ""),
+        key=f"spelling of {annotation.key.name}",
+        fix=Fix("correct the key", [Edit("rename", annotation.place, annotation.key.name)])
+        if annotation.is_in_place
         else None,
     )
 
 
-def _meaningless(mark: Mark) -> Finding:
-    values, word = mark.key.values or (), mark.value.strip().strip("\"'").lower()
+def _meaningless(annotation: AutoscalerAnnotation) -> Finding:
+    values, word = annotation.key.values or (), annotation.value.strip().strip("\"'").lower()
     meant = _SYNONYMS.get(word) or closest(word, values, cutoff=0.75)
     choices = [f'"{value}"' for value in values]
     choices += (
-        ['a duration such as "30m"'] if mark.key.takes_duration and mark.holder == "pod" else []
+        ['a duration such as "30m"']
+        if annotation.key.takes_duration and annotation.holder == "pod"
+        else []
     )
-    is_clear = meant in values
+    is_clear, written = meant in values, f'{annotation.key.name}: "{annotation.value}"'
     return Finding(
-        mark.place,
-        f'`{mark.key.name}: "{mark.value}"` on {mark.place.subject} means nothing',
+        annotation.place,
+        f"`{written}` on {annotation.place.subject} means nothing",
         consequence="The autoscaler acts as if it were not there.",
         help=f'write "{meant}"' if is_clear else f"write {listed(choices, 'or')}",
-        fix=Fix(f'write "{meant}"', [Edit("set", mark.place, meant)]) if is_clear else None,
+        fix=Fix(f'write "{meant}"', [Edit("set", annotation.place, meant)]) if is_clear else None,
     )
 
 
-def _volume_list(mark: Mark) -> Iterator[Finding]:
-    if mark.pod is None or is_placeholder(mark.value):
+def _volume_list(annotation: AutoscalerAnnotation) -> Iterator[Finding]:
+    if annotation.pod is None or is_placeholder(annotation.value):
         return
-    names = [name for name in mark.value.split(",") if name.strip()]
+    names = [name for name in annotation.value.split(",") if name.strip()]
     trimmed = [name.strip() for name in names]
-    subject = f"the volume list of {mark.place.subject}"
+    subject = f"the volume list of {annotation.place.subject}"
     if spaced := [name for name in names if name != name.strip()]:
         yield Finding(
-            mark.place,
+            annotation.place,
             f'{subject} names "{spaced[0]}", with a space',
             consequence="Names are not trimmed, so that one matches no volume.",
             help=f'write "{",".join(trimmed)}"',
-            fix=Fix("trim the list", [Edit("set", mark.place, ",".join(trimmed))]),
+            fix=Fix("trim the list", [Edit("set", annotation.place, ",".join(trimmed))]),
         )
-    elif unknown := [name for name in names if not mark.pod.may_have_volume(name)]:
-        local = [volume.name for volume in mark.pod.local_volumes() if volume.name not in names]
+    elif unknown := [name for name in names if not annotation.pod.may_have_volume(name)]:
+        local = [
+            volume.name for volume in annotation.pod.local_volumes() if volume.name not in names
+        ]
         absent = listed(f"`{name}`" for name in unknown)
         if likely := closest(unknown[0], local):
             cure = f"write `{likely}`"
@@ -170,7 +178,7 @@ def _volume_list(mark: Mark) -> Iterator[Finding]:
         else:
             cure = f"remove {absent} from the list"
         yield Finding(
-            mark.place,
+            annotation.place,
             f"{subject} names {absent}, which its pods do not have",
             consequence="Only a volume's exact name makes it safe to evict.",
             help=cure,

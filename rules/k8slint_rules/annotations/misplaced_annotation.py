@@ -1,7 +1,10 @@
 from collections.abc import Iterator, Sequence
 
 from k8slint import Cluster, Edit, Finding, Fix, Place, Severity, rule
-from k8slint.controllers.node_autoscalers.annotations import Mark, marks
+from k8slint.controllers.node_autoscalers.annotations import (
+    AutoscalerAnnotation,
+    autoscaler_annotations,
+)
 from k8slint.core.values import as_written, dotted
 from k8slint.model import keys
 from k8slint.model.queues import queue_label_at, queuing_of
@@ -60,10 +63,10 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
     - https://karpenter.sh/docs/concepts/disruption/
     - https://kueue.sigs.k8s.io/docs/tasks/run/jobs/
     """
-    for mark in marks(cluster):
-        is_settled = mark.is_misspelt or mark.is_in_place or mark.is_also_proper
-        if not is_settled and mark.key.matters_to(cluster.autoscaler):
-            yield _misplaced(cluster, mark)
+    for annotation in autoscaler_annotations(cluster):
+        is_settled = annotation.is_misspelt or annotation.is_in_place or annotation.is_also_proper
+        if not is_settled and annotation.key.matters_to(cluster.autoscaler):
+            yield _misplaced(cluster, annotation)
     for workload in cluster.workloads:
         label = queue_label_at(workload.object)
         # What a controller makes is queued with it.
@@ -93,25 +96,33 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
             )
 
 
-def _misplaced(cluster: Cluster, mark: Mark) -> Finding:
-    name, proper = mark.key.name, mark.proper_places
+def _misplaced(cluster: Cluster, annotation: AutoscalerAnnotation) -> Finding:
+    name, proper = annotation.key.name, annotation.proper_places
     fix: Fix | None
-    if mark.holder in mark.key.read_on:
-        label = f"it is read from a {mark.holder}'s annotations"
-        cure = f"move it under {mark.proper_field}"
+    if annotation.holder in annotation.key.read_on:
+        label = f"it is read from a {annotation.holder}'s annotations"
+        cure = f"move it under {annotation.proper_field}"
         # A pod's own metadata has several layers only where each overrides the last.
         is_own = (
-            mark.pod is not None and len(mark.pod.set.metadata) > 1 and "labels" in mark.place.path
+            annotation.pod is not None
+            and len(annotation.pod.set.metadata) > 1
+            and "labels" in annotation.place.path
         )
-        fix = _move(mark.place, proper[:1] if is_own else proper)
-        if _is_selected_on(cluster, mark):
-            cure, fix = f"copy it under {mark.proper_field}; the selector needs the label", None
+        fix = _move(annotation.place, proper[:1] if is_own else proper)
+        if _is_selected_on(cluster, annotation):
+            cure, fix = (
+                f"copy it under {annotation.proper_field}; the selector needs the label",
+                None,
+            )
     else:
-        label, fix = f"it is read from {mark.key.read_on[0]}s, not from {mark.holder}s", None
+        label, fix = (
+            f"it is read from {annotation.key.read_on[0]}s, not from {annotation.holder}s",
+            None,
+        )
         cure = _EQUIVALENTS.get(name, "move it to the annotations of the pods that it is meant for")
     return Finding(
-        mark.place,
-        f"`{name}` does nothing where {mark.place.subject} has it",
+        annotation.place,
+        f"`{name}` does nothing where {annotation.place.subject} has it",
         label=label,
         consequence="The autoscaler acts as if it were not there.",
         help=cure,
@@ -119,10 +130,12 @@ def _misplaced(cluster: Cluster, mark: Mark) -> Finding:
     )
 
 
-def _is_selected_on(cluster: Cluster, mark: Mark) -> bool:
-    workload = cluster.workload_of(mark.place.subject)
+def _is_selected_on(cluster: Cluster, annotation: AutoscalerAnnotation) -> bool:
+    workload = cluster.workload_of(annotation.place.subject)
     requirements = workload.selector.requirements if workload and workload.selector else ()
-    return "labels" in mark.place.path and any(each.key == mark.key.name for each in requirements)
+    return "labels" in annotation.place.path and any(
+        each.key == annotation.key.name for each in requirements
+    )
 
 
 def _move(source: Place, destinations: Sequence[Place]) -> Fix:

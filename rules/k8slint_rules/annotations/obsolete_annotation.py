@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
-from k8slint.controllers.node_autoscalers.annotations import marks, version_problem
+from k8slint.controllers.node_autoscalers.annotations import autoscaler_annotations, version_problem
 
 
 @rule("obsolete-annotation", Severity.WARNING)
@@ -43,20 +43,22 @@ def obsolete_annotation(cluster: Cluster) -> Iterator[Finding]:
     - https://karpenter.sh/v1.0/upgrading/v1-migration/
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    for mark in marks(cluster):
-        if mark.is_misspelt or not mark.is_in_place or mark.value == "false":
+    for annotation in autoscaler_annotations(cluster):
+        if annotation.is_misspelt or not annotation.is_in_place or annotation.value == "false":
             continue
-        problem = version_problem(cluster.autoscaler, mark)
-        if problem is None or problem.successor in mark.place.object.get(*mark.place.path[:-1]):
+        problem = version_problem(cluster.autoscaler, annotation)
+        if problem is None or problem.successor in annotation.place.object.get(
+            *annotation.place.path[:-1]
+        ):
             continue
-        successor = problem.successor
+        successor, subject = problem.successor, annotation.place.subject
         yield Finding(
-            mark.place,
-            f"{cluster.autoscaler} ignores this `{mark.key.name}` on {mark.place.subject}",
+            annotation.place,
+            f"{cluster.autoscaler} ignores this `{annotation.key.name}` on {subject}",
             label=problem.why,
             consequence="It acts as if the annotation were not there.",
             help=problem.cure,
-            fix=Fix(f"rename it to `{successor}`", [Edit("rename", mark.place, successor)])
+            fix=Fix(f"rename it to `{successor}`", [Edit("rename", annotation.place, successor)])
             if successor
             else None,
         )

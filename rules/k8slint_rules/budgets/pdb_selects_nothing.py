@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
-from k8slint.model.idle_budgets import idle_budgets
+from k8slint.model.unmatched_budgets import unmatched_budgets
 
 
 @rule("pdb-selects-nothing", Severity.WARNING)
@@ -50,15 +50,15 @@ def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kubernetes.io/docs/tasks/run-application/configure-pdb/
     """
-    for idle in idle_budgets(cluster):
-        budget, pod, related = idle.budget, idle.near_miss, []
+    for unmatched in unmatched_budgets(cluster):
+        budget, pod, related = unmatched.budget, unmatched.near_miss, []
         place, label = budget.selector_at, "no pod in the input has these labels"
         cure = "correct the selector, or remove the budget"
-        if idle.why == "no selector":
+        if unmatched.why == "no selector":
             label, cure = "it has no selector", "add a `selector` with the labels of its pods"
             if place.value is not None:
                 label = "in `policy/v1beta1`, an empty selector selects nothing"
-        elif pod and idle.why == "other namespace":
+        elif pod and unmatched.why == "other namespace":
             place = budget.object.at("metadata", "namespace")
             label = f"the pods that match are in `{pod.subject.namespace}`"
             cure = f"move the budget to `{pod.subject.namespace}`"
@@ -74,5 +74,5 @@ def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
             consequence="A drain can take all the pods that it was meant for at once.",
             help=cure,
             related=related,
-            severity=Severity.NOTE if idle.why == "no match" else None,
+            severity=Severity.NOTE if unmatched.why == "no match" else None,
         )

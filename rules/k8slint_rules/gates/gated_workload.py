@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import (
-    gets_stand_ins,
+    gets_fake_pods,
     miscounts_gated_pods,
 )
 from k8slint.controllers.scheduler.scheduling import gates_of, is_injected
@@ -58,7 +58,7 @@ def gated_workload(cluster: Cluster) -> Iterator[Finding]:
             place = pod.at("schedulingGates") if gates else None
             if miscounts and not gates and (queuing := queuing_of(cluster, workload)):
                 place = queuing.place if queuing.by_gate else None
-            if place and miscounts and gets_stand_ins(cluster, pod):
+            if place and miscounts and gets_fake_pods(cluster, pod):
                 yield Finding(
                     place,
                     f"the gated pods of {pod} make {cluster.autoscaler} add nodes that stay empty",

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Place, Related, Severity, rule
-from k8slint.controllers.kueue import DeadEnd, dead_end
+from k8slint.controllers.kueue import QueueFault, queue_fault
 from k8slint.core.wording import listed
 from k8slint.model.queues import Queuing, queuing_of
 
@@ -60,10 +60,10 @@ def queue_missing(cluster: Cluster) -> Iterator[Finding]:
     - https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/
     """
     # A fault in a queue is mended once, for all the workloads that wait behind it.
-    waiting: dict[tuple[Place, DeadEnd], list[Queuing]] = {}
+    waiting: dict[tuple[Place, QueueFault], list[Queuing]] = {}
     for workload in cluster.workloads:
         queuing = queuing_of(cluster, workload)
-        if queuing and (end := dead_end(cluster, queuing)):
+        if queuing and (end := queue_fault(cluster, queuing)):
             waiting.setdefault((end.place or queuing.place, end), []).append(queuing)
     for (place, end), queuings in waiting.items():
         queuings.sort(key=lambda each: str(each.place.subject))

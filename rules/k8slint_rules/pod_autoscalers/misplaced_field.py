@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Place, Scaler, Severity, rule
 from k8slint.core.values import dotted
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 
 _KEDA_COUNTS = {
     name: f"move it to `spec.{name}`"
@@ -100,35 +100,39 @@ def misplaced_field(cluster: Cluster) -> Iterator[Finding]:
         if scaler.is_keda:
             yield from _keda(scaler)
         elif scaler.is_vertical:
-            yield from _strays(spec, _VPA)
+            yield from _misplaced_fields(spec, _VPA)
         else:
             is_v1 = scaler.object.get("apiVersion") == "autoscaling/v1"
-            yield from _strays(spec, _HPA_V1 if is_v1 else _HPA_V2)
+            yield from _misplaced_fields(spec, _HPA_V1 if is_v1 else _HPA_V2)
     for workload in cluster.workloads:
         if workload.object.group == "apps":
-            yield from _strays(workload.object.at("spec"), _WORKLOAD)
+            yield from _misplaced_fields(workload.object.at("spec"), _WORKLOAD)
     for pool in cluster.objects("karpenter.sh", "NodePool"):
         if pool.get("apiVersion") == "karpenter.sh/v1":
-            yield from _strays(pool.at("spec"), _NODE_POOL)
-            yield from _strays(pool.at("spec", "disruption"), _DISRUPTION)
+            yield from _misplaced_fields(pool.at("spec"), _NODE_POOL)
+            yield from _misplaced_fields(pool.at("spec", "disruption"), _DISRUPTION)
 
 
 def _keda(scaler: Scaler) -> Iterator[Finding]:
     spec = scaler.object.at("spec")
-    yield from _strays(spec, _KEDA_SPEC)
-    yield from _strays(spec.at("advanced"), {**_KEDA_COUNTS, "behavior": _KEDA_SPEC["behavior"]})
-    yield from _strays(spec.at("advanced", "horizontalPodAutoscalerConfig"), _KEDA_HPA)
-    yield from _strays(spec.at("scaleTargetRef"), _KEDA_COUNTS)
-    for trigger in each(spec.at("triggers")):
-        yield from _strays(trigger, _KEDA_COUNTS)
+    yield from _misplaced_fields(spec, _KEDA_SPEC)
+    yield from _misplaced_fields(
+        spec.at("advanced"), {**_KEDA_COUNTS, "behavior": _KEDA_SPEC["behavior"]}
+    )
+    yield from _misplaced_fields(spec.at("advanced", "horizontalPodAutoscalerConfig"), _KEDA_HPA)
+    yield from _misplaced_fields(spec.at("scaleTargetRef"), _KEDA_COUNTS)
+    for trigger in mappings_in(spec.at("triggers")):
+        yield from _misplaced_fields(trigger, _KEDA_COUNTS)
         if trigger.value.get("type") in ("external", "external-push"):
             continue  # Their metadata goes to somebody's own scaler, which may read any key.
         by_resource = trigger.value.get("type") in ("cpu", "memory")
         own = {"metricType": "move it up, beside the trigger's `type`"} if by_resource else {}
-        yield from _strays(trigger.at("metadata"), {**_KEDA_COUNTS, **own}, _IGNORED)
+        yield from _misplaced_fields(trigger.at("metadata"), {**_KEDA_COUNTS, **own}, _IGNORED)
 
 
-def _strays(holder: Place, cures: dict[str, str], consequence: str = _UNKNOWN) -> Iterator[Finding]:
+def _misplaced_fields(
+    holder: Place, cures: dict[str, str], consequence: str = _UNKNOWN
+) -> Iterator[Finding]:
     fields = holder.value
     for name in fields if type(fields) is dict else ():
         if name in cures and fields[name] is not None:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.node_autoscalers.consolidation import budget_gap, node_pools
+from k8slint.controllers.node_autoscalers.consolidation import node_pools, open_window
 from k8slint.core.wording import listed
 
 
@@ -42,11 +42,11 @@ def budget_window_gap(cluster: Cluster) -> Iterator[Finding]:
     - https://karpenter.sh/docs/concepts/disruption/
     """
     for pool in node_pools(cluster):
-        if gap := budget_gap(cluster, pool):
+        if window := open_window(cluster, pool):
             yield Finding(
                 pool.at("spec", "disruption", "budgets"),
-                f"{pool} has no budget for {gap.hours_a_week:.3g} hours a week",
-                label=f"none limits {listed(gap.reasons, 'or')} nodes from {gap.starts} UTC",
+                f"{pool} has no budget for {window.hours_a_week:.3g} hours a week",
+                label=f"none limits {listed(window.reasons, 'or')} nodes from {window.starts} UTC",
                 consequence="In those hours any number of its nodes may be disrupted at once.",
                 help='add a budget with no schedule, such as `nodes: "10%"`',
             )

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.node_autoscalers.consolidation import brakes, node_pools
+from k8slint.controllers.node_autoscalers.consolidation import node_pools, pool_obstacles
 
 
 @rule("consolidation-disabled", Severity.WARNING)
@@ -41,7 +41,7 @@ def consolidation_disabled(cluster: Cluster) -> Iterator[Finding]:
     - https://karpenter.sh/docs/concepts/disruption/
     """
     for pool in node_pools(cluster):
-        for brake in brakes(cluster, pool):
+        for brake in pool_obstacles(cluster, pool):
             yield Finding(
                 brake.place,
                 f"{pool} "

@@ -61,7 +61,7 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
                     help=obstacle.cure,
                     severity=Severity.NOTE if pod.finite else None,
                 )
-        elif workload.kind.by_shape:
+        elif workload.kind.is_inferred:
             yield Finding(
                 obstacle.place,
                 f"{pod.subject} holds a pod template, and may own its pods directly",

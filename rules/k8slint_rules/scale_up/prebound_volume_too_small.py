@@ -49,7 +49,7 @@ def prebound_volume_too_small(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kubernetes.io/docs/concepts/storage/persistent-volumes/#reserving-a-persistentvolume
     """
-    for claim, volume in _half_links(cluster):
+    for claim, volume in _one_way_links(cluster):
         request, capacity = (
             claim.at("spec", "resources", "requests", "storage"),
             volume.at("spec", "capacity", "storage"),
@@ -65,7 +65,7 @@ def prebound_volume_too_small(cluster: Cluster) -> Iterator[Finding]:
             )
 
 
-def _half_links(cluster: Cluster) -> Iterator[tuple[Object, Object]]:
+def _one_way_links(cluster: Cluster) -> Iterator[tuple[Object, Object]]:
     """Claims and volumes of which exactly one names the other."""
     reserved: dict[str, list[Object]] = {}
     for volume in cluster.objects("", "PersistentVolume"):

@@ -7,7 +7,7 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
 from k8slint.core.values import as_written, integer, is_placeholder, mapping, text
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import DEPLOYMENT, STATEFUL_SET, each
+from k8slint.model.kinds import DEPLOYMENT, STATEFUL_SET, mappings_in
 from k8slint.model.resources import containers_of
 from k8slint.model.scalers import SCALED_OBJECT, Scaler
 
@@ -65,7 +65,7 @@ def _triggers(scaler: Scaler) -> Iterator[Rejection]:
     if triggers.value in (None, []):
         yield Rejection(triggers, "must hold at least one trigger", "add a trigger")
     names = set()
-    for trigger in each(triggers):
+    for trigger in mappings_in(triggers):
         kind, name = trigger.value.get("type"), text(trigger.value.get("name"))
         if name and name in names:
             yield Rejection(trigger.at("name"), "repeats an earlier trigger's name", "rename it")
@@ -105,7 +105,7 @@ def _metric_type(trigger: Place) -> Iterator[Rejection]:
 
 def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
     obj, spec, reference = scaler.object, scaler.object.at("spec"), scaler.reference
-    triggers, modifiers = each(spec.at("triggers")), spec.at("advanced", "scalingModifiers")
+    triggers, modifiers = mappings_in(spec.at("triggers")), spec.at("advanced", "scalingModifiers")
     only_resources = bool(triggers) and len(scaler.metrics) == len(triggers)
     is_inspected = reference is not None and (reference.group, reference.kind) in (
         DEPLOYMENT,
@@ -197,7 +197,7 @@ def _vpa(vpa: Object) -> Iterator[Rejection]:
         )
     if (least := integer(policy.at("minReplicas").value)) is not None and least < 1:
         yield Rejection(policy.at("minReplicas"), "must be at least 1", "write 1 or more")
-    for container in each(vpa.at("spec", "resourcePolicy", "containerPolicies")):
+    for container in mappings_in(vpa.at("spec", "resourcePolicy", "containerPolicies")):
         if not container.value.get("containerName"):
             yield Rejection(container, "has no `containerName`", 'name a container, or "*" for all')
         if container.value.get("mode") == "Off" and container.value.get("controlledValues"):

@@ -36,10 +36,10 @@ def _expression(value: Any) -> list[Fault] | None:
 
 
 def _only_selector_fields(value: Any) -> list[Fault] | None:
-    strays = [key for key in value if key not in ("matchLabels", "matchExpressions")]
+    others = [key for key in value if key not in ("matchLabels", "matchExpressions")]
     return [
         ((key,), "is not a field of a selector", "put labels under `matchLabels`")
-        for key in strays[:1]
+        for key in others[:1]
     ]
 
 
@@ -314,7 +314,7 @@ def checks_of(cluster: Cluster, obj: Object) -> Iterator[tuple[Place, Check]]:
         yield obj.at("spec"), spec
     elif obj.group_kind == ("scheduling.k8s.io", "PriorityClass"):
         yield obj.at(), _PRIORITY_CLASS
-    elif workload and not workload.kind.by_shape:
+    elif workload and not workload.kind.is_inferred:
         # Their schemas vary, so only what must hold for any pod is checked.
         if workload.kind.replicas and not workload.kind.pod_sets:
             yield obj.at(*key_path(workload.kind.replicas)), _COUNT

@@ -7,7 +7,7 @@ from k8slint.controllers.admission.misnamed import misnamed
 from k8slint.controllers.admission.schemas import checks_of
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import entries, integer
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.scalers import HPA, Scaler
 from k8slint.model.selectors import Requirement
 from k8slint.model.workloads import Workload
@@ -41,7 +41,7 @@ def rejections(cluster: Cluster) -> Iterator[Rejection]:
         yield from bound_rejections(scaler)
 
 
-@remembered
+@cached
 def missed_requirements(cluster: Cluster, workload: Workload) -> list[Requirement]:
     """The parts of a workload's selector that its own template does not meet."""
     if (
@@ -73,14 +73,18 @@ def bound_rejections(scaler: Scaler) -> Iterator[Rejection]:
     elif minimum is not None and maximum is not None and minimum > maximum:
         problem = f"is {minimum}, above `maxReplicas` of {maximum}"
         yield Rejection(scaler.minimum_at, problem, "lower it, or raise `maxReplicas`")
-    if integer(minimum) is not None and (minimum or 0) < 1 and not (minimum == 0 and wakes(obj)):
+    if (
+        integer(minimum) is not None
+        and (minimum or 0) < 1
+        and not (minimum == 0 and can_scale_from_zero(obj))
+    ):
         cure = (
             "use 1; scaling to zero takes an Object or External metric and the HPAScaleToZero gate"
         )
         yield Rejection(scaler.minimum_at, f"is {minimum}, and must be at least 1", cure)
 
 
-def wakes(hpa: Object) -> bool:
+def can_scale_from_zero(hpa: Object) -> bool:
     """Whether it has a metric that can be read while no pod runs."""
     types = [metric.get("type") for _, metric in entries(hpa.spec.get("metrics"))]
     return "External" in types or "Object" in types

@@ -3,7 +3,7 @@
 from k8slint.controllers.budgets.disruption import Blockage, replicas_needed
 from k8slint.core.wording import plural
 from k8slint.model.budgets import MAX_UNAVAILABLE, Budget
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.selection import Selection
 
 
@@ -52,7 +52,7 @@ def can_count_replicas(cluster: Cluster, budget: Budget) -> bool:
     return _all_have_scales(cluster, cluster.selected_by(budget))
 
 
-@remembered
+@cached
 def _all_have_scales(cluster: Cluster, selection: Selection) -> bool:
     owners = {pod.controller and pod.controller.group_kind for pod in selection.pods}
     return all(owner and cluster.scales.exists(owner) for owner in owners)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from k8slint.core.values import integer
 from k8slint.model.budgets import ALL_BUT, MIN_AVAILABLE, Budget, Limit
-from k8slint.model.cluster import Cluster, Size, remembered
+from k8slint.model.cluster import Cluster, Size, cached
 from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET
 from k8slint.model.pods import Pod
 from k8slint.model.selection import Selection
@@ -80,7 +80,7 @@ def replicas_needed(limit: Limit) -> int | None:
     return next(enough, None) if limit.field else None
 
 
-@remembered
+@cached
 def allowance(cluster: Cluster, budget: Budget) -> Allowance:
     """By its own status if it is from a cluster, else with its pods at their least scale."""
     if recorded := recorded_tally(budget):
@@ -105,7 +105,7 @@ def tally(cluster: Cluster, budget: Budget) -> Tally | None:
         return recorded[0]
     if budget.limit is None or allowance(cluster, budget).exactly is None:
         return None
-    counted = _tally(cluster, budget.limit, cluster.selected_by(budget).pods, _generous)
+    counted = _tally(cluster, budget.limit, cluster.selected_by(budget).pods, _least_or_many)
     return counted if counted.is_exact else None
 
 
@@ -128,22 +128,22 @@ def unscalable_pods(cluster: Cluster, budget: Budget) -> Sequence[Pod]:
     return _unscalable(cluster, cluster.selected_by(budget))
 
 
-@remembered
+@cached
 def _unscalable(cluster: Cluster, selection: Selection) -> Sequence[Pod]:
     pods = (pod for pod in selection.pods if _runs(cluster, pod))
     return [pod for pod in pods if pod.controller and _scale(cluster, pod) is None]
 
 
-@remembered
+@cached
 def _allowance(cluster: Cluster, limit: Limit, selection: Selection) -> Allowance:
     choices = [selection.pods, [*selection.pods, *selection.maybe]][: 1 + bool(selection.maybe)]
-    most = max([_tally(cluster, limit, pods, _generous).allowed for pods in choices])
+    most = max([_tally(cluster, limit, pods, _least_or_many).allowed for pods in choices])
     if limit.needs_scale and any(_scale_is_doubtful(cluster, pod) for pod in choices[-1]):
         return Allowance(0, most)
-    return Allowance(min([_tally(cluster, limit, p, _sparing).allowed for p in choices]), most)
+    return Allowance(min([_tally(cluster, limit, p, _least_or_one).allowed for p in choices]), most)
 
 
-@remembered
+@cached
 def _blockage(cluster: Cluster, limit: Limit, selection: Selection) -> Blockage | None:
     def allows(pods: Sequence[Pod], level: Callable[[Size], int]) -> bool:
         choices = (pods, [*pods, *selection.maybe]) if selection.maybe else (pods,)
@@ -152,16 +152,16 @@ def _blockage(cluster: Cluster, limit: Limit, selection: Selection) -> Blockage 
     running = [pod for pod in selection.pods if _runs(cluster, pod)]
     lasting = [pod for pod in running if not (pod.finite or pod.hook)]
     when: Literal["always", "at minimum scale", "while a job runs"]
-    if lasting and not allows(lasting, _generous):
+    if lasting and not allows(lasting, _least_or_many):
         pods = lasting
-        when = "at minimum scale" if allows(_as_scaled(cluster, pods), _peak) else "always"
+        when = "at minimum scale" if allows(_as_scaled(cluster, pods), _most_or_many) else "always"
     elif len(running) > len(lasting) and not all(pod.hook or pod.finished for pod in running):
-        if allows(running, _generous):
+        if allows(running, _least_or_many):
             return None
         pods, when = running, "while a job runs"
     else:
         return None
-    return Blockage(when, _tally(cluster, limit, pods, _generous, all_ready=True), pods)
+    return Blockage(when, _tally(cluster, limit, pods, _least_or_many, all_ready=True), pods)
 
 
 def _as_scaled(cluster: Cluster, pods: Sequence[Pod]) -> Sequence[Pod]:
@@ -178,15 +178,15 @@ def _runs(cluster: Cluster, pod: Pod) -> bool:
     return pod.set.counted and cluster.size(pod).least != 0
 
 
-def _sparing(size: Size) -> int:
+def _least_or_one(size: Size) -> int:
     return 1 if size.least is None else size.least
 
 
-def _generous(size: Size) -> int:
+def _least_or_many(size: Size) -> int:
     return _MANY if size.least is None else size.least
 
 
-def _peak(size: Size) -> int:
+def _most_or_many(size: Size) -> int:
     return _MANY if size.most is None or size.least is None else max(size.least, size.most)
 
 
@@ -226,16 +226,16 @@ def _scale_is_doubtful(cluster: Cluster, pod: Pod) -> bool:
         return False
     workload = cluster.workload_of(pod.subject)
     is_plain = (
-        workload and not pod.object and len(workload.pods) == 1 and not workload.kind.by_shape
+        workload and not pod.object and len(workload.pods) == 1 and not workload.kind.is_inferred
     )
     return not (is_plain and cluster.scales.exists(pod.controller.group_kind))
 
 
-@remembered
+@cached
 def _scale(cluster: Cluster, pod: Pod) -> tuple[object, Size] | None:
     """The controller that answers for a pod, and its replicas. None if it has no scale."""
     workload = cluster.workload_of(pod.subject)
-    if not pod.controller or not workload or workload.kind.by_shape:
+    if not pod.controller or not workload or workload.kind.is_inferred:
         return pod, _UNKNOWN
     has_scale = cluster.scales.exists(pod.controller.group_kind)
     if not has_scale:

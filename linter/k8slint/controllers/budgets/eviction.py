@@ -13,7 +13,7 @@ Eviction = Literal["allowed", "budget-exhausted", "multiple-budgets", "unknown"]
 
 def eviction_of(cluster: Cluster, pod: Pod) -> Eviction:
     budgets = cluster.budgets_of(pod)
-    is_doubtful = pod.set.guarded or cluster.may_have_other_budgets(pod)
+    is_doubtful = pod.set.has_eviction_webhook or cluster.may_have_other_budgets(pod)
     if not (budgets or is_doubtful) or _bypasses_budgets(pod) or cluster.size(pod).least == 0:
         return "allowed"
     if len(budgets) > 1:

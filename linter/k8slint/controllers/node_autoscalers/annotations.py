@@ -14,7 +14,7 @@ from k8slint.core.units import duration
 from k8slint.core.values import Fields, as_written, dotted, is_placeholder, mapping, value_at
 from k8slint.core.wording import closest
 from k8slint.model import keys
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
 from k8slint.model.workloads import Workload
 
@@ -61,7 +61,7 @@ _NEAR = re.compile(r"evict|disr[au]pt|autoscal|karpent|consolidat|scale-?down", 
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class AutoscalerAnnotation:
     """A known key, or a misspelling of one, where it is written."""
 
     key: KnownKey
@@ -114,34 +114,38 @@ class VersionProblem:
     successor: str | None = None
 
 
-@remembered
-def marks(cluster: Cluster) -> Sequence[Mark]:
-    found = [mark for workload in cluster.workloads for mark in _workload_marks(workload)]
+@cached
+def autoscaler_annotations(cluster: Cluster) -> Sequence[AutoscalerAnnotation]:
+    found = [annotation for workload in cluster.workloads for annotation in _on_workload(workload)]
     for node in cluster.catalog.all(("", "Node")):
-        found += _node_marks(node, node.at("metadata"))
+        found += _on_node(node, node.at("metadata"))
     for pool in cluster.catalog.all(NODE_POOL):
-        found += _node_marks(pool, pool.at("spec", "template", "metadata"))
+        found += _on_node(pool, pool.at("spec", "template", "metadata"))
     return found
 
 
-def version_problem(autoscaler: Autoscaler, mark: Mark) -> VersionProblem | None:
-    name = mark.key.name
-    if autoscaler.name != mark.key.reader:
+def version_problem(
+    autoscaler: Autoscaler, annotation: AutoscalerAnnotation
+) -> VersionProblem | None:
+    name = annotation.key.name
+    if autoscaler.name != annotation.key.reader:
         return None
     is_legacy = name in (keys.DO_NOT_EVICT, keys.DO_NOT_CONSOLIDATE)
     if is_legacy and autoscaler.since(karpenter.STABLE_SINCE):
         return _renamed("it was dropped in 1.0", keys.DO_NOT_DISRUPT)
     if name == keys.DO_NOT_DISRUPT and not autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
         return _renamed(
-            "it came in 0.32", keys.DO_NOT_EVICT if mark.pod else keys.DO_NOT_CONSOLIDATE
+            "it came in 0.32", keys.DO_NOT_EVICT if annotation.pod else keys.DO_NOT_CONSOLIDATE
         )
-    is_timed = name == keys.DO_NOT_DISRUPT and mark.pod and (duration(mark.value) or 0) > 0
+    is_timed = (
+        name == keys.DO_NOT_DISRUPT and annotation.pod and (duration(annotation.value) or 0) > 0
+    )
     if is_timed and not autoscaler.since(karpenter.DURATIONS_SINCE):
         return VersionProblem("durations came in 1.12", 'upgrade Karpenter, or write "true"')
     if name == keys.SAFE_VOLUMES and not autoscaler.since(*cluster_autoscaler.SAFE_VOLUMES_SINCE):
         cure = f'upgrade Cluster Autoscaler, or write `{keys.SAFE_TO_EVICT}: "true"`'
         return VersionProblem("it came in 1.27, 1.26.3, 1.25.2 and 1.24.2", cure)
-    waits = name == keys.SAFE_TO_EVICT and mark.value == "on-completion"
+    waits = name == keys.SAFE_TO_EVICT and annotation.value == "on-completion"
     if waits and not autoscaler.since(cluster_autoscaler.ON_COMPLETION_SINCE):
         cure = 'upgrade Cluster Autoscaler, or write "false"'
         return VersionProblem("`on-completion` came in 1.36", cure)
@@ -173,30 +177,30 @@ def _keys_in(sections: Sequence[Place]) -> Iterator[tuple[KnownKey, Place]]:
                 yield key, section.at(written)
 
 
-def _may_hold_mark(metadata: Fields) -> bool:
+def _may_hold_known_key(metadata: Fields) -> bool:
     keys = (*mapping(metadata.get("annotations")), *mapping(metadata.get("labels")))
     return any(map(_key_meant, keys))
 
 
-def _node_marks(obj: Object, metadata: Place) -> Iterator[Mark]:
+def _on_node(obj: Object, metadata: Place) -> Iterator[AutoscalerAnnotation]:
     holders = dict.fromkeys((obj.at("metadata"), metadata))
     sections = [holder.at(section) for holder in holders for section in ("annotations", "labels")]
     for key, place in _keys_in(sections):
-        yield Mark(key, place, "node", [metadata.at("annotations", key.name)])
+        yield AutoscalerAnnotation(key, place, "node", [metadata.at("annotations", key.name)])
 
 
-def _workload_marks(workload: Workload) -> Iterator[Mark]:
+def _on_workload(workload: Workload) -> Iterator[AutoscalerAnnotation]:
     obj, seen = workload.object, set()
     for pod in workload.templates:
         for metadata in pod.set.metadata:
             seen.add(metadata.path)
-            if metadata.object is obj and _may_hold_mark(mapping(metadata.value)):
+            if metadata.object is obj and _may_hold_known_key(mapping(metadata.value)):
                 for key, place in _keys_in([metadata.at("annotations"), metadata.at("labels")]):
                     proper = [
                         each.at("annotations", key.name) for each in reversed(pod.set.metadata)
                     ]
-                    yield Mark(key, place, "pod", proper, pod)
-    if workload.kind.by_shape or not workload.templates:
+                    yield AutoscalerAnnotation(key, place, "pod", proper, pod)
+    if workload.kind.is_inferred or not workload.templates:
         return
     # What lies on the way down to a template, or in its spec, looks like its metadata, and is not.
     above = {path[:depth] for path in seen for depth in range(len(path))}
@@ -212,7 +216,9 @@ def _workload_marks(workload: Workload) -> Iterator[Mark]:
     paths.sort(key=str)
     for key, place in _keys_in([obj.at(*path) for path in paths]):
         proper = [pod.metadata_at("annotations", key.name) for pod in workload.templates]
-        yield Mark(key, place, "pod", list(dict.fromkeys(proper)), workload.templates[0])
+        yield AutoscalerAnnotation(
+            key, place, "pod", list(dict.fromkeys(proper)), workload.templates[0]
+        )
 
 
 _LOOKALIKES = (

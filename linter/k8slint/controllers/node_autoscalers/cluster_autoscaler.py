@@ -103,7 +103,7 @@ def miscounts_gated_pods(autoscaler: Autoscaler) -> bool:
     return autoscaler.since((1, 31, 0)) and not autoscaler.since((1, 33, 3), (1, 34, 2))
 
 
-def gets_stand_ins(cluster: Cluster, pod: Pod) -> bool:
+def gets_fake_pods(cluster: Cluster, pod: Pod) -> bool:
     """Whether proactive scale-up invents pods for its controller, which takes one to copy."""
     owner = pod.controller.group_kind if pod.controller else None
     in_parallel = pod.subject.get("spec", "podManagementPolicy") == "Parallel"
@@ -191,7 +191,7 @@ def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[
         place = owner.place or pod.metadata_at("annotations")
         why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
         verdict: Verdict = "blocked"
-        if workload and workload.kind.by_shape:
+        if workload and workload.kind.is_inferred:
             why, verdict = (
                 f"whether the {owner.kind} owns its pods directly is not known",
                 "unknown",

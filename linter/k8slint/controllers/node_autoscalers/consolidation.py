@@ -8,9 +8,9 @@ from k8slint.controllers.node_autoscalers.karpenter import STABLE_SINCE
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import duration
 from k8slint.core.values import as_written, is_placeholder, sequence, text
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 
 NODE_POOL = ("karpenter.sh", "NodePool")
 _NODE_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
@@ -29,7 +29,7 @@ class Brake:
 
 
 @dataclass(frozen=True, slots=True)
-class Gap:
+class OpenWindow:
     """Hours in which no budget limits disruption."""
 
     reasons: Sequence[str]
@@ -59,8 +59,8 @@ def node_opt_outs(cluster: Cluster, annotations: Place) -> Iterator[Place]:
     return (place for place in places if as_written(place.value) == "true")
 
 
-@remembered
-def brakes(cluster: Cluster, pool: Object) -> Sequence[Brake]:
+@cached
+def pool_obstacles(cluster: Cluster, pool: Object) -> Sequence[Brake]:
     disruption = pool.at("spec", "disruption")
     found = [
         Brake(place, "its nodes are marked not to be disrupted", "remove the annotation")
@@ -81,14 +81,16 @@ def brakes(cluster: Cluster, pool: Object) -> Sequence[Brake]:
     zeros = [budget for budget in budgets if budget.is_zero]
     needed = [reason for reason in _reasons(pool) if reason != "Drifted"]
     if needed and all(_covered(zeros, reason) == cron.ALWAYS for reason in needed):
-        found.append(_standstill([budget for budget in zeros if needed[0] in budget.reasons]))
+        found.append(
+            _zero_budget_obstacle([budget for budget in zeros if needed[0] in budget.reasons])
+        )
     if not found and (policy := disruption.at("consolidationPolicy")).value == "WhenEmpty":
         cure = "use `WhenEmptyOrUnderutilized`, with a budget or a delay to calm it"
         found.append(Brake(policy, "one small pod keeps a whole node", cure, only_if_occupied=True))
     return found
 
 
-def _standstill(zeros: Sequence[_Budget]) -> Brake:
+def _zero_budget_obstacle(zeros: Sequence[_Budget]) -> Brake:
     longest = max(zeros, key=lambda budget: (budget.minutes or 0).bit_count())
     if longest.place.at("schedule").value is None:
         why = "a budget of zero is in force at all times"
@@ -98,21 +100,21 @@ def _standstill(zeros: Sequence[_Budget]) -> Brake:
     return Brake(longest.place.at("duration"), why, "shorten `duration`")
 
 
-def budget_gap(cluster: Cluster, pool: Object) -> Gap | None:
+def open_window(cluster: Cluster, pool: Object) -> OpenWindow | None:
     """Budgets only restrict. Where none is active, any number of nodes may go at once."""
     budgets = _budgets(pool, doubtful_minutes=cron.ALWAYS)
     is_exempt = any(node_opt_outs(cluster, pool.at(*_NODE_ANNOTATIONS)))
     if is_exempt or any(budget.minutes is None for budget in budgets):
         return None
-    gaps = {
+    windows = {
         reason: cron.ALWAYS & ~_covered(budgets, reason)
         for reason in _reasons(pool)
         if any(reason in budget.reasons for budget in budgets)
     }
-    if not (widest := max(gaps.values(), key=int.bit_count, default=0)):
+    if not (widest := max(windows.values(), key=int.bit_count, default=0)):
         return None
-    reasons = [reason for reason, gap in gaps.items() if gap == widest]
-    return Gap(reasons, cron.hours_a_week(widest), cron.first_start(widest))
+    reasons = [reason for reason, window in windows.items() if window == widest]
+    return OpenWindow(reasons, cron.hours_a_week(widest), cron.first_start(widest))
 
 
 def _reasons(pool: Object) -> Sequence[str]:
@@ -133,7 +135,7 @@ def _covered(budgets: Sequence[_Budget], reason: str) -> int:
 def _budgets(pool: Object, doubtful_minutes: int = 0) -> list[_Budget]:
     """`doubtful_minutes` stands in where it cannot be told when, or to what, a budget applies."""
     budgets = []
-    for place in each(pool.at("spec", "disruption", "budgets")):
+    for place in mappings_in(pool.at("spec", "disruption", "budgets")):
         schedule, length, reasons = (
             place.value.get(k) for k in ("schedule", "duration", "reasons")
         )

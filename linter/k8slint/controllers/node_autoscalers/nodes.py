@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 
 from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
-from k8slint.controllers.node_autoscalers.consolidation import NODE_POOL, brakes, node_opt_outs
+from k8slint.controllers.node_autoscalers.consolidation import (
+    NODE_POOL,
+    node_opt_outs,
+    pool_obstacles,
+)
 from k8slint.controllers.scheduler.provisioning import POOL_LABEL
 from k8slint.core.drain import Hold
 from k8slint.core.objects import Object
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import SCALE_DOWN_DISABLED
 from k8slint.model.pods import Pod
 
@@ -32,7 +36,7 @@ def node_holds(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Hold
         return
     if pool.spec.get("replicas") is not None:
         yield Hold("ConsolidationDisabled", f"{pool} is static", "lower its `replicas`")
-    for brake in brakes(cluster, pool):
+    for brake in pool_obstacles(cluster, pool):
         is_annotation = "annotations" in brake.place.path  # The node's own copy decides.
         if not is_annotation and (not brake.only_if_occupied or any(map(_occupies, pods))):
             yield Hold("ConsolidationDisabled", f"{pool}: {brake.why}", brake.cure)
@@ -48,7 +52,7 @@ def must_evict(cluster: Cluster, pod: Pod) -> bool:
     return not (is_ignored or pod.is_daemon or pod.is_mirror)
 
 
-@remembered
+@cached
 def _has_pooled_nodes(cluster: Cluster) -> bool:
     """If none has, the question is what Karpenter would do with these nodes if they were its."""
     return any(POOL_LABEL in node.labels for node in cluster.objects("", "Node"))

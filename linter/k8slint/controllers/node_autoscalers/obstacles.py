@@ -8,7 +8,7 @@ from k8slint.controllers.budgets.disruption import allowance, blockage
 from k8slint.core.objects import Place
 from k8slint.core.wording import listed
 from k8slint.model.budgets import Budget
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
 
 Verdict = Literal["drainable", "waits", "blocked", "unknown"]
@@ -70,7 +70,7 @@ def overlap_obstacle(cluster: Cluster, pod: Pod) -> Obstacle:
     return Obstacle(Reason.MULTIPLE_BUDGETS, pod, budgets[0].selector_at, why, cure)
 
 
-@remembered
+@cached
 def _exhaustion(cluster: Cluster, budget: Budget) -> tuple[str, str]:
     why = f"{budget} allows no disruption"
     if (blocked := blockage(cluster, budget)) is None:

@@ -10,12 +10,12 @@ from k8slint.core.objects import Place
 from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER
 from k8slint.core.units import duration
 from k8slint.core.values import is_placeholder
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import CORDON_TAINT, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT
 from k8slint.model.pods import Pod
 
 
-@remembered
+@cached
 def obstacles_of(cluster: Cluster, pod: Pod) -> Sequence[Obstacle]:
     """Everything that keeps a pod on its node. The first one is the autoscaler's answer."""
     if cluster.autoscaler.is_cluster_autoscaler:
@@ -28,7 +28,7 @@ def obstacles(cluster: Cluster, *reasons: str) -> Iterator[Obstacle]:
     return (obstacle for obstacle in _all_obstacles(cluster) if obstacle.reason in reasons)
 
 
-@remembered
+@cached
 def _all_obstacles(cluster: Cluster) -> Sequence[Obstacle]:
     # In a dump, one pod speaks for the others of its workload.
     found: dict[object, Obstacle] = {}

@@ -8,9 +8,9 @@ from k8slint.controllers.node_autoscalers.consolidation import NODE_POOL
 from k8slint.controllers.scheduler.scheduling import Taint, may_tolerate, required_node_terms
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, entries, is_placeholder, sequence, string_map, text
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import HOSTNAME
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
 
@@ -93,7 +93,7 @@ def opts_out(pod: Pod) -> bool:
     return any(need.key == POOL_LABEL and need.operator == "DoesNotExist" for need in needs)
 
 
-@remembered
+@cached
 def mismatches(cluster: Cluster, pod: Pod) -> dict[Object, Mismatch | None]:
     """For each NodePool, why it cannot host the pod, or None if it may."""
     pools = (
@@ -188,7 +188,7 @@ def _from_labels(place: Place) -> Iterator[_Need]:
 
 
 def _from_expressions(expressions: Place) -> Iterator[_Need]:
-    for place in each(expressions):
+    for place in mappings_in(expressions):
         key, operator = text(place.value.get("key")), text(place.value.get("operator"))
         values = tuple(map(as_written, sequence(place.value.get("values"))))
         yield _Need(_RENAMED.get(key, key), operator, values, place)

@@ -15,9 +15,9 @@ from k8slint.core.values import (
     text,
 )
 from k8slint.core.wording import closest
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import HOSTNAME
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import Selector, from_label_selector
 
@@ -104,7 +104,7 @@ def priority_of(cluster: Cluster, pod: Pod) -> Priority | None:
     return None if value is None else Priority(value, source)
 
 
-@remembered
+@cached
 def _default_priority(cluster: Cluster) -> Priority:
     defaults = [
         Priority(value, source)
@@ -126,7 +126,7 @@ def required_node_terms(pod: Pod) -> Iterator[Place]:
         required = pod.at(
             "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"
         )
-        yield from each(required.at("nodeSelectorTerms"))
+        yield from mappings_in(required.at("nodeSelectorTerms"))
 
 
 def is_injected(gate: str) -> bool:
@@ -137,7 +137,9 @@ def is_injected(gate: str) -> bool:
 def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
     required = "requiredDuringSchedulingIgnoredDuringExecution"
     for term in (
-        each(pod.at("affinity", "podAntiAffinity", required)) if "affinity" in pod.spec else ()
+        mappings_in(pod.at("affinity", "podAntiAffinity", required))
+        if "affinity" in pod.spec
+        else ()
     ):
         if term.value.get("topologyKey") == HOSTNAME and _selects_own_kind(pod, term.value):
             why = "required anti-affinity keeps its pods on separate nodes"
@@ -197,7 +199,7 @@ def node_pin(pod: Pod) -> tuple[Place, list[str]] | None:
 
 def _pin_of(term: Place) -> Place | None:
     for field, key in (("matchExpressions", HOSTNAME), ("matchFields", "metadata.name")):
-        for place in each(term.at(field)):
+        for place in mappings_in(term.at(field)):
             if (place.value.get("key"), place.value.get("operator")) == (key, "In"):
                 return place
     return None

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from k8slint.core.documents import Document, SourceFile
-from k8slint.core.objects import Place
+from k8slint.core.objects import Document, File, Place
 from k8slint.core.results import UsageError
 from k8slint.engine.check.diagnostics import Identity, Item
 from k8slint.inputs.sources.renderers import as_place
@@ -59,7 +58,7 @@ def read_baseline(path: str) -> Baseline:
     if data["version"] != VERSION:
         message = f"a baseline of version {data['version']!r}, which needs another k8slint"
         raise UsageError(message, path)
-    document = Document(SourceFile(path, source), source.index("{"), source.rindex("}") + 1, True)
+    document = Document(File(path, source), source.index("{"), source.rindex("}") + 1, True)
     root, entries = as_place(document, data), []
     for index, fields in enumerate(data["entries"]):
         others = fields.get("with", []) if type(fields) is dict else None

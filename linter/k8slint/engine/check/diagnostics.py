@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from k8slint.core.documents import STANDARD_INPUT, Origin
-from k8slint.core.objects import Object
-from k8slint.core.results import Diagnostic, Location, ObjectName, RelatedLocation
+from k8slint.core.objects import STANDARD_INPUT, Location, Object, Origin
+from k8slint.core.results import Diagnostic, ObjectName, RelatedLocation
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target
 from k8slint.core.values import Fields, dotted, mapping

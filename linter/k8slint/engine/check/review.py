@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from k8slint.core.documents import STANDARD_INPUT, Origin
 from k8slint.core.findings import Fix
+from k8slint.core.objects import STANDARD_INPUT, Origin
 from k8slint.core.results import Diagnostic, Problem, Result, Summary
 from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.values import Fields
@@ -120,7 +120,9 @@ def proved_values(
             groups.setdefault(item.origin, {})[item] = fix
 
     def prove(origin: Origin) -> dict[Item, Fields]:
-        found = origin.values_for(list(groups[origin].values()))
+        from k8slint.inputs.sources.helm import advice
+
+        found = advice.proved_values(origin, list(groups[origin].values()))
         return {item: found[index] for index, item in enumerate(groups[origin]) if index in found}
 
     proved = in_parallel(prove, list(groups), settings, "Trying values")

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from k8slint.core.documents import SourceFile
-from k8slint.core.objects import Object, Place
-from k8slint.core.results import Location
+from k8slint.core.objects import File, Location, Object, Place
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target
 from k8slint.core.values import mapping, text
@@ -17,7 +15,7 @@ from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.targets.discovery import matches
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 
 ANNOTATION = "k8slint/ignore"
 
@@ -83,7 +81,7 @@ def _lines_of(item: Item) -> list[Location]:
     return [item.location, *([key.location] if key and key.location else [])]
 
 
-def _comments(file: SourceFile, target: Target) -> Iterator[Suppression]:
+def _comments(file: File, target: Target) -> Iterator[Suppression]:
     from k8slint.inputs.syntax.comments import Comment, comments_in
 
     def covers(comment: Comment, item: Item) -> bool:
@@ -121,7 +119,7 @@ def _annotation(place: Place, needs_whole_run: bool) -> Iterator[Suppression]:
 
 
 def _entry_places(settings: Settings) -> list[Place]:
-    return each(settings.configuration.at("suppress")) if settings.configuration else []
+    return mappings_in(settings.configuration.at("suppress")) if settings.configuration else []
 
 
 def _entries(settings: Settings) -> Iterator[Suppression]:

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from k8slint.core.findings import Severity
-from k8slint.core.results import Diagnostic, Location, ObjectName
+from k8slint.core.objects import Location
+from k8slint.core.results import Diagnostic, ObjectName
 from k8slint.core.settings import Settings
 from k8slint.core.wording import unknown_name
 from k8slint.engine.check.diagnostics import Identity, fingerprint_of, stored_path
@@ -95,7 +96,8 @@ def unused(
     dead = [
         (group[0].locate(), group[0].rule, complaint)
         for group in by_place.values()
-        if not any(each.is_used for each in group) and (complaint := _complaint(group[0], coverage))
+        if not any(each.is_used for each in group)
+        and (complaint := _why_unused(group[0], coverage))
     ]
     for entry in entries:
         if not entry.is_used and entry.place and coverage.has_seen(entry):
@@ -111,7 +113,7 @@ def unused(
         )
 
 
-def _complaint(suppression: Suppression, coverage: Coverage) -> tuple[str, str] | None:
+def _why_unused(suppression: Suppression, coverage: Coverage) -> tuple[str, str] | None:
     rule, form = suppression.rule, suppression.form
     if suppression.expired_on:
         return f"this suppression expired on {suppression.expired_on}", "remove it, or renew it"

@@ -19,7 +19,7 @@ from k8slint.inputs.sources.renderers import RenderFailed, read_settings_file, r
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.locations import line_at
 from k8slint.inputs.system.paths import relative
-from k8slint.model.kinds import each
+from k8slint.model.kinds import mappings_in
 
 SELECTORS = ("rule", "kind", "name", "namespace", "path", "target")
 
@@ -101,7 +101,7 @@ def _autoscaler(fields: Any) -> AutoscalerChoice:
 
 def _faults(root: Place, folder: str) -> Iterator[Violation]:
     """Those that a schema cannot put into words."""
-    targets, names = each(root.at("targets")), set()
+    targets, names = mappings_in(root.at("targets")), set()
     for holder in (root, *targets):
         autoscaler = holder.at("autoscaler")
         place = autoscaler.at("version")
@@ -127,7 +127,7 @@ def _faults(root: Place, folder: str) -> Iterator[Violation]:
         if target.value["name"] in names:
             yield Violation(target.at("name"), "is the name of an earlier target")
         names.add(target.value["name"])
-    for entry in each(root.at("suppress")):
+    for entry in mappings_in(root.at("suppress")):
         if not any(key in entry.value for key in SELECTORS):
             yield Violation(entry, f"would hide everything; give one of {', '.join(SELECTORS)}")
         if "expires" in entry.value and not _is_date(entry.value["expires"]):

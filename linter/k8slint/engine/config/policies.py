@@ -12,7 +12,7 @@ from k8slint.engine.config.schemas import Violation, refuse, schema_faults, vali
 from k8slint.engine.plugins.hooks import RULE_NAME
 from k8slint.model import kinds
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import WorkloadKind, each
+from k8slint.model.kinds import WorkloadKind, mappings_in
 from k8slint.model.pods import Pod
 from k8slint.model.scales import CRD
 
@@ -27,7 +27,7 @@ _BUILT_IN_OWNERS = {
 
 
 def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
-    for fields in (entry.value for entry in each(configuration.at("workload-kinds"))):
+    for fields in (entry.value for entry in mappings_in(configuration.at("workload-kinds"))):
         group, has_group, kind = fields.get("pod-owner", fields["kind"]).rpartition("/")
         own = fields["group"], fields["kind"]
         owner = (
@@ -46,7 +46,7 @@ def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
 
 
 def policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
-    for entry in each(configuration.at("policies")):
+    for entry in mappings_in(configuration.at("policies")):
         fields, name = entry.value, entry.value["name"]
         if not RULE_NAME.fullmatch(name):
             refuse([Violation(entry.at("name"), "must be lower-case words joined by hyphens")])

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 
 import webencodings
 
-from k8slint.core.documents import Document
 from k8slint.core.findings import Edit, Fix
-from k8slint.core.objects import Place
+from k8slint.core.objects import Document, Place
 from k8slint.core.settings import Settings
 from k8slint.core.values import KeyPath
 from k8slint.inputs.syntax.documents import decode

@@ -1,11 +1,11 @@
 """The plan for what a Flux or Argo CD object deploys."""
 
 from k8slint.core.objects import Object, title
-from k8slint.core.results import Problem, Skipped
+from k8slint.core.results import Gap, Problem
 from k8slint.inputs.sources.argo import applications as argo
 from k8slint.inputs.sources.flux import deployers as flux
 from k8slint.inputs.sources.gitops import Deployed, Surroundings
-from k8slint.inputs.sources.renderers import NotChecked, Plan, RenderFailed
+from k8slint.inputs.sources.renderers import GapFound, Plan, RenderFailed
 from k8slint.inputs.syntax.locations import locate
 
 _READERS = {
@@ -20,9 +20,9 @@ def plan_of(obj: Object, parent: Plan, around: Surroundings) -> Plan:
     found, errors = Deployed(), []
     try:
         if obj.kind not in _READERS:
-            raise NotChecked("its generators are not run")
+            raise GapFound("its generators are not run")
         found = _READERS[obj.kind](obj, around)
-    except NotChecked as gap:
+    except GapFound as gap:
         found.gaps.append(str(gap))
     except RenderFailed as error:
         errors.append(problem_of(error, name, obj))
@@ -34,7 +34,7 @@ def plan_of(obj: Object, parent: Plan, around: Surroundings) -> Plan:
         parent.autoscaler,
         obj,
         tuple(found.consulted),
-        tuple(Skipped(locate(obj.at()).path, f"{name}: {gap}") for gap in found.gaps),
+        tuple(Gap(locate(obj.at()).path, f"{name}: {gap}") for gap in found.gaps),
         tuple(errors),
     )
 

@@ -8,7 +8,7 @@ from k8slint.core.objects import GroupKind, Object
 from k8slint.core.values import text
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.fetching import without_login
-from k8slint.inputs.sources.renderers import Context, NotChecked, Recipe, RenderFailed
+from k8slint.inputs.sources.renderers import Context, GapFound, Recipe, RenderFailed
 from k8slint.inputs.syntax.manifests import Manifest
 from k8slint.inputs.system.paths import (
     is_within,
@@ -69,7 +69,7 @@ class Surroundings:
                 if root and os.path.exists(found) and is_within(found, real(root)):
                     return root, found
         source = f"another repository, {without_login(url)}" if url and not is_ours else ""
-        raise NotChecked(f"its path {inner} is " + (f"in {source}" if source else "not here"))
+        raise GapFound(f"its path {inner} is " + (f"in {source}" if source else "not here"))
 
 
 @dataclass(slots=True)

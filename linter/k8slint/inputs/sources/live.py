@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from k8slint.core.documents import SourceFile
-from k8slint.core.objects import GroupKind
+from k8slint.core.objects import File, GroupKind
 from k8slint.core.results import Problem
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import Manifest, read_text
@@ -30,7 +29,7 @@ def _get(resources: str, context: str | None, wanted: Collection[GroupKind]) -> 
     if context:
         command.append(f"--context={context}")
     try:
-        file = SourceFile(CLUSTER, decode(run_program(command, _SECONDS)))
+        file = File(CLUSTER, decode(run_program(command, _SECONDS)))
     except ProgramFailed as error:
         return Manifest(CLUSTER, errors=(Problem(CLUSTER, None, str(error)),))
     return read_text(file, wanted, named=True)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from k8slint.core.documents import Document, SourceFile
+from k8slint.core.objects import Document, File
 from k8slint.core.results import Problem
 from k8slint.core.values import mapping, sequence
 from k8slint.inputs.sources.renderers import Context, RenderFailed
@@ -65,11 +65,11 @@ def _ask_version(path: str, *command: str) -> bytes:
     return run_program(command, 60)
 
 
-def slimmed(text: str, context: Context) -> str:
+def redacted(text: str, context: Context) -> str:
     """Output without the data of its Secrets, which nothing may store, or its CRDs' schemas."""
     pieces, position = [], 0
-    for span in documents_in(SourceFile("", text)):
-        if (slim := _slim(span, context)) is not None:
+    for span in documents_in(File("", text)):
+        if (slim := _redacted(span, context)) is not None:
             pieces += [text[position : span.start], slim]
             position = span.end
     return "".join(pieces) + text[position:]
@@ -86,13 +86,13 @@ def holds_secret(span: Document) -> bool:
     return _emptied(span) is not None
 
 
-def read_rendered(file: SourceFile, context: Context) -> Manifest:
+def read_rendered(file: File, context: Context) -> Manifest:
     manifest = read_text(file, context.wanted, named=True)
     errors = [Problem(file.path, None, f"in its output: {e.message}") for e in manifest.errors]
     return replace(manifest, errors=tuple(errors))
 
 
-def _slim(span: Document, context: Context) -> str | None:
+def _redacted(span: Document, context: Context) -> str | None:
     source = span.text
     if "openAPIV3Schema" in source and skimming.header(source) == skimming.CRD:
         return None if skimming.CRD_SCHEMAS in context.wanted else skimming.without_schemas(source)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from k8slint.core.documents import Document, SourceFile
-from k8slint.core.objects import GroupKind, Object, Place
-from k8slint.core.results import Problem, Skipped
+from k8slint.core.objects import Document, File, GroupKind, Object, Place
+from k8slint.core.results import Gap, Problem
 from k8slint.core.settings import AutoscalerChoice, Settings
 from k8slint.core.values import KeyPath
 from k8slint.inputs.syntax.documents import decode, parse, split
@@ -26,7 +25,7 @@ class RenderFailed(Exception):
         self.problem = Problem(path, line, message)
 
 
-class NotChecked(Exception):
+class GapFound(Exception):
     """Nothing is wrong, but it needs something that this run does not have."""
 
 
@@ -45,7 +44,7 @@ class Context:
 class Output:
     manifests: tuple[Manifest, ...] = ()
     # What was left out of it, and why.
-    gaps: tuple[Skipped, ...] = ()
+    gaps: tuple[Gap, ...] = ()
     errors: tuple[Problem, ...] = ()
 
 
@@ -84,7 +83,7 @@ class Files(Recipe):
 
     def render(self) -> Output:
         manifests = [read_file(path, self._context.wanted) for path in self.resources]
-        gaps = [Skipped(each.path, each.skipped) for each in manifests if each.skipped]
+        gaps = [Gap(each.path, each.skipped) for each in manifests if each.skipped]
         return Output(tuple(each for each in manifests if each.is_manifest), tuple(gaps))
 
 
@@ -100,7 +99,7 @@ class Plan:
     deployer: Object | None = None
     # Other objects that it reads, such as a ConfigMap of values.
     consulted: tuple[Object, ...] = ()
-    gaps: tuple[Skipped, ...] = ()
+    gaps: tuple[Gap, ...] = ()
     errors: tuple[Problem, ...] = ()
     # For one that was found and not asked for: its file or folder.
     path: str | None = None
@@ -135,7 +134,7 @@ def content_of(path: str) -> bytes:
 
 def read_settings_file(path: str, content: bytes) -> Place:
     """The root of a YAML mapping that is no Kubernetes object, such as a chart's values."""
-    file = SourceFile(path, decode(content))
+    file = File(path, decode(content))
     try:
         for span in split(file):
             if isinstance(span, Unreadable):

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from k8slint.core.documents import Document, SourceFile
-from k8slint.core.results import Location
+from k8slint.core.objects import Document, File, Location
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.locations import line_at, locate_span
 from k8slint.inputs.syntax.positions import Node, root_of
@@ -32,7 +31,7 @@ class Comment:
     is_in_text: bool = False
 
 
-def comments_in(file: SourceFile) -> Iterator[Comment]:
+def comments_in(file: File) -> Iterator[Comment]:
     source = file.text
     if "k8slint" not in source:
         return

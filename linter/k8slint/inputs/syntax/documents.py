@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import webencodings
 
-from k8slint.core.documents import Document, SourceFile
+from k8slint.core.objects import Document, File
 from k8slint.inputs.syntax.json_values import parse_json_stream, skip_blanks
 from k8slint.inputs.syntax.yaml_values import Parsed, parse_yaml
 from k8slint.inputs.system.limits import Unreadable
@@ -18,7 +18,7 @@ def decode(content: bytes) -> str:
     return webencodings.decode(content, webencodings.UTF8)[0]
 
 
-def split(file: SourceFile) -> Iterator[Document | Unreadable]:
+def split(file: File) -> Iterator[Document | Unreadable]:
     """The spans between `---` lines. kubectl cuts there before any parser sees the text."""
     source = file.text
     separators = [(match.start() + 1, match.end()) for match in _SEPARATOR.finditer(source)]
@@ -34,7 +34,7 @@ def split(file: SourceFile) -> Iterator[Document | Unreadable]:
         start = line_end + 1
 
 
-def documents_in(file: SourceFile) -> Iterator[Document]:
+def documents_in(file: File) -> Iterator[Document]:
     """For text whose faults are reported elsewhere, or do not matter."""
     return (span for span in split(file) if isinstance(span, Document))
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from k8slint.core.documents import Document, SourceFile
+from k8slint.core.objects import Document, File
 from k8slint.core.values import KeyPath, dig, has_path, nested
 from k8slint.core.yaml_text import block, flow, quoted
 from k8slint.inputs.syntax.documents import parse
@@ -52,7 +52,7 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
 
 def _read(source: str) -> tuple[Document, Any]:
     try:
-        found = parse(Document(SourceFile("", source), 0, len(source)))
+        found = parse(Document(File("", source), 0, len(source)))
     except Unreadable:
         found = []
     if len(found) != 1:

@@ -4,9 +4,7 @@ import re
 from functools import lru_cache
 from itertools import accumulate
 
-from k8slint.core.documents import Document, SourceFile
-from k8slint.core.objects import Place
-from k8slint.core.results import Excerpt, Location
+from k8slint.core.objects import Document, Excerpt, File, Location, Place
 from k8slint.inputs.syntax.positions import Member, find, members_of
 
 _LONGEST_EXCERPT = 160
@@ -54,7 +52,7 @@ def locate_span(document: Document, start: int, end: int) -> Location:
     )
 
 
-def line_at(file: SourceFile, offset: int) -> tuple[int, int]:
+def line_at(file: File, offset: int) -> tuple[int, int]:
     """The number of the line that holds an offset, and where that line starts."""
     block = offset // _BLOCK
     line = _lines_before(file)[block] + file.text.count("\n", block * _BLOCK, offset) + 1
@@ -62,7 +60,7 @@ def line_at(file: SourceFile, offset: int) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=8)
-def _lines_before(file: SourceFile) -> list[int]:
+def _lines_before(file: File) -> list[int]:
     starts = range(0, len(file.text), _BLOCK)
     return [0, *accumulate(file.text.count("\n", start, start + _BLOCK) for start in starts)]
 

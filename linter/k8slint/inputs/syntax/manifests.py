@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from k8slint.core.documents import Document, SourceFile
-from k8slint.core.objects import GroupKind, Object, Unread, group_of
+from k8slint.core.objects import Document, File, GroupKind, Object, Unread, group_of
 from k8slint.core.results import Problem
 from k8slint.core.targets import Target
 from k8slint.core.values import KeyPath, as_written, mapping, text
@@ -39,7 +38,7 @@ class Manifest:
     skipped: str = ""
     # It holds no document at all, or only comments.
     blank: bool = False
-    file: SourceFile | None = None
+    file: File | None = None
     deploys: bool = False
 
     @property
@@ -53,18 +52,18 @@ class Manifest:
 
 def read_file(path: str, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
     try:
-        file = SourceFile(path, decode(read_bytes(path)))
+        file = File(path, decode(read_bytes(path)))
     except Unreadable as error:
         return Manifest(path, errors=(Problem(path, None, error.message),))
     return read_text(file, wanted, named)
 
 
-def read_text(file: SourceFile, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
+def read_text(file: File, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
     """Objects of the `wanted` kinds are parsed now; most others only once something asks."""
     objects: list[Object] = []
     unread: list[Unread] = []
     broken: list[Unreadable] = []
-    strays: list[_Stray] = []
+    others: list[_NotAnObject] = []
     for span in split(file):
         if isinstance(span, Unreadable):
             broken.append(span)
@@ -76,17 +75,17 @@ def read_text(file: SourceFile, wanted: Collection[GroupKind], named: bool = Fal
                 elif isinstance(item, Unread):
                     unread.append(item)
                 else:
-                    strays.append(item)
+                    others.append(item)
         except Unreadable as error:
             broken.append(error)
 
-    if broken and not named and (excuse := _excuse(file.text)):
-        return Manifest(file.path, skipped=excuse)
-    if not (objects or unread or broken or any(stray.holds_objects for stray in strays)):
-        near_miss = next((stray.message for stray in strays if stray.is_near_miss), "")
+    if broken and not named and (reason := _reason_to_skip(file.text)):
+        return Manifest(file.path, skipped=reason)
+    if not (objects or unread or broken or any(stray.holds_objects for stray in others)):
+        near_miss = next((stray.message for stray in others if stray.is_near_miss), "")
         if not (named and near_miss):
-            return Manifest(file.path, skipped=near_miss, blank=not strays)
-    faults = sorted([*broken, *strays], key=lambda fault: fault.offset)
+            return Manifest(file.path, skipped=near_miss, blank=not others)
+    faults = sorted([*broken, *others], key=lambda fault: fault.offset)
     errors = tuple(_problems(file, faults))
     deploys = any(item.group_kind in DEPLOYERS for items in (objects, unread) for item in items)
     return Manifest(file.path, tuple(objects), tuple(unread), errors, file=file, deploys=deploys)
@@ -105,7 +104,7 @@ def target_of(name: str, manifests: Sequence[Manifest], namespace: str | None) -
     )
 
 
-class _Stray(Unreadable):
+class _NotAnObject(Unreadable):
     """A document that parses but is not an object. It is an error only beside objects."""
 
     def __init__(self, value: Any, offset: int) -> None:
@@ -126,7 +125,9 @@ def _is_object(value: Any) -> bool:
     return type(value) is dict and bool(text(value.get("apiVersion")) and text(value.get("kind")))
 
 
-def _read_span(span: Document, wanted: Collection[GroupKind]) -> Iterator[Object | Unread | _Stray]:
+def _read_span(
+    span: Document, wanted: Collection[GroupKind]
+) -> Iterator[Object | Unread | _NotAnObject]:
     # A dump is too large to copy just for a look.
     source = "" if span.file.text.startswith("{", span.start) else span.text
     group_kind = skimming.header(source)
@@ -158,7 +159,7 @@ def objects_in(span: Document) -> list[Object]:
     return [item for item in found if isinstance(item, Object)]
 
 
-def _objects(document: Document, parsed: Parsed) -> Iterator[Object | _Stray]:
+def _objects(document: Document, parsed: Parsed) -> Iterator[Object | _NotAnObject]:
     if parsed.value is None:
         return
     dropped_at = None if parsed.dropped_at is None else document.start + parsed.dropped_at
@@ -166,7 +167,7 @@ def _objects(document: Document, parsed: Parsed) -> Iterator[Object | _Stray]:
     while pending:
         prefix, value = pending.pop()
         if not _is_object(value):
-            yield _Stray(value, _start_of(document, prefix))
+            yield _NotAnObject(value, _start_of(document, prefix))
         elif value["kind"].endswith("List") and "items" in value and _is_list(value["items"]):
             items = [_typed(item, value) for item in value["items"] or ()]
             pending += reversed([((*prefix, "items", i), item) for i, item in enumerate(items)])
@@ -208,7 +209,7 @@ def _start_of(document: Document, prefix: KeyPath) -> int:
     return document.start + (content.start() if content else 0)
 
 
-def _excuse(source: str) -> str:
+def _reason_to_skip(source: str) -> str:
     """Why a file that does not parse is not an error."""
     if "{{" in source or "{%" in source:
         return "does not parse, and looks like a template"
@@ -219,7 +220,7 @@ def _excuse(source: str) -> str:
     return "does not parse, and does not look like a manifest"
 
 
-def _problems(file: SourceFile, faults: list[Unreadable]) -> Iterator[Problem]:
+def _problems(file: File, faults: list[Unreadable]) -> Iterator[Problem]:
     if faults and "\0" in file.text[:2]:
         yield Problem(file.path, 1, "looks like UTF-16 without a byte order mark; save it as UTF-8")
         return

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from k8slint.core.documents import Document
+from k8slint.core.objects import Document
 from k8slint.core.values import KeyPath
 from k8slint.inputs.syntax.json_values import skip_blanks
 from k8slint.inputs.syntax.yaml_events import consume

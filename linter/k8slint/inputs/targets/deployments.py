@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from k8slint.core.objects import Object
-from k8slint.core.results import Problem, Skipped
-from k8slint.inputs.sources.renderers import Context, NotChecked, Output, Plan, RenderFailed
+from k8slint.core.results import Gap, Problem
+from k8slint.inputs.sources.renderers import Context, GapFound, Output, Plan, RenderFailed
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.syntax.manifests import DEPLOYERS, Manifest
 from k8slint.inputs.system.parallel import in_parallel
@@ -96,7 +96,7 @@ class Explorer:
                 self.known.extend(output.manifests)
             nodes = [child for node in nodes for child in self._follow(node)]
         for node in nodes:
-            node.output = Output(gaps=(Skipped(node.plan.name, "deployments nest too deeply"),))
+            node.output = Output(gaps=(Gap(node.plan.name, "deployments nest too deeply"),))
 
     def _follow(self, node: Node) -> list[Node]:
         manifests = node.output.manifests if node.output else ()
@@ -177,13 +177,13 @@ def _render(plan: Plan) -> Output:
     for recipe in (each for each in plan.recipes if not each.is_idle):
         try:
             output = recipe.render()
-        except NotChecked as gap:
+        except GapFound as gap:
             problem = _problem(RenderFailed(str(gap)), plan)
-            gaps.append(Skipped(problem.path or plan.name, problem.message))
+            gaps.append(Gap(problem.path or plan.name, problem.message))
         except RenderFailed as error:
             if plan.gaps and plan.deployer and plan.deployer.kind == "HelmRelease":
                 gaps.append(
-                    Skipped(plan.gaps[0].path, f"{plan.name} does not render without its values")
+                    Gap(plan.gaps[0].path, f"{plan.name} does not render without its values")
                 )
             else:
                 errors.append(_problem(error, plan))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from k8slint.core.results import Problem, Skipped
+from k8slint.core.results import Gap, Problem
 from k8slint.core.settings import CONFIG_NAMES, Settings
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.limits import Unreadable, read_bytes
@@ -30,7 +30,7 @@ class Found:
     named: set[str] = field(default_factory=set)
     charts: list[str] = field(default_factory=list)
     kustomizations: list[str] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[Gap] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)
 
 
@@ -70,7 +70,7 @@ def discover(paths: Iterable[str], settings: Settings) -> Found:
         elif os.path.isfile(path):
             walk.take(path)
         else:
-            found.skipped.append(Skipped(path, "a link that leads to no file"))
+            found.skipped.append(Gap(path, "a link that leads to no file"))
     for paths in (found.files, found.charts, found.kustomizations):
         paths.sort()
     return found

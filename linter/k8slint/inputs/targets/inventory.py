@@ -6,9 +6,8 @@ import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from k8slint.core.documents import STANDARD_INPUT, SourceFile
-from k8slint.core.objects import GroupKind, Object
-from k8slint.core.results import Problem, Skipped
+from k8slint.core.objects import STANDARD_INPUT, File, GroupKind, Object
+from k8slint.core.results import Gap, Problem
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target
 from k8slint.core.values import entries
@@ -30,7 +29,7 @@ class Inventory:
     # Read only to see which autoscaler runs, since no changed file belongs to them.
     bystanders: list[Target] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[Gap] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     other_files: int = 0
 
@@ -103,9 +102,7 @@ def _add_standard_input(
     inventory: Inventory, wanted: Collection[GroupKind], namespace: str | None
 ) -> None:
     try:
-        file = SourceFile(
-            STANDARD_INPUT, decode(read_stream(sys.stdin.buffer)) if sys.stdin else ""
-        )
+        file = File(STANDARD_INPUT, decode(read_stream(sys.stdin.buffer)) if sys.stdin else "")
     except Unreadable as error:
         inventory.errors.append(Problem(STANDARD_INPUT, None, error.message))
         return
@@ -127,10 +124,10 @@ def _add_loose(
 ) -> None:
     holding, blank = [], set()
     for manifest in manifests:
-        manifest, reason = _without_patches(manifest, found)
+        manifest, reason = _without_stray_patches(manifest, found)
         counts = not changes or changes.reach([manifest.path])
         if counts and (reason := reason or manifest.skipped):
-            inventory.skipped.append(Skipped(manifest.path, reason))
+            inventory.skipped.append(Gap(manifest.path, reason))
         if manifest.is_manifest:
             holding.append(manifest)
         elif counts and not reason:
@@ -176,7 +173,7 @@ def _has_lost(group: loose.Group, gone: Sequence[str]) -> bool:
     )
 
 
-def _without_patches(manifest: Manifest, found: Found) -> tuple[Manifest, str]:
+def _without_stray_patches(manifest: Manifest, found: Found) -> tuple[Manifest, str]:
     """A patch that no kustomization names any more would pass for a broken object."""
     path = manifest.path
     if manifest.objects and "patch" in path and path not in found.named:

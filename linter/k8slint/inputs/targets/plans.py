@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from k8slint.core.results import Skipped
+from k8slint.core.results import Gap
 from k8slint.core.settings import TargetSettings
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.releases import DEFAULT_NAMESPACE, Install, Release
-from k8slint.inputs.sources.renderers import Context, Files, NotChecked, Plan, Recipe, RenderFailed
+from k8slint.inputs.sources.renderers import Context, Files, GapFound, Plan, Recipe, RenderFailed
 from k8slint.inputs.system.paths import is_within, real, relative_to
 from k8slint.inputs.targets.discovery import Found, discover
 
@@ -44,7 +44,7 @@ def found_plans(found: Found, context: Context) -> list[Plan]:
         )
         build = _build(folder, context)
         if build.is_idle:
-            gap = Skipped(folder, "a component that no kustomization here uses")
+            gap = Gap(folder, "a component that no kustomization here uses")
             plan = replace(plan, gaps=(gap,))
         plans.append(replace(plan, recipes=(build,)))
     users: dict[str, set[str | None]] = {}
@@ -109,8 +109,8 @@ def _tried(
     paths = paths or [plan.name]
     try:
         return replace(plan, recipes=tuple(recipes()))
-    except NotChecked as gap:
-        plan = replace(plan, gaps=(Skipped(plan.name, str(gap)),))
+    except GapFound as gap:
+        plan = replace(plan, gaps=(Gap(plan.name, str(gap)),))
     except RenderFailed as error:
         plan = replace(plan, errors=(replace(error.problem, path=error.problem.path or plan.name),))
         paths = [*paths, *filter(None, [error.problem.path])]

@@ -6,9 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from k8slint.core.documents import SourceFile
-from k8slint.core.objects import GroupKind
-from k8slint.core.results import Problem, Skipped
+from k8slint.core.objects import File, GroupKind
+from k8slint.core.results import Gap, Problem
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target
 from k8slint.inputs.sources.renderers import Context, Plan
@@ -30,7 +29,7 @@ class Rendered:
     targets: list[Target] = field(default_factory=list)
     bystanders: list[Target] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[Gap] = field(default_factory=list)
 
 
 def render_all(
@@ -87,8 +86,8 @@ def _name(node: Node, names: Counter[str]) -> str:
     )
 
 
-def _commented_files(plan: Plan) -> Iterator[SourceFile]:
+def _commented_files(plan: Plan) -> Iterator[File]:
     for recipe in plan.recipes:
         for path, content in recipe.contents():
             if path and (b"k8slint" in content or content[:2] in (b"\xff\xfe", b"\xfe\xff")):
-                yield SourceFile(path, decode(content))
+                yield File(path, decode(content))

@@ -17,9 +17,9 @@ from k8slint.model.kinds import (
     OperatorBudget,
     PodSet,
     WorkloadKind,
-    each,
     from_template,
     job_pods,
+    mappings_in,
     replica_count,
 )
 
@@ -39,12 +39,12 @@ def _workflow_spec(obj: Object) -> Place:
 
 def _workflow(obj: Object, catalog: Catalog) -> Iterator[PodSet]:
     spec = _workflow_spec(obj)
-    shared, steps, whole = [spec.at("podMetadata")], each(spec.at("templates")), True
+    shared, steps, whole = [spec.at("podMetadata")], mappings_in(spec.at("templates")), True
     if reference := mapping(spec.at("workflowTemplateRef").value):
         kind = "ClusterWorkflowTemplate" if reference.get("clusterScope") else "WorkflowTemplate"
         if template := catalog.find(obj, ("argoproj.io", kind), text(reference.get("name"))):
             shared.insert(0, Place(template, ("spec", "podMetadata"), obj))
-            steps = each(Place(template, ("spec", "templates"), obj))
+            steps = mappings_in(Place(template, ("spec", "templates"), obj))
         whole = template is not None
     steps = [step for step in steps if not _POD_STEPS.isdisjoint(step.value)]
     pods = PodSet(
@@ -83,10 +83,13 @@ def _tekton_run(run: Object, _: Catalog) -> Iterator[PodSet]:
     )
     special = {
         text(task.value.get("pipelineTaskName")): task.at("metadata")
-        for task in each(run.at("spec", "taskRunSpecs"))
+        for task in mappings_in(run.at("spec", "taskRunSpecs"))
         if task.at("metadata").value
     }
-    tasks = [text(task.value.get("name")) for task in each(run.at("spec", "pipelineSpec", "tasks"))]
+    tasks = [
+        text(task.value.get("name"))
+        for task in mappings_in(run.at("spec", "pipelineSpec", "tasks"))
+    ]
     if not tasks or any(task not in special for task in tasks):
         yield pods
     for task, metadata in special.items():
@@ -130,7 +133,7 @@ def _ray(obj: Object, _: Catalog) -> Iterator[PodSet]:
         logs = (AddedVolume("", autoscaling),) if elastic else ()
         pods = from_template(head, None, role="head", volumes=(AddedVolume("", head, True), *logs))
         yield replace(pods, replicas=1)
-        for group in each(spec.at("workerGroupSpecs")):
+        for group in mappings_in(spec.at("workerGroupSpecs")):
             template = group.at("template")
             pods = from_template(
                 template,
@@ -149,7 +152,7 @@ def _ray(obj: Object, _: Catalog) -> Iterator[PodSet]:
 
 
 def _training_job(field: str, job: Object, _: Catalog) -> Iterator[PodSet]:
-    for part in each(job.at("spec", field)):
+    for part in mappings_in(job.at("spec", field)):
         role = str(part.path[-1])
         pods = from_template(
             part.at("template"), part.at("replicas"), role=role, scaled=role == "Worker"
@@ -162,13 +165,13 @@ def _training_job(field: str, job: Object, _: Catalog) -> Iterator[PodSet]:
 
 
 def _volcano_job(job: Object, _: Catalog) -> Iterator[PodSet]:
-    for task in each(job.at("spec", "tasks")):
+    for task in mappings_in(job.at("spec", "tasks")):
         role = text(task.value.get("name"))
         yield from_template(task.at("template"), task.at("replicas"), default=None, role=role)
 
 
 def _job_set(obj: Object, _: Catalog) -> Iterator[PodSet]:
-    for job in each(obj.at("spec", "replicatedJobs")):
+    for job in mappings_in(obj.at("spec", "replicatedJobs")):
         pods = job_pods(job.at("template", "spec"), role=text(job.value.get("name")))
         yield _times(pods, replica_count(job.at("replicas")))
 

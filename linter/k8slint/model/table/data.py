@@ -15,8 +15,8 @@ from k8slint.model.kinds import (
     OperatorBudget,
     PodSet,
     WorkloadKind,
-    each,
     from_template,
+    mappings_in,
     replica_count,
 )
 
@@ -99,7 +99,7 @@ def _kafka_node_pool(pool: Object, catalog: Catalog) -> Iterator[PodSet]:
     storage = pool.at("spec", "storage")
     disks = [
         AddedVolume("", disk.at("type"), cure="use `persistent-claim` storage")
-        for disk in (storage, *each(storage.at("volumes")))
+        for disk in (storage, *mappings_in(storage.at("volumes")))
         if disk.at("type").value == "ephemeral"
     ]
     whole = bool(kafka) or template.value is not None
@@ -164,7 +164,7 @@ def _monitoring(prefix: str, label: str | None, obj: Object, _: Catalog) -> Iter
 
 
 def _elasticsearch(obj: Object, _: Catalog) -> Iterator[PodSet]:
-    for nodes in each(obj.at("spec", "nodeSets")):
+    for nodes in mappings_in(obj.at("spec", "nodeSets")):
         yield from_template(
             nodes.at("podTemplate"),
             nodes.at("count"),
@@ -184,7 +184,7 @@ def _elasticsearch_budget(obj: Object) -> Iterator[OperatorBudget]:
         why = "ECK makes it from `podDisruptionBudget.spec`"
         yield OperatorBudget(name, place.at("spec"), spec, why, "allow one pod to be unavailable")
         return
-    sets = [nodes.value for nodes in each(obj.at("spec", "nodeSets"))]
+    sets = [nodes.value for nodes in mappings_in(obj.at("spec", "nodeSets"))]
     counts = [integer(nodes.get("count"), 0) or 0 for nodes in sets]
     lone = [
         role

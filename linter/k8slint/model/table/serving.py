@@ -36,9 +36,9 @@ def _rollout(rollout: Object, catalog: Catalog) -> list[PodSet]:
     template, replicas = rollout.at("spec", "template"), rollout.at("spec", "replicas")
     if not rollout.get("spec", "workloadRef"):
         return [from_template(template, replicas)]
-    if lender := referenced_workload(rollout, catalog):
-        path = ("template",) if lender.kind == "PodTemplate" else ("spec", "template")
-        return [from_template(Place(lender, path, rollout), replicas)]
+    if referenced := referenced_workload(rollout, catalog):
+        path = ("template",) if referenced.kind == "PodTemplate" else ("spec", "template")
+        return [from_template(Place(referenced, path, rollout), replicas)]
     return [from_template(template, replicas, whole_spec=False, whole_metadata=False)]
 
 
@@ -115,7 +115,8 @@ def _virtual_machine(machine: Object, _: Catalog) -> list[PodSet]:
             (template.at("metadata"),),
             replicas=0 if stopped else 1,
             volumes=(AddedVolume("", template),),
-            guarded=template.at("spec", "evictionStrategy").value not in (None, "None"),
+            has_eviction_webhook=template.at("spec", "evictionStrategy").value
+            not in (None, "None"),
         )
     ]
 

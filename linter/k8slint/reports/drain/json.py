@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from k8slint.core.drain import DrainResult, Hold, NodeVerdict, Usage
-from k8slint.reports.json import dumps, location_fields, object_fields, shortfalls
+from k8slint.reports.json import dumps, errors_and_gaps, location_fields, object_fields
 
 LIMIT = (
     "This does not simulate where pods would go: a drainable node still stays if it is busy, "
@@ -45,15 +45,15 @@ def document(result: DrainResult) -> dict[str, Any]:
         "nodes": [_node(node) for node in result.nodes],
         "ranking": [
             {
-                **object_fields(culprit.workload),
-                "nodes_freed": culprit.nodes_freed,
-                "nodes_pinned": culprit.nodes_pinned,
-                "obstacles": _holds(culprit.holds),
-                "target": culprit.target,
+                **object_fields(entry.workload),
+                "nodes_freed": entry.nodes_freed,
+                "nodes_pinned": entry.nodes_pinned,
+                "obstacles": _holds(entry.holds),
+                "target": entry.target,
             }
-            for culprit in result.culprits
+            for entry in result.ranking
         ],
-        **shortfalls(result.errors, result.skipped),
+        **errors_and_gaps(result.errors, result.skipped),
         "summary": {"autoscaler": result.autoscaler, "notices": [LIMIT, *result.notices]},
     }
 

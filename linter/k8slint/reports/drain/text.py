@@ -5,10 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TypeVar
 
-from k8slint.core.drain import Culprit, DrainResult, Hold, NodeVerdict, Usage, WorkloadVerdict
+from k8slint.core.drain import (
+    DrainResult,
+    Hold,
+    NodeVerdict,
+    PinningWorkload,
+    Usage,
+    WorkloadVerdict,
+)
 from k8slint.core.wording import listed, plural
 from k8slint.reports.drain.json import LIMIT
-from k8slint.reports.summary import skipped_lines
+from k8slint.reports.summary import gap_lines
 from k8slint.reports.terminal import Painter, printable, width_of
 
 _STYLES = {
@@ -19,11 +26,11 @@ _STYLES = {
     "unknown": "note",
     "drainable": "good",
 }
-_MOST_CULPRITS = 20
+_MOST_RANKED = 20
 
 # Cells, and the lines under them.
 _Row = tuple[Sequence[str], Iterable[str]]
-_Item = TypeVar("_Item", WorkloadVerdict, NodeVerdict, Culprit)
+_Item = TypeVar("_Item", WorkloadVerdict, NodeVerdict, PinningWorkload)
 
 
 def render(result: DrainResult, colour: bool = False) -> str:
@@ -37,14 +44,14 @@ def render(result: DrainResult, colour: bool = False) -> str:
         tables[target].append(_workloads(own, paint))
     for target, nodes in _by_target(result.nodes):
         tables[target].append(_nodes(nodes, paint))
-    for target, culprits in _by_target(result.culprits):
-        tables[target].append(_ranking(culprits, paint))
+    for target, ranking in _by_target(result.ranking):
+        tables[target].append(_ranking(ranking, paint))
     if len(targets) > 1:
         for target in targets:
             tables[target][0].insert(0, paint("bold", target))
 
     summary = [paint("bold", line) for line in _summary(workloads, result.nodes)]
-    ending = list(skipped_lines(result.skipped))
+    ending = list(gap_lines(result.skipped))
     if targets:
         ending = [LIMIT, *ending, f"Judged by {result.autoscaler}.", *result.notices]
     blocks = [*chain.from_iterable(tables.values()), [*summary, *map(printable, ending)]]
@@ -81,13 +88,13 @@ def _nodes(nodes: Sequence[NodeVerdict], paint: Painter) -> list[str]:
     return list(_table(headings, rows, paint))
 
 
-def _ranking(culprits: Sequence[Culprit], paint: Painter) -> list[str]:
+def _ranking(ranking: Sequence[PinningWorkload], paint: Painter) -> list[str]:
     rows = [
         ((str(c.workload), str(c.nodes_pinned), str(len(c.nodes_freed))), _explained(c.holds))
-        for c in culprits[:_MOST_CULPRITS]
+        for c in ranking[:_MOST_RANKED]
     ]
     lines = list(_table(("CURE FIRST", "NODES PINNED", "PINNED BY IT ALONE"), rows, paint))
-    if more := len(culprits[_MOST_CULPRITS:]):
+    if more := len(ranking[_MOST_RANKED:]):
         lines.append(f"and {more:,} more; --format json and --format html list them all")
     return lines
 

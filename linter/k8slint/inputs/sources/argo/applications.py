@@ -10,7 +10,7 @@ from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.releases import Install, Release, RemoteChart
 from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.trees import Overlay, overlaid_tree
-from k8slint.inputs.sources.renderers import Files, NotChecked, Recipe
+from k8slint.inputs.sources.renderers import Files, GapFound, Recipe
 from k8slint.inputs.system.paths import real, relative_to
 from k8slint.inputs.targets.discovery import CHART_FILE, kustomization_in, manifests_under
 
@@ -26,7 +26,7 @@ def application(obj: Object, around: Surroundings) -> Deployed:
             continue  # It only lends its files to another source.
         try:
             result.recipes.append(_recipe(source, sources, result.namespace, around))
-        except NotChecked as gap:
+        except GapFound as gap:
             result.gaps.append(str(gap))
     return result
 
@@ -37,7 +37,7 @@ def _recipe(
     fields, context = mapping(source.value), around.context
     url = text(fields.get("repoURL"))
     if "plugin" in fields:
-        raise NotChecked("it is made by a plugin, which is never run")
+        raise GapFound("it is made by a plugin, which is never run")
     if chart := text(fields.get("chart")):
         repository = url if "://" in url else f"oci://{url}"
         version = as_written(fields.get("targetRevision"))
@@ -60,7 +60,7 @@ def _recipe(
         and not _matches(relative_to(path, folder), text(options.get("exclude")))
     ]
     if not files:
-        raise NotChecked(f"{folder} holds no YAML or JSON manifest")
+        raise GapFound(f"{folder} holds no YAML or JSON manifest")
     return Files(files, [folder], context)
 
 
@@ -75,17 +75,19 @@ def _install(
     fields, layers = mapping(helm.value), list[values.Layer]()
     may_lack = fields.get("ignoreMissingValueFiles") is True
     for name in map(text, sequence(fields.get("valueFiles"))):
-        lender, _, rest = name.partition("/")
-        urls = [text(s.value.get("repoURL")) for s in others if f"${s.value.get('ref')}" == lender]
+        referenced, _, rest = name.partition("/")
+        urls = [
+            text(s.value.get("repoURL")) for s in others if f"${s.value.get('ref')}" == referenced
+        ]
         if urls:
             try:
                 root, path = around.local(rest, urls[0])
-            except NotChecked:
+            except GapFound:
                 if may_lack:
                     continue
                 raise
         elif home is None or "://" in name:
-            raise NotChecked("one of its values files is remote")
+            raise GapFound("one of its values files is remote")
         else:
             root, path = (
                 home[0],

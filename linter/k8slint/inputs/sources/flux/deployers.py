@@ -12,7 +12,7 @@ from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.releases import Install, Release, RemoteChart
 from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.trees import Overlay, Tree, overlaid_tree
-from k8slint.inputs.sources.renderers import Files, NotChecked
+from k8slint.inputs.sources.renderers import Files, GapFound
 from k8slint.inputs.syntax.manifests import read_file
 from k8slint.inputs.system.paths import real, relative_to
 from k8slint.inputs.targets.discovery import kustomization_in, manifests_under
@@ -60,7 +60,7 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
         at = obj.at("spec", "chartRef")
         kind, name, namespace = reference(obj, "spec", "chartRef")
         if (found := around.find((_SOURCES, kind), name, namespace)) is None:
-            raise NotChecked(f"its chart comes from {kind} {name}, which is not here")
+            raise GapFound(f"its chart comes from {kind} {name}, which is not here")
         if kind != "HelmChart":
             version = as_written(
                 found.get("spec", "ref", "semver") or found.get("spec", "ref", "tag")
@@ -78,7 +78,7 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
         may_lack = holder.get(*path, "ignoreMissingValuesFiles") is True
         return folder, list(values_files(files, root, may_lack))
     if kind != "HelmRepository" or not url:
-        raise NotChecked(f"its chart {chart} comes from {kind} {name}, which is remote")
+        raise GapFound(f"its chart {chart} comes from {kind} {name}, which is remote")
     return RemoteChart(url, chart, as_written(holder.get(*path, "version")), at), []
 
 
@@ -98,7 +98,7 @@ def kustomization(obj: Object, around: Surroundings) -> Deployed:
     result = Deployed(text(spec.get("targetNamespace")) or None)
     kind, name, namespace = reference(obj, "spec", "sourceRef")
     if kind != "GitRepository":
-        raise NotChecked(f"its source, {kind} {name}, is not a Git repository")
+        raise GapFound(f"its source, {kind} {name}, is not a Git repository")
     source = around.find((_SOURCES, kind), name, namespace)
     url = text(source.spec.get("url")) if source else ""
     _, folder = around.local(text(spec.get("path")), url, name == "flux-system")

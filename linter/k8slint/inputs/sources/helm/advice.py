@@ -2,23 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from k8slint.core.documents import SourceFile
 from k8slint.core.findings import Edit, Fix
-from k8slint.core.objects import Object
+from k8slint.core.objects import File, Object, Origin
 from k8slint.core.values import KeyPath, dig, has_path, mapping, merged, nested
 from k8slint.inputs.sources.helm.templates import EVERY
-from k8slint.inputs.sources.helm.tracing import twin_of
+from k8slint.inputs.sources.helm.tracing import ChartOrigin, same_object_in
 from k8slint.inputs.sources.helm.values import from_data
 from k8slint.inputs.sources.output import source_of
 from k8slint.inputs.sources.renderers import RenderFailed
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
-
-if TYPE_CHECKING:
-    from k8slint.inputs.sources.helm.tracing import ChartOrigin
 
 _PROBE = "k8slint.invalid/probe-"
 _POD_ANNOTATIONS = re.compile(r"(?i)pod\w*\.?(?:\w+\.)?annotations$")
@@ -27,12 +23,15 @@ _MOST_RETRIES = 6
 Values = dict[str, Any]
 
 
-def proved_values(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Values]:
+def proved_values(origin: Origin, fixes: Sequence[Fix]) -> dict[int, Values]:
+    """The values that a render proves to do what a fix does, by the fix's position."""
+    if not isinstance(origin, ChartOrigin):
+        return {}
     asked = [
         [(str(e.place.object), e.place.path, e.action, e.value) for e in fix.edits] for fix in fixes
     ]
     try:
-        answer = origin.renderer.remembered(
+        answer = origin.renderer.cached(
             ("advice", asked), lambda: list(_proved(origin, fixes).items())
         )
     except (ProgramFailed, RenderFailed):
@@ -40,7 +39,7 @@ def proved_values(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Valu
     return dict(answer)
 
 
-def _proved(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Values]:
+def _proved(origin: ChartOrigin, fixes: Sequence[Fix]) -> dict[int, Values]:
     additions = [edit for fix in fixes for edit in fix.edits if edit.adds_annotation]
     keys = _annotation_keys(origin, additions) if additions else {}
     guesses = {}
@@ -63,7 +62,7 @@ def _proved(origin: "ChartOrigin", fixes: Sequence[Fix]) -> dict[int, Values]:
     }
 
 
-def _guess(origin: "ChartOrigin", fix: Fix, keys: dict[object, KeyPath]) -> Values | None:
+def _guess(origin: ChartOrigin, fix: Fix, keys: dict[object, KeyPath]) -> Values | None:
     values: Values = {}
     renamed: dict[KeyPath, KeyPath] = {}
     for edit in fix.edits:
@@ -84,7 +83,7 @@ def _guess(origin: "ChartOrigin", fix: Fix, keys: dict[object, KeyPath]) -> Valu
     return values
 
 
-def _annotation_keys(origin: "ChartOrigin", edits: Sequence[Edit]) -> dict[object, KeyPath]:
+def _annotation_keys(origin: ChartOrigin, edits: Sequence[Edit]) -> dict[object, KeyPath]:
     """Sets a different annotation through each likely key, and sees which arrive where."""
     candidates = list(dict.fromkeys(k for edit in edits for k in _likely_keys(origin, edit)))
     likeliest = [key for key in candidates if _POD_ANNOTATIONS.search(".".join(map(str, key)))]
@@ -97,8 +96,8 @@ def _annotation_keys(origin: "ChartOrigin", edits: Sequence[Edit]) -> dict[objec
             break
     found: dict[object, KeyPath] = {}
     for edit in edits if output else ():
-        twin = _twin(edit.place.object, output)
-        arrived = mapping(twin.get(*edit.place.path[:-1])) if twin else {}
+        rerendered = _rerendered(edit.place.object, output)
+        arrived = mapping(rerendered.get(*edit.place.path[:-1])) if rerendered else {}
         probes = [name for name in arrived if name.startswith(_PROBE)]
         if output and probes:
             narrowest = min(probes, key=output.text.count)
@@ -108,7 +107,7 @@ def _annotation_keys(origin: "ChartOrigin", edits: Sequence[Edit]) -> dict[objec
     return found
 
 
-def _likely_keys(origin: "ChartOrigin", edit: Edit) -> Iterator[KeyPath]:
+def _likely_keys(origin: ChartOrigin, edit: Edit) -> Iterator[KeyPath]:
     if (template := origin.template_of(edit.place.object)) is None:
         return
     values = origin.values_of(template)[1]
@@ -118,11 +117,11 @@ def _likely_keys(origin: "ChartOrigin", edit: Edit) -> Iterator[KeyPath]:
         for key in (*piece.keys, *(piece.condition.keys if piece.condition else ()))
     ]
     keys: list[KeyPath] = [
-        (*template.scope, *(key[:-1] if key[-1] == EVERY else key)) for key in read
+        (*template.values_prefix, *(key[:-1] if key[-1] == EVERY else key)) for key in read
     ]
     # A helper may read a key that the template never names.
-    keys += [*_keys_in(dig(values, *template.scope), template.scope, depth=3)]
-    for key in (*keys, (*template.scope, "podAnnotations")):
+    keys += [*_keys_in(dig(values, *template.values_prefix), template.values_prefix, depth=3)]
+    for key in (*keys, (*template.values_prefix, "podAnnotations")):
         is_named = key and str(key[-1]).lower().endswith("annotations") and EVERY not in key
         if is_named and all(_can_hold_keys(dig(values, *key[:end])) for end in range(len(key) + 1)):
             yield key
@@ -139,32 +138,32 @@ def _keys_in(value: object, path: KeyPath, depth: int) -> Iterator[KeyPath]:
             yield from _keys_in(inner, (*path, key), depth - 1)
 
 
-def _render(origin: "ChartOrigin", values: Values, validate: bool) -> SourceFile | None:
+def _render(origin: ChartOrigin, values: Values, validate: bool) -> File | None:
     try:
-        return SourceFile("", origin.renderer.run([from_data(values)], validate=validate))
+        return File("", origin.renderer.run([from_data(values)], validate=validate))
     except ProgramRefused:
         return None
 
 
-def _twin(obj: Object, output: SourceFile | None) -> Object | None:
+def _rerendered(obj: Object, output: File | None) -> Object | None:
     source = source_of(obj.document)
     spans = documents_in(output) if output else ()
-    return twin_of(
+    return same_object_in(
         obj, [o for span in spans if source_of(span) == source for o in objects_in(span)]
     )
 
 
-def _holds(fix: Fix, output: SourceFile | None) -> bool:
+def _holds(fix: Fix, output: File | None) -> bool:
     for edit in fix.edits:
-        twin, path = _twin(edit.place.object, output), edit.place.path
-        if twin is None:
+        rerendered, path = _rerendered(edit.place.object, output), edit.place.path
+        if rerendered is None:
             return False
         if edit.action == "set":
-            found = twin.get(*path)
+            found = rerendered.get(*path)
             if found != edit.value or type(found) is not type(edit.value):
                 return False
-        elif twin.get(*path) is not None or (
-            edit.action == "rename" and not has_path(twin.data, (*path[:-1], edit.value))
+        elif rerendered.get(*path) is not None or (
+            edit.action == "rename" and not has_path(rerendered.data, (*path[:-1], edit.value))
         ):
             return False
     return True

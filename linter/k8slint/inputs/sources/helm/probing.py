@@ -13,8 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from k8slint.core.documents import Document, SourceFile
-from k8slint.core.objects import Object
+from k8slint.core.objects import Document, File, Object
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.releases import Renderer
 from k8slint.inputs.sources.helm.templates import Piece, marked, pieces_of, unmarked
@@ -42,11 +41,11 @@ class Template:
     # Within that chart.
     name: str
     # The keys that lead from the top chart's values to that chart's.
-    scope: tuple[str, ...]
+    values_prefix: tuple[str, ...]
 
     @cached_property
     def document(self) -> Document:
-        file = SourceFile(self.chart.path_of(self.name), decode(self.chart.files[self.name]))
+        file = File(self.chart.path_of(self.name), decode(self.chart.files[self.name]))
         return Document(file, 0, len(file.text))
 
     @cached_property
@@ -77,13 +76,13 @@ class Probe:
 
 def template_at(top: Chart, source: str) -> Template | None:
     chart: Chart | None = top
-    steps, scope = source.split("/")[1:], []
+    steps, values_prefix = source.split("/")[1:], []
     while chart and steps[:1] == ["charts"] and steps[1:]:
         chart = chart.subchart(steps[1])
-        scope.append(steps[1])
+        values_prefix.append(steps[1])
         steps = steps[2:]
     name = "/".join(steps)
-    return Template(chart, name, tuple(scope)) if chart and name in chart.files else None
+    return Template(chart, name, tuple(values_prefix)) if chart and name in chart.files else None
 
 
 def probe(renderer: Renderer, sources: Iterable[str]) -> dict[str, Probe]:
@@ -100,7 +99,7 @@ def probe(renderer: Renderer, sources: Iterable[str]) -> dict[str, Probe]:
         return {source: _read(encoded) for source, encoded in _PROBED.findall(output)}
 
     try:
-        found = renderer.remembered(("probe", wanted), compute)
+        found = renderer.cached(("probe", wanted), compute)
     except (ProgramFailed, RenderFailed):
         return {}
     return {source: Probe(*parts) for source, parts in found.items()}
@@ -131,7 +130,7 @@ def _read(encoded: str) -> tuple[str, list[int], list[int]]:
 
 def _documents(text: str) -> Iterator[Document]:
     """Split as Helm splits, which is laxer than kubectl."""
-    file, start = SourceFile("", text), len(text) - len(text.lstrip())
+    file, start = File("", text), len(text) - len(text.lstrip())
     for separator in _HELMS_SEPARATOR.finditer(text):
         if start < separator.start():
             yield Document(file, start, separator.start() + 1)

@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
-from k8slint.core.documents import SourceFile
-from k8slint.core.objects import Place
-from k8slint.core.results import Skipped
+from k8slint.core.objects import File, Place
+from k8slint.core.results import Gap
 from k8slint.core.wording import listed
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.charts import (
@@ -21,8 +20,8 @@ from k8slint.inputs.sources.helm.charts import (
 )
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION, without_login
 from k8slint.inputs.sources.helm.values import Layer
-from k8slint.inputs.sources.output import read_rendered, scratch_copy, slimmed, version_of
-from k8slint.inputs.sources.renderers import Context, NotChecked, Output, Recipe, RenderFailed
+from k8slint.inputs.sources.output import read_rendered, redacted, scratch_copy, version_of
+from k8slint.inputs.sources.renderers import Context, GapFound, Output, Recipe, RenderFailed
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.system.cache import key_of
@@ -74,7 +73,7 @@ class Renderer:
     install: Install
     context: Context
 
-    def remembered(self, purpose: object, compute: Callable[[], T]) -> T:
+    def cached(self, purpose: object, compute: Callable[[], T]) -> T:
         return self.context.cache.value(key_of(self._key, purpose), compute)
 
     @cached_property
@@ -166,10 +165,10 @@ class Release(Recipe):
         self._context = context
         self._source = source if isinstance(source, RemoteChart) else load_chart(source, context)
         if isinstance(source, RemoteChart) and not settings.fetch:
-            raise NotChecked(f"the chart {source} is remote; --fetch allows it")
+            raise GapFound(f"the chart {source} is remote; --fetch allows it")
         self._family = list(self._source.family()) if isinstance(self._source, Chart) else []
         if self._family and self._family[0].is_library:
-            raise NotChecked("a library chart, which renders nothing by itself")
+            raise GapFound("a library chart, which renders nothing by itself")
         self.roots = {chart.archive or chart.path for chart in self._family}
         self.watched = self.roots
         self.files = {
@@ -189,7 +188,7 @@ class Release(Recipe):
         file, gaps = self.rendered()
         return Output((read_rendered(file, self._context),), gaps)
 
-    def rendered(self) -> tuple[SourceFile, tuple[Skipped, ...]]:
+    def rendered(self) -> tuple[File, tuple[Gap, ...]]:
         from k8slint.inputs.sources.helm.tracing import ChartOrigin
 
         context, chart = self._context, self._source
@@ -203,7 +202,7 @@ class Release(Recipe):
         absent = list(values.absent_and_on(chart, self.install.layers, chart))
         try:
             purpose = "render", skimming.CRD_SCHEMAS in context.wanted
-            text, refusal = renderer.remembered(purpose, partial(_outcome, renderer))
+            text, refusal = renderer.cached(purpose, partial(_outcome, renderer))
             if refusal:
                 raise ProgramRefused(refusal)
         except ProgramRefused as error:
@@ -211,18 +210,16 @@ class Release(Recipe):
         except ProgramFailed as error:
             raise RenderFailed(str(error)) from None
         gaps = tuple(
-            Skipped(
-                owner.archive or owner.path, f"its dependency {each.key} is absent; {_cure(owner)}"
-            )
+            Gap(owner.archive or owner.path, f"its dependency {each.key} is absent; {_cure(owner)}")
             for owner, each in absent
         )
-        return SourceFile(chart.archive or chart.path, text, ChartOrigin(renderer, text)), gaps
+        return File(chart.archive or chart.path, text, ChartOrigin(renderer, text)), gaps
 
 
 def _outcome(renderer: Renderer) -> tuple[str, str]:
     """The output, or else a template's complaint, which will be the same the next time."""
     try:
-        return slimmed(renderer.run(), renderer.context), ""
+        return redacted(renderer.run(), renderer.context), ""
     except ProgramRefused as error:
         if not re.search(r"execution error at|nil pointer evaluating|no template", str(error)):
             raise

@@ -4,10 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
-from k8slint.core.documents import Origin, SourceFile
-from k8slint.core.findings import Fix
-from k8slint.core.objects import Object, Place
-from k8slint.core.results import Location, ValuesKey
+from k8slint.core.objects import File, Location, Object, Origin, Place, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
 from k8slint.inputs.sources.helm.probing import Probe, Template, probe, template_at
 from k8slint.inputs.sources.helm.releases import Renderer
@@ -60,7 +57,7 @@ class ChartOrigin(Origin):
         wanted = self.renderer.context.wanted
         sources = [
             source_of(span)
-            for span in documents_in(SourceFile("", self._text))
+            for span in documents_in(File("", self._text))
             if (kind := skimming.header(span.text)) != skimming.CRD
             and (kind in wanted or "containers" in span.text)
         ]
@@ -73,14 +70,14 @@ class ChartOrigin(Origin):
         return self._templates[source]
 
     def values_of(self, template: Template) -> tuple[list[Layer], dict[str, Any]]:
-        if template.scope not in self._values:
+        if template.values_prefix not in self._values:
             given = self.renderer.install.layers
-            layers = layers_seen_by(self.renderer.chart, template.scope, given)
-            self._values[template.scope] = layers, sum_of(layers)
-        return self._values[template.scope]
+            layers = layers_seen_by(self.renderer.chart, template.values_prefix, given)
+            self._values[template.values_prefix] = layers, sum_of(layers)
+        return self._values[template.values_prefix]
 
     def locate(self, place: Place) -> Location:
-        template, (rendered, trace) = self.template_of(place.object), self._remembered(place)
+        template, (rendered, trace) = self.template_of(place.object), self._cached_trace(place)
         if template and trace:
             location = locate_span(template.document, trace.start, trace.end)
             is_same = location.excerpt and location.excerpt.text.strip() == rendered
@@ -102,7 +99,7 @@ class ChartOrigin(Origin):
             locate(asked_at), source=source, rendered=rendered, values_key=location.values_key
         )
 
-    def _remembered(self, place: Place) -> tuple[str | None, Trace | None]:
+    def _cached_trace(self, place: Place) -> tuple[str | None, Trace | None]:
         """Its line of the output, and its trace. Both take a slow parse, and so are kept."""
 
         def compute() -> tuple[str | None, tuple[Any, ...] | None]:
@@ -114,16 +111,11 @@ class ChartOrigin(Origin):
         asked = "trace", source, obj.document.text, obj.prefix, place.path, place.written
         # A probe that failed may do better the next time.
         is_settled = self._probes.get(source) is not None
-        rendered, found = self.renderer.remembered(asked, compute) if is_settled else compute()
+        rendered, found = self.renderer.cached(asked, compute) if is_settled else compute()
         if found is None:
             return rendered, None
         start, end, key, is_condition = found
         return rendered, Trace(start, end, key and tuple(key), is_condition)
-
-    def values_for(self, fixes: Sequence[Fix]) -> dict[int, dict[str, object]]:
-        from k8slint.inputs.sources.helm.advice import proved_values
-
-        return proved_values(self, fixes)
 
     def trace(self, place: Place) -> Trace | None:
         self.prepare()
@@ -131,13 +123,13 @@ class ChartOrigin(Origin):
         if source not in self._probes:
             self._probes[source] = probe(self.renderer, [source]).get(source)
         found = self._probes[source]
-        twin = twin_of(place.object, found.objects) if found else None
-        if not (template and found and twin) or (
-            place.nearest().path != replace(place, object=twin).nearest().path
+        rerendered = same_object_in(place.object, found.objects) if found else None
+        if not (template and found and rerendered) or (
+            place.nearest().path != replace(place, object=rerendered).nearest().path
         ):
             return None
-        member = member_at(replace(place, object=twin))
-        start, end = underlined(twin.document, member)
+        member = member_at(replace(place, object=rerendered))
+        start, end = underlined(rerendered.document, member)
         printed = found.printed(start)
         if printed is None or (piece := template.pieces.get(printed[0])) is None:
             return None
@@ -145,7 +137,7 @@ class ChartOrigin(Origin):
         key = self._deciding_key(template, place.nearest(), piece, inner)
         switch = None
         if key is None and piece.condition and len(set(piece.condition.keys)) == 1:
-            opening = found.printed(member_at(twin.at()).start)
+            opening = found.printed(member_at(rerendered.at()).start)
             if opening and opening[0] < piece.condition.start:
                 switch = next(self._spelt_out(template, piece.condition.keys[0]), None)
         if piece.is_action:
@@ -179,7 +171,7 @@ class ChartOrigin(Origin):
         """As the top chart's values spell a key that a template reads."""
         values = self.values_of(template)[1]
         is_shared = key[0] == "global" and any(_expanded(values, (), key))
-        return _expanded(values, () if is_shared else template.scope, key)
+        return _expanded(values, () if is_shared else template.values_prefix, key)
 
     def _values_key(self, template: Template, trace: Trace) -> ValuesKey | None:
         if (key := trace.key) is None:
@@ -192,7 +184,7 @@ class ChartOrigin(Origin):
         return ValuesKey(dotted(key), location, "" if place else layer.option, trace.is_condition)
 
 
-def twin_of(obj: Object, others: Sequence[Object]) -> Object | None:
+def same_object_in(obj: Object, others: Sequence[Object]) -> Object | None:
     """The same object in another render, where even its name may be random."""
     kin = [other for other in others if other.group_kind == obj.group_kind]
     named = [other for other in kin if other.name == obj.name]

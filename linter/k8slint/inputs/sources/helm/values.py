@@ -66,19 +66,21 @@ def from_option(option: str, argument: str, place: Place | None = None) -> Layer
     return Layer(data, argument.encode(errors="replace"), option, place, root=None)
 
 
-def layers_seen_by(chart: Chart, scope: Sequence[str], given: Iterable[Layer]) -> list[Layer]:
-    """All that reaches the subchart at `scope`, weakest first, keyed as from the top chart."""
+def layers_seen_by(
+    chart: Chart, values_prefix: Sequence[str], given: Iterable[Layer]
+) -> list[Layer]:
+    """The layers that reach a subchart, weakest first, with keys as the top chart has them."""
     layers = []
     current: Chart | None = chart
-    for depth in range(len(scope) + 1):
+    for depth in range(len(values_prefix) + 1):
         if current:
-            root = tuple(scope[:depth])
+            root = tuple(values_prefix[:depth])
             data = nested(root, current.values.value)
             if current.asked_at:
                 layers.append(Layer(data, b"", option="the chart's defaults"))
             else:
                 layers.append(Layer(data, b"", place=current.values, root=root))
-            current = current.subchart(scope[depth]) if depth < len(scope) else None
+            current = current.subchart(values_prefix[depth]) if depth < len(values_prefix) else None
     return [*reversed(layers), *sorted(given, key=lambda layer: layer.option != "--values")]
 
 
@@ -90,25 +92,25 @@ def sum_of(layers: Iterable[Layer]) -> dict[str, Any]:
 
 
 def absent_and_on(
-    top: Chart, given: Sequence[Layer], chart: Chart, scope: tuple[str, ...] = ()
+    top: Chart, given: Sequence[Layer], chart: Chart, values_prefix: tuple[str, ...] = ()
 ) -> Iterator[tuple[Chart, Dependency]]:
     """The dependencies that are switched on and not there."""
     if not any(each.absent for each in chart.family()):
         return
     for each in chart.dependencies:
-        values = sum_of(layers_seen_by(top, (*scope, each.key), given))
-        if not _is_on(each, values, scope):
+        values = sum_of(layers_seen_by(top, (*values_prefix, each.key), given))
+        if not _is_on(each, values, values_prefix):
             continue
         if subchart := chart.subchart(each.key):
-            yield from absent_and_on(top, given, subchart, (*scope, each.key))
+            yield from absent_and_on(top, given, subchart, (*values_prefix, each.key))
         else:
             yield chart, each
 
 
-def _is_on(dependency: Dependency, values: Fields, scope: tuple[str, ...]) -> bool:
+def _is_on(dependency: Dependency, values: Fields, values_prefix: tuple[str, ...]) -> bool:
     for condition in str(dependency.place.at("condition").value or "").split(","):
         steps = condition.strip().split(".")
-        for base in (scope, ()) if steps[0] == "global" else (scope,):
+        for base in (values_prefix, ()) if steps[0] == "global" else (values_prefix,):
             if type(state := dig(values, *base, *steps)) is bool:
                 return state
     tags = dependency.place.at("tags").value

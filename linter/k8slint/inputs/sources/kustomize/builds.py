@@ -8,12 +8,12 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping
 from textwrap import dedent
 
-from k8slint.core.documents import SourceFile
+from k8slint.core.objects import File
 from k8slint.core.values import as_written, mapping, sequence, text
 from k8slint.inputs.sources.kustomize.tracing import BuildOrigin
 from k8slint.inputs.sources.kustomize.trees import Tree
-from k8slint.inputs.sources.output import read_rendered, scratch_copy, slimmed, version_of
-from k8slint.inputs.sources.renderers import Context, NotChecked, Output, Recipe, RenderFailed
+from k8slint.inputs.sources.output import read_rendered, redacted, scratch_copy, version_of
+from k8slint.inputs.sources.renderers import Context, GapFound, Output, Recipe, RenderFailed
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import locate
@@ -70,10 +70,10 @@ class Build(Recipe):
         except ProgramFailed as error:
             if gaps and isinstance(error, ProgramRefused):
                 # Most likely a patch is meant for what was left out.
-                raise NotChecked(f"it does not build as far as it goes: {gaps[0].reason}") from None
+                raise GapFound(f"it does not build as far as it goes: {gaps[0].reason}") from None
             raise self._explained(str(error)) from None
         output = self._substitute(output) if self._substitute else output
-        file = SourceFile(self.tree.folder, output, BuildOrigin(self.tree, charts))
+        file = File(self.tree.folder, output, BuildOrigin(self.tree, charts))
         return Output((read_rendered(file, self._context),), tuple(gaps))
 
     def _explained(self, said: str) -> RenderFailed:
@@ -89,7 +89,7 @@ class Build(Recipe):
                         return RenderFailed(said, location.path, location.line)
         return RenderFailed(said)
 
-    def _build(self, charts: Mapping[str, SourceFile]) -> str:
+    def _build(self, charts: Mapping[str, File]) -> str:
         files = {path: file.text.encode(errors="replace") for path, file in charts.items()}
         for tree in self._family:
             own = kustomization_in(tree.folder)
@@ -106,7 +106,7 @@ class Build(Recipe):
         command, version = _program()
 
         def build() -> str:
-            return slimmed(_with_sources(self._run(command, copy)), self._context)
+            return redacted(_with_sources(self._run(command, copy)), self._context)
 
         if any(tree.has_remote for tree in self._family):
             return build()

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from k8slint.core.documents import Document, SourceFile
-from k8slint.core.objects import Object, Place
+from k8slint.core.objects import Document, File, Object, Place
 from k8slint.core.values import Fields, KeyPath, as_written, dig, entries, mapping, sequence, text
 from k8slint.inputs.sources.kustomize.trees import Tree
 from k8slint.inputs.sources.renderers import as_place
@@ -66,7 +65,7 @@ def patches_of(tree: Tree) -> Iterator[Patch]:
                 name = item if type(item) is str else text(mapping(item).get("path"))
                 holder = None if name and "\n" not in name else entry if name else entry.at("patch")
                 path = relative(f"{tree.folder}/{name}")
-                file = SourceFile(path, decode(tree.files.get(path, b"")))
+                file = File(path, decode(tree.files.get(path, b"")))
                 for root in _roots(_inline(holder) if holder else split(file)):
                     is_placed = holder is None or root.object.document.file.path
                     yield Patch(root, mapping(dig(item, "target")), None if is_placed else holder)
@@ -111,7 +110,7 @@ def _inline(holder: Place) -> Iterator[Document | Unreadable]:
         start = document.file.text.find("\n", node.start) + 1
         if node.style == "|" and "\n---" not in f"\n{holder.value}":
             return iter([Document(document.file, start, node.end)])
-    return split(SourceFile("", text(holder.value)))
+    return split(File("", text(holder.value)))
 
 
 def _roots(spans: Iterator[Document | Unreadable]) -> Iterator[Place]:

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from k8slint.core.documents import Origin, SourceFile
-from k8slint.core.objects import Object, Place
-from k8slint.core.results import Location
+from k8slint.core.objects import File, Location, Object, Origin, Place
 from k8slint.core.values import as_written, entries, mapping, text
 from k8slint.inputs.sources.kustomize.patches import Patch, counterpart, patches_of
 from k8slint.inputs.sources.kustomize.trees import Tree
@@ -44,7 +42,7 @@ class Writer:
 
 
 class BuildOrigin(Origin):
-    def __init__(self, tree: Tree, charts: Mapping[str, SourceFile]) -> None:
+    def __init__(self, tree: Tree, charts: Mapping[str, File]) -> None:
         self._tree = tree
         self._charts = charts
         self._objects: dict[str, list[Object]] = {}
@@ -133,7 +131,7 @@ class BuildOrigin(Origin):
     def _read(self, path: str) -> list[Object]:
         if path not in self._objects:
             content = next((t.files[path] for t in self._tree.family() if path in t.files), b"")
-            file = self._charts.get(path) or SourceFile(path, decode(content))
+            file = self._charts.get(path) or File(path, decode(content))
             self._objects[path] = [obj for span in documents_in(file) for obj in objects_in(span)]
         return self._objects[path]
 

@@ -9,16 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from k8slint.core.documents import SourceFile
-from k8slint.core.objects import Object, Place
-from k8slint.core.results import Skipped
+from k8slint.core.objects import File, Object, Place
+from k8slint.core.results import Gap
 from k8slint.core.values import as_written, entries, mapping, sequence, text
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.fetching import without_login
 from k8slint.inputs.sources.helm.releases import Install, Release, RemoteChart
 from k8slint.inputs.sources.renderers import (
     Context,
-    NotChecked,
+    GapFound,
     RenderFailed,
     content_of,
     read_settings_file,
@@ -57,10 +56,10 @@ class Tree:
     charts: dict[str, Release] = field(default_factory=dict)
     # By the name that it uses for each, which may be a link's.
     files: dict[str, bytes] = field(default_factory=dict)
-    gaps: list[Skipped] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
     has_remote: bool = False
     # Kept for later, so that its files are known to be its own all the same.
-    failure: RenderFailed | NotChecked | None = None
+    failure: RenderFailed | GapFound | None = None
 
     @property
     def is_component(self) -> bool:
@@ -118,7 +117,7 @@ def overlaid_tree(
                     value = [*sequence(own), *value]
                 tree.data[key] = {**mapping(own), **value} if type(value) is dict else value
         _Loader(tree, context, (*above, folder)).load()
-    except (RenderFailed, NotChecked) as error:
+    except (RenderFailed, GapFound) as error:
         tree.failure = error
     return tree
 
@@ -136,12 +135,12 @@ class _Loader:
                 data[key] = [kept for entry in data[key] for kept in self._entry(key, entry)]
         self._take_named_files(data)
         if data.pop("helmChartInflationGenerator", None):
-            raise NotChecked("it uses helmChartInflationGenerator; helmCharts replaces that")
+            raise GapFound("it uses helmChartInflationGenerator; helmCharts replaces that")
         home = text(mapping(data.pop("helmGlobals", None)).get("chartHome")) or "charts"
         for index, _ in entries(data.pop("helmCharts", None)):
             try:
                 self.tree.add_chart(self._chart(self.tree.written[0].at("helmCharts", index), home))
-            except NotChecked as gap:
+            except GapFound as gap:
                 self._leave_out(str(gap))
 
     def _entry(self, key: str, entry: object) -> list[object]:
@@ -185,9 +184,9 @@ class _Loader:
 
     def _leave_out(self, reason: str, is_vital: bool = False) -> None:
         """Without a resource there are fewer objects. Without a patch they would be wrong."""
-        self.tree.gaps.append(Skipped(self._own_path, reason))
+        self.tree.gaps.append(Gap(self._own_path, reason))
         if is_vital:
-            self.tree.failure = NotChecked(reason)
+            self.tree.failure = GapFound(reason)
 
     def _are_built_in(self, key: str, contents: Sequence[bytes]) -> bool:
         for config in (obj for content in contents for obj in objects_of(content)):
@@ -222,7 +221,7 @@ class _Loader:
             text, (fields.get("valuesFile"), *sequence(fields.get("additionalValuesFiles")))
         ):
             if "://" in file:
-                raise NotChecked(f"the values at {without_login(file)} are remote")
+                raise GapFound(f"the values at {without_login(file)} are remote")
             if file:
                 self._take(path := real(folder, file), file)
                 if not self.tree.failure:
@@ -248,7 +247,7 @@ class _Loader:
 
 
 def objects_of(content: bytes) -> list[Object]:
-    spans = documents_in(SourceFile("", decode(content)))
+    spans = documents_in(File("", decode(content)))
     return [obj for span in spans for obj in objects_in(span)]
 
 

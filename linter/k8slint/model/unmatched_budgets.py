@@ -7,19 +7,19 @@ from typing import Literal
 from k8slint.core.values import integer
 from k8slint.model.budgets import Budget
 from k8slint.model.catalog import Distance
-from k8slint.model.cluster import Cluster, remembered
+from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import LabelIndex, Selector
 
 
 @dataclass(frozen=True, slots=True)
-class IdleBudget:
+class UnmatchedBudget:
     budget: Budget
     why: Literal["no selector", "workload's labels", "other namespace", "no match"]
     near_miss: Pod | None = None
 
 
-def idle_budgets(cluster: Cluster) -> Iterator[IdleBudget]:
+def unmatched_budgets(cluster: Cluster) -> Iterator[UnmatchedBudget]:
     for budget in cluster.budgets:
         selection, status = cluster.selected_by(budget), budget.status or {}
         if budget.made_by_operator or selection.pods or selection.maybe:
@@ -29,10 +29,10 @@ def idle_budgets(cluster: Cluster) -> Iterator[IdleBudget]:
         if budget.selector:
             yield from _explained(cluster, budget, budget.selector)
         elif budget.spec.get("selector") in (None, {}, {"matchLabels": {}}):
-            yield IdleBudget(budget, "no selector")
+            yield UnmatchedBudget(budget, "no selector")
 
 
-def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator[IdleBudget]:
+def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator[UnmatchedBudget]:
     def is_near(pod: Pod) -> bool:
         return cluster.catalog.distance(budget.object, pod.subject) != Distance.APART
 
@@ -44,13 +44,13 @@ def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator
     labelled = [pod for pod, certain in by_workloads_labels.select(selector) if certain]
     labelled = [pod for pod in labelled if is_near(pod) and not pod.finite]
     if unprotected := sorted((pod for pod in labelled if not _is_protected(cluster, pod)), key=str):
-        yield IdleBudget(budget, "workload's labels", unprotected[0])
+        yield UnmatchedBudget(budget, "workload's labels", unprotected[0])
     elif unprotected := [
         pod for pod in matching if selector.requirements and not _is_protected(cluster, pod)
     ]:
-        yield IdleBudget(budget, "other namespace", unprotected[0])
+        yield UnmatchedBudget(budget, "other namespace", unprotected[0])
     elif cluster.is_whole:
-        yield IdleBudget(budget, "no match")
+        yield UnmatchedBudget(budget, "no match")
 
 
 def _is_protected(cluster: Cluster, template: Pod) -> bool:
@@ -58,7 +58,7 @@ def _is_protected(cluster: Cluster, template: Pod) -> bool:
     return any(cluster.budgets_of(pod) for pod in (workload.pods if workload else ()))
 
 
-@remembered
+@cached
 def _templates(cluster: Cluster) -> tuple[LabelIndex[Pod], LabelIndex[Pod], list[Pod]]:
     pods = cluster.templates
     opaque = [
