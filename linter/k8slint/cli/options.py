@@ -7,9 +7,11 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from k8slint.controllers.node_autoscalers.flags import parse_flag, parse_version
+from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
+from k8slint.controllers.node_autoscalers.flags import parse_flag
+from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.results import UsageError
-from k8slint.core.settings import AUTOSCALERS, PLATFORMS, AutoscalerChoice, Settings
+from k8slint.core.settings import PLATFORMS, AutoscalerChoice, Settings
 from k8slint.core.units import timestamp
 from k8slint.core.wording import closest, unknown_name
 from k8slint.inputs.system.paths import relative
@@ -124,9 +126,9 @@ def add_input_options(parser: Parser) -> None:
     add = parser.add_argument_group("node autoscaler").add_argument
     add(
         "--node-autoscaler",
-        type=one_of("autoscaler", AUTOSCALERS),
+        type=one_of("autoscaler", NODE_AUTOSCALERS),
         metavar="NAME",
-        help=f"{', '.join(AUTOSCALERS)} (default: detected, else cluster-autoscaler)",
+        help=f"{', '.join(NODE_AUTOSCALERS)} (default: detected, else cluster-autoscaler)",
     )
     add(
         "--autoscaler-version",

@@ -7,8 +7,8 @@ from k8slint.core.results import Gap, ObjectName, Problem
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
-    """One thing that keeps pods on their nodes."""
+class LocatedObstacle:
+    """What keeps a pod or a node in place, with its line."""
 
     # Cluster Autoscaler's name for it where it has one, else k8slint's.
     reason: str
@@ -29,7 +29,7 @@ class WorkloadVerdict:
     eviction: str
     # The autoscaler would evict one of its pods, and the Eviction API would refuse.
     is_refused: bool
-    holds: tuple[Hold, ...]
+    obstacles: tuple[LocatedObstacle, ...]
     # It comes from a cluster and not from a manifest.
     live: bool
 
@@ -79,7 +79,7 @@ class NodeVerdict:
     # The worst answer for any pod that a drain must evict.
     eviction: str
     # Of the node itself or its NodePool, as opposed to its pods'.
-    holds: tuple[Hold, ...]
+    obstacles: tuple[LocatedObstacle, ...]
     pods: tuple[PodVerdict, ...]
     cpu: Usage
     memory: Usage
@@ -97,7 +97,7 @@ class PinningWorkload:
     # Those that nothing else pins.
     nodes_freed: tuple[str, ...]
     nodes_pinned: int
-    holds: tuple[Hold, ...]
+    obstacles: tuple[LocatedObstacle, ...]
 
 
 @dataclass(frozen=True, slots=True)

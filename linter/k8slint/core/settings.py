@@ -10,7 +10,6 @@ from k8slint.core.objects import Place
 CLUSTER_AUTOSCALER = "cluster-autoscaler"
 KARPENTER = "karpenter"
 NO_AUTOSCALER = "none"
-AUTOSCALERS = (CLUSTER_AUTOSCALER, KARPENTER, NO_AUTOSCALER)
 PLATFORMS = ("gke", "aks", "eks")
 CONFIG_NAMES = (".k8slint.yaml", ".k8slint.yml")
 
@@ -44,6 +43,7 @@ class Autoscaler:
     """The node autoscaler that a target is judged by."""
 
     name: str
+    title: str
     version: Version
     # Every flag that the model reads, by upstream's name. Durations are in seconds.
     flags: Mapping[str, Any]
@@ -65,9 +65,8 @@ class Autoscaler:
         return self.origin == "assumed"
 
     @property
-    def title(self) -> str:
-        titles = {CLUSTER_AUTOSCALER: "Cluster Autoscaler", KARPENTER: "Karpenter"}
-        return titles.get(self.name, "no node autoscaler")
+    def is_absent(self) -> bool:
+        return self.name == NO_AUTOSCALER
 
     @property
     def written_version(self) -> str:
@@ -80,7 +79,7 @@ class Autoscaler:
         )
 
     def __str__(self) -> str:
-        if self.name == NO_AUTOSCALER:
+        if self.is_absent:
             return self.title
         platform = f" on {self.platform.upper()}" if self.platform else ""
         return f"{self.title} {self.written_version}{platform}"

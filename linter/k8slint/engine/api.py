@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from k8slint.controllers.node_autoscalers.flags import parse_flag, parse_version
+from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
+from k8slint.controllers.node_autoscalers.flags import parse_flag
+from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.results import Result, UsageError
-from k8slint.core.settings import AUTOSCALERS, PLATFORMS, AutoscalerChoice, Settings
+from k8slint.core.settings import PLATFORMS, AutoscalerChoice, Settings
 from k8slint.core.values import as_written
 from k8slint.core.wording import unknown_name
 
@@ -44,7 +46,7 @@ def lint(
     from k8slint.engine.plugins.registry import load_plugins
 
     for what, name, known in (
-        ("autoscaler", node_autoscaler, AUTOSCALERS),
+        ("autoscaler", node_autoscaler, NODE_AUTOSCALERS),
         ("platform", platform, PLATFORMS),
     ):
         if name is not None and name not in known:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import eviction_of
-from k8slint.controllers.node_autoscalers.nodes import must_evict, node_holds
+from k8slint.controllers.node_autoscalers.detection import autoscaler_of
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
     budget_obstacle,
@@ -15,7 +15,7 @@ from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
 from k8slint.core.drain import (
     BudgetVerdict,
     DrainResult,
-    Hold,
+    LocatedObstacle,
     NodeVerdict,
     PinningWorkload,
     PodVerdict,
@@ -89,7 +89,9 @@ def _budgets(cluster: Cluster) -> Iterator[BudgetVerdict]:
 def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
     first = next(iter(obstacles_of(cluster, pod)), None)
     eviction = eviction_of(cluster, pod)
-    is_refused = eviction in _WORST_EVICTION_FIRST[:2] and must_evict(cluster, pod)
+    is_refused = eviction in _WORST_EVICTION_FIRST[:2] and autoscaler_of(cluster).waits_for(
+        cluster, pod
+    )
     # What holds the node for good says more than what only delays it.
     is_decisive = first and first.verdict == "blocked"
     cause = _refusal(cluster, pod, eviction) if is_refused and not is_decisive else first
@@ -118,29 +120,29 @@ def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
         found = budget_obstacle(cluster, pod)
     if found is None and pod.set.has_eviction_webhook:
         why = "its operator's webhook answers evictions, and may refuse them"
-        found = Obstacle("EvictionWebhook", pod, pod.subject.at("spec"), why, "", "unknown")
+        found = Obstacle("EvictionWebhook", pod.subject.at("spec"), why, verdict="unknown")
     elif found is None and eviction == "budget-exhausted":
         budget = cluster.budgets_of(pod)[0]
         why = f"the status of {budget} is older than its spec"
-        found = Obstacle("NotEnoughPdb", pod, budget.limit_at, why, "wait for it to catch up")
-    if found is None or must_evict(cluster, pod):
+        found = Obstacle("NotEnoughPdb", budget.limit_at, why, "wait for it to catch up")
+    if found is None or autoscaler_of(cluster).waits_for(cluster, pod):
         return found
     why = f"{found.why}; that holds no node, since a drain does not wait for these pods"
-    return Obstacle(found.reason, pod, found.place, why, "", "drainable")
+    return Obstacle(found.reason, found.place, why, verdict="drainable")
 
 
-def _holds(cluster: Cluster, pods: Iterable[Pod]) -> tuple[Hold, ...]:
+def _obstacles(cluster: Cluster, pods: Iterable[Pod]) -> tuple[LocatedObstacle, ...]:
     found: dict[tuple[str, str], Obstacle] = {}
     for pod in pods:
         refusal = _refusal(cluster, pod, _pod(cluster, pod).eviction)
         for obstacle in filter(None, (*obstacles_of(cluster, pod), refusal)):
             found.setdefault((obstacle.why, obstacle.cure), obstacle)
-    return tuple(
-        Hold(
-            each.reason, each.why, each.cure, None if each.place.object.live else locate(each.place)
-        )
-        for each in found.values()
-    )
+    return tuple(map(_located, found.values()))
+
+
+def _located(obstacle: Obstacle) -> LocatedObstacle:
+    location = None if obstacle.place.object.live else locate(obstacle.place)
+    return LocatedObstacle(obstacle.reason, obstacle.why, obstacle.cure, location)
 
 
 def _workload(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
@@ -156,7 +158,7 @@ def _workload(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
         worst.reason if worst else None,
         _worst_eviction(verdicts),
         any(each.is_refused for each in verdicts),
-        _holds(cluster, pods),
+        _obstacles(cluster, pods),
         workload.object.live,
     )
 
@@ -177,12 +179,13 @@ def _pods_by_node(cluster: Cluster) -> dict[str, list[Pod]]:
 
 def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
     node = next(iter(cluster.catalog.named(("", "Node"), name)), None)
-    holds = tuple(node_holds(cluster, node, pods)) if node else ()
+    own = autoscaler_of(cluster).node_obstacles(cluster, node, pods) if node else ()
+    obstacles = tuple(map(_located, own))
     verdicts = sorted((_pod(cluster, pod) for pod in pods), key=lambda pod: pod.name)
     worst = min(verdicts, key=lambda each: _WORST_VERDICT_FIRST.index(each.verdict), default=None)
     verdict, reason = (worst.verdict, worst.reason) if worst else ("drainable", None)
-    if holds:
-        verdict, reason = "blocked", holds[0].reason
+    if obstacles:
+        verdict, reason = "blocked", obstacles[0].reason
     requests = [_requests(cluster)[pod] for pod in pods if not pod.finished]
 
     def usage(resource: str) -> Usage:
@@ -197,9 +200,10 @@ def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
         _worst_eviction(
             each
             for pod in pods
-            if (each := _pod(cluster, pod)).eviction != "allowed" and must_evict(cluster, pod)
+            if (each := _pod(cluster, pod)).eviction != "allowed"
+            and autoscaler_of(cluster).waits_for(cluster, pod)
         ),
-        holds,
+        obstacles,
         tuple(verdicts),
         usage("cpu"),
         usage("memory"),
@@ -240,10 +244,12 @@ def _ranking(
         for pod in on_nodes[node.name]:
             if (verdict := _pod(cluster, pod)).pins:
                 pinning.setdefault(verdict.workload, []).append(pod)
-        holders = {pod.workload for pod in node.pods if pod.pins or pod.verdict == "unknown"}
-        if len(holders) == 1 and not node.holds:
-            freed.setdefault(holders.pop(), []).append(node.name)
+        pinned_by = {pod.workload for pod in node.pods if pod.pins or pod.verdict == "unknown"}
+        if len(pinned_by) == 1 and not node.obstacles:
+            freed.setdefault(pinned_by.pop(), []).append(node.name)
     for workload, pods in pinning.items():
         pinned = len({pod.spec["nodeName"] for pod in pods})
         alone = tuple(sorted(freed.get(workload, ())))
-        yield PinningWorkload(workload, cluster.target.name, alone, pinned, _holds(cluster, pods))
+        yield PinningWorkload(
+            workload, cluster.target.name, alone, pinned, _obstacles(cluster, pods)
+        )

@@ -11,6 +11,7 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 DO_NOT_EVICT = "karpenter.sh/do-not-evict"
 DO_NOT_CONSOLIDATE = "karpenter.sh/do-not-consolidate"
 
+POOL_LABEL = "karpenter.sh/nodepool"
 QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 MIRROR = "kubernetes.io/config.mirror"
 HOSTNAME = "kubernetes.io/hostname"

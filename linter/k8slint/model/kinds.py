@@ -16,6 +16,8 @@ REPLICATION_CONTROLLER = ("", "ReplicationController")
 JOB = ("batch", "Job")
 CRON_JOB = ("batch", "CronJob")
 POD = ("", "Pod")
+NODE = ("", "Node")
+NODE_POOL = ("karpenter.sh", "NodePool")
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,8 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.node_autoscalers.scale_down import protection_of
+from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS, autoscaler_of
 from k8slint.core.values import is_placeholder
-from k8slint.model import keys
-
-_OWN = {
-    "cluster-autoscaler": f'{keys.SAFE_TO_EVICT}: "false"',
-    "karpenter": f'{keys.DO_NOT_DISRUPT}: "true"',
-}
 
 
 @rule("foreign-annotation", Severity.WARNING)
@@ -49,20 +43,21 @@ def foreign_annotation(cluster: Cluster) -> Iterator[Finding]:
 
     - https://karpenter.sh/docs/concepts/disruption/
     """
-    autoscaler = cluster.autoscaler
-    if autoscaler.is_assumed or autoscaler.name not in _OWN:
+    if cluster.autoscaler.is_assumed or cluster.autoscaler.is_absent:
         return
+    autoscaler = autoscaler_of(cluster)
     for pod in cluster.templates:
-        asked = protection_of(pod)
-        if not asked or autoscaler.name in asked or pod.stays_with_node or pod.finished:
+        if not pod.annotations or pod.stays_with_node or pod.finished:
             continue
-        [key] = asked.values()
+        key = next(filter(None, (e.protecting_key(pod) for e in NODE_AUTOSCALERS.values())), None)
+        if key is None or autoscaler.protecting_key(pod):
+            continue
         place = pod.metadata_at("annotations", key)
         if place.value is not None and not is_placeholder(place.value):
-            own = f"write `{_OWN[autoscaler.name]}`"
+            own = f"write `{autoscaler.PROTECTION}`"
             yield Finding(
                 place,
-                f"{pod} is protected only by `{key}`, which {autoscaler.title} ignores",
+                f"{pod} is protected only by `{key}`, which {autoscaler.TITLE} ignores",
                 consequence="The annotation does not keep the pods from being evicted.",
                 help=f"{own} beside it"
                 if pod.finite

@@ -1,14 +1,15 @@
 from k8slint import Edit, Fix
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle
 from k8slint.model import keys
+from k8slint.model.pods import Pod
 
 
-def annotate(obstacle: Obstacle, risk: str) -> Fix | None:
+def annotate(pod: Pod, obstacle: Obstacle, risk: str) -> Fix | None:
     """Add the annotation that lifts an obstacle, unless the manifest says the opposite."""
     if obstacle.annotation is None:
         return None
     key, value = obstacle.annotation
-    place = obstacle.pod.metadata_at("annotations", key)
+    place = pod.metadata_at("annotations", key)
     if key == keys.SAFE_TO_EVICT and place.value in ("false", False):
         return None
     what = "the pods" if key == keys.SAFE_TO_EVICT else "the volumes"

@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.node_autoscalers.karpenter import evicts as karpenter_evicts
+from k8slint.controllers.node_autoscalers.detection import autoscaler_of
 from k8slint.controllers.node_autoscalers.obstacles import Reason
-from k8slint.controllers.node_autoscalers.scale_down import obstacles, obstacles_of
-from k8slint.model import keys
+from k8slint.controllers.node_autoscalers.scale_down import obstacles
 from k8slint_rules.scale_down._fixes import annotate
 
 
@@ -43,26 +42,24 @@ def bare_pod(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    for obstacle in obstacles(cluster, Reason.NOT_REPLICATED):
-        pod = obstacle.pod
+    for pod, obstacle in obstacles(cluster, Reason.NOT_REPLICATED):
         if pod.controller is None and obstacle.verdict == "blocked":
             yield Finding(
                 obstacle.place,
                 f"{pod} has no controller, so it pins its node",
                 consequence="Cluster Autoscaler never removes a node that runs such a pod.",
                 help=obstacle.cure,
-                fix=annotate(obstacle, "once evicted, nothing recreates the pod"),
+                fix=annotate(pod, obstacle, "once evicted, nothing recreates the pod"),
             )
-    for pod in cluster.pods if cluster.autoscaler.is_karpenter else ():
-        if pod.controller or pod.hook or pod.finished or pod.deleting:
-            continue
-        is_protected = any(o.reason == Reason.DO_NOT_DISRUPT for o in obstacles_of(cluster, pod))
-        may_be_lost = pod.annotations.get(keys.SAFE_TO_EVICT) == "true"
-        if not (is_protected or may_be_lost or pod.is_mirror):
-            verb = "evicts it" if karpenter_evicts(cluster, pod) else "lets it die with its node"
+    autoscaler = autoscaler_of(cluster)
+    for pod in cluster.pods:
+        if autoscaler.loses(cluster, pod):
+            is_evicted = autoscaler.waits_for(cluster, pod)
+            verb = "evicts it" if is_evicted else "lets it die with its node"
             yield Finding(
                 pod.subject.at(),
                 f"{pod} has no controller, so nothing would bring it back",
-                consequence=f"Karpenter {verb} whenever it consolidates or replaces that node.",
+                consequence=f"{autoscaler.TITLE} {verb} "
+                "whenever it consolidates or replaces that node.",
                 help="run it from a Deployment or a Job",
             )

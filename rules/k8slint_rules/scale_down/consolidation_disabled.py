@@ -41,14 +41,14 @@ def consolidation_disabled(cluster: Cluster) -> Iterator[Finding]:
     - https://karpenter.sh/docs/concepts/disruption/
     """
     for pool in node_pools(cluster):
-        for brake in pool_obstacles(cluster, pool):
+        for obstacle in pool_obstacles(cluster, pool):
             yield Finding(
-                brake.place,
+                obstacle.place,
                 f"{pool} "
-                f"{'removes only empty nodes' if brake.only_if_occupied else 'never shrinks'}",
-                label=brake.why,
+                f"{'removes only empty nodes' if obstacle.only_if_occupied else 'never shrinks'}",
+                label=obstacle.why,
                 consequence="Its nodes stay, and are paid for, after "
-                f"{'most of ' if brake.only_if_occupied else ''}the load has gone.",
-                help=brake.cure,
-                severity=Severity.NOTE if brake.only_if_occupied else None,
+                f"{'most of ' if obstacle.only_if_occupied else ''}the load has gone.",
+                help=obstacle.cure,
+                severity=Severity.NOTE if obstacle.only_if_occupied else None,
             )

@@ -46,8 +46,8 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    for obstacle in obstacles(cluster, Reason.NOT_REPLICATED, Reason.CONTROLLER_NOT_FOUND):
-        pod, owner = obstacle.pod, obstacle.pod.controller
+    for pod, obstacle in obstacles(cluster, Reason.NOT_REPLICATED, Reason.CONTROLLER_NOT_FOUND):
+        owner = pod.controller
         workload = cluster.workload_of(pod.subject)
         if owner is None or workload is None:
             continue
@@ -78,5 +78,5 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
                 consequence=node_stays(cluster, pod),
                 help=f"if the controller recreates evicted pods, {obstacle.cure}",
                 severity=Severity.NOTE if pod.finite else None,
-                fix=annotate(obstacle, f"the {owner.kind} must cope with evicted pods"),
+                fix=annotate(pod, obstacle, f"the {owner.kind} must cope with evicted pods"),
             )

@@ -47,8 +47,7 @@ def eviction_opt_out(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     - https://karpenter.sh/docs/concepts/disruption/
     """
-    for obstacle in obstacles(cluster, Reason.NOT_SAFE, Reason.DO_NOT_DISRUPT):
-        pod = obstacle.pod
+    for pod, obstacle in obstacles(cluster, Reason.NOT_SAFE, Reason.DO_NOT_DISRUPT):
         if obstacle.verdict == "blocked" and not pod.finite:
             owner = pod.controller
             everywhere = owner is not None and owner.kind == "DaemonSet"

@@ -56,9 +56,8 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
     is_stated = autoscaler.platform or "skip-nodes-with-local-storage" in autoscaler.stated_flags
     is_doubtful = autoscaler.is_assumed and not is_stated
     proviso = ", except on GKE and AKS" if is_doubtful else ""
-    for obstacle in obstacles(cluster, Reason.LOCAL_STORAGE):
+    for pod, obstacle in obstacles(cluster, Reason.LOCAL_STORAGE):
         if obstacle.verdict == "blocked":
-            pod = obstacle.pod
             yield Finding(
                 obstacle.place,
                 f"{pod} pins {its_nodes(pod)} with local storage",
@@ -67,5 +66,7 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
                 help=obstacle.cure,
                 severity=Severity.NOTE if pod.finite or is_doubtful else None,
                 key=pod.part or "volumes",
-                fix=annotate(obstacle, "what is in these volumes is lost when a pod is evicted"),
+                fix=annotate(
+                    pod, obstacle, "what is in these volumes is lost when a pod is evicted"
+                ),
             )

@@ -44,7 +44,7 @@ def one_pod_per_node(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/
     """
-    if not (cluster.autoscaler.is_cluster_autoscaler or cluster.autoscaler.is_karpenter):
+    if cluster.autoscaler.is_absent:
         return
     for pod in cluster.templates:
         if pod.stays_with_node or pod.hook or not (claim := next(exclusive_claims(pod), None)):

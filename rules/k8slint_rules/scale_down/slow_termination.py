@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Pod, Related, Severity, rule
-from k8slint.controllers.node_autoscalers.scale_down import grace_limit, protection_of
+from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.controllers.node_autoscalers.detection import autoscaler_of
 from k8slint.core.values import integer
 
 
@@ -44,25 +44,17 @@ def slow_termination(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     - https://karpenter.sh/docs/concepts/disruption/
     """
-    autoscaler = cluster.autoscaler
+    autoscaler = autoscaler_of(cluster)
     for pod in cluster.templates:
         grace = integer(pod.spec.get("terminationGracePeriodSeconds"))
-        if grace is None or pod.hook or pod.finished or not (limit := grace_limit(cluster, pod)):
+        if grace is None or pod.hook or pod.finished:
             continue
-        seconds, setting = limit
-        if grace > seconds and _is_evicted(cluster, pod):
-            name = "`terminationGracePeriod`" if setting else "`--max-graceful-termination-sec`"
+        if (limit := autoscaler.grace_limit(cluster, pod)) and grace > limit.seconds:
+            seconds, place = f"{limit.seconds:.0f}", limit.place
             yield Finding(
                 pod.at("terminationGracePeriodSeconds"),
-                f"{pod} asks for {grace} s to stop, "
-                f"and {autoscaler.title} gives it {seconds:.0f} s",
+                f"{pod} asks for {grace} s to stop, and {autoscaler.TITLE} gives it {seconds} s",
                 consequence="A pod that has not stopped by then is killed.",
-                help=f"lower it to {seconds:.0f}, or raise {name}",
-                related=[Related(setting, f"the limit of {setting.subject}")] if setting else [],
+                help=f"lower it to {seconds}, or raise `{limit.setting}`",
+                related=[Related(place, f"the limit of {place.subject}")] if place else [],
             )
-
-
-def _is_evicted(cluster: Cluster, pod: Pod) -> bool:
-    # Karpenter's limit also overrides a pod's protection. A DaemonSet's pod cannot opt out.
-    can_opt_out = cluster.autoscaler.is_cluster_autoscaler and not pod.is_daemon
-    return not pod.is_mirror and not (can_opt_out and cluster.autoscaler.name in protection_of(pod))

@@ -49,9 +49,8 @@ def system_pod(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
     times_out = system_pod_timeout(cluster.autoscaler) is not None
-    for obstacle in obstacles(cluster, Reason.SYSTEM_POD):
+    for pod, obstacle in obstacles(cluster, Reason.SYSTEM_POD):
         if obstacle.verdict == "blocked":
-            pod = obstacle.pod
             yield Finding(
                 obstacle.place,
                 f"{pod.subject} holds {its_nodes(pod)}: {obstacle.why}",

@@ -41,7 +41,7 @@ def missing_requests(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    if not (cluster.autoscaler.is_cluster_autoscaler or cluster.autoscaler.is_karpenter):
+    if cluster.autoscaler.is_absent:
         return
     for workload in cluster.workloads:
         # A dump's pods show what admission added. One speaks for the others of its template.

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
-from k8slint.controllers.node_autoscalers.consolidation import NODE_POOL
+from k8slint.controllers.node_autoscalers.consolidation import STABLE_SINCE
 from k8slint.core.objects import Object, Place
 from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, Autoscaler
 from k8slint.core.units import duration
@@ -15,6 +15,7 @@ from k8slint.core.values import Fields, as_written, dotted, is_placeholder, mapp
 from k8slint.core.wording import closest
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster, cached
+from k8slint.model.kinds import NODE_POOL
 from k8slint.model.pods import Pod
 from k8slint.model.workloads import Workload
 
@@ -131,7 +132,7 @@ def version_problem(
     if autoscaler.name != annotation.key.reader:
         return None
     is_legacy = name in (keys.DO_NOT_EVICT, keys.DO_NOT_CONSOLIDATE)
-    if is_legacy and autoscaler.since(karpenter.STABLE_SINCE):
+    if is_legacy and autoscaler.since(STABLE_SINCE):
         return _renamed("it was dropped in 1.0", keys.DO_NOT_DISRUPT)
     if name == keys.DO_NOT_DISRUPT and not autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
         return _renamed(

@@ -1,30 +1,52 @@
-"""Whether Cluster Autoscaler lets a pod's node go. The order is that of its drainability rules."""
+"""Cluster Autoscaler, as a `NodeAutoscaler`."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from k8slint.controllers.node_autoscalers.flags import (
+    MAX_GRACE,
+    MIN_REPLICAS,
+    PRIORITY_CUTOFF,
+    PROACTIVE,
+    SKIP_CUSTOM,
+    SKIP_LOCAL_STORAGE,
+    SKIP_SYSTEM,
+    SYSTEM_TIMEOUT,
+    flags_of,
+)
+from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
     Reason,
     Verdict,
     budget_obstacle,
 )
-from k8slint.controllers.scheduler.scheduling import priority_of
-from k8slint.core.settings import Autoscaler
+from k8slint.controllers.node_autoscalers.versions import containers_running
+from k8slint.controllers.scheduler.scheduling import Taint, priority_of
+from k8slint.core.objects import Object
+from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler
 from k8slint.core.units import timestamp
 from k8slint.core.values import integer, is_placeholder
 from k8slint.core.wording import listed
 from k8slint.model.cluster import Cluster
-from k8slint.model.keys import DAEMONSET_POD, SAFE_TO_EVICT, SAFE_VOLUMES
+from k8slint.model.keys import (
+    DAEMONSET_POD,
+    POOL_LABEL,
+    SAFE_TO_EVICT,
+    SAFE_VOLUMES,
+    SCALE_DOWN_DISABLED,
+)
 from k8slint.model.kinds import DAEMON_SET, JOB, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET
 from k8slint.model.pods import LocalVolume, Pod
 
-SKIP_CUSTOM = "skip-nodes-with-custom-controller-pods"
-SKIP_LOCAL_STORAGE = "skip-nodes-with-local-storage"
-SKIP_SYSTEM = "skip-nodes-with-system-pods"
-SYSTEM_TIMEOUT = "blocking-system-pod-distruption-timeout"
-MIN_REPLICAS = "min-replica-count"
-PRIORITY_CUTOFF = "expendable-pods-priority-cutoff"
-PROACTIVE = "enable-proactive-scaleup"
+TITLE = "Cluster Autoscaler"
+NEWEST = (1, 36, NEWEST_PATCH)
+EVIDENCE_PATTERN = r"cluster-autoscaler(?![.\w])"
+PROTECTION = f'{SAFE_TO_EVICT}: "false"'
+
+_IMAGE = re.compile(r"(?:^|/)cluster-autoscaler(?:-(?:amd64|arm64|s390x))?(?:[:@]|$)")
+# These services run the autoscaler out of sight, with defaults of their own.
+_PLATFORM_LABELS = {"cloud.google.com/gke-nodepool": "gke", "kubernetes.azure.com/cluster": "aks"}
 
 # The releases in which each behaviour came, backports first.
 SAFE_VOLUMES_SINCE = ((1, 24, 2), (1, 25, 2), (1, 26, 3), (1, 27, 0))
@@ -44,8 +66,48 @@ _BUILT_IN = {
 }
 
 
+def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
+    for obj in objects:
+        if obj.kind == "Node" and POOL_LABEL not in obj.labels:
+            labels = sorted(_PLATFORM_LABELS.keys() & obj.labels.keys())
+            yield from (Evidence(platform=_PLATFORM_LABELS[key]) for key in labels)
+    for container, version in containers_running(_IMAGE, objects):
+        yield Evidence(CLUSTER_AUTOSCALER, version, flags=flags_of(container))
+
+
+def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Obstacle]:
+    if node.annotations.get(SCALE_DOWN_DISABLED) == "true":
+        place = node.at("metadata", "annotations", SCALE_DOWN_DISABLED)
+        why = f"the node is annotated `{SCALE_DOWN_DISABLED}`"
+        yield Obstacle(Reason.SCALE_DOWN_DISABLED, place, why, "remove the annotation")
+
+
+def waits_for(cluster: Cluster, pod: Pod) -> bool:
+    return not (is_expendable(cluster, pod) or pod.is_daemon or pod.is_mirror)
+
+
+def loses(cluster: Cluster, pod: Pod) -> bool:
+    return False  # A pod with no controller is an obstacle to it.
+
+
+def protecting_key(pod: Pod) -> str | None:
+    value = pod.annotations.get(SAFE_TO_EVICT)
+    return SAFE_TO_EVICT if value in ("false", "on-completion") or is_placeholder(value) else None
+
+
+def drain_taints(cluster: Cluster) -> list[Taint]:
+    return [Taint("ToBeDeletedByClusterAutoscaler", "NoSchedule", None)]
+
+
+def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
+    # A DaemonSet's pod cannot opt out.
+    if pod.is_mirror or (protecting_key(pod) and not pod.is_daemon):
+        return None
+    return GraceLimit(cluster.autoscaler.flags[MAX_GRACE], f"--{MAX_GRACE}")
+
+
 def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
-    """The first decides. The others are those that curing it would uncover."""
+    """In the order of its drainability rules."""
     autoscaler = cluster.autoscaler
     if is_expendable(cluster, pod) or pod.is_mirror or _is_long_terminating(cluster, pod):
         return
@@ -62,12 +124,12 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     annotation = pod.metadata_at("annotations", SAFE_TO_EVICT) if safe else None
     if annotation and safe == "on-completion" and autoscaler.since(ON_COMPLETION_SINCE):
         why = "it is safe to evict only on completion"
-        yield Obstacle(Reason.WAITS, pod, annotation, why, "", "waits")
+        yield Obstacle(Reason.WAITS, annotation, why, verdict="waits")
         return
     found = list(_unless_safe(cluster, pod, minds_owners))
     if found and (is_placeholder(safe) or not pod.set.whole_metadata):
         why = "whether it is marked safe to evict is not in the input"
-        yield Obstacle(found[0].reason, pod, found[0].place, why, "", "unknown")
+        yield Obstacle(found[0].reason, found[0].place, why, verdict="unknown")
     else:
         yield from found
 
@@ -104,7 +166,7 @@ def miscounts_gated_pods(autoscaler: Autoscaler) -> bool:
 
 
 def gets_fake_pods(cluster: Cluster, pod: Pod) -> bool:
-    """Whether proactive scale-up invents pods for its controller, which takes one to copy."""
+    """Whether proactive scale-up makes fake pods for its controller. It needs one to copy."""
     owner = pod.controller.group_kind if pod.controller else None
     in_parallel = pod.subject.get("spec", "podManagementPolicy") == "Parallel"
     if pod.object or not (owner in (REPLICA_SET, JOB) or (owner == STATEFUL_SET and in_parallel)):
@@ -163,16 +225,16 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         if found is None and is_namesake:
             why = f"it takes the {owner.group} {owner.kind} for a built-in one, and finds none"
             cure = f"no annotation helps; run Cluster Autoscaler with `--{SKIP_CUSTOM}=false`"
-            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, pod, place, why, cure)
+            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure)
         elif found is None and cluster.is_whole and cluster.catalog.all(built_in):
             why, cure = f"its controller, {owner}, does not exist", "delete the pod"
-            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, pod, place, why, cure)
+            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure)
         replicas = cluster.scales.replicas(found) if found else None
     least = cluster.autoscaler.flags[MIN_REPLICAS]
     if built_in in (REPLICA_SET, REPLICATION_CONTROLLER) and replicas and replicas < least:
         why = f"its {owner.kind} has fewer replicas than `--{MIN_REPLICAS}={least}`"
         cure = f"run at least {least} replicas"
-        yield Obstacle(Reason.MIN_REPLICAS, pod, pod.set.replicas_at or place, why, cure)
+        yield Obstacle(Reason.MIN_REPLICAS, pod.set.replicas_at or place, why, cure)
 
 
 def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
@@ -181,7 +243,6 @@ def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[
         cure = f"run it from a Deployment or a Job, or {_mark_safe(pod)}"
         yield Obstacle(
             Reason.NOT_REPLICATED,
-            pod,
             pod.subject.at(),
             "it has no controller",
             cure,
@@ -196,7 +257,7 @@ def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[
                 f"whether the {owner.kind} owns its pods directly is not known",
                 "unknown",
             )
-        yield Obstacle(Reason.NOT_REPLICATED, pod, place, why, _mark_safe(pod), verdict, _SAFE)
+        yield Obstacle(Reason.NOT_REPLICATED, place, why, _mark_safe(pod), verdict, _SAFE)
 
 
 def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
@@ -204,7 +265,6 @@ def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         return
     yield Obstacle(
         Reason.SYSTEM_POD,
-        pod,
         pod.subject.at("metadata", "namespace"),
         "it runs in kube-system and no budget selects it",
         "add a PodDisruptionBudget with `maxUnavailable: 1` for it"
@@ -219,7 +279,7 @@ def _opted_out(pod: Pod) -> Obstacle | None:
         return None
     place = pod.metadata_at("annotations", SAFE_TO_EVICT)
     cure = "remove the annotation" if place.value is not None else _mark_safe(pod)
-    return Obstacle(Reason.NOT_SAFE, pod, place, "it is marked as not safe to evict", cure)
+    return Obstacle(Reason.NOT_SAFE, place, "it is marked as not safe to evict", cure)
 
 
 def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
@@ -248,7 +308,7 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
         cure = f"{other_cure}; or, {cure}"
     why = _describe(volumes)
     verdict: Verdict = "unknown" if is_open else "blocked"
-    return Obstacle(Reason.LOCAL_STORAGE, pod, volumes[0].place, why, cure, verdict, annotation)
+    return Obstacle(Reason.LOCAL_STORAGE, volumes[0].place, why, cure, verdict, annotation)
 
 
 def _describe(volumes: Sequence[LocalVolume]) -> str:

@@ -2,30 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from k8slint.controllers.node_autoscalers import cron
-from k8slint.controllers.node_autoscalers.karpenter import STABLE_SINCE
+from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import duration
 from k8slint.core.values import as_written, is_placeholder, sequence, text
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT
-from k8slint.model.kinds import mappings_in
+from k8slint.model.kinds import NODE_POOL, mappings_in
 
-NODE_POOL = ("karpenter.sh", "NodePool")
+# The release that dropped the older annotations and taint.
+STABLE_SINCE = (1, 0, 0)
+
 _NODE_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
+_obstacle = partial(Obstacle, Reason.POOL_SETTINGS)
 _REASONS = ("Underutilized", "Empty", "Drifted")
-
-
-@dataclass(frozen=True, slots=True)
-class Brake:
-    """A setting that keeps a NodePool's nodes."""
-
-    place: Place
-    why: str
-    cure: str
-    # Empty nodes still go.
-    only_if_occupied: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,17 +53,19 @@ def node_opt_outs(cluster: Cluster, annotations: Place) -> Iterator[Place]:
 
 
 @cached
-def pool_obstacles(cluster: Cluster, pool: Object) -> Sequence[Brake]:
+def pool_obstacles(cluster: Cluster, pool: Object) -> Sequence[Obstacle]:
     disruption = pool.at("spec", "disruption")
     found = [
-        Brake(place, "its nodes are marked not to be disrupted", "remove the annotation")
+        _obstacle(place, "its nodes are marked not to be disrupted", "remove the annotation")
         for place in node_opt_outs(cluster, pool.at(*_NODE_ANNOTATIONS))
     ]
     if (after := disruption.at("consolidateAfter")).value == "Never":
-        found.append(Brake(after, "`Never` keeps even empty nodes", "set a delay such as `10m`"))
+        found.append(
+            _obstacle(after, "`Never` keeps even empty nodes", "set a delay such as `10m`")
+        )
     budgets = _budgets(pool)
     found += [
-        Brake(
+        _obstacle(
             budget.place.at("schedule"),
             "a schedule that does not parse allows no disruption at all",
             "write five cron fields, with weekdays from 0 to 6 and no time zone",
@@ -86,18 +81,20 @@ def pool_obstacles(cluster: Cluster, pool: Object) -> Sequence[Brake]:
         )
     if not found and (policy := disruption.at("consolidationPolicy")).value == "WhenEmpty":
         cure = "use `WhenEmptyOrUnderutilized`, with a budget or a delay to calm it"
-        found.append(Brake(policy, "one small pod keeps a whole node", cure, only_if_occupied=True))
+        found.append(
+            _obstacle(policy, "one small pod keeps a whole node", cure, only_if_occupied=True)
+        )
     return found
 
 
-def _zero_budget_obstacle(zeros: Sequence[_Budget]) -> Brake:
+def _zero_budget_obstacle(zeros: Sequence[_Budget]) -> Obstacle:
     longest = max(zeros, key=lambda budget: (budget.minutes or 0).bit_count())
     if longest.place.at("schedule").value is None:
         why = "a budget of zero is in force at all times"
         cure = 'write `nodes: "1"`, or limit it to some hours with `schedule` and `duration`'
-        return Brake(longest.place.at("nodes"), why, cure)
+        return _obstacle(longest.place.at("nodes"), why, cure)
     why = "the windows in which the budget is zero leave no time between them"
-    return Brake(longest.place.at("duration"), why, "shorten `duration`")
+    return _obstacle(longest.place.at("duration"), why, "shorten `duration`")
 
 
 def open_window(cluster: Cluster, pool: Object) -> OpenWindow | None:

@@ -1,45 +1,43 @@
-"""Cluster Autoscaler's flags and both autoscalers' versions, as users write them."""
+"""Cluster Autoscaler's flags, as users write them."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
-from k8slint.controllers.node_autoscalers import cluster_autoscaler as ca
-from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, NEWEST_PATCH, Version
 from k8slint.core.units import duration
+from k8slint.core.values import Fields, as_written, sequence
 from k8slint.core.wording import closest
 
-NEWEST = {CLUSTER_AUTOSCALER: (1, 36, NEWEST_PATCH), KARPENTER: (1, 14, NEWEST_PATCH)}
+SKIP_CUSTOM = "skip-nodes-with-custom-controller-pods"
+SKIP_LOCAL_STORAGE = "skip-nodes-with-local-storage"
+SKIP_SYSTEM = "skip-nodes-with-system-pods"
+SYSTEM_TIMEOUT = "blocking-system-pod-distruption-timeout"
+MIN_REPLICAS = "min-replica-count"
+PRIORITY_CUTOFF = "expendable-pods-priority-cutoff"
+PROACTIVE = "enable-proactive-scaleup"
+MAX_GRACE = "max-graceful-termination-sec"
 
 # A value's type is the flag's: float stands for a duration in seconds.
 DEFAULTS: dict[str, Any] = {
-    ca.SKIP_CUSTOM: True,
-    ca.SKIP_LOCAL_STORAGE: True,
-    ca.SKIP_SYSTEM: True,
-    ca.SYSTEM_TIMEOUT: 3600.0,
-    ca.MIN_REPLICAS: 0,
-    ca.PRIORITY_CUTOFF: -10,
-    ca.PROACTIVE: False,
-    "max-graceful-termination-sec": 600,
+    SKIP_CUSTOM: True,
+    SKIP_LOCAL_STORAGE: True,
+    SKIP_SYSTEM: True,
+    SYSTEM_TIMEOUT: 3600.0,
+    MIN_REPLICAS: 0,
+    PRIORITY_CUTOFF: -10,
+    PROACTIVE: False,
+    MAX_GRACE: 600,
 }
 PLATFORM_DEFAULTS: dict[str | None, dict[str, Any]] = {
-    "gke": {ca.SKIP_LOCAL_STORAGE: False},
-    "aks": {ca.SKIP_LOCAL_STORAGE: False},
+    "gke": {SKIP_LOCAL_STORAGE: False},
+    "aks": {SKIP_LOCAL_STORAGE: False},
 }
 
+_FLAG = re.compile(r"(?<!\S)[\"']?--?([a-z-]+)(?:(=|\s+(?!--))[\"']?([^\s\"';]*))?")
 _BOOLEANS = {
     **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),
     **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
 }
-
-
-def parse_version(written: str) -> Version:
-    """Raises ValueError with a message for the user."""
-    match = re.fullmatch(
-        r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,3})(?:[-+].*)?)?", written.strip()
-    )
-    if not match:
-        raise ValueError(f"'{written}' is not a version; write X.Y or X.Y.Z")
-    return int(match[1]), int(match[2]), int(match[3]) if match[3] else NEWEST_PATCH
 
 
 def parse_flag(name: str, written: str) -> Any:
@@ -59,3 +57,16 @@ def parse_flag(name: str, written: str) -> Any:
     if value is None:
         raise ValueError(f"autoscaler flag '{name}' takes {wanted}, not '{written}'")
     return value
+
+
+def flags_of(container: Fields) -> dict[str, Any]:
+    """Those that Cluster Autoscaler's own container is started with."""
+    words = [*sequence(container.get("command")), *sequence(container.get("args"))]
+    flags = {}
+    for name, sign, value in _FLAG.findall(" ".join(map(as_written, words))):
+        if name in DEFAULTS:
+            # A boolean flag takes a value only after `=`.
+            is_switch = type(DEFAULTS[name]) is bool and sign != "="
+            with suppress(ValueError):
+                flags[name] = parse_flag(name, "true" if is_switch else value)
+    return flags

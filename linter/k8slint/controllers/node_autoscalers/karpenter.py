@@ -1,46 +1,131 @@
-"""Whether Karpenter may voluntarily disrupt a pod's node."""
+"""Karpenter, as a `NodeAutoscaler`. Only voluntary disruption is modelled."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from k8slint.controllers.node_autoscalers.consolidation import (
+    STABLE_SINCE,
+    node_opt_outs,
+    pool_obstacles,
+)
+from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
     Reason,
     budget_obstacle,
     overlap_obstacle,
 )
+from k8slint.controllers.node_autoscalers.versions import containers_running
+from k8slint.controllers.scheduler.provisioning import mismatches
 from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
-from k8slint.core.settings import Autoscaler
+from k8slint.core.objects import Object
+from k8slint.core.settings import KARPENTER, NEWEST_PATCH
 from k8slint.core.units import duration, timestamp
 from k8slint.core.values import is_placeholder
-from k8slint.model.cluster import Cluster
-from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT
+from k8slint.model.cluster import Cluster, cached
+from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT, POOL_LABEL, SAFE_TO_EVICT
+from k8slint.model.kinds import DAEMON_SET, NODE, NODE_POOL, STATEFUL_SET
 from k8slint.model.pods import Pod
 
+TITLE = "Karpenter"
+NEWEST = (1, 14, NEWEST_PATCH)
+EVIDENCE_PATTERN = r"karpenter(?!\.sh/(?!v1|nodepool))"
+PROTECTION = f'{DO_NOT_DISRUPT}: "true"'
+
+_IMAGE = re.compile(r"(?:^|/)karpenter(?:/(?:[\w-]+/)?controller)?(?:[:@]|$)")
+
 DO_NOT_DISRUPT_SINCE = (0, 32, 0)
-STABLE_SINCE = (1, 0, 0)
 DURATIONS_SINCE = (1, 12, 0)
 _COUNTS_BUDGETS_SINCE = (1, 7, 0)
 
 
-def disruption_taint(autoscaler: Autoscaler) -> Taint:
-    if autoscaler.since(STABLE_SINCE):
-        return Taint("karpenter.sh/disrupted", "NoSchedule")
-    return Taint("karpenter.sh/disruption", "NoSchedule", "disrupting")
+def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
+    for obj in objects:
+        if obj.group_kind == NODE_POOL:
+            is_beta = obj.get("apiVersion") == "karpenter.sh/v1beta1"
+            yield Evidence(KARPENTER, (0, 37, NEWEST_PATCH) if is_beta else None)
+        elif obj.kind == "Node" and POOL_LABEL in obj.labels:
+            yield Evidence(KARPENTER)
+    yield from (Evidence(KARPENTER, version) for _, version in containers_running(_IMAGE, objects))
 
 
-def evicts(cluster: Cluster, pod: Pod) -> bool:
+def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Obstacle]:
+    if POOL_LABEL not in node.labels and _has_pooled_nodes(cluster):
+        why = "it belongs to no NodePool, so Karpenter never removes it"
+        yield Obstacle(Reason.NOT_MANAGED, node.at("metadata", "labels"), why)
+        return
+    for place in node_opt_outs(cluster, node.at("metadata", "annotations")):
+        why = f"the node is annotated `{place.path[-1]}`"
+        yield Obstacle(Reason.DO_NOT_DISRUPT, place, why, "remove the annotation")
+    if (pool := cluster.catalog.find(node, NODE_POOL, node.labels.get(POOL_LABEL, ""))) is None:
+        return
+    if (replicas := pool.at("spec", "replicas")).value is not None:
+        yield Obstacle(Reason.POOL_SETTINGS, replicas, f"{pool} is static", "lower its `replicas`")
+    for obstacle in pool_obstacles(cluster, pool):
+        is_annotation = "annotations" in obstacle.place.path  # The node's own copy decides.
+        if not is_annotation and (not obstacle.only_if_occupied or any(map(_occupies, pods))):
+            yield replace(obstacle, why=f"{pool}: {obstacle.why}")
+
+
+@cached
+def _has_pooled_nodes(cluster: Cluster) -> bool:
+    """If no node has a NodePool, all are judged as if Karpenter managed them."""
+    return any(POOL_LABEL in node.labels for node in cluster.catalog.all(NODE))
+
+
+def _occupies(pod: Pod) -> bool:
+    owner = pod.controller.group_kind if pod.controller else None
+    is_leaving = pod.finished or (pod.deleting and owner != STATEFUL_SET)
+    return not (is_leaving or pod.is_mirror or owner == DAEMON_SET)
+
+
+def waits_for(cluster: Cluster, pod: Pod) -> bool:
     """It leaves static pods, and those that tolerate its taint, to die with the node."""
-    return not pod.is_mirror and not tolerations_of(pod, disruption_taint(cluster.autoscaler))
+    return not pod.is_mirror and not tolerations_of(pod, drain_taints(cluster)[0])
+
+
+def loses(cluster: Cluster, pod: Pod) -> bool:
+    if pod.controller or pod.hook or pod.finished or pod.deleting or pod.is_mirror:
+        return False
+    # Karpenter does not read `safe-to-evict`, but it shows that the pod may be lost.
+    return not _opt_out(cluster, pod) and pod.annotations.get(SAFE_TO_EVICT) != "true"
+
+
+def protecting_key(pod: Pod) -> str | None:
+    for key in (DO_NOT_DISRUPT, DO_NOT_EVICT):
+        value = pod.annotations.get(key)
+        is_timed = key == DO_NOT_DISRUPT and (duration(value) or 0) > 0
+        if value == "true" or is_timed or is_placeholder(value):
+            return key
+    return None
+
+
+def drain_taints(cluster: Cluster) -> list[Taint]:
+    if cluster.autoscaler.since(STABLE_SINCE):
+        return [Taint("karpenter.sh/disrupted", "NoSchedule")]
+    return [Taint("karpenter.sh/disruption", "NoSchedule", "disrupting")]
+
+
+def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
+    """A NodePool's limit overrides a pod's protection."""
+    limits, field = [], "terminationGracePeriod"
+    for pool in (pool for pool, mismatch in mismatches(cluster, pod).items() if not mismatch):
+        place = pool.at("spec", "template", "spec", field)
+        if pod.is_mirror or (seconds := duration(place.value)) is None:
+            return None
+        limits.append(GraceLimit(seconds, field, place))
+    # The pod may land in any of these pools, so only the longest limit is certain.
+    return max(limits, key=lambda limit: limit.seconds, default=None)
 
 
 def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
-    """The first decides. The others are those that curing it would uncover."""
     if pod.finished or pod.deleting:
         return
     opt_out = _opt_out(cluster, pod)
     if opt_out and opt_out.verdict == "blocked":
         yield opt_out
-    if evicts(cluster, pod):
+    if waits_for(cluster, pod):
         yield from _budgets(cluster, pod)
     # What only delays the node comes after what holds it.
     if opt_out and opt_out.verdict != "blocked":
@@ -49,23 +134,24 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
 
 def _opt_out(cluster: Cluster, pod: Pod) -> Obstacle | None:
     autoscaler = cluster.autoscaler
-    keys = [DO_NOT_DISRUPT] * autoscaler.since(DO_NOT_DISRUPT_SINCE)
-    keys += [DO_NOT_EVICT] * (not autoscaler.since(STABLE_SINCE))
+    keys = [DO_NOT_DISRUPT] if autoscaler.since(DO_NOT_DISRUPT_SINCE) else []
+    if not autoscaler.since(STABLE_SINCE):
+        keys.append(DO_NOT_EVICT)
     for key in keys:
         if (value := pod.annotations.get(key)) is None:
             continue
         place = pod.metadata_at("annotations", key)
         if value == "true":
             why = f"it is annotated `{key}`"
-            return Obstacle(Reason.DO_NOT_DISRUPT, pod, place, why, "remove the annotation")
+            return Obstacle(Reason.DO_NOT_DISRUPT, place, why, "remove the annotation")
         if is_placeholder(value):
             why = f"the value of `{key}` is not known"
-            return Obstacle(Reason.DO_NOT_DISRUPT, pod, place, why, "", "unknown")
+            return Obstacle(Reason.DO_NOT_DISRUPT, place, why, verdict="unknown")
         seconds = duration(value) if autoscaler.since(DURATIONS_SINCE) else None
         started = timestamp(pod.status.get("startTime"))
         if seconds and seconds > 0 and (started is None or cluster.now < started + seconds):
             why = f"it is protected for {value} after it starts"
-            return Obstacle(Reason.DO_NOT_DISRUPT, pod, place, why, "", "waits")
+            return Obstacle(Reason.DO_NOT_DISRUPT, place, why, verdict="waits")
     return None
 
 

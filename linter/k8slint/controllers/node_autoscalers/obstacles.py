@@ -1,4 +1,4 @@
-"""What keeps a pod on its node."""
+"""What keeps a pod or a node in place."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +15,7 @@ Verdict = Literal["drainable", "waits", "blocked", "unknown"]
 
 
 class Reason:
-    """Cluster Autoscaler's own names. Karpenter has none, so the last two are k8slint's."""
+    """Cluster Autoscaler's own names. Karpenter has none, so the last four are k8slint's."""
 
     CONTROLLER_NOT_FOUND = "ControllerNotFound"
     MIN_REPLICAS = "MinReplicasReached"
@@ -25,21 +25,25 @@ class Reason:
     NOT_SAFE = "NotSafeToEvictAnnotation"
     LOCAL_STORAGE = "LocalStorageRequested"
     BUDGET = "NotEnoughPdb"
+    SCALE_DOWN_DISABLED = "ScaleDownDisabledAnnotation"
     DO_NOT_DISRUPT = "DoNotDisrupt"
     MULTIPLE_BUDGETS = "MultiplePdbs"
+    NOT_MANAGED = "NotManaged"
+    POOL_SETTINGS = "ConsolidationDisabled"
 
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
     reason: str
-    pod: Pod
     place: Place
     why: str
-    cure: str
+    cure: str = ""
     # "unknown" where it depends on something that the input does not say.
     verdict: Verdict = "blocked"
     # The pod annotation that would lift it, as key and value.
     annotation: tuple[str, str] | None = None
+    # For a NodePool's setting: empty nodes still go.
+    only_if_occupied: bool = False
 
 
 def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:
@@ -50,15 +54,15 @@ def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:
     for budget in cluster.budgets_of(pod):
         exhausted = allowance(cluster, budget).exhausted
         if exhausted:
-            return Obstacle(Reason.BUDGET, pod, budget.limit_at, *_exhaustion(cluster, budget))
+            return Obstacle(Reason.BUDGET, budget.limit_at, *_exhaustion(cluster, budget))
         if exhausted is None:
             doubtful = doubtful or budget
     if doubtful:
         why = f"what {doubtful} allows depends on something that the input does not say"
-        return Obstacle(Reason.BUDGET, pod, doubtful.limit_at, why, "", "unknown")
+        return Obstacle(Reason.BUDGET, doubtful.limit_at, why, verdict="unknown")
     if cluster.may_have_other_budgets(pod):
         why = "whether a budget selects it depends on a label whose value is not known"
-        return Obstacle(Reason.BUDGET, pod, pod.metadata_at("labels"), why, "", "unknown")
+        return Obstacle(Reason.BUDGET, pod.metadata_at("labels"), why, verdict="unknown")
     return None
 
 
@@ -67,7 +71,7 @@ def overlap_obstacle(cluster: Cluster, pod: Pod) -> Obstacle:
     budgets = cluster.budgets_of(pod)
     why = f"several budgets select it: {listed(budget.name for budget in budgets[:6])}"
     cure = "let only one budget select it"
-    return Obstacle(Reason.MULTIPLE_BUDGETS, pod, budgets[0].selector_at, why, cure)
+    return Obstacle(Reason.MULTIPLE_BUDGETS, budgets[0].selector_at, why, cure)
 
 
 @cached

@@ -4,17 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from k8slint.controllers.admission.checks import is_name, label_value
-from k8slint.controllers.node_autoscalers.consolidation import NODE_POOL
 from k8slint.controllers.scheduler.scheduling import Taint, may_tolerate, required_node_terms
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, entries, is_placeholder, sequence, string_map, text
 from k8slint.model.cluster import Cluster, cached
-from k8slint.model.keys import HOSTNAME
-from k8slint.model.kinds import mappings_in
+from k8slint.model.keys import HOSTNAME, POOL_LABEL
+from k8slint.model.kinds import NODE_POOL, mappings_in
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
 
-POOL_LABEL, _CAPACITY_TYPE = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
+_CAPACITY_TYPE = "karpenter.sh/capacity-type"
 _WELL_KNOWN = frozenset(
     {
         POOL_LABEL,

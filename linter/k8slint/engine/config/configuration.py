@@ -8,7 +8,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from k8slint.controllers.node_autoscalers.flags import parse_flag, parse_version
+from k8slint.controllers.node_autoscalers.flags import parse_flag
+from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.objects import Place
 from k8slint.core.results import UsageError

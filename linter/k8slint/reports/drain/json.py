@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from k8slint.core.drain import DrainResult, Hold, NodeVerdict, Usage
+from k8slint.core.drain import DrainResult, LocatedObstacle, NodeVerdict, Usage
 from k8slint.reports.json import dumps, errors_and_gaps, location_fields, object_fields
 
 LIMIT = (
@@ -27,7 +27,7 @@ def document(result: DrainResult) -> dict[str, Any]:
                 "eviction": workload.eviction,
                 "unevictable": workload.is_refused,
                 "pods": workload.pods,
-                "obstacles": _holds(workload.holds),
+                "obstacles": _obstacles(workload.obstacles),
                 "target": workload.target,
             }
             for workload in result.workloads
@@ -48,7 +48,7 @@ def document(result: DrainResult) -> dict[str, Any]:
                 **object_fields(entry.workload),
                 "nodes_freed": entry.nodes_freed,
                 "nodes_pinned": entry.nodes_pinned,
-                "obstacles": _holds(entry.holds),
+                "obstacles": _obstacles(entry.obstacles),
                 "target": entry.target,
             }
             for entry in result.ranking
@@ -67,7 +67,7 @@ def _node(node: NodeVerdict) -> dict[str, Any]:
         "blocking_pods": [pod.name for pod in node.pods_that("blocked")],
         "waiting_pods": [pod.name for pod in node.pods_that("waits")],
         "unevictable_pods": [pod.name for pod in node.pods if pod.is_refused],
-        "obstacles": _holds(node.holds),
+        "obstacles": _obstacles(node.obstacles),
         "pods": len(node.pods),
         "cpu": _usage(node.cpu),
         "memory": _usage(node.memory),
@@ -79,13 +79,13 @@ def _usage(usage: Usage) -> dict[str, float | None]:
     return {"requested": usage.requested, "allocatable": usage.allocatable}
 
 
-def _holds(holds: Sequence[Hold]) -> list[dict[str, Any]]:
+def _obstacles(obstacles: Sequence[LocatedObstacle]) -> list[dict[str, Any]]:
     return [
         {
-            "reason": hold.reason,
-            "why": hold.why,
-            "cure": hold.cure,
-            "location": location_fields(hold.location) if hold.location else None,
+            "reason": obstacle.reason,
+            "why": obstacle.why,
+            "cure": obstacle.cure,
+            "location": location_fields(obstacle.location) if obstacle.location else None,
         }
-        for hold in holds
+        for obstacle in obstacles
     ]

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from k8slint.core.drain import (
     DrainResult,
-    Hold,
+    LocatedObstacle,
     NodeVerdict,
     PinningWorkload,
     Usage,
@@ -69,7 +69,7 @@ def _workloads(workloads: Sequence[WorkloadVerdict], paint: Painter) -> list[str
     rows = [
         (
             (str(w.object), "?" if w.pods is None else str(w.pods), w.verdict, w.eviction),
-            _explained(w.holds),
+            _explained(w.obstacles),
         )
         for w in workloads
     ]
@@ -90,7 +90,7 @@ def _nodes(nodes: Sequence[NodeVerdict], paint: Painter) -> list[str]:
 
 def _ranking(ranking: Sequence[PinningWorkload], paint: Painter) -> list[str]:
     rows = [
-        ((str(c.workload), str(c.nodes_pinned), str(len(c.nodes_freed))), _explained(c.holds))
+        ((str(c.workload), str(c.nodes_pinned), str(len(c.nodes_freed))), _explained(c.obstacles))
         for c in ranking[:_MOST_RANKED]
     ]
     lines = list(_table(("CURE FIRST", "NODES PINNED", "PINNED BY IT ALONE"), rows, paint))
@@ -99,15 +99,17 @@ def _ranking(ranking: Sequence[PinningWorkload], paint: Painter) -> list[str]:
     return lines
 
 
-def _explained(holds: Sequence[Hold]) -> Iterator[str]:
-    for hold in holds:
-        yield f"{hold.reason}: {hold.why}" + (f" ({hold.location})" if hold.location else "")
-        if hold.cure:
-            yield f"  cure: {hold.cure}"
+def _explained(obstacles: Sequence[LocatedObstacle]) -> Iterator[str]:
+    for obstacle in obstacles:
+        yield f"{obstacle.reason}: {obstacle.why}" + (
+            f" ({obstacle.location})" if obstacle.location else ""
+        )
+        if obstacle.cure:
+            yield f"  cure: {obstacle.cure}"
 
 
 def _pins(node: NodeVerdict) -> Iterator[str]:
-    yield from _explained(node.holds)
+    yield from _explained(node.obstacles)
     causes: dict[str, Counter[str]] = {}
     for pod in node.pods:
         if pod.pins:

@@ -1,0 +1,58 @@
+"""What k8slint asks of a node autoscaler. Each one is a module that has these names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from k8slint.controllers.node_autoscalers.obstacles import Obstacle
+from k8slint.controllers.scheduler.scheduling import Taint
+from k8slint.core.objects import Object, Place
+from k8slint.core.settings import AutoscalerChoice, Version
+from k8slint.model.cluster import Cluster
+from k8slint.model.pods import Pod
+
+# What one object shows of the autoscaler: any of its name, version, platform and flags.
+Evidence = AutoscalerChoice
+
+
+@dataclass(frozen=True, slots=True)
+class GraceLimit:
+    """The time that a drain gives a pod to stop."""
+
+    seconds: float
+    # The flag or field that sets it, and the field's place.
+    setting: str
+    place: Place | None = None
+
+
+class NodeAutoscaler(Protocol):
+    TITLE: str
+    NEWEST: Version
+    # An expression that matches the text of any object that `detect` may find evidence in.
+    EVIDENCE_PATTERN: str
+    # The annotation with which a pod forbids its eviction, as a user writes it.
+    PROTECTION: str
+
+    def detect(self, objects: Sequence[Object]) -> Iterable[Evidence]:
+        """The signs that this autoscaler runs."""
+
+    def obstacles(self, cluster: Cluster, pod: Pod) -> Iterable[Obstacle]:
+        """The first decides. The others are those that curing it would uncover."""
+
+    def node_obstacles(self, cluster: Cluster, node: Object, pods: list[Pod]) -> Iterable[Obstacle]:
+        """What keeps a node in place, apart from the obstacles of its pods."""
+
+    def waits_for(self, cluster: Cluster, pod: Pod) -> bool:
+        """Whether a drain waits for this pod's eviction."""
+
+    def loses(self, cluster: Cluster, pod: Pod) -> bool:
+        """Whether it would remove the node of this pod, though nothing recreates the pod."""
+
+    def protecting_key(self, pod: Pod) -> str | None:
+        """The annotation by which a pod asks, or may ask, this autoscaler to leave it alone."""
+
+    def drain_taints(self, cluster: Cluster) -> list[Taint]:
+        """Its own taints for a node that it drains."""
+
+    def grace_limit(self, cluster: Cluster, pod: Pod) -> GraceLimit | None:
+        """None if it sets no limit for this pod, or if the limit is not known."""

@@ -1,0 +1,46 @@
+"""No node autoscaler: nodes are drained only by hand, as `kubectl drain` does it."""
+
+from collections.abc import Iterable, Sequence
+
+from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
+from k8slint.controllers.node_autoscalers.obstacles import Obstacle
+from k8slint.controllers.scheduler.scheduling import Taint
+from k8slint.core.objects import Object
+from k8slint.model.cluster import Cluster
+from k8slint.model.pods import Pod
+
+TITLE = "no node autoscaler"
+NEWEST = (0, 0, 0)
+EVIDENCE_PATTERN = PROTECTION = ""
+
+
+def detect(objects: Sequence[Object]) -> Iterable[Evidence]:
+    return ()
+
+
+def obstacles(cluster: Cluster, pod: Pod) -> Iterable[Obstacle]:
+    return ()
+
+
+def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterable[Obstacle]:
+    return ()
+
+
+def waits_for(cluster: Cluster, pod: Pod) -> bool:
+    return not (pod.is_daemon or pod.is_mirror)
+
+
+def loses(cluster: Cluster, pod: Pod) -> bool:
+    return False
+
+
+def protecting_key(pod: Pod) -> str | None:
+    return None
+
+
+def drain_taints(cluster: Cluster) -> list[Taint]:
+    return []
+
+
+def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
+    return None
