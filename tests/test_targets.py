@@ -5,8 +5,13 @@ from random import Random
 
 import pytest
 
+from charts import VALUES, base, chart, overlay
 from k8slint import lint
-from support import budget, deployment, found, git, pod, report, rules_of, stream, write
+from k8slint.core.settings import Settings
+from k8slint.engine.check.review import review
+from k8slint.engine.config.setup import configured, registry_of
+from k8slint.inputs.system.workspace import Workspace
+from support import budget, deployment, found, git, need, pod, report, rules_of, stream, write
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -61,6 +66,26 @@ def test_an_ignored_path_is_checked_when_it_is_named():
     write({".gitignore": "out\n*.gen.yaml\n", "out/p.gen.yaml": pod("a"), "q.gen.yaml": pod("b")})
     git("init")
     assert rules_of(report("out", "q.gen.yaml")) == ["bare-pod", "bare-pod"]
+
+
+def test_two_trees_are_checked_in_one_process_and_neither_is_the_working_directory(tmp_path):
+    need("helm", "kustomize")
+    for name, replicas in (("before", 3), ("after", 2)):
+        base(f"{name}/base", replicas=replicas)
+        overlay(f"{name}/prod")
+        chart(f"{name}/shop", {"values.yaml": VALUES.replace("2", str(replicas), 1)})
+        write({".k8slint.yaml": "exclude: [old/]", "old/pod.yaml": pod()}, name)
+
+    def paths_in(workspace):
+        settings = configured(workspace, Settings())
+        result = review(workspace, settings, registry_of(settings)).result
+        assert result.errors == ()
+        return [finding.location.path for finding in result.findings]
+
+    before, after = Workspace(tmp_path / "before"), Workspace(tmp_path / "after")
+    assert (paths_in(before), paths_in(after)) == ([], ["base/pdb.yaml", "shop/templates/pdb.yaml"])
+    drafted = before.with_drafts({"base/web.yaml": deployment(replicas=2).encode()})
+    assert (paths_in(drafted), paths_in(before)) == (["base/pdb.yaml"], [])
 
 
 def test_links_are_followed_once():

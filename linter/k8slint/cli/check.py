@@ -11,13 +11,15 @@ from k8slint.cli.options import Parser, add_input_options, checked, config_of, o
 from k8slint.cli.output import print_errors, print_notices, wants_colour, write_report
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.results import Format, Result, Summary, UsageError
-from k8slint.core.settings import Settings
+from k8slint.core.settings import AcceptSettings, Settings
 from k8slint.core.version import __version__
 from k8slint.core.wording import unknown_name
 from k8slint.engine.check.review import review
-from k8slint.engine.clusters import read_inputs
-from k8slint.engine.config.setup import configured
-from k8slint.engine.plugins.registry import Registry, describe, load_plugins
+from k8slint.engine.clusters import collect
+from k8slint.engine.config.setup import configured, registry_of
+from k8slint.engine.plugins.registry import describe
+from k8slint.inputs.system.workspace import Workspace
+from k8slint.inputs.targets.inventory import Inventory
 from k8slint.reports.formats import FORMATS
 from k8slint.reports.summary import summary_lines
 
@@ -31,19 +33,21 @@ def main(arguments: Sequence[str]) -> int:
     reports: list[Report] = [(options.format, options.output), *options.report]
     _check_usage(parser, options, reports)
     try:
-        settings = _settings(options)
-        registry = load_plugins(settings)
+        workspace = Workspace()
+        settings = _settings(options, workspace)
+        registry = registry_of(settings)
         for name, _ in reports:
             if name not in registry.formats:
                 raise UsageError(unknown_name("format", name, registry.formats))
         if options.list_targets:
-            return _list_targets(settings, registry, options.format, options.output)
+            inventory = collect(workspace, settings.collect, registry.kinds)
+            return _list_targets(inventory, options.format, options.output)
         if options.diff or options.fix:
             from k8slint.cli.fix import fix_and_check
 
-            result = fix_and_check(settings, registry, options)
+            result = fix_and_check(workspace, settings, registry, options)
         else:
-            result = review(settings, registry).result
+            result = review(workspace, settings, registry).result
     except UsageError as error:
         # A program that reads the report must not be left with none, or with an old one.
         failed = Result((), error.problems, (), Summary(0, 0, 0, 0, {}, "", ()), (), 2)
@@ -52,27 +56,31 @@ def main(arguments: Sequence[str]) -> int:
         _write_reports(failed, [report for report in reports if report[0] in known], known)
         return 2
     print_errors(*result.errors)
-    _write_reports(result, reports[options.diff :], registry.formats)
+    _write_reports(result, reports[1:] if options.diff else reports, registry.formats)
     if options.format in ("concise", "github") and not options.diff:
         print_notices(summary_lines(result))
     return result.exit_status
 
 
-def _settings(options: argparse.Namespace) -> Settings:
-    settings = replace(
-        settings_from(options),
-        changed=options.changed,
-        select=None if options.select is None else tuple(options.select),
-        ignore=tuple(options.ignore),
-        baseline=options.baseline,
-        write_baseline=options.write_baseline,
-    )
+def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
+    settings = settings_from(options, workspace)
+    paths = settings.collect.paths
     if options.with_deletions:
         from k8slint.inputs.system.git import deleted_files
 
-        settings = replace(settings, paths=(*settings.paths, *deleted_files()))
-    settings = configured(settings, config_of(options), options.min_severity, options.fail_on)
-    return replace(settings, baseline=None) if options.no_baseline else settings
+        paths += tuple(deleted_files(workspace))
+    settings = replace(
+        settings,
+        collect=replace(settings.collect, paths=paths, changed=options.changed),
+        accept=AcceptSettings(options.baseline, options.write_baseline),
+        select=None if options.select is None else tuple(options.select),
+        ignore=tuple(options.ignore),
+    )
+    config = config_of(options)
+    settings = configured(workspace, settings, config, options.min_severity, options.fail_on)
+    if options.no_baseline:
+        return replace(settings, accept=replace(settings.accept, baseline=None))
+    return settings
 
 
 def _check_usage(parser: Parser, options: argparse.Namespace, reports: list[Report]) -> None:
@@ -105,15 +113,14 @@ def _write_reports(
         write_report(report, path)
 
 
-def _list_targets(settings: Settings, registry: Registry, name: str, path: str | None) -> int:
+def _list_targets(found: Inventory, name: str, path: str | None) -> int:
     from k8slint.reports.targets import render_json, render_text
 
-    found = read_inputs(settings, registry.kinds)
     print_errors(*found.errors)
     if name == "json":
-        write_report(render_json(found.targets, found.skipped, found.errors), path)
+        write_report(render_json(found.targets, found.gaps, found.errors), path)
     else:
-        write_report(render_text(found.targets, found.skipped), path)
+        write_report(render_text(found.targets, found.gaps), path)
         print_notices(found.notices)
     return 2 if found.errors else 0
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from k8slint.cli.options import Parser, add_input_options, config_of, one_of, settings_from
 from k8slint.cli.output import print_errors, wants_colour, write_report
-from k8slint.engine.config.setup import configured
+from k8slint.engine.config.setup import configured, registry_of
 from k8slint.engine.drain import drain
-from k8slint.engine.plugins.registry import load_plugins
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.drain import html as drain_html
 from k8slint.reports.drain import json as drain_json
 from k8slint.reports.drain import text as drain_text
@@ -21,11 +21,13 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse(arguments)
     if options.context and not options.cluster:
         parser.error("--context goes with --cluster")
-    settings = replace(settings_from(options), cluster=options.cluster, context=options.context)
-    settings = configured(settings, config_of(options))
-    if not (settings.paths or settings.cluster or settings.configuration):
+    workspace = Workspace()
+    settings = settings_from(options, workspace)
+    collect = replace(settings.collect, cluster=options.cluster, context=options.context)
+    settings = configured(workspace, replace(settings, collect=collect), config_of(options))
+    if not (options.paths or options.cluster or settings.configuration):
         parser.error("name manifests or a cluster dump, or use --cluster")
-    result = drain(settings, load_plugins(settings))
+    result = drain(workspace, settings, registry_of(settings))
     print_errors(*result.errors)
     if options.format == "text":
         write_report(

@@ -3,13 +3,10 @@
 import sys
 from collections.abc import Sequence
 
-from k8slint.cli.options import Parser, add_setup_options, config_of
+from k8slint.cli.options import Parser, add_setup_options, registry_from
 from k8slint.cli.output import wants_colour
 from k8slint.core.results import UsageError
-from k8slint.core.settings import Settings
 from k8slint.core.wording import unknown_name
-from k8slint.engine.config.setup import configured
-from k8slint.engine.plugins.registry import load_plugins
 from k8slint.reports.rule_page import rule_page
 from k8slint.reports.terminal import Painter, printable
 
@@ -19,9 +16,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("rule", metavar="RULE")
     add_setup_options(parser)
     options = parser.parse(arguments)
-    rules = load_plugins(
-        configured(Settings(plugins=tuple(options.plugin)), config_of(options))
-    ).rules
+    rules = registry_from(options).rules
     if options.rule not in rules:
         raise UsageError(unknown_name("rule", options.rule, rules))
     paint = Painter(wants_colour(sys.stdout))

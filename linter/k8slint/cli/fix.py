@@ -14,14 +14,17 @@ from k8slint.engine.fixes.fixing import Fixer
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.sources.output import holds_secret
 from k8slint.inputs.syntax.documents import decode, documents_in
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.terminal import Painter, printable
 
 _STYLES = {"+": "good", "-": "error", "@": "frame"}
 
 
-def fix_and_check(settings: Settings, registry: Registry, options: argparse.Namespace) -> Result:
-    fixer = Fixer(settings, registry, options.unsafe_fixes)
+def fix_and_check(
+    workspace: Workspace, settings: Settings, registry: Registry, options: argparse.Namespace
+) -> Result:
+    fixer = Fixer(workspace, settings, registry, options.unsafe_fixes)
     result = fixer.run(write=not options.diff)
     if options.diff:
         lines = [line for path in sorted(fixer.after) for line in _diff(path, fixer)]

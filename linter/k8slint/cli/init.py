@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from k8slint.cli.options import Parser
 from k8slint.cli.output import print_notices
 from k8slint.core.results import UsageError
-from k8slint.core.settings import CONFIG_NAMES, Settings
+from k8slint.core.settings import CONFIG_NAMES, CollectSettings, Settings
 from k8slint.engine.config.setup import configured
 from k8slint.engine.config.starter import starting_configuration
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.system.writing import write_atomically
 
 
@@ -23,8 +24,10 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError("exists already; --force replaces it", path)
     for missing in (each for each in options.paths if not os.path.exists(each)):
         raise UsageError("no such file or folder", missing)
-    settings = Settings(paths=tuple(options.paths or ["."]), progress=sys.stderr.isatty())
-    content, found = starting_configuration(configured(settings, config=False))
+    workspace = Workspace()
+    collect = CollectSettings(paths=tuple(options.paths or ["."]), progress=sys.stderr.isatty())
+    settings = configured(workspace, Settings(collect), config=False)
+    content, found = starting_configuration(workspace, settings)
     try:
         write_atomically(path, content.encode(errors="backslashreplace"))
     except OSError as error:

@@ -11,10 +11,19 @@ from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.flags import parse_flag
 from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.results import UsageError
-from k8slint.core.settings import PLATFORMS, AutoscalerChoice, Settings
+from k8slint.core.settings import (
+    PLATFORMS,
+    AutoscalerChoice,
+    CollectSettings,
+    HelmSettings,
+    JudgeSettings,
+    Settings,
+)
 from k8slint.core.units import timestamp
 from k8slint.core.wording import closest, unknown_name
-from k8slint.inputs.system.paths import relative
+from k8slint.engine.config.setup import configured, registry_of
+from k8slint.engine.plugins.registry import Registry
+from k8slint.inputs.system.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -152,31 +161,41 @@ def add_input_options(parser: Parser) -> None:
     )
 
 
-def settings_from(options: argparse.Namespace) -> Settings:
-    for missing in (path for path in options.values if not os.path.exists(path)):
+def settings_from(options: argparse.Namespace, workspace: Workspace) -> Settings:
+    for missing in (path for path in options.values if not workspace.exists(path)):
         raise UsageError("no such values file", missing)
-    return Settings(
-        paths=tuple(options.paths),
-        namespace=options.namespace or None,
-        autoscaler=AutoscalerChoice(
-            options.node_autoscaler,
-            options.autoscaler_version,
-            options.platform,
-            dict(options.autoscaler_flag),
-        ),
-        at=options.at,
-        values=tuple(map(relative, options.values)),
+    helm = HelmSettings(
+        values=tuple(map(workspace.relative, options.values)),
         set_values=tuple(options.set_values),
         release=options.release,
         kube_version=options.kube_version,
         api_versions=tuple(options.api_versions),
+    )
+    collect = CollectSettings(
+        paths=tuple(options.paths),
+        namespace=options.namespace or None,
+        helm=helm,
         fetch=options.fetch,
         render_timeout=options.render_timeout,
         jobs=options.jobs,
         cache=not options.no_cache,
         progress=sys.stderr.isatty() and os.environ.get("TERM") != "dumb",
-        plugins=tuple(options.plugin),
     )
+    autoscaler = AutoscalerChoice(
+        name=options.node_autoscaler,
+        version=options.autoscaler_version,
+        platform=options.platform,
+        flags=dict(options.autoscaler_flag),
+    )
+    return Settings(
+        collect, JudgeSettings(autoscaler, at=options.at), plugins=tuple(options.plugin)
+    )
+
+
+def registry_from(options: argparse.Namespace) -> Registry:
+    """For a command that has only the setup options."""
+    settings = Settings(plugins=tuple(options.plugin))
+    return registry_of(configured(Workspace(), settings, config_of(options)))
 
 
 def _assignment(option: str, written: str) -> tuple[str, str]:

@@ -4,11 +4,8 @@ import json
 import sys
 from collections.abc import Sequence
 
-from k8slint.cli.options import Parser, add_setup_options, config_of, one_of
+from k8slint.cli.options import Parser, add_setup_options, one_of, registry_from
 from k8slint.cli.output import wants_colour
-from k8slint.core.settings import Settings
-from k8slint.engine.config.setup import configured
-from k8slint.engine.plugins.registry import load_plugins
 from k8slint.reports.terminal import Painter, printable
 
 
@@ -20,7 +17,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     add_setup_options(parser)
     options = parser.parse(arguments)
-    registry = load_plugins(configured(Settings(plugins=tuple(options.plugin)), config_of(options)))
+    registry = registry_from(options)
     rules = registry.rules.values()
     if options.format == "json":
         rows = [

@@ -108,6 +108,6 @@ class DrainResult:
     # Whichever would free the most nodes comes first.
     ranking: tuple[PinningWorkload, ...]
     errors: tuple[Problem, ...]
-    skipped: tuple[Gap, ...]
+    gaps: tuple[Gap, ...]
     autoscaler: str
     notices: tuple[str, ...]

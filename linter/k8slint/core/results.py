@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from k8slint.core.findings import Rule, Severity
-from k8slint.core.objects import Location, title
+from k8slint.core.objects import Location, Object, title
 from k8slint.core.values import Fields
 
 
@@ -16,6 +16,10 @@ class ObjectName:
 
     def __str__(self) -> str:
         return title(self.kind, self.namespace, self.name)
+
+
+def name_of(obj: Object) -> ObjectName:
+    return ObjectName(obj.kind, obj.namespace, obj.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +61,14 @@ class Problem:
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part)
         return f"{place}: {self.message}" if place else self.message
+
+
+class InputError(Exception):
+    """A file cannot be read, or a deployment cannot be rendered. The rest of the run goes on."""
+
+    def __init__(self, message: str, path: str | None = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.problem = Problem(path, line, message)
 
 
 class UsageError(Exception):

@@ -102,8 +102,21 @@ class TargetSettings:
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
-    """Paths are relative to the working directory."""
+class HelmSettings:
+    """What every chart of a run is rendered with."""
+
+    values: tuple[str, ...] = ()
+    # Each of `--set` and `--set-string`, with its argument.
+    set_values: tuple[tuple[str, str], ...] = ()
+    release: str | None = None
+    kube_version: str | None = None
+    configured_kube_version: str | None = None
+    api_versions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CollectSettings:
+    """What is read, and how it is rendered."""
 
     paths: tuple[str, ...] = ()
     # The paths are changed files: check the targets that use them.
@@ -112,23 +125,7 @@ class Settings:
     cluster: bool = False
     context: str | None = None
     namespace: str | None = None
-    autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
-    select: tuple[str, ...] | None = None
-    ignore: tuple[str, ...] = ()
-    min_severity: Severity = Severity.WARNING
-    # None: findings never fail the run.
-    fail_on: Severity | None = Severity.WARNING
-    # "Now", in seconds since the epoch, for the age of pods in a dump.
-    at: float | None = None
-    # Gates that something in the cluster removes. None: nobody has said.
-    scheduling_gates: tuple[str, ...] | None = None
-
-    # For every chart: values files, and each of `--set` and its like with its argument.
-    values: tuple[str, ...] = ()
-    set_values: tuple[tuple[str, str], ...] = ()
-    release: str | None = None
-    kube_version: str | None = None
-    api_versions: tuple[str, ...] = ()
+    helm: HelmSettings = HelmSettings()
     fetch: bool = False
     render_timeout: float = 120
     # None: one for each core.
@@ -136,25 +133,71 @@ class Settings:
     cache: bool = True
     progress: bool = False
 
-    plugins: tuple[str, ...] = ()
-    baseline: str | None = None
-    write_baseline: str | None = None
-
     # The repository's folder. Baselines and reports for CI give paths from there.
-    root: str = "."
-    # The configuration's content, checked against its schema.
-    configuration: Place | None = None
-    config_folder: str = "."
+    repository: str = "."
+    # None if there is no configuration.
+    config_folder: str | None = None
     # The configuration and the baseline: a change to one concerns every target.
     own_files: tuple[str, ...] = ()
     configured_paths: tuple[str, ...] = ()
+    configured_namespace: str | None = None
     exclude: tuple[str, ...] = ()
     targets: tuple[TargetSettings, ...] = ()
-    # These are weaker than a target's own, which are weaker than the flags.
-    configured_autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
-    configured_namespace: str | None = None
-    configured_kube_version: str | None = None
 
     @property
     def default_namespace(self) -> str | None:
         return self.namespace or self.configured_namespace
+
+    @property
+    def default_paths(self) -> tuple[str, ...]:
+        return self.configured_paths or (self.config_folder or ".",)
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeSettings:
+    """What the model is told of the cluster."""
+
+    autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+    configured_autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+    # "Now", in seconds since the epoch. None: the clock's time.
+    at: float | None = None
+    # Gates that something in the cluster removes. None: nobody has said.
+    scheduling_gates: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AcceptSettings:
+    """Which findings the team has accepted."""
+
+    baseline: str | None = None
+    write_baseline: str | None = None
+    # The least level that a baseline is written with.
+    least_recorded: Severity = Severity.WARNING
+    # The configuration's entries under `suppress`.
+    suppress: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ReportSettings:
+    min_severity: Severity = Severity.WARNING
+    # None: findings never fail the run.
+    fail_on: Severity | None = Severity.WARNING
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Each step of a run gets only its own part. Paths are relative to the workspace's root.
+
+    A flag beats a target's own setting, which beats a field whose name starts with `configured`.
+    """
+
+    collect: CollectSettings = CollectSettings()
+    judge: JudgeSettings = field(default_factory=JudgeSettings)
+    accept: AcceptSettings = AcceptSettings()
+    report: ReportSettings = ReportSettings()
+    # These decide which rules there are, and which of them run.
+    plugins: tuple[str, ...] = ()
+    select: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    # The configuration's content, checked against its schema.
+    configuration: Place | None = None

@@ -22,12 +22,16 @@ class Target:
     loose: bool = False
     # Part of it could not be read, so an absent object proves nothing.
     partial: bool = False
-    # In a few words: "Helm chart", "kustomization", "files".
+    # For people only: "Helm chart", "kustomization", "files".
     made_of: str = "files"
+    # The charts that were rendered for it.
+    charts: frozenset[str] = frozenset()
+    # It has bases and patches, which other targets may use too.
+    is_layered: bool = False
     # Unlike the name, the same from any working directory. Empty for loose files.
     identity: str = ""
     # The Flux or Argo CD object that deploys it.
     deployer: Object | None = None
     autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
     # The manifests, templates and patches behind it, in which comments may stand.
-    sources: Callable[[], Iterable[File]] = tuple
+    written_files: Callable[[], Iterable[File]] = tuple

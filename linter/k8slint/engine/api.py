@@ -7,9 +7,18 @@ from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.flags import parse_flag
 from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.results import Result, UsageError
-from k8slint.core.settings import PLATFORMS, AutoscalerChoice, Settings
+from k8slint.core.settings import (
+    PLATFORMS,
+    AcceptSettings,
+    AutoscalerChoice,
+    CollectSettings,
+    HelmSettings,
+    JudgeSettings,
+    Settings,
+)
 from k8slint.core.values import as_written
 from k8slint.core.wording import unknown_name
+from k8slint.inputs.system.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
 
@@ -42,8 +51,7 @@ def lint(
     plugin raises `UsageError`. Input that cannot be read is in the result's `errors`.
     """
     from k8slint.engine.check.review import review
-    from k8slint.engine.config.setup import configured
-    from k8slint.engine.plugins.registry import load_plugins
+    from k8slint.engine.config.setup import configured, registry_of
 
     for what, name, known in (
         ("autoscaler", node_autoscaler, NODE_AUTOSCALERS),
@@ -58,24 +66,27 @@ def lint(
         }
     except ValueError as error:
         raise UsageError(str(error)) from None
+    workspace = Workspace()
+    helm = HelmSettings(_each(values), tuple(("--set", each) for each in _each(set_values)))
     settings = Settings(
-        paths=_each(paths),
+        collect=CollectSettings(
+            paths=_each(paths),
+            changed=changed,
+            namespace=namespace,
+            helm=helm,
+            fetch=fetch,
+            cache=cache,
+            jobs=jobs,
+        ),
+        judge=JudgeSettings(AutoscalerChoice(node_autoscaler, version, platform, flags)),
+        accept=AcceptSettings(None if baseline is None else os.fspath(baseline)),
+        plugins=_each(plugins),
         select=None if select is None else _each(select),
         ignore=_each(ignore),
-        baseline=None if baseline is None else os.fspath(baseline),
-        namespace=namespace,
-        values=_each(values),
-        set_values=tuple(("--set", assignment) for assignment in _each(set_values)),
-        autoscaler=AutoscalerChoice(node_autoscaler, version, platform, flags),
-        plugins=_each(plugins),
-        changed=changed,
-        fetch=fetch,
-        cache=cache,
-        jobs=jobs,
     )
     file = config if isinstance(config, bool) else os.fspath(config)
-    settings = configured(settings, file, min_severity, fail_on)
-    return review(settings, load_plugins(settings)).result
+    settings = configured(workspace, settings, file, min_severity, fail_on)
+    return review(workspace, settings, registry_of(settings)).result
 
 
 def _each(given: AnyPath | Iterable[AnyPath]) -> tuple[str, ...]:

@@ -23,19 +23,14 @@ from k8slint.core.drain import (
     WorkloadVerdict,
 )
 from k8slint.core.objects import Object
-from k8slint.core.results import ObjectName
+from k8slint.core.results import ObjectName, name_of
 from k8slint.core.settings import Settings
 from k8slint.core.units import quantity
 from k8slint.core.values import entries, text
-from k8slint.engine.check.diagnostics import name_of
-from k8slint.engine.clusters import (
-    autoscaler_notices,
-    clusters_of,
-    describe_autoscalers,
-    read_inputs,
-)
+from k8slint.engine.clusters import autoscaler_notices, clusters_of, collect, describe_autoscalers
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
@@ -45,15 +40,14 @@ _WORST_VERDICT_FIRST = ("blocked", "unknown", "waits", "drainable")
 _WORST_EVICTION_FIRST = ("multiple-budgets", "budget-exhausted", "unknown", "allowed")
 
 
-def drain(settings: Settings, registry: Registry) -> DrainResult:
-    inventory = read_inputs(settings, registry.kinds)
+def drain(workspace: Workspace, settings: Settings, registry: Registry) -> DrainResult:
+    inventory = collect(workspace, settings.collect, registry.kinds)
+    clusters, errors = clusters_of(inventory, settings.judge, registry.kinds)
     workloads: list[WorkloadVerdict] = []
     budgets: list[BudgetVerdict] = []
     nodes: list[NodeVerdict] = []
     ranking: list[PinningWorkload] = []
-    autoscalers = []
-    for cluster in clusters_of(inventory, settings, registry.kinds):
-        autoscalers.append(cluster.autoscaler)
+    for cluster in clusters:
         workloads += [_workload(cluster, workload) for workload in cluster.workloads]
         budgets += _budgets(cluster)
         on_nodes = _pods_by_node(cluster)
@@ -67,10 +61,10 @@ def drain(settings: Settings, registry: Registry) -> DrainResult:
         tuple(
             sorted(ranking, key=lambda c: (-len(c.nodes_freed), -c.nodes_pinned, str(c.workload)))
         ),
-        tuple(inventory.errors),
-        tuple(inventory.skipped),
-        describe_autoscalers(autoscalers),
-        (*inventory.notices, *autoscaler_notices(autoscalers)),
+        (*inventory.errors, *errors),
+        tuple(inventory.gaps),
+        describe_autoscalers(clusters),
+        (*inventory.notices, *autoscaler_notices(clusters)),
     )
 
 

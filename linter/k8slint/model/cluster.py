@@ -1,5 +1,6 @@
 """The cluster that a target would make. Every join between objects is made here, once."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 from k8slint.core.objects import GroupKind, Object
-from k8slint.core.settings import Autoscaler, Settings
+from k8slint.core.settings import Autoscaler, JudgeSettings
 from k8slint.core.targets import Target
 from k8slint.model import ordinals
 from k8slint.model.budgets import Budget, operator_budgets, written_budgets
@@ -36,12 +37,12 @@ _ONE = Size(1, 1)
 
 class Cluster:
     def __init__(
-        self, target: Target, kinds: Kinds, autoscaler: Autoscaler, settings: Settings, now: float
+        self, target: Target, kinds: Kinds, autoscaler: Autoscaler, settings: JudgeSettings
     ) -> None:
         self.target = target
         self.autoscaler = autoscaler
         self.settings = settings
-        self.now = now
+        self.now = time.time() if settings.at is None else settings.at
         self.kinds = kinds
         self.catalog = Catalog(target)
         self.chains = Chains(self.catalog)

@@ -39,10 +39,10 @@ def dumps(document: dict[str, Any]) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def errors_and_gaps(errors: Sequence[Problem], skipped: Sequence[Gap]) -> dict[str, Any]:
+def errors_and_gaps(errors: Sequence[Problem], gaps: Sequence[Gap]) -> dict[str, Any]:
     return {
         "errors": [{"path": e.path, "line": e.line, "message": e.message} for e in errors],
-        "skipped": [{"path": item.path, "reason": item.reason} for item in skipped],
+        "skipped": [{"path": item.path, "reason": item.reason} for item in gaps],
     }
 
 

@@ -47,10 +47,10 @@ def findings_counted(result: Result) -> str:
     return listed(levels) or "no findings"
 
 
-def gap_lines(skipped: Sequence[Gap]) -> Iterator[str]:
-    if skipped:
-        yield f"Not checked ({len(skipped):,}):"
-    for item in skipped[:_MOST_LISTED]:
+def gap_lines(gaps: Sequence[Gap]) -> Iterator[str]:
+    if gaps:
+        yield f"Not checked ({len(gaps):,}):"
+    for item in gaps[:_MOST_LISTED]:
         yield f"  - {item.path}: {item.reason}"
-    if len(skipped) > _MOST_LISTED:
-        yield f"  - and {len(skipped) - _MOST_LISTED:,} more; --format json lists them all"
+    if len(gaps) > _MOST_LISTED:
+        yield f"  - and {len(gaps) - _MOST_LISTED:,} more; --format json lists them all"

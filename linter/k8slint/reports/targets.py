@@ -9,7 +9,7 @@ from k8slint.reports.json import dumps, errors_and_gaps
 from k8slint.reports.terminal import printable
 
 
-def render_text(targets: Sequence[Target], skipped: Sequence[Gap]) -> str:
+def render_text(targets: Sequence[Target], gaps: Sequence[Gap]) -> str:
     lines = []
     for target in targets:
         counts = (
@@ -20,14 +20,12 @@ def render_text(targets: Sequence[Target], skipped: Sequence[Gap]) -> str:
         details += [f"namespace {target.namespace}"] * bool(target.namespace)
         details += ["partial"] * target.partial
         lines.append(f"{target.name}: {', '.join(details)}")
-    lines += ["", "Not checked:"] * bool(skipped)
-    lines += [f"  - {item.path}: {item.reason}" for item in skipped]
+    lines += ["", "Not checked:"] * bool(gaps)
+    lines += [f"  - {item.path}: {item.reason}" for item in gaps]
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
-def render_json(
-    targets: Sequence[Target], skipped: Sequence[Gap], errors: Sequence[Problem]
-) -> str:
+def render_json(targets: Sequence[Target], gaps: Sequence[Gap], errors: Sequence[Problem]) -> str:
     rows = [
         {
             "name": target.name,
@@ -39,4 +37,4 @@ def render_json(
         }
         for target in targets
     ]
-    return dumps({"version": 1, "targets": rows, **errors_and_gaps(errors, skipped)})
+    return dumps({"version": 1, "targets": rows, **errors_and_gaps(errors, gaps)})

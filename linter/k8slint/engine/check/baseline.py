@@ -1,17 +1,16 @@
 """A file of known findings, so that only new ones are reported."""
 
 import json
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.objects import Document, File, Place
-from k8slint.core.results import UsageError
-from k8slint.engine.check.diagnostics import Identity, Item
-from k8slint.inputs.sources.renderers import as_place
+from k8slint.core.results import InputError, UsageError
+from k8slint.engine.check.matches import Identity, Match
 from k8slint.inputs.syntax.documents import decode
-from k8slint.inputs.system.limits import Unreadable, read_bytes
+from k8slint.inputs.syntax.settings_files import as_place
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.system.writing import write_atomically
 
 VERSION = 1
@@ -34,22 +33,22 @@ class Baseline:
         for entry in entries:
             self._by_identity.setdefault(entry.identity, []).append(entry)
 
-    def hide(self, item: Item) -> bool:
+    def hide(self, match: Match) -> bool:
         """An entry hides one finding only."""
-        entries = self._by_identity.get(item.identity, ())
-        free = [entry for entry in entries if not entry.is_used and item.others <= entry.others]
+        entries = self._by_identity.get(match.identity, ())
+        free = [entry for entry in entries if not entry.is_used and match.others <= entry.others]
         if free:
             min(free, key=lambda entry: len(entry.others)).is_used = True
         return bool(free)
 
 
-def read_baseline(path: str) -> Baseline:
+def read_baseline(workspace: Workspace, path: str) -> Baseline:
     try:
-        source = decode(read_bytes(path))
+        source = decode(workspace.read(path))
         data = json.loads(source)
-    except Unreadable as error:
-        hint = "" if os.path.exists(path) else f"; make it with --write-baseline {path}"
-        raise UsageError(f"the baseline {error.message}{hint}", path) from None
+    except InputError as error:
+        hint = "" if workspace.exists(path) else f"; make it with --write-baseline {path}"
+        raise UsageError(f"the baseline {error}{hint}", path) from None
     except (ValueError, RecursionError) as error:
         cause = f"not a baseline: {getattr(error, 'msg', 'it is not JSON')}"
         raise UsageError(cause, path, getattr(error, "lineno", None)) from None
@@ -69,9 +68,11 @@ def read_baseline(path: str) -> Baseline:
     return Baseline(entries)
 
 
-def write_baseline(path: str, items: Iterable[Item], kept: Iterable[Entry]) -> int:
+def write_baseline(
+    workspace: Workspace, path: str, matches: Iterable[Match], kept: Iterable[Entry]
+) -> int:
     """One entry a line, sorted, so that a change is easy to review. Returns their number."""
-    entries = [*kept, *(Entry(item.identity, item.others) for item in items)]
+    entries = [*kept, *(Entry(match.identity, match.others) for match in matches)]
     lines = [
         json.dumps(
             {field: getattr(entry.identity, field) for field in _FIELDS}
@@ -82,7 +83,7 @@ def write_baseline(path: str, items: Iterable[Item], kept: Iterable[Entry]) -> i
     body = ",".join(f"\n    {line}" for line in lines)
     content = f'{{\n  "version": {VERSION},\n  "entries": [{body}\n  ]\n}}\n'
     try:
-        write_atomically(path, content.encode())
+        write_atomically(workspace.on_disk(path), content.encode())
     except OSError as error:
         raise UsageError(f"cannot be written: {error.strerror}", path) from None
     return len(entries)

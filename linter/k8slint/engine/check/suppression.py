@@ -4,18 +4,18 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import partial
 
 from k8slint.core.objects import File, Location, Object, Place
-from k8slint.core.settings import Settings
 from k8slint.core.targets import Target
 from k8slint.core.values import mapping, text
-from k8slint.engine.check.diagnostics import Item
+from k8slint.engine.check.judge import Judgement
+from k8slint.engine.check.matches import Match
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system import gitignore
-from k8slint.inputs.targets.discovery import matches
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import mappings_in
 
 ANNOTATION = "k8slint/ignore"
 
@@ -26,7 +26,7 @@ class Suppression:
     form: str
     # Empty: it names none. For an entry that means any.
     rule: str
-    covers: Callable[[Item], bool]
+    covers: Callable[[Match], bool]
     locate: Callable[[], Location]
     # What is written in a base may be there for an overlay that this run does not see.
     needs_whole_run: bool = False
@@ -35,23 +35,27 @@ class Suppression:
 
 
 class Suppressions:
-    def __init__(self, settings: Settings, targets: Sequence[Target]) -> None:
-        self.entries = list(_entries(settings))
+    def __init__(self, run: Run, entries: Sequence[Place], judgement: Judgement) -> None:
+        now = min((cluster.now for cluster in judgement.clusters), default=None)
+        self.entries = list(_entries(run, entries, time.strftime("%Y-%m-%d", time.gmtime(now))))
         self._by_path: dict[str, list[Suppression]] = {}
         self._by_object: dict[Object, list[Suppression]] = {}
-        for target in targets:
-            for file in target.sources():
+        subjects: dict[Target, list[Object]] = {}
+        for match in judgement.matches:
+            subjects.setdefault(match.target, []).append(match.finding.place.subject)
+        for cluster in judgement.clusters:
+            for file in cluster.target.written_files():
                 if "k8slint" in file.text and file.path not in self._by_path:
-                    self._by_path[file.path] = list(_comments(file, target))
-        paths = (entry.value.get("path") for entry in _entry_places(settings))
-        self.need_locations = any(self._by_path.values()) or any(paths)
+                    self._by_path[file.path] = list(_comments(file, cluster.target))
+            self._read_annotations(cluster, subjects.get(cluster.target, []))
+        has_paths = any(entry.value.get("path") for entry in entries)
+        self.need_locations = has_paths or any(self._by_path.values())
 
     def all(self) -> Iterator[Suppression]:
         for groups in (self._by_path.values(), self._by_object.values(), [self.entries]):
             yield from (suppression for group in groups for suppression in group)
 
-    def read_annotations(self, cluster: Cluster, items: Iterable[Item]) -> None:
-        subjects = [item.raised.finding.place.subject for item in items]
+    def _read_annotations(self, cluster: Cluster, subjects: Iterable[Object]) -> None:
         for obj in dict.fromkeys([*cluster.catalog.parsed, *subjects]):
             holders = [obj.at("metadata")] if ANNOTATION in obj.annotations else []
             if workload := cluster.workload_of(obj):
@@ -59,37 +63,37 @@ class Suppressions:
                 holders += [holder for pod in pods for holder in pod.set.metadata]
             for place in dict.fromkeys(holder.at("annotations", ANNOTATION) for holder in holders):
                 if place.value is not None:
-                    found = _annotation(place, "kustomization" in cluster.target.made_of)
+                    found = _annotation(place, cluster.target.is_layered)
                     self._by_object.setdefault(obj, []).extend(found)
 
-    def hide(self, item: Item) -> bool:
+    def hide(self, match: Match) -> bool:
         """Every suppression that covers it counts as used."""
-        candidates = [*self.entries, *self._by_object.get(item.raised.finding.place.subject, ())]
+        candidates = [*self.entries, *self._by_object.get(match.finding.place.subject, ())]
         if self.need_locations:
-            candidates += [s for at in _lines_of(item) for s in self._by_path.get(at.path, ())]
-        rule = item.raised.rule.name
+            candidates += [s for at in _lines_of(match) for s in self._by_path.get(at.path, ())]
+        rule = match.rule.name
         covering = [
-            s for s in candidates if (s.form == "entry" or s.rule == rule) and s.covers(item)
+            s for s in candidates if (s.form == "entry" or s.rule == rule) and s.covers(match)
         ]
         for suppression in covering:
             suppression.is_used = True
         return bool(covering)
 
 
-def _lines_of(item: Item) -> list[Location]:
-    key = item.location.values_key
-    return [item.location, *([key.location] if key and key.location else [])]
+def _lines_of(match: Match) -> list[Location]:
+    key = match.location.values_key
+    return [match.location, *([key.location] if key and key.location else [])]
 
 
 def _comments(file: File, target: Target) -> Iterator[Suppression]:
     from k8slint.inputs.syntax.comments import Comment, comments_in
 
-    def covers(comment: Comment, item: Item) -> bool:
-        on_object = not item.raised.finding.place.path
+    def covers(comment: Comment, match: Match) -> bool:
+        on_object = not match.finding.place.path
         return any(
             at.path == file.path
             and (at.line in comment.lines or (on_object and at.line in comment.object_lines))
-            for at in _lines_of(item)
+            for at in _lines_of(match)
         )
 
     for comment in comments_in(file):
@@ -99,7 +103,7 @@ def _comments(file: File, target: Target) -> Iterator[Suppression]:
                 rule,
                 partial(covers, comment),
                 partial(getattr, comment, "location"),
-                needs_whole_run="kustomization" in target.made_of,
+                needs_whole_run=target.is_layered,
                 is_used=comment.is_in_text,
             )
 
@@ -112,26 +116,22 @@ def _annotation(place: Place, needs_whole_run: bool) -> Iterator[Suppression]:
             rule,
             lambda _: True,
             partial(locate, place),
-            needs_whole_run,
-            "",
-            place.object.live,
+            needs_whole_run=needs_whole_run,
+            is_used=place.object.live,
         )
 
 
-def _entry_places(settings: Settings) -> list[Place]:
-    return mappings_in(settings.configuration.at("suppress")) if settings.configuration else []
-
-
-def _entries(settings: Settings) -> Iterator[Suppression]:
-    today = time.strftime("%Y-%m-%d", time.gmtime(settings.at))
-    for place in _entry_places(settings):
+def _entries(run: Run, entries: Sequence[Place], today: str) -> Iterator[Suppression]:
+    for place in entries:
         fields = {k: [v] if type(v) is str else v for k, v in mapping(place.value).items()}
         last_day = place.value.get("expires", today)
-        patterns = gitignore.configured_patterns(settings.config_folder, fields.get("path", ()))
+        folder, globs = run.settings.config_folder, fields.get("path", ())
+        patterns = gitignore.configured_patterns(run.workspace, folder, globs)
+        covers = partial(_entry_covers, fields, partial(gitignore.covers, run.workspace, patterns))
         yield Suppression(
             "entry",
             ",".join(fields.get("rule", ())),
-            partial(_entry_covers, fields, patterns) if last_day >= today else lambda _: False,
+            covers if last_day >= today else lambda _: False,
             partial(locate, place),
             needs_whole_run=True,
             expired_on=last_day if last_day < today else "",
@@ -139,20 +139,18 @@ def _entries(settings: Settings) -> Iterator[Suppression]:
 
 
 def _entry_covers(
-    fields: dict[str, list[str]], patterns: list[gitignore.Patterns], item: Item
+    fields: dict[str, list[str]], covers_path: Callable[[str], bool], match: Match
 ) -> bool:
-    from fnmatch import fnmatchcase
-
-    subject = item.raised.finding.place.subject
+    subject = match.finding.place.subject
     names = {
-        "rule": [item.raised.rule.name],
+        "rule": [match.rule.name],
         "kind": [subject.kind, f"{subject.group}/{subject.kind}"],
         "name": [subject.name],
         "namespace": [subject.namespace or ""],
-        "target": [item.target.name, item.target.identity],
+        "target": [match.target.name, match.target.identity],
     }
     return all(
         any(fnmatchcase(name, glob) for name in names[key] for glob in fields[key])
         for key in names
         if key in fields
-    ) and ("path" not in fields or matches(patterns, item.location.path))
+    ) and ("path" not in fields or covers_path(match.location.path))

@@ -12,14 +12,14 @@ from k8slint.controllers.node_autoscalers.flags import parse_flag
 from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.objects import Place
-from k8slint.core.results import UsageError
-from k8slint.core.settings import AutoscalerChoice, Settings, TargetSettings
+from k8slint.core.results import InputError, UsageError
+from k8slint.core.settings import AutoscalerChoice, ReportSettings, Settings, TargetSettings
 from k8slint.core.values import as_written, mapping
 from k8slint.engine.config.schemas import Violation, refuse, validator_of, violations
-from k8slint.inputs.sources.renderers import RenderFailed, read_settings_file, required_content
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.locations import line_at
-from k8slint.inputs.system.paths import relative
+from k8slint.inputs.syntax.settings_files import read_settings_file
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.model.kinds import mappings_in
 
 SELECTORS = ("rule", "kind", "name", "namespace", "path", "target")
@@ -32,14 +32,14 @@ def schema_text() -> str:
         return file.read()
 
 
-def with_configuration(settings: Settings, path: str) -> Settings:
-    root, folder = _read(path), os.path.dirname(path) or "."
+def with_configuration(workspace: Workspace, settings: Settings, path: str) -> Settings:
+    root, folder = _read(workspace, path), os.path.dirname(path) or "."
     data = {key: value for key, value in root.value.items() if value is not None}
     refuse(violations(validator_of(json.loads(schema_text())), root, data))
-    refuse(list(_faults(root, folder)))
+    refuse(list(_faults(workspace, root, folder)))
 
     def resolved(name: str) -> str:
-        return relative(os.path.join(folder, name))
+        return workspace.relative(os.path.join(folder, name))
 
     targets = [
         TargetSettings(
@@ -56,29 +56,41 @@ def with_configuration(settings: Settings, path: str) -> Settings:
         )
         for fields in data.get("targets", ())
     ]
-    gates = data.get("scheduling-gates")
-    return replace(
-        settings,
-        configuration=root,
+    helm = replace(
+        settings.collect.helm,
+        configured_kube_version=data.get("kube-version"),
+        api_versions=(*data.get("api-versions", ()), *settings.collect.helm.api_versions),
+    )
+    collect = replace(
+        settings.collect,
+        helm=helm,
         config_folder=folder,
         configured_paths=tuple(map(resolved, data.get("paths", ()))),
-        exclude=tuple(data.get("exclude", ())),
-        baseline=settings.baseline or (resolved(data["baseline"]) if "baseline" in data else None),
-        min_severity=SEVERITIES[data.get("min-severity", "warning")],
-        fail_on=SEVERITIES.get(data.get("fail-on", "warning")),
         configured_namespace=data.get("namespace"),
-        configured_kube_version=data.get("kube-version"),
-        api_versions=(*data.get("api-versions", ()), *settings.api_versions),
-        configured_autoscaler=_autoscaler(data.get("autoscaler", {})),
+        exclude=tuple(data.get("exclude", ())),
         targets=tuple(targets),
-        scheduling_gates=None if gates is None else tuple(gates),
+    )
+    judge = replace(
+        settings.judge,
+        configured_autoscaler=_autoscaler(data.get("autoscaler", {})),
+        scheduling_gates=tuple(data["scheduling-gates"]) if "scheduling-gates" in data else None,
+    )
+    baseline = settings.accept.baseline or ("baseline" in data and resolved(data["baseline"]))
+    suppress = tuple(mappings_in(root.at("suppress")))
+    accept = replace(settings.accept, baseline=baseline or None, suppress=suppress)
+    report = ReportSettings(
+        SEVERITIES[data.get("min-severity", "warning")],
+        SEVERITIES.get(data.get("fail-on", "warning")),
+    )
+    return replace(
+        settings, collect=collect, judge=judge, accept=accept, report=report, configuration=root
     )
 
 
-def _read(path: str) -> Place:
+def _read(workspace: Workspace, path: str) -> Place:
     try:
-        root = read_settings_file(path, required_content(path))
-    except RenderFailed as error:
+        root = read_settings_file(path, workspace.read(path))
+    except InputError as error:
         raise UsageError(str(error), path, error.problem.line) from None
     file = root.object.document.file
     for span in documents_in(file):
@@ -100,7 +112,7 @@ def _autoscaler(fields: Any) -> AutoscalerChoice:
     )
 
 
-def _faults(root: Place, folder: str) -> Iterator[Violation]:
+def _faults(workspace: Workspace, root: Place, folder: str) -> Iterator[Violation]:
     """Those that a schema cannot put into words."""
     targets, names = mappings_in(root.at("targets")), set()
     for holder in (root, *targets):
@@ -120,7 +132,7 @@ def _faults(root: Place, folder: str) -> Iterator[Violation]:
             for i in range(len(holder.value.get(key) or ()))
         ]
         for place in (*paths, holder.at("chart")):
-            if place.value and not os.path.exists(os.path.join(folder, place.value)):
+            if place.value and not workspace.exists(folder, place.value):
                 yield Violation(place, f"names {place.value}, which does not exist")
     for target in targets:
         if ("chart" in target.value) == bool(target.value.get("paths")):

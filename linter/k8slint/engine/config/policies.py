@@ -1,6 +1,7 @@
 """What the configuration adds to the plugins: house rules, and in-house workload kinds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from k8slint.core.values import dotted, mapping
 from k8slint.core.yaml_text import block
 from k8slint.engine.config.schemas import Violation, refuse, schema_faults, validator_of, violations
 from k8slint.engine.plugins.hooks import RULE_NAME
+from k8slint.engine.plugins.registry import Registry
 from k8slint.model import kinds
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import WorkloadKind, mappings_in
@@ -26,7 +28,18 @@ _BUILT_IN_OWNERS = {
 }
 
 
-def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
+def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registry:
+    kinds = {kind.group_kind: kind for kind in _kinds(configuration)}
+    rules = {rule.name: rule for rule in _policies(configuration, set(registry.rules))}
+    return replace(
+        registry,
+        rules={**registry.rules, **rules},
+        plugin_of={**registry.plugin_of, **dict.fromkeys(rules, "policies")},
+        kinds={**registry.kinds, **kinds},
+    )
+
+
+def _kinds(configuration: Place) -> Iterator[WorkloadKind]:
     for fields in (entry.value for entry in mappings_in(configuration.at("workload-kinds"))):
         group, has_group, kind = fields.get("pod-owner", fields["kind"]).rpartition("/")
         own = fields["group"], fields["kind"]
@@ -45,7 +58,7 @@ def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
         )
 
 
-def policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
+def _policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
     for entry in mappings_in(configuration.at("policies")):
         fields, name = entry.value, entry.value["name"]
         if not RULE_NAME.fullmatch(name):

@@ -5,63 +5,78 @@ from dataclasses import replace
 
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.results import UsageError
-from k8slint.core.settings import CONFIG_NAMES, Settings
+from k8slint.core.settings import CONFIG_NAMES, CollectSettings, ReportSettings, Settings
 from k8slint.core.wording import unknown_name
-from k8slint.inputs.system.paths import folders_above, is_within, relative, repository_of
+from k8slint.engine.plugins.registry import Registry, load_plugins
+from k8slint.inputs.system.workspace import Workspace
 
 
 def configured(
+    workspace: Workspace,
     settings: Settings,
     config: str | bool = True,
     min_severity: str | None = None,
     fail_on: str | None = None,
 ) -> Settings:
     """`config` is a file, or whether to look for the nearest one. The levels beat the file's."""
-    path = relative(config) if isinstance(config, str) else _nearest(settings) if config else None
+    start = _start(workspace, settings.collect)
+    if isinstance(config, str):
+        path: str | None = workspace.relative(config)
+    else:
+        path = _nearest(workspace, start) if config else None
     if path:
         # jsonschema takes longer to import than a small check takes to run.
         from k8slint.engine.config.configuration import with_configuration
 
-        settings = with_configuration(settings, path)
+        settings = with_configuration(workspace, settings, path)
     for level, known in ((min_severity, SEVERITIES), (fail_on, [*SEVERITIES, "never"])):
         if level and level not in known:
             raise UsageError(unknown_name("level", level, known))
+    shown = SEVERITIES[min_severity] if min_severity else settings.report.min_severity
+    failing = SEVERITIES.get(fail_on) if fail_on else settings.report.fail_on
+    own_files = tuple(map(workspace.relative, filter(None, (path, settings.accept.baseline))))
+    repository = workspace.repository_of(start) or _root_without_git(workspace, settings)
     return replace(
         settings,
-        min_severity=SEVERITIES[min_severity] if min_severity else settings.min_severity,
-        fail_on=SEVERITIES.get(fail_on) if fail_on else settings.fail_on,
-        root=_root(settings),
-        own_files=tuple(relative(file) for file in (path, settings.baseline) if file),
+        collect=replace(settings.collect, repository=repository, own_files=own_files),
+        accept=replace(settings.accept, least_recorded=min(shown, failing or shown)),
+        report=ReportSettings(shown, failing),
     )
 
 
-def _start(settings: Settings) -> str:
+def registry_of(settings: Settings) -> Registry:
+    """The rules, kinds and formats of the plugins, with those of the configuration."""
+    registry = load_plugins(settings.plugins)
+    if settings.configuration is None:
+        return registry
+    from k8slint.engine.config.policies import with_policies_and_kinds
+
+    return with_policies_and_kinds(registry, settings.configuration)
+
+
+def _start(workspace: Workspace, settings: CollectSettings) -> str:
     """The folder that all paths are in. Changed files say nothing of where a run belongs."""
-    paths = [os.path.abspath(path) for path in settings.paths if path not in ("-", "")]
+    paths = [workspace.absolute(path) for path in settings.paths if path not in ("-", "")]
     if settings.changed or not paths:
         return "."
     try:
         common = os.path.commonpath(paths)
     except ValueError:
         return "."
-    return common if os.path.isdir(common) else os.path.dirname(common)
+    return common if workspace.is_folder(common) else os.path.dirname(common)
 
 
-def _nearest(settings: Settings) -> str | None:
-    for start in dict.fromkeys((_start(settings), ".")):
-        for folder in folders_above(start):
-            for name in CONFIG_NAMES:
-                if os.path.lexists(path := os.path.join(folder, name)):
-                    return relative(path)
+def _nearest(workspace: Workspace, start: str) -> str | None:
+    for folder in (*workspace.folders_above(start), *workspace.folders_above(".")):
+        for name in CONFIG_NAMES:
+            if os.path.lexists(path := os.path.join(folder, name)):
+                return workspace.relative(path)
     return None
 
 
-def _root(settings: Settings) -> str:
-    if repository := repository_of(_start(settings)):
-        return repository
-    workspace = os.environ.get("GITHUB_WORKSPACE")
-    if workspace and is_within(".", workspace):
-        return relative(workspace)
-    if settings.configuration:
-        return settings.config_folder
-    return os.path.dirname(settings.write_baseline or settings.baseline or "") or "."
+def _root_without_git(workspace: Workspace, settings: Settings) -> str:
+    checkout = os.environ.get("GITHUB_WORKSPACE")
+    if checkout and workspace.is_within(".", checkout):
+        return workspace.relative(checkout)
+    baseline = settings.accept.write_baseline or settings.accept.baseline or ""
+    return settings.collect.config_folder or os.path.dirname(baseline) or "."

@@ -8,9 +8,9 @@ from k8slint.core.settings import Autoscaler, Settings
 from k8slint.core.targets import Target
 from k8slint.core.wording import plural
 from k8slint.core.yaml_text import flow
-from k8slint.engine.clusters import clusters_of, describe_autoscalers, read_inputs
-from k8slint.engine.plugins.registry import load_plugins
-from k8slint.inputs.system.paths import relative
+from k8slint.engine.clusters import clusters_of, collect, describe_autoscalers
+from k8slint.engine.config.setup import registry_of
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.terminal import printable
 
 _BASELINE = ".k8slint-baseline.json"
@@ -26,33 +26,33 @@ _REST = """
 """
 
 
-def starting_configuration(settings: Settings) -> tuple[str, str]:
+def starting_configuration(workspace: Workspace, settings: Settings) -> tuple[str, str]:
     """Its text, and a few words on what was found."""
-    kinds = load_plugins(settings).kinds
-    inventory = read_inputs(settings, kinds)
-    autoscalers = [cluster.autoscaler for cluster in clusters_of(inventory, settings, kinds)]
-    failing = sorted({e.path for e in inventory.errors if e.path and os.path.exists(e.path)})
+    kinds = registry_of(settings).kinds
+    inventory = collect(workspace, settings.collect, kinds)
+    clusters, _ = clusters_of(inventory, settings.judge, kinds)
+    failing = sorted({e.path for e in inventory.errors if e.path and workspace.exists(e.path)})
     lines = [
         "# k8slint's configuration. Every key is optional; `k8slint schema` describes them all.",
         "",
         "# What plain `k8slint`, the pre-commit hook and the Action check.",
-        f"paths: {flow([relative(path) for path in settings.paths])}",
+        f"paths: {flow([workspace.relative(path) for path in settings.collect.paths])}",
         "",
         "# What to leave out, in .gitignore syntax."
-        + " These could not be checked:" * bool(failing),
+        + (" These could not be checked:" if failing else ""),
         f"# exclude: {flow([f'/{path}' for path in failing] or ['vendor/'])}",
         "",
-        *_autoscaler(autoscalers),
+        *_autoscaler([cluster.autoscaler for cluster in clusters]),
         "",
         f"# To see only new findings, run `k8slint --write-baseline {_BASELINE}`.",
-        f"{'' if os.path.isfile(_BASELINE) else '# '}baseline: {_BASELINE}",
+        f"{'' if workspace.is_file(_BASELINE) else '# '}baseline: {_BASELINE}",
         "",
         "# Charts and kustomizations are found by themselves. List a chart to give it values.",
         "# targets:",
-        *(f"#   - {flow(fields)}" for fields in _targets(inventory.targets)),
+        *(f"#   - {flow(fields)}" for fields in _targets(workspace, inventory.targets)),
     ]
     found = plural(len(inventory.targets), "target")
-    found += f", judged by {describe_autoscalers(autoscalers)}" if autoscalers else ""
+    found += f", judged by {describe_autoscalers(clusters)}" if clusters else ""
     return "\n".join(map(printable, lines)) + "\n" + _REST, found
 
 
@@ -74,14 +74,14 @@ def _autoscaler(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
         yield "  # platform: eks  # or gke, aks"
 
 
-def _targets(targets: Sequence[Target]) -> list[dict[str, object]]:
+def _targets(workspace: Workspace, targets: Sequence[Target]) -> list[dict[str, object]]:
     examples: list[dict[str, object]] = []
-    for target in (each for each in targets if each.made_of == "Helm chart" and not each.deployer):
+    for target in (each for each in targets if each.name in each.charts):
         for path in sorted(target.files):
             folder, name = os.path.split(path)
             match = re.fullmatch(r"values[-.](.+)\.ya?ml", name)
             if match and (folder or ".") == target.name:
-                title = f"{os.path.basename(os.path.abspath(target.name))}-{match[1]}"
+                title = f"{os.path.basename(workspace.absolute(target.name))}-{match[1]}"
                 examples.append({"name": title, "chart": target.name, "values": [path]})
     fallback: dict[str, object] = {"name": "prod", "chart": "charts/shop", "values": ["prod.yaml"]}
     return examples[:_MOST_EXAMPLES] or [fallback]

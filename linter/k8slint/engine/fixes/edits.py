@@ -9,13 +9,13 @@ import webencodings
 
 from k8slint.core.findings import Edit, Fix
 from k8slint.core.objects import Document, Place
-from k8slint.core.settings import Settings
+from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.editing import CannotEdit, edited
 from k8slint.inputs.system import gitignore
-from k8slint.inputs.system.limits import Unreadable, read_bytes
-from k8slint.inputs.targets.discovery import matches
+from k8slint.inputs.system.workspace import Workspace
 
 # A document, by its file and its span there. Each target reads its own copy of a base.
 Spot = tuple[str, int, int]
@@ -36,10 +36,11 @@ class Change:
         return tuple((_spot(e.place), _path(e.place), e.action, repr(e.value)) for e in self.edits)
 
 
-def change_for(fix: Fix, settings: Settings) -> Change:
+def change_for(fix: Fix, run: Run) -> Change:
     edits: list[Edit] = []
     renamed: dict[Place, Place] = {}
-    excluded = gitignore.configured_patterns(settings.config_folder, settings.exclude)
+    workspace, settings = run.workspace, run.settings
+    excluded = gitignore.configured_patterns(workspace, settings.config_folder, settings.exclude)
     for edit in fix.edits:
         origin = edit.place.object.document.file.origin
         place = renamed.get(edit.place) or (origin.editable(edit.place) if origin else edit.place)
@@ -48,9 +49,9 @@ def change_for(fix: Fix, settings: Settings) -> Change:
         path = place.object.document.file.path
         if place.object.live:
             raise CannotEdit("the object comes from a cluster; edit its manifest")
-        if matches(excluded, path):
+        if gitignore.covers(workspace, excluded, path):
             raise CannotEdit(f"{path} is excluded")
-        if not (os.path.isfile(path) and os.access(path, os.W_OK)):
+        if not (workspace.is_file(path) and os.access(workspace.on_disk(path), os.W_OK)):
             raise CannotEdit(f"{path} cannot be written")
         if edit.action == "rename":
             renamed[_sibling(edit.place, edit.value)] = _sibling(place, edit.value)
@@ -61,7 +62,8 @@ def change_for(fix: Fix, settings: Settings) -> Change:
 class Draft:
     """Changes that do not get in each other's way, made to the files as they were read."""
 
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._documents: dict[Spot, Document] = {}
         self._texts: dict[Spot, str] = {}
         self._touched: dict[Spot, list[KeyPath]] = {}
@@ -89,9 +91,9 @@ class Draft:
         path = document.file.path
         if path not in self._originals:
             try:
-                content = read_bytes(path)
-            except Unreadable as error:
-                raise CannotEdit(f"{path} {error.message}") from None
+                content = self._workspace.read(path)
+            except InputError as error:
+                raise CannotEdit(f"{path} {error}") from None
             if decode(content) != document.file.text:
                 raise CannotEdit(f"{path} changed while it was being checked")
             if _encoded(document.file.text, content) != content:

@@ -6,16 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from k8slint.core.findings import Fix, Severity
-from k8slint.core.results import FixOutcome, Problem, Result
+from k8slint.core.results import FixOutcome, Problem, Result, name_of
 from k8slint.core.settings import Settings
 from k8slint.core.values import Fields
-from k8slint.engine.check.diagnostics import Item, name_of
-from k8slint.engine.check.review import Review, proved_values, review
+from k8slint.engine.check.matches import Match
+from k8slint.engine.check.report import values_for
+from k8slint.engine.check.review import Review, review
 from k8slint.engine.fixes.edits import Change, Draft, change_for
 from k8slint.engine.plugins.registry import Registry
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.editing import CannotEdit
-from k8slint.inputs.system import drafts
-from k8slint.inputs.system.paths import real, relative
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.system.writing import ChangedMeanwhile, write_atomically
 
 _MOST_ROUNDS = 30
@@ -23,6 +24,7 @@ _MOST_ROUNDS = 30
 
 @dataclass(slots=True)
 class Fixer:
+    workspace: Workspace
     settings: Settings
     registry: Registry
     unsafe: bool
@@ -37,8 +39,7 @@ class Fixer:
         """The findings that stand afterwards: all of them, if nothing is written."""
         first = current = self._review({})
         for _ in range(_MOST_ROUNDS):
-            with drafts.reading(self.after):
-                batch, files = self._draft(current)
+            batch, files = self._draft(current)
             if not batch:
                 break
             contents = {path: new for path, (_, new) in files.items()}
@@ -49,7 +50,7 @@ class Fixer:
             self.before = {path: old for path, (old, _) in files.items()} | self.before
             self.after |= contents
             self._done += [
-                (_outcome(item, "fixed"), change.paths) for item, change in batch.items()
+                (_outcome(match, "fixed"), change.paths) for match, change in batch.items()
             ]
             current = trial
         rest = list(self._rest(current))
@@ -71,88 +72,88 @@ class Fixer:
         )
 
     def _review(self, contents: Mapping[str, bytes]) -> Review:
-        with drafts.reading(contents):
-            return review(self.settings, self.registry)
+        return review(self.workspace.with_drafts(contents), self.settings, self.registry)
 
-    def _fix_of(self, item: Item) -> Fix | None:
-        fix = item.raised.finding.fix
-        return fix if fix and fix.edits and (self.unsafe or not fix.risk) else None
+    def _fix_of(self, match: Match) -> Fix | None:
+        fix = match.finding.fix
+        is_shown = match.severity >= self.settings.report.min_severity
+        return fix if is_shown and fix and fix.edits and (self.unsafe or not fix.risk) else None
 
     def _draft(
         self, current: Review
-    ) -> tuple[dict[Item, Change], Mapping[str, tuple[bytes, bytes]]]:
+    ) -> tuple[dict[Match, Change], Mapping[str, tuple[bytes, bytes]]]:
+        run = current.inventory.run
         # Safe fixes go first, since they may leave nothing for an unsafe one to decide.
         for is_risky in (False, True):
             changes = {}
-            for item in current.shown:
-                fix = self._fix_of(item)
-                if fix and bool(fix.risk) == is_risky and item.fingerprint not in self._left:
+            for match in current.acceptance.standing:
+                fix = self._fix_of(match)
+                if fix and bool(fix.risk) == is_risky and match.fingerprint not in self._left:
                     try:
-                        changes[item] = change_for(fix, self.settings)
+                        changes[match] = change_for(fix, run)
                     except CannotEdit as reason:
-                        self._left[item.fingerprint] = str(reason)
-            self._left |= dict(self._disputed(changes))
-            draft, batch, made = Draft(), {}, set()
-            for item, change in changes.items():
+                        self._left[match.fingerprint] = str(reason)
+            self._left |= dict(self._disputed(changes, run))
+            draft, batch, made = Draft(run.workspace), {}, set()
+            for match, change in changes.items():
                 try:
-                    if item.fingerprint not in self._left and (
+                    if match.fingerprint not in self._left and (
                         change.signature in made or draft.add(change)
                     ):
-                        batch[item] = change
+                        batch[match] = change
                         made.add(change.signature)
                 except CannotEdit as reason:
-                    self._left[item.fingerprint] = str(reason)
+                    self._left[match.fingerprint] = str(reason)
             if batch:
                 return batch, draft.files()
         return {}, {}
 
-    def _disputed(self, changes: Mapping[Item, Change]) -> Iterator[tuple[str, str]]:
+    def _disputed(self, changes: Mapping[Match, Change], run: Run) -> Iterator[tuple[str, str]]:
         """A base is edited only if all that use it want that, even those outside this run."""
-        shared = {item: change for item, change in changes.items() if item.target.identity}
+        shared = {match: change for match, change in changes.items() if match.target.identity}
         if not shared:
             return
-        settings = self.settings
+        settings, workspace = run.settings, run.workspace
         paths = {path for change in shared.values() for path in change.paths}
-        files = {os.path.abspath(path) for item in shared for path in item.target.files}
-        around = relative(os.path.commonpath([os.path.dirname(path) for path in files]))
-        scope = (*(settings.configured_paths or (settings.root,)), around)
-        users = review(
-            replace(settings, paths=tuple(paths), changed=True, configured_paths=scope),
-            self.registry,
-        )
+        files = {workspace.absolute(path) for match in shared for path in match.target.files}
+        around = workspace.relative(os.path.commonpath([os.path.dirname(path) for path in files]))
+        scope = (*(settings.configured_paths or (settings.repository,)), around)
+        wider = replace(settings, paths=tuple(paths), changed=True, configured_paths=scope)
+        users = review(workspace, replace(self.settings, collect=wider), self.registry)
         wanted_by: dict[object, set[str]] = {}
-        for item in users.standing:
+        for match in users.acceptance.standing:
             try:
-                if fix := item.raised.finding.fix:
-                    wanted_by.setdefault(change_for(fix, settings).signature, set()).add(
-                        item.target.name
+                if fix := match.finding.fix:
+                    wanted_by.setdefault(change_for(fix, run).signature, set()).add(
+                        match.target.name
                     )
             except CannotEdit:
                 continue
-        for item, change in shared.items():
-            agreed = {item.target.name, *wanted_by.get(change.signature, ())}
+        for match, change in shared.items():
+            agreed = {match.target.name, *wanted_by.get(change.signature, ())}
             others = [
                 target.name
                 for target in users.inventory.targets
-                if target.name not in agreed and target.files.intersection(map(real, change.paths))
+                if target.name not in agreed
+                and target.files.intersection(map(workspace.real, change.paths))
             ]
             if others:
-                yield item.fingerprint, f"{others[0]} uses {change.paths[0]} differently"
+                yield match.fingerprint, f"{others[0]} uses {change.paths[0]} differently"
 
     def _rest(self, current: Review) -> Iterator[FixOutcome]:
-        items = [item for item in current.shown if self._fix_of(item)]
-        values = proved_values(items, self.settings, lambda _: True)
-        for item in items:
-            reason = self._left.get(item.fingerprint, "it kept meeting other fixes")
-            if item in values:
-                yield _outcome(item, "values", values=values[item])
+        matches = [match for match in current.acceptance.standing if self._fix_of(match)]
+        values = values_for(matches, current.inventory.run, lambda _: True)
+        for match in matches:
+            reason = self._left.get(match.fingerprint, "it kept meeting other fixes")
+            if match in values:
+                yield _outcome(match, "values", values=values[match])
             else:
-                yield _outcome(item, "left", reason)
+                yield _outcome(match, "left", reason)
 
     def _write(self) -> Iterator[tuple[str, str]]:
         for path, content in self.after.items():
             try:
-                write_atomically(path, content, expected=self.before[path])
+                write_atomically(self.workspace.on_disk(path), content, expected=self.before[path])
             except ChangedMeanwhile:
                 yield path, "changed while it was being checked, and so was not written"
             except OSError as error:
@@ -160,34 +161,29 @@ class Fixer:
 
 
 def _faults(
-    batch: Mapping[Item, Change], before: Review, after: Review
+    batch: Mapping[Match, Change], before: Review, after: Review
 ) -> Iterator[tuple[str, str]]:
     """The fixes of a batch that did not cure their finding, or that brought another."""
     if set(map(_unplaced, after.result.errors)) - set(map(_unplaced, before.result.errors)):
         survivors = {target.name for target in after.inventory.targets}
-        lost = [item for item in batch if item.target.name not in survivors]
-        yield from ((item.fingerprint, "the result would not build") for item in lost or batch)
+        lost = [match for match in batch if match.target.name not in survivors]
+        yield from ((match.fingerprint, "the result would not build") for match in lost or batch)
         return
-    expected = Counter(item.identity for item in before.items if item not in batch)
-    fixed = {item.identity: item for item in batch}
-    rank = {item.identity: item.raised.severity for item in before.items}
-    standing = set(after.standing)
-    for item in after.items:
-        expected[item.identity] -= 1
-        level, rule = item.raised.severity, item.raised.rule.name
-        is_new = expected[item.identity] < 0 or level > rank[item.identity]
-        if is_new and item.identity in fixed:
-            yield fixed[item.identity].fingerprint, "the edit would not cure it"
+    expected = Counter(match.identity for match in before.judgement.matches if match not in batch)
+    fixed = {match.identity: match for match in batch}
+    rank = {match.identity: match.severity for match in before.judgement.matches}
+    standing = set(after.acceptance.standing)
+    for match in after.judgement.matches:
+        expected[match.identity] -= 1
+        level, rule = match.severity, match.rule.name
+        is_new = expected[match.identity] < 0 or level > rank[match.identity]
+        if is_new and match.identity in fixed:
+            yield fixed[match.identity].fingerprint, "the edit would not cure it"
         # One that has a fix of its own was only hidden by the mistake, and is next in line.
-        elif (
-            is_new
-            and level >= Severity.WARNING
-            and item in standing
-            and not item.raised.finding.fix
-        ):
-            names = {item.identity.object, *item.others}
+        elif is_new and level >= Severity.WARNING and match in standing and not match.finding.fix:
+            names = {match.identity.object, *match.others}
             near = [each for each in batch if names & {each.identity.object, *each.others}]
-            reason = f"it would bring `{rule}` to light: {item.raised.finding.message}"
+            reason = f"it would bring `{rule}` to light: {match.finding.message}"
             yield from ((each.fingerprint, reason) for each in near or batch)
 
 
@@ -195,10 +191,12 @@ def _unplaced(problem: Problem) -> Problem:
     return replace(problem, line=None)
 
 
-def _outcome(item: Item, state: str, reason: str = "", values: Fields | None = None) -> FixOutcome:
-    finding = item.raised.finding
+def _outcome(
+    match: Match, state: str, reason: str = "", values: Fields | None = None
+) -> FixOutcome:
+    finding = match.finding
     title, risk = (finding.fix.title, finding.fix.risk) if finding.fix else ("", "")
-    subject, rule = name_of(finding.place.subject), item.raised.rule.name
+    subject, rule = name_of(finding.place.subject), match.rule.name
     return FixOutcome(
-        rule, subject, item.location, title, state, risk, reason, values, item.target.name
+        rule, subject, match.location, title, state, risk, reason, values, match.target.name
     )

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from types import ModuleType
@@ -12,7 +12,6 @@ import pluggy
 
 from k8slint.core.findings import Rule
 from k8slint.core.results import Format, UsageError
-from k8slint.core.settings import Settings
 from k8slint.engine.plugins import hooks
 from k8slint.model.kinds import WorkloadKind
 from k8slint.model.table import KNOWN_KINDS
@@ -23,7 +22,6 @@ T = TypeVar("T")
 Named = TypeVar("Named", Rule, Format)
 
 BUILT_IN = "builtin"
-_POLICIES = "policies"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +33,17 @@ class Registry:
     formats: Mapping[str, Format]
 
 
-def load_plugins(settings: Settings) -> Registry:
+def load_plugins(files: Sequence[str]) -> Registry:
     """Those that are installed, and the files that a flag names. Never any from the linted tree."""
     manager = pluggy.PluginManager("k8slint")
     manager.add_hookspecs(hooks)
     installed = {entry.name: entry for entry in entry_points(group="k8slint")}
     for name in (
         *sorted(installed, key=lambda n: (n != BUILT_IN, n)),
-        *dict.fromkeys(settings.plugins),
+        *dict.fromkeys(files),
     ):
         try:
-            is_file = name in settings.plugins
+            is_file = name in files
             plugin = _import_file(name) if is_file else installed[name].load()
             manager.register(plugin, name)
             manager.check_pending()
@@ -65,12 +63,6 @@ def load_plugins(settings: Settings) -> Registry:
         if (first := provider.setdefault(kind.group_kind, plugin)) != plugin:
             raise UsageError(f"plugins '{first}' and '{plugin}' both define kind '{kind.kind}'")
         kinds[kind.group_kind] = kind
-    if settings.configuration:
-        from k8slint.engine.config.policies import configured_kinds, policies
-
-        kinds |= {kind.group_kind: kind for kind in configured_kinds(settings.configuration)}
-        for policy in list(policies(settings.configuration, set(rules))):
-            rules[policy.name], plugin_of[policy.name] = policy, _POLICIES
     return Registry(rules, plugin_of, kinds, formats)
 
 

@@ -1,96 +1,97 @@
 """What Flux and Argo CD have in common: local sources, and the objects that a deployer names."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from k8slint.core.objects import GroupKind, Object
+from k8slint.core.objects import File, GroupKind, Object, title
+from k8slint.core.results import InputError
 from k8slint.core.values import text
+from k8slint.inputs.sources.deployments import Deployment, load_or_record
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.fetching import without_login
-from k8slint.inputs.sources.renderers import Context, GapFound, Recipe, RenderFailed
+from k8slint.inputs.sources.interface import Surroundings
+from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.syntax.manifests import Manifest
-from k8slint.inputs.system.paths import (
-    is_within,
-    may_read,
-    plain_url,
-    real,
-    remotes_of,
-    repository_of,
-)
+from k8slint.inputs.system.git import plain_url, remotes_of
+from k8slint.inputs.system.workspace import Workspace
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
-    context: Context
-    # The path arguments that are folders.
-    folders: Sequence[str]
-    # The file, chart or kustomization that the deployer came from, at the start of it all.
-    home: str
-    # Those that were deployed with it, and then all others that have been read.
-    beside: Sequence[Manifest]
-    elsewhere: Sequence[Manifest]
-    # For a deployer that states none.
-    namespace: str | None
-
-    def find(self, group_kind: GroupKind, name: str, namespace: str | None) -> Object | None:
-        for manifests in (self.beside, self.elsewhere):
-            found = [
-                obj
-                for manifest in manifests
-                for obj in self._of_kind(manifest, group_kind)
-                if obj.name == name and (not namespace or obj.namespace in (None, namespace))
-            ]
-            if found:
-                return max(found, key=self._nearness)
-        return None
-
-    def _of_kind(self, manifest: Manifest, group_kind: GroupKind) -> list[Object]:
-        if (key := (manifest.file, group_kind)) not in self.context.loaded:
-            self.context.loaded[key] = manifest.of_kinds([group_kind])
-        objects: list[Object] = self.context.loaded[key]
-        return objects
-
-    def _nearness(self, obj: Object) -> int:
-        paths = [os.path.abspath(path) for path in (self.home, obj.document.file.path)]
-        return len(os.path.commonpath(paths))
-
-    def local(self, path: str, url: str, is_flux_system: bool = False) -> tuple[str, str]:
-        """The root of a Git source that is this repository, and a path of it."""
-        repository = repository_of(self.home)
-        inner = os.path.normpath(path.lstrip("/") or ".")
-        is_ours = is_flux_system or bool(repository and plain_url(url) in remotes_of(repository))
-        if inner != "." or is_ours:
-            around = [folder for folder in self.folders if is_within(self.home, folder)]
-            around = around or ["."] * is_within(self.home, ".")
-            # Any repository has the path `.`, so only the root that was shown to be ours counts.
-            for root in [repository] if repository and inner == "." else [repository, *around]:
-                found = real(root, inner) if root else ""
-                if root and os.path.exists(found) and is_within(found, real(root)):
-                    return root, found
-        source = f"another repository, {without_login(url)}" if url and not is_ours else ""
-        raise GapFound(f"its path {inner} is " + (f"in {source}" if source else "not here"))
+class _ObjectsByKind(dict[tuple[File | None, GroupKind], list[Object]]):
+    """The objects of one kind in one file, each parsed once."""
 
 
-@dataclass(slots=True)
-class Deployed:
-    """What one Flux or Argo CD object comes to."""
+def deployment_of(
+    obj: Object,
+    around: Surroundings,
+    load: Callable[[Object, Surroundings, Deployment], Deployment],
+) -> Deployment:
+    """The one deployment that an object asks for, which `load` completes."""
+    parent = around.parent
+    name = title(obj.kind, obj.namespace or parent.namespace, obj.name)
+    identity = f"{parent.identity} > {name}"
+    asked = Deployment(name, identity, autoscaler=parent.autoscaler, deployer=obj, parent=parent)
+    return load_or_record(asked, partial(load, obj, around), around.run)
 
-    namespace: str | None = None
-    recipes: list[Recipe] = field(default_factory=list)
-    consulted: list[Object] = field(default_factory=list)
-    # What could not be seen.
-    gaps: list[str] = field(default_factory=list)
+
+def find_object(
+    around: Surroundings, group_kind: GroupKind, name: str, namespace: str | None
+) -> Object | None:
+    """Among what is deployed with the deployer, or else in the nearest other file."""
+    workspace, parsed = around.run.workspace, around.run.memo(_ObjectsByKind)
+
+    def of_kind(manifest: Manifest) -> list[Object]:
+        if (key := (manifest.file, group_kind)) not in parsed:
+            parsed[key] = manifest.of_kinds([group_kind])
+        return parsed[key]
+
+    def nearness(obj: Object) -> int:
+        paths = (around.home, obj.document.file.path)
+        return len(os.path.commonpath([workspace.absolute(path) for path in paths]))
+
+    for manifests in (around.beside, around.elsewhere):
+        found = [
+            obj
+            for manifest in manifests
+            for obj in of_kind(manifest)
+            if obj.name == name and (not namespace or obj.namespace in (None, namespace))
+        ]
+        if found:
+            return max(found, key=nearness)
+    return None
 
 
-def values_files(paths: list[str], root: str, may_lack: bool) -> Iterator[values.Layer]:
+def local_path(
+    around: Surroundings, path: str, url: str, is_flux_system: bool = False
+) -> tuple[str, str]:
+    """The root of a Git source that is this repository, and a path of it."""
+    workspace, home = around.run.workspace, around.home
+    repository = workspace.repository_of(home)
+    inner = os.path.normpath(path.lstrip("/") or ".")
+    is_ours = is_flux_system or (repository and plain_url(url) in remotes_of(workspace, repository))
+    named = [folder for folder in around.folders if workspace.is_within(home, folder)]
+    roots = [repository, *(named or (["."] if workspace.is_within(home, ".") else []))]
+    if inner == ".":
+        # Any repository has the path `.`, so only the root that was shown to be ours counts.
+        roots = ([repository] if repository else roots) if is_ours else []
+    for root in filter(None, roots):
+        found = workspace.real(root, inner)
+        if workspace.exists(found) and workspace.is_within(found, workspace.real(root)):
+            return root, found
+    source = f"another repository, {without_login(url)}" if url and not is_ours else ""
+    raise GapFound(f"its path {inner} is " + (f"in {source}" if source else "not here"))
+
+
+def values_files(
+    workspace: Workspace, paths: list[str], root: str, may_lack: bool
+) -> Iterator[values.Layer]:
     for path in paths:
-        if not may_read(path, root):
-            raise RenderFailed(f"it names {path}, which is outside the repository")
-        if os.path.isfile(path):
-            yield values.from_file(path)
+        if not workspace.may_read(path, root):
+            raise InputError(f"it names {path}, which is outside the repository")
+        if workspace.is_file(path):
+            yield values.from_file(workspace, path)
         elif not may_lack:
-            raise RenderFailed(f"its values file {path} does not exist")
+            raise InputError(f"its values file {path} does not exist")
 
 
 def reference(obj: Object, *path: str | int) -> tuple[str, str, str | None]:

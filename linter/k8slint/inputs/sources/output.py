@@ -12,9 +12,9 @@ from functools import cache
 from typing import Any
 
 from k8slint.core.objects import Document, File
-from k8slint.core.results import Problem
+from k8slint.core.results import InputError, Problem
 from k8slint.core.values import mapping, sequence
-from k8slint.inputs.sources.renderers import Context, RenderFailed
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import documents_in, parse
 from k8slint.inputs.syntax.manifests import Manifest, read_text
@@ -41,7 +41,7 @@ def scratch_copy(files: Mapping[str, bytes]) -> Iterator[str]:
             yield folder
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise RenderFailed(f"a temporary copy could not be made: {cause}") from None
+        raise InputError(f"a temporary copy could not be made: {cause}") from None
 
 
 def version_of(*command: str) -> object:
@@ -65,11 +65,11 @@ def _ask_version(path: str, *command: str) -> bytes:
     return run_program(command, 60)
 
 
-def redacted(text: str, context: Context) -> str:
+def redacted(text: str, run: Run) -> str:
     """Output without the data of its Secrets, which nothing may store, or its CRDs' schemas."""
     pieces, position = [], 0
     for span in documents_in(File("", text)):
-        if (slim := _redacted(span, context)) is not None:
+        if (slim := _redacted(span, run)) is not None:
             pieces += [text[position : span.start], slim]
             position = span.end
     return "".join(pieces) + text[position:]
@@ -86,16 +86,16 @@ def holds_secret(span: Document) -> bool:
     return _emptied(span) is not None
 
 
-def read_rendered(file: File, context: Context) -> Manifest:
-    manifest = read_text(file, context.wanted, named=True)
+def read_rendered(file: File, run: Run) -> Manifest:
+    manifest = read_text(file, run.wanted, named=True)
     errors = [Problem(file.path, None, f"in its output: {e.message}") for e in manifest.errors]
     return replace(manifest, errors=tuple(errors))
 
 
-def _redacted(span: Document, context: Context) -> str | None:
+def _redacted(span: Document, run: Run) -> str | None:
     source = span.text
     if "openAPIV3Schema" in source and skimming.header(source) == skimming.CRD:
-        return None if skimming.CRD_SCHEMAS in context.wanted else skimming.without_schemas(source)
+        return None if skimming.CRD_SCHEMAS in run.wanted else skimming.without_schemas(source)
     if (values := _emptied(span)) is None:
         return None
     comment = _LEADING_COMMENT.match(source)

@@ -1,29 +1,23 @@
 """Reads one file into Kubernetes objects, or says why it holds none."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from k8slint.core.objects import Document, File, GroupKind, Object, Unread, group_of
-from k8slint.core.results import Problem
-from k8slint.core.targets import Target
+from k8slint.core.results import InputError, Problem
 from k8slint.core.values import KeyPath, as_written, mapping, text
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode, parse, split
+from k8slint.inputs.syntax.positions import find
 from k8slint.inputs.syntax.yaml_values import Parsed, parse_yaml
-from k8slint.inputs.system.limits import Unreadable, read_bytes
+from k8slint.inputs.system.limits import Unreadable
+from k8slint.inputs.system.workspace import Workspace
 
-# Objects that stand for others, which a controller gets from somewhere else.
-DEPLOYERS = frozenset(
-    {
-        ("helm.toolkit.fluxcd.io", "HelmRelease"),
-        ("kustomize.toolkit.fluxcd.io", "Kustomization"),
-        ("argoproj.io", "Application"),
-        ("argoproj.io", "ApplicationSet"),
-    }
-)
+MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+NEVER_ENTERED = frozenset({".git", ".hg", ".svn", "node_modules"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,27 +28,51 @@ class Manifest:
     objects: tuple[Object, ...] = ()
     unread: tuple[Unread, ...] = ()
     errors: tuple[Problem, ...] = ()
-    # Why it was passed over, if it may have been meant as a manifest.
-    skipped: str = ""
+    # Why it is not checked, if it may have been meant as a manifest.
+    gap_reason: str = ""
     # It holds no document at all, or only comments.
     blank: bool = False
     file: File | None = None
-    deploys: bool = False
 
     @property
     def is_manifest(self) -> bool:
         return bool(self.objects or self.unread or self.errors)
+
+    def has_any(self, kinds: Collection[GroupKind]) -> bool:
+        return any(
+            each.group_kind in kinds for part in (self.objects, self.unread) for each in part
+        )
 
     def of_kinds(self, kinds: Collection[GroupKind]) -> list[Object]:
         later = [obj for item in self.unread if item.group_kind in kinds for obj in item.read()]
         return [obj for obj in self.objects if obj.group_kind in kinds] + later
 
 
-def read_file(path: str, wanted: Collection[GroupKind], named: bool = False) -> Manifest:
+def manifests_under(
+    workspace: Workspace, folder: str, enters: Callable[[str], bool] = lambda _: True
+) -> Iterator[str]:
+    """As a GitOps controller lists a folder: nothing is ignored, and no link is entered."""
     try:
-        file = File(path, decode(read_bytes(path)))
-    except Unreadable as error:
-        return Manifest(path, errors=(Problem(path, None, error.message),))
+        listing = workspace.listing(folder)
+    except InputError:
+        return
+    yield from (listing.path_of(n) for n in sorted(listing.files) if n.endswith(MANIFEST_ENDINGS))
+    for name in sorted(listing.folders):
+        if (
+            name not in NEVER_ENTERED
+            and name not in listing.links
+            and enters(listing.path_of(name))
+        ):
+            yield from manifests_under(workspace, listing.path_of(name), enters)
+
+
+def read_file(
+    workspace: Workspace, path: str, wanted: Collection[GroupKind], named: bool = False
+) -> Manifest:
+    try:
+        file = File(path, decode(workspace.read(path)))
+    except InputError as error:
+        return Manifest(path, errors=(error.problem,))
     return read_text(file, wanted, named)
 
 
@@ -80,28 +98,14 @@ def read_text(file: File, wanted: Collection[GroupKind], named: bool = False) ->
             broken.append(error)
 
     if broken and not named and (reason := _reason_to_skip(file.text)):
-        return Manifest(file.path, skipped=reason)
+        return Manifest(file.path, gap_reason=reason)
     if not (objects or unread or broken or any(stray.holds_objects for stray in others)):
         near_miss = next((stray.message for stray in others if stray.is_near_miss), "")
         if not (named and near_miss):
-            return Manifest(file.path, skipped=near_miss, blank=not others)
+            return Manifest(file.path, gap_reason=near_miss, blank=not others)
     faults = sorted([*broken, *others], key=lambda fault: fault.offset)
     errors = tuple(_problems(file, faults))
-    deploys = any(item.group_kind in DEPLOYERS for items in (objects, unread) for item in items)
-    return Manifest(file.path, tuple(objects), tuple(unread), errors, file=file, deploys=deploys)
-
-
-def target_of(name: str, manifests: Sequence[Manifest], namespace: str | None) -> Target:
-    return Target(
-        name,
-        [obj for manifest in manifests for obj in manifest.objects],
-        [item for manifest in manifests for item in manifest.unread],
-        frozenset(manifest.path for manifest in manifests),
-        namespace,
-        # What a release brings runs beside these objects, unseen.
-        partial=any(manifest.errors or manifest.deploys for manifest in manifests),
-        sources=lambda: filter(None, (manifest.file for manifest in manifests)),
-    )
+    return Manifest(file.path, tuple(objects), tuple(unread), errors=errors, file=file)
 
 
 class _NotAnObject(Unreadable):
@@ -202,8 +206,6 @@ def _typed(item: Any, wrapper: dict[str, Any]) -> Any:
 
 def _start_of(document: Document, prefix: KeyPath) -> int:
     if prefix:
-        from k8slint.inputs.syntax.positions import find
-
         return find(document, prefix).member.start
     content = re.compile(r"^[ \t]*[^\s#]", re.MULTILINE).search(document.text)
     return document.start + (content.start() if content else 0)

@@ -9,6 +9,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import TypeVar
 
 from k8slint.core.version import __version__
@@ -31,8 +32,12 @@ def cache_folder() -> str:
 
 class Cache:
     def __init__(self, enabled: bool) -> None:
-        self._folder = os.path.join(cache_folder(), "entries") if enabled else None
+        self._is_enabled = enabled
         self._has_grown = False
+
+    @cached_property
+    def _folder(self) -> str:
+        return os.path.join(cache_folder(), "entries")
 
     def value(self, key: str, compute: Callable[[], T]) -> T:
         """What `compute` gives, which must survive a trip through JSON."""
@@ -40,7 +45,7 @@ class Cache:
         return value
 
     def content(self, key: str, compute: Callable[[], bytes]) -> bytes:
-        if self._folder is None:
+        if not self._is_enabled:
             return compute()
         name = key_of(__version__, key)
         path = os.path.join(self._folder, name)
@@ -62,7 +67,7 @@ class Cache:
 
     def trim(self) -> None:
         """Drop what was used longest ago, until the rest fits."""
-        if not (self._folder and self._has_grown):
+        if not self._has_grown:
             return
         entries = []
         with suppress(OSError), os.scandir(self._folder) as listing:

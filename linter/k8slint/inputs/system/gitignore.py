@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
+
+from k8slint.inputs.system.workspace import Workspace
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -51,39 +54,33 @@ def _with_end_mark(line: str) -> str:
     return re.sub(r"/\*\*$", "/**/*", line.removesuffix("/")) + f"[{ends}]"
 
 
-def read_patterns(folder: str) -> list[Patterns]:
-    try:
-        with open(
-            os.path.join(folder, ".gitignore"), encoding="utf-8-sig", errors="replace"
-        ) as file:
-            return parse_patterns(folder, file.read().split("\n"))
-    except OSError:
-        return []
+def read_patterns(workspace: Workspace, folder: str) -> Patterns:
+    content = workspace.read_or_empty(os.path.join(folder, ".gitignore"))
+    lines = content.decode("utf-8-sig", errors="replace").splitlines()
+    return Patterns(os.path.join(workspace.absolute(folder), ""), tuple(lines))
 
 
-def parse_patterns(folder: str, lines: Iterable[str]) -> list[Patterns]:
-    base = os.path.join(os.path.abspath(folder), "")
-    return [Patterns(base, tuple(lines))]
-
-
-def configured_patterns(folder: str, globs: Iterable[str]) -> list[Patterns]:
+def configured_patterns(workspace: Workspace, folder: str | None, globs: Iterable[str]) -> Patterns:
     """In the configuration, people also write `./a` for git's `/a`."""
-    return parse_patterns(folder, (glob[1:] if glob[:2] == "./" else glob for glob in globs))
+    lines = tuple(glob[1:] if glob.startswith("./") else glob for glob in globs)
+    return Patterns(os.path.join(workspace.absolute(folder or "."), ""), lines)
 
 
-def inherited_patterns(folder: str) -> list[Patterns]:
+def inherited_patterns(workspace: Workspace, folder: str) -> list[Patterns]:
     """Those of the folder's parents, up to the root of its repository."""
-    chain = [os.path.abspath(folder)]
-    while not os.path.exists(os.path.join(chain[-1], ".git")):
-        if (parent := os.path.dirname(chain[-1])) == chain[-1]:
-            return []
-        chain.append(parent)
-    patterns: list[Patterns] = []
-    for parent, child in zip(chain[:0:-1], chain[-2::-1], strict=True):
-        patterns += read_patterns(parent)
+    chain = workspace.folders_above(folder) if workspace.repository_of(folder) else []
+    patterns = []
+    for parent, child in pairwise(reversed(chain)):
+        patterns.append(read_patterns(workspace, parent))
         if is_ignored(patterns, child, is_folder=True):
             return []  # Whoever names an ignored folder wants what is in it.
     return patterns
+
+
+def covers(workspace: Workspace, patterns: Patterns, path: str) -> bool:
+    """Whether the patterns match a file, or a folder above it."""
+    chain = workspace.folders_above(path) if patterns.lines else []
+    return any(patterns.ignores(each, is_folder=each != chain[0]) for each in chain)
 
 
 def is_ignored(patterns: list[Patterns], absolute_path: str, is_folder: bool) -> bool:

@@ -5,14 +5,13 @@ import shutil
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from k8slint.core.settings import Settings
-from k8slint.inputs.syntax.yaml_events import import_parsers
+from k8slint.core.settings import CollectSettings
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def jobs_of(settings: Settings) -> int:
+def jobs_of(settings: CollectSettings) -> int:
     if settings.jobs:
         return settings.jobs
     usable = getattr(os, "sched_getaffinity", None)
@@ -20,14 +19,13 @@ def jobs_of(settings: Settings) -> int:
 
 
 def in_parallel(
-    work: Callable[[T], R], items: Sequence[T], settings: Settings, doing: str
+    work: Callable[[T], R], items: Sequence[T], settings: CollectSettings, doing: str
 ) -> list[R]:
     """Results in the order of the items. Threads suffice, as the time goes to other programs."""
     if len(items) < 2:
         return [work(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
 
-    import_parsers()
     pool = ThreadPoolExecutor(jobs_of(settings))
     try:
         results = pool.map(work, items)

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 # kubectl logs each retry before it says what went wrong.
 _LOG_LINE = re.compile(r"(?m)^[EWI]\d{4} [\d:.]+ +\d+ \S+\] .*\n")
@@ -18,7 +19,10 @@ class ProgramRefused(ProgramFailed):
 
 
 def run_program(
-    command: Sequence[str], seconds: float, environment: Mapping[str, str] | None = None
+    command: Sequence[str],
+    seconds: float,
+    environment: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
 ) -> bytes:
     """What it prints. No shell is involved, so no argument is ever interpreted."""
     name = " ".join(command[:2])
@@ -31,6 +35,7 @@ def run_program(
             capture_output=True,
             timeout=seconds,
             env=environment,
+            cwd=cwd,
         )
     except subprocess.TimeoutExpired:
         raise ProgramFailed(f"`{name}` did not finish within {seconds:g} seconds") from None

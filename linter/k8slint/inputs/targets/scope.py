@@ -1,33 +1,25 @@
-"""Where a run looks, and which of the targets that it finds there it is about."""
+"""The paths and changes that a run covers."""
 
 import os
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from k8slint.core.objects import GroupKind
-from k8slint.core.settings import Settings
-from k8slint.inputs.system.paths import folders_above, is_within, real, relative
-from k8slint.inputs.targets.discovery import (
-    ARCHIVE_ENDINGS,
-    CHART_FILE,
-    CHART_FOLDERS,
-    MANIFEST_ENDINGS,
-    kustomization_in,
-)
+from k8slint.inputs.sources.registry import INPUT_ENDINGS, MARKERS, SOURCES
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.system.workspace import Workspace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Changes:
+    workspace: Workspace
+    # Each by the name that was given, and by its real one.
     paths: frozenset[str]
-
-    @cached_property
-    def _folders(self) -> list[str]:
-        return [path for path in self.paths if os.path.isdir(path)]
+    folders: Sequence[str]
 
     def reach(self, files: Iterable[str], watched: Iterable[str] = ()) -> bool:
+        is_within = self.workspace.is_within
         return any(
-            path in self.paths or any(is_within(path, folder) for folder in self._folders)
+            path in self.paths or any(is_within(path, folder) for folder in self.folders)
             for path in files
         ) or any(is_within(path, folder) for folder in watched for path in self.paths)
 
@@ -40,79 +32,48 @@ class Scope:
     # Where loose files count, if that is not everywhere.
     loose_paths: tuple[str, ...] | None = None
 
+    def counts(self, files: Iterable[str], watched: Iterable[str] = ()) -> bool:
+        return self.changes is None or self.changes.reach(files, watched)
 
-def changes_of(paths: Iterable[str]) -> Changes:
-    return Changes(frozenset(name for path in paths for name in (relative(path), real(path))))
+
+def changes_of(workspace: Workspace, paths: Iterable[str]) -> Changes:
+    names = {name for path in paths for name in (workspace.relative(path), workspace.real(path))}
+    return Changes(workspace, frozenset(names), list(filter(workspace.is_folder, names)))
 
 
-def scope_of(settings: Settings, wanted: Collection[GroupKind]) -> Scope:
+def scope_of(run: Run) -> Scope:
+    settings, workspace = run.settings, run.workspace
     paths = [path for path in settings.paths if path != "-"]
     everything = settings.configured_paths or (".",)
     if not settings.changed and not (settings.paths or settings.cluster):
-        return Scope(settings.configured_paths or (settings.config_folder,))
+        return Scope(settings.default_paths)
     if settings.changed:
-        changes = changes_of(filter(None, paths))
+        changes = changes_of(workspace, filter(None, paths))
         if changes.reach(settings.own_files):
             return Scope(everything)
         # Most commits hold nothing for k8slint, and need no look at the tree.
-        return Scope(everything if any(map(_may_be_input, changes.paths)) else (), changes)
+        has_input = any(_may_be_input(workspace, path) for path in changes.paths)
+        return Scope(everything if has_input else (), changes)
     # Naming a part of a chart or a kustomization checks the targets that use it.
-    owner_of = _Owners(settings, wanted).of
-    owners = {path: owner for path in paths if (owner := owner_of(path))}
+    owners = {path: owner for path in paths if (owner := _owner_of(path, run))}
     if not owners:
         return Scope(tuple(paths))
     plain = tuple(path for path in paths if path not in owners)
-    is_near = any(not os.path.isabs(path) and is_within(path, ".") for path in owners)
+    is_near = any(not os.path.isabs(path) and workspace.is_within(path, ".") for path in owners)
     around = everything if is_near or settings.configured_paths else ()
-    return Scope((*plain, *around, *owners.values()), changes_of(paths), plain)
+    return Scope((*plain, *around, *owners.values()), changes_of(workspace, paths), plain)
 
 
-def _may_be_input(path: str) -> bool:
-    return (
-        path.lower().endswith((*MANIFEST_ENDINGS, *ARCHIVE_ENDINGS))
-        or os.path.isdir(path)
-        or any(
-            kustomization_in(folder) or os.path.isfile(os.path.join(folder, CHART_FILE))
-            for folder in folders_above(path)
-        )
-    )
+def _may_be_input(workspace: Workspace, path: str) -> bool:
+    if path.lower().endswith(INPUT_ENDINGS) or workspace.is_folder(path):
+        return True
+    folders = workspace.folders_above(path)
+    return any(workspace.is_file(folder, name) for folder in folders for name in MARKERS)
 
 
-@dataclass(frozen=True, slots=True)
-class _Owners:
-    settings: Settings
-    wanted: Collection[GroupKind]
-    # By folder: whether it is a chart, whether it is a component, and its kustomization's files.
-    _known: dict[str, tuple[bool, bool, set[str]]] = field(default_factory=dict)
-
-    def of(self, path: str) -> str | None:
-        """The chart or kustomization above a path that the path is a part of."""
-        if not os.path.exists(path):
-            return None
-        is_folder, chain = os.path.isdir(path), folders_above(path)
-        for depth in reversed(range(not is_folder, len(chain))):
-            first = os.path.basename(chain[depth - 1]) if depth else ""
-            is_chart, is_component, files = self._about(chain[depth])
-            is_own = first in CHART_FOLDERS or first == CHART_FILE or first.startswith("values")
-            if (
-                (is_chart and is_own)
-                or (is_component and not depth)
-                or (files and real(path) in files)
-            ):
-                return relative(chain[depth])
-        return None
-
-    def _about(self, folder: str) -> tuple[bool, bool, set[str]]:
-        if folder not in self._known:
-            is_chart = os.path.isfile(os.path.join(folder, CHART_FILE))
-            self._known[folder] = is_chart, False, set()
-            if kustomization_in(folder):
-                from k8slint.inputs.sources.kustomize.trees import load_tree
-                from k8slint.inputs.sources.renderers import Context
-                from k8slint.inputs.system.cache import Cache
-
-                settings = replace(self.settings, values=())
-                tree = load_tree(folder, Context(settings, self.wanted, Cache(enabled=False)))
-                files = {path for each in tree.family() for path in each.files}
-                self._known[folder] = is_chart, tree.is_component, files
-        return self._known[folder]
+def _owner_of(path: str, run: Run) -> str | None:
+    """The folder of the outermost deployment that a path is a part of."""
+    for folder in reversed(run.workspace.folders_above(path) if run.workspace.exists(path) else []):
+        if any(source.has_part(folder, path, run) for source in SOURCES):
+            return run.workspace.relative(folder)
+    return None

@@ -53,7 +53,7 @@ def document(result: DrainResult) -> dict[str, Any]:
             }
             for entry in result.ranking
         ],
-        **errors_and_gaps(result.errors, result.skipped),
+        **errors_and_gaps(result.errors, result.gaps),
         "summary": {"autoscaler": result.autoscaler, "notices": [LIMIT, *result.notices]},
     }
 

@@ -51,7 +51,7 @@ def render(result: DrainResult, colour: bool = False) -> str:
             tables[target][0].insert(0, paint("bold", target))
 
     summary = [paint("bold", line) for line in _summary(workloads, result.nodes)]
-    ending = list(gap_lines(result.skipped))
+    ending = list(gap_lines(result.gaps))
     if targets:
         ending = [LIMIT, *ending, f"Judged by {result.autoscaler}.", *result.notices]
     blocks = [*chain.from_iterable(tables.values()), [*summary, *map(printable, ending)]]

@@ -1,87 +1,103 @@
 """Argo CD's Application."""
 
-import os
 import re
+from dataclasses import replace
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import Fields, as_written, dig, entries, mapping, sequence, text
-from k8slint.inputs.sources.gitops import Deployed, Surroundings, values_files
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.gitops import local_path, values_files
 from k8slint.inputs.sources.helm import values
-from k8slint.inputs.sources.helm.releases import Install, Release, RemoteChart
+from k8slint.inputs.sources.helm.layout import CHART_FILE
+from k8slint.inputs.sources.helm.renderer import ReleaseRenderer, RemoteChart
+from k8slint.inputs.sources.helm.values import Layer
+from k8slint.inputs.sources.interface import Surroundings
 from k8slint.inputs.sources.kustomize.builds import Build
+from k8slint.inputs.sources.kustomize.layout import kustomization_in
 from k8slint.inputs.sources.kustomize.trees import Overlay, overlaid_tree
-from k8slint.inputs.sources.renderers import Files, GapFound, Recipe
-from k8slint.inputs.system.paths import real, relative_to
-from k8slint.inputs.targets.discovery import CHART_FILE, kustomization_in, manifests_under
+from k8slint.inputs.sources.renderers import Files, GapFound, Renderer
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.manifests import manifests_under
 
 _COPIED = ("namePrefix", "nameSuffix", "namespace", "commonAnnotations", "patches", "components")
 
 
-def application(obj: Object, around: Surroundings) -> Deployed:
-    result = Deployed(text(obj.get("spec", "destination", "namespace")) or None)
+def application(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
+    if obj.kind == "ApplicationSet":
+        raise GapFound("its generators are not run")
+    namespace = text(obj.get("spec", "destination", "namespace")) or None
     sources = [obj.at("spec", "sources", index) for index, _ in entries(obj.spec.get("sources"))]
+    renderers, gaps = [], []
     for source in sources or [obj.at("spec", "source")]:
         fields = mapping(source.value)
         if fields.get("ref") and not (fields.get("path") or fields.get("chart")):
-            continue  # It only lends its files to another source.
+            continue  # It only offers its files to another source.
         try:
-            result.recipes.append(_recipe(source, sources, result.namespace, around))
-        except GapFound as gap:
-            result.gaps.append(str(gap))
-    return result
+            renderers.append(_renderer(source, sources, namespace, around))
+        except GapFound as reason:
+            gaps.append(asked.gap(str(reason)))
+    return replace(asked, renderers=tuple(renderers), namespace=namespace, gaps=tuple(gaps))
 
 
-def _recipe(
+def _renderer(
     source: Place, others: list[Place], namespace: str | None, around: Surroundings
-) -> Recipe:
-    fields, context = mapping(source.value), around.context
+) -> Renderer:
+    fields, run, workspace = mapping(source.value), around.run, around.run.workspace
     url = text(fields.get("repoURL"))
     if "plugin" in fields:
         raise GapFound("it is made by a plugin, which is never run")
     if chart := text(fields.get("chart")):
         repository = url if "://" in url else f"oci://{url}"
         version = as_written(fields.get("targetRevision"))
-        remote = RemoteChart(repository, chart, version, source.at("chart"))
-        if not context.settings.fetch:
-            return Release(remote, Install(), context)
-        return Release(remote, _install(source, others, None, namespace, around), context)
-    root, folder = around.local(text(fields.get("path")), url)
-    is_chart = os.path.isfile(os.path.join(folder, CHART_FILE))
-    if is_chart and "kustomize" not in fields and "directory" not in fields:
-        return Release(folder, _install(source, others, (root, folder), namespace, around), context)
-    if kustomization_in(folder) and "directory" not in fields:
+        remote = RemoteChart(repository, chart, version, asked_at=source.at("chart"))
+        layers = _layers(source.at("helm"), others, None, around) if run.settings.fetch else []
+        return _release(remote, source.at("helm"), layers, namespace, run)
+    root, folder = local_path(around, text(fields.get("path")), url)
+    if workspace.is_file(folder, CHART_FILE) and not {"kustomize", "directory"} & fields.keys():
+        layers = _layers(source.at("helm"), others, (root, folder), around)
+        return _release(folder, source.at("helm"), layers, namespace, run)
+    if kustomization_in(workspace, folder) and "directory" not in fields:
         overlay = Overlay(source.at("kustomize"), _overlay(mapping(fields.get("kustomize"))))
-        return Build(overlaid_tree(folder, overlay, context), context)
+        return Build(overlaid_tree(folder, overlay, run), run)
     options = mapping(fields.get("directory"))
     files = [
         path
-        for path in manifests_under(folder, recursive=options.get("recurse") is True)[0]
-        if _matches(relative_to(path, folder), text(options.get("include")) or "*")
-        and not _matches(relative_to(path, folder), text(options.get("exclude")))
+        for path in manifests_under(workspace, folder, lambda _: options.get("recurse") is True)
+        if _matches(workspace.relative(path, folder), text(options.get("include")) or "*")
+        and not _matches(workspace.relative(path, folder), text(options.get("exclude")))
     ]
     if not files:
         raise GapFound(f"{folder} holds no YAML or JSON manifest")
-    return Files(files, [folder], context)
+    return Files(files, [folder], run)
 
 
-def _install(
-    source: Place,
-    others: list[Place],
-    home: tuple[str, str] | None,
-    namespace: str | None,
-    around: Surroundings,
-) -> Install:
-    helm = source.at("helm")
-    fields, layers = mapping(helm.value), list[values.Layer]()
+def _release(
+    chart: str | RemoteChart, helm: Place, layers: list[Layer], namespace: str | None, run: Run
+) -> ReleaseRenderer:
+    fields = mapping(helm.value)
+    return ReleaseRenderer(
+        chart,
+        run,
+        name=text(fields.get("releaseName")) or helm.object.name[:53].rstrip("-."),
+        namespace=text(fields.get("namespace")) or namespace,
+        layers=layers,
+        kube_version=as_written(fields.get("kubeVersion")) or None,
+        api_versions=map(as_written, sequence(fields.get("apiVersions"))),
+    )
+
+
+def _layers(
+    helm: Place, others: list[Place], home: tuple[str, str] | None, around: Surroundings
+) -> list[Layer]:
+    """`home` is the root of a local chart's repository, and the chart's folder."""
+    fields, layers, workspace = mapping(helm.value), list[Layer](), around.run.workspace
     may_lack = fields.get("ignoreMissingValueFiles") is True
     for name in map(text, sequence(fields.get("valueFiles"))):
-        referenced, _, rest = name.partition("/")
-        urls = [
-            text(s.value.get("repoURL")) for s in others if f"${s.value.get('ref')}" == referenced
-        ]
+        ref, _, rest = name.partition("/")
+        urls = [text(s.value.get("repoURL")) for s in others if f"${s.value.get('ref')}" == ref]
         if urls:
             try:
-                root, path = around.local(rest, urls[0])
+                root, path = local_path(around, rest, urls[0])
             except GapFound:
                 if may_lack:
                     continue
@@ -89,11 +105,9 @@ def _install(
         elif home is None or "://" in name:
             raise GapFound("one of its values files is remote")
         else:
-            root, path = (
-                home[0],
-                real(home[0] if name.startswith("/") else home[1], name.lstrip("/")),
-            )
-        layers += values_files([path], root, may_lack)
+            root, folder = home
+            path = workspace.real(root if name.startswith("/") else folder, name.lstrip("/"))
+        layers += values_files(workspace, [path], root, may_lack)
     if inline := mapping(fields.get("valuesObject")):
         layers.append(values.from_data(inline, helm.at("valuesObject")))
     elif written := text(fields.get("values")):
@@ -104,13 +118,7 @@ def _install(
         option = "--set-string" if parameter.get("forceString") is True else "--set"
         place = helm.at("parameters", index, "value")
         layers.append(values.from_option(option, f"{text(parameter.get('name'))}={value}", place))
-    return Install(
-        text(fields.get("releaseName")) or source.object.name[:53].rstrip("-."),
-        text(fields.get("namespace")) or namespace,
-        tuple(layers),
-        as_written(fields.get("kubeVersion")) or None,
-        tuple(map(as_written, sequence(fields.get("apiVersions")))),
-    )
+    return layers
 
 
 def _overlay(kustomize: Fields) -> Fields:

@@ -1,42 +1,45 @@
 """Flux's HelmRelease and Kustomization."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import as_written, entries, mapping, sequence, string_map, text
+from k8slint.core.values import Fields, as_written, entries, mapping, sequence, string_map, text
+from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.flux.substitution import substituted
-from k8slint.inputs.sources.gitops import Deployed, Surroundings, reference, values_files
+from k8slint.inputs.sources.gitops import find_object, local_path, reference, values_files
 from k8slint.inputs.sources.helm import values
-from k8slint.inputs.sources.helm.releases import Install, Release, RemoteChart
+from k8slint.inputs.sources.helm.renderer import ReleaseRenderer, RemoteChart
+from k8slint.inputs.sources.interface import Surroundings
 from k8slint.inputs.sources.kustomize.builds import Build
+from k8slint.inputs.sources.kustomize.layout import kustomization_in
 from k8slint.inputs.sources.kustomize.trees import Overlay, Tree, overlaid_tree
 from k8slint.inputs.sources.renderers import Files, GapFound
-from k8slint.inputs.syntax.manifests import read_file
-from k8slint.inputs.system.paths import real, relative_to
-from k8slint.inputs.targets.discovery import kustomization_in, manifests_under
+from k8slint.inputs.syntax.manifests import manifests_under, read_file
+from k8slint.inputs.system.workspace import Workspace
 
 _SOURCES = "source.toolkit.fluxcd.io"
 _OVERLAY_FIELDS = ("patches", "patchesStrategicMerge", "patchesJson6902", "images", "components")
 
 
-def helm_release(obj: Object, around: Surroundings) -> Deployed:
-    spec, stated = obj.spec, text(obj.spec.get("targetNamespace"))
-    result = Deployed(stated or obj.namespace or around.namespace)
+def helm_release(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
+    spec, stated, run = obj.spec, text(obj.spec.get("targetNamespace")), around.run
+    namespace = stated or obj.namespace or around.parent.namespace
     source, layers = _chart_of(obj, around)
-    for index, entry in entries(spec.get("valuesFrom")):
-        if holder := _config_map(obj.at("spec", "valuesFrom", index), around, result):
-            place = holder.at("data", text(entry.get("valuesKey")) or "values.yaml")
-            if path := text(entry.get("targetPath")):
-                layers.append(values.from_option("--set", f"{path}={text(place.value)}", place))
-            else:
-                layers.append(values.from_text(text(place.value), place))
+    config_maps, unseen = _config_maps(obj.at("spec", "valuesFrom"), around)
+    for entry, config_map in config_maps:
+        place = config_map.at("data", text(entry.get("valuesKey")) or "values.yaml")
+        if path := text(entry.get("targetPath")):
+            layers.append(values.from_option("--set", f"{path}={text(place.value)}", place))
+        else:
+            layers.append(values.from_text(text(place.value), place))
     layers.append(values.from_data(mapping(spec.get("values")), obj.at("spec", "values")))
     name = text(spec.get("releaseName")) or "-".join(filter(None, (stated, obj.name)))
     # Flux shortens a long name with a hash; a name that is still a variable has none yet.
     usable = None if "$" in name else name[:53].rstrip("-.")
-    release = Release(source, Install(usable, result.namespace, tuple(layers)), around.context)
+    release = ReleaseRenderer(source, run, name=usable, namespace=namespace, layers=layers)
 
     tree = None
     for index, _ in entries(spec.get("postRenderers")):
@@ -46,11 +49,17 @@ def helm_release(obj: Object, around: Surroundings) -> Deployed:
             outer.bases.append(tree)
             outer.data["resources"] = [f"../{tree.folder}"]
         else:
-            outer.add_chart(release)
+            outer.add_chart(release, run.workspace)
         outer.data.pop("components", None)
         tree = outer
-    result.recipes.append(Build(tree, around.context) if tree else release)
-    return result
+    return replace(
+        asked,
+        renderers=(Build(tree, run) if tree else release,),
+        namespace=namespace,
+        consulted=tuple(config_map for _, config_map in config_maps),
+        gaps=tuple(asked.gap(f"its values from {each} were left out") for each in unseen),
+        lacks_values=bool(unseen),
+    )
 
 
 def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, list[values.Layer]]:
@@ -59,7 +68,7 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
     if obj.spec.get("chartRef"):
         at = obj.at("spec", "chartRef")
         kind, name, namespace = reference(obj, "spec", "chartRef")
-        if (found := around.find((_SOURCES, kind), name, namespace)) is None:
+        if (found := find_object(around, (_SOURCES, kind), name, namespace)) is None:
             raise GapFound(f"its chart comes from {kind} {name}, which is not here")
         if kind != "HelmChart":
             version = as_written(
@@ -70,68 +79,82 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
         holder, path = found, ("spec",)
     chart = text(holder.get(*path, "chart"))
     kind, name, namespace = reference(holder, *path, "sourceRef")
-    source = around.find((_SOURCES, kind), name, namespace)
+    source = find_object(around, (_SOURCES, kind), name, namespace)
     url = text(source.spec.get("url")) if source else ""
     if kind == "GitRepository":
-        root, folder = around.local(chart, url, name == "flux-system")
-        files = [real(root, text(file)) for file in sequence(holder.get(*path, "valuesFiles"))]
+        root, folder = local_path(around, chart, url, name == "flux-system")
+        workspace, names = around.run.workspace, sequence(holder.get(*path, "valuesFiles"))
+        files = [workspace.real(root, text(file)) for file in names]
         may_lack = holder.get(*path, "ignoreMissingValuesFiles") is True
-        return folder, list(values_files(files, root, may_lack))
+        return folder, list(values_files(workspace, files, root, may_lack))
     if kind != "HelmRepository" or not url:
         raise GapFound(f"its chart {chart} comes from {kind} {name}, which is remote")
     return RemoteChart(url, chart, as_written(holder.get(*path, "version")), at), []
 
 
-def _config_map(entry: Place, around: Surroundings, result: Deployed) -> Object | None:
-    """Secrets are never read."""
-    kind, name, namespace = reference(entry.object, *entry.path)
-    found = around.find(("", kind), name, namespace) if kind == "ConfigMap" else None
-    if found:
-        result.consulted.append(found)
-    elif kind != "ConfigMap" or entry.at("optional").value is not True:
-        result.gaps.append(f"its values from {kind} {name} were left out")
-    return found
+def _config_maps(
+    references: Place, around: Surroundings
+) -> tuple[list[tuple[Fields, Object]], list[str]]:
+    """Each reference with its ConfigMap, and the names of what is unseen. No Secret is read."""
+    found, unseen = [], []
+    for index, entry in entries(references.value):
+        kind, name, namespace = reference(references.object, *references.path, index)
+        if kind == "ConfigMap" and (obj := find_object(around, ("", kind), name, namespace)):
+            found.append((entry, obj))
+        elif kind != "ConfigMap" or entry.get("optional") is not True:
+            unseen.append(f"{kind} {name}")
+    return found, unseen
 
 
-def kustomization(obj: Object, around: Surroundings) -> Deployed:
-    spec, context = obj.spec, around.context
-    result = Deployed(text(spec.get("targetNamespace")) or None)
+def kustomization(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
+    spec, run, workspace = obj.spec, around.run, around.run.workspace
     kind, name, namespace = reference(obj, "spec", "sourceRef")
     if kind != "GitRepository":
         raise GapFound(f"its source, {kind} {name}, is not a Git repository")
-    source = around.find((_SOURCES, kind), name, namespace)
+    source = find_object(around, (_SOURCES, kind), name, namespace)
     url = text(source.spec.get("url")) if source else ""
-    _, folder = around.local(text(spec.get("path")), url, name == "flux-system")
+    _, folder = local_path(around, text(spec.get("path")), url, name == "flux-system")
 
-    variables: dict[str, str] = {}
-    for index, _ in entries(obj.get("spec", "postBuild", "substituteFrom")):
-        if holder := _config_map(
-            obj.at("spec", "postBuild", "substituteFrom", index), around, result
-        ):
-            variables |= string_map(holder.get("data"))
-    variables |= string_map(obj.get("spec", "postBuild", "substitute"))
-    substitute = partial(substituted, variables=variables, are_all_known=not result.gaps)
-    result.gaps.clear()  # A variable that is left as it is stays unknown, which is safe.
+    # An unseen variable is left as it is. It stays unknown, which is safe, and so is no gap.
+    config_maps, unseen = _config_maps(obj.at("spec", "postBuild", "substituteFrom"), around)
+    consulted = tuple(config_map for _, config_map in config_maps)
+    written = [
+        *(each.get("data") for each in consulted),
+        obj.get("spec", "postBuild", "substitute"),
+    ]
+    variables = {key: value for each in written for key, value in string_map(each).items()}
+    substitute = partial(substituted, variables=variables, are_all_known=not unseen)
+    asked = replace(asked, namespace=text(spec.get("targetNamespace")) or None, consulted=consulted)
 
     fields = _overlay_fields(obj.at("spec"))
     fields |= {key: spec[key] for key in ("namePrefix", "nameSuffix") if spec.get(key)}
-    fields |= {"namespace": result.namespace} if result.namespace else {}
+    fields |= {"namespace": asked.namespace} if asked.namespace else {}
     if labels := mapping(obj.get("spec", "commonMetadata", "labels")):
         fields["labels"] = [{"pairs": labels}]
-    is_generated = not kustomization_in(folder)
+    is_generated = not kustomization_in(workspace, folder)
     if is_generated:
-        # Flux then takes every manifest below, and whole any folder that has a kustomization.
-        files, folders = manifests_under(folder, recursive=True, whole_kustomizations=True)
+        files, folders = _generated_resources(workspace, folder)
         if not (fields or folders or spec.get("postBuild")):
-            result.recipes.append(Files(files, [folder], context))
-            return result
-        files = [path for path in files if read_file(path, ()).is_manifest]
-        fields["resources"] = [f"./{relative_to(path, folder)}" for path in (*files, *folders)]
-    tree = overlaid_tree(folder, Overlay(obj.at("spec"), fields), context)
-    build = Build(tree, context, substitute if spec.get("postBuild") else None)
-    build.watched = {*build.watched, *[folder] * is_generated}
-    result.recipes.append(build)
-    return result
+            return replace(asked, renderers=(Files(files, [folder], run),))
+        files = [path for path in files if read_file(workspace, path, ()).is_manifest]
+        fields["resources"] = [f"./{workspace.relative(p, folder)}" for p in (*files, *folders)]
+    tree = overlaid_tree(folder, Overlay(obj.at("spec"), fields), run)
+    build = Build(tree, run, substitute if spec.get("postBuild") else None)
+    if is_generated:
+        build.watched = {*build.watched, folder}
+    return replace(asked, renderers=(build,))
+
+
+def _generated_resources(workspace: Workspace, top: str) -> tuple[list[str], list[str]]:
+    """With no kustomization, Flux takes every manifest below, and whole any folder that has one."""
+    kustomizations = []
+
+    def enters(folder: str) -> bool:
+        if is_kustomization := bool(kustomization_in(workspace, folder)):
+            kustomizations.append(folder)
+        return not is_kustomization
+
+    return list(manifests_under(workspace, top, enters)), kustomizations
 
 
 def _overlay_fields(place: Place) -> dict[str, Any]:

@@ -6,12 +6,12 @@ from typing import Any
 
 from k8slint.core.findings import Edit, Fix
 from k8slint.core.objects import File, Object, Origin
+from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath, dig, has_path, mapping, merged, nested
 from k8slint.inputs.sources.helm.templates import EVERY
 from k8slint.inputs.sources.helm.tracing import ChartOrigin, same_object_in
 from k8slint.inputs.sources.helm.values import from_data
 from k8slint.inputs.sources.output import source_of
-from k8slint.inputs.sources.renderers import RenderFailed
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
@@ -31,10 +31,10 @@ def proved_values(origin: Origin, fixes: Sequence[Fix]) -> dict[int, Values]:
         [(str(e.place.object), e.place.path, e.action, e.value) for e in fix.edits] for fix in fixes
     ]
     try:
-        answer = origin.renderer.cached(
+        answer = origin.release.cached(
             ("advice", asked), lambda: list(_proved(origin, fixes).items())
         )
-    except (ProgramFailed, RenderFailed):
+    except (ProgramFailed, InputError):
         return {}
     return dict(answer)
 
@@ -140,7 +140,7 @@ def _keys_in(value: object, path: KeyPath, depth: int) -> Iterator[KeyPath]:
 
 def _render(origin: ChartOrigin, values: Values, validate: bool) -> File | None:
     try:
-        return File("", origin.renderer.run([from_data(values)], validate=validate))
+        return File("", origin.release.template([from_data(values)], validate=validate))
     except ProgramRefused:
         return None
 

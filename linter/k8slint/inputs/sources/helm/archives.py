@@ -5,9 +5,9 @@ import io
 import tarfile
 import zlib
 
-from k8slint.inputs.sources.renderers import RenderFailed
+from k8slint.core.results import InputError
+from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.system.limits import MAX_CHART_BYTES, MAX_CHART_FILES
-from k8slint.inputs.targets.discovery import CHART_FILE
 
 TOO_LARGE = (
     f"a chart may hold at most {MAX_CHART_FILES:,} files and {MAX_CHART_BYTES // 1024**2} MiB"
@@ -22,21 +22,21 @@ def unpack(content: bytes, path: str) -> tuple[str, dict[str, bytes]]:
         # Expanded first, since even a header can claim to be any length.
         plain = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_CHART_BYTES + 1)
         if len(plain) > MAX_CHART_BYTES:
-            raise RenderFailed(f"expands too far: {TOO_LARGE}", path)
+            raise InputError(f"expands too far: {TOO_LARGE}", path)
         with tarfile.open(fileobj=io.BytesIO(plain), mode="r:") as archive:
             for count, member in enumerate(archive):
                 size += member.size
                 if count > MAX_CHART_FILES or size > MAX_CHART_BYTES:
-                    raise RenderFailed(f"expands too far: {TOO_LARGE}", path)
+                    raise InputError(f"expands too far: {TOO_LARGE}", path)
                 parts = [p for p in member.name.replace("\\", "/").split("/") if p not in ("", ".")]
                 if ".." in parts:
-                    raise RenderFailed(f"holds a path that leaves the chart: {member.name}", path)
+                    raise InputError(f"holds a path that leaves the chart: {member.name}", path)
                 if member.isfile() and parts[1:] and (stream := archive.extractfile(member)):
                     top, files["/".join(parts[1:])] = parts[0], stream.read()
     except _DAMAGED as error:
-        raise RenderFailed(f"not a chart archive: {error}", path) from None
+        raise InputError(f"not a chart archive: {error}", path) from None
     if CHART_FILE not in files:
-        raise RenderFailed(f"not a chart archive: it holds no {CHART_FILE}", path)
+        raise InputError(f"not a chart archive: it holds no {CHART_FILE}", path)
     return top, files
 
 

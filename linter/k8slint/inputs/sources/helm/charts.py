@@ -3,22 +3,20 @@
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from k8slint.core.objects import Place
+from k8slint.core.results import InputError
 from k8slint.core.values import as_written, entries, text
 from k8slint.inputs.sources.helm.archives import TOO_LARGE, unpack
 from k8slint.inputs.sources.helm.fetching import fetch_chart
-from k8slint.inputs.sources.renderers import (
-    Context,
-    RenderFailed,
-    read_settings_file,
-    required_content,
-)
+from k8slint.inputs.sources.helm.layout import CHART_FILE
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.limits import MAX_CHART_BYTES, MAX_CHART_FILES
-from k8slint.inputs.system.paths import may_read, real
-from k8slint.inputs.targets.discovery import CHART_FILE
+from k8slint.inputs.system.workspace import Workspace
 
 _DEEPEST = 20
 
@@ -63,7 +61,7 @@ class Chart:
         path = self.path_of("values.yaml")
         try:
             return read_settings_file(path, self.files.get("values.yaml", b""))
-        except RenderFailed:  # Whether it will do is for Helm to say.
+        except InputError:  # Whether it will do is for Helm to say.
             return read_settings_file(path, b"")
 
     @cached_property
@@ -91,26 +89,31 @@ class Chart:
             yield from subchart.family()
 
 
-def load_chart(path: str, context: Context, depth: int = 0) -> Chart:
+@dataclass(frozen=True, slots=True)
+class _Loaded:
+    charts: dict[str, Chart] = field(default_factory=dict)
+    # The bytes and files that have been unpacked so far, by the outermost archive.
+    unpacked: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+
+def load_chart(path: str, run: Run, depth: int = 0) -> Chart:
     """A folder or a `.tgz`, with its `file://` dependencies. No network is used."""
-    if (key := (Chart, path)) not in context.loaded:
-        if os.path.isdir(path):
-            chart = _assemble(path, _read_folder(path), None, context, depth)
-        else:
-            top, files = unpack(required_content(path), path)
-            chart = _assemble(f"{path}/{top}", files, path, context, depth)
-        context.loaded[key] = chart
-    loaded: Chart = context.loaded[key]
-    return loaded
+    loaded, workspace = run.memo(_Loaded).charts, run.workspace
+    if path not in loaded and workspace.is_folder(path):
+        loaded[path] = _assemble(path, _read_folder(workspace, path), None, run, depth)
+    elif path not in loaded:
+        top, files = unpack(workspace.read(path), path)
+        loaded[path] = _assemble(f"{path}/{top}", files, path, run, depth)
+    return loaded[path]
 
 
-def fetched_chart(repository: str, name: str, version: str, at: Place, context: Context) -> Chart:
-    top, files = unpack(fetch_chart(repository, name, version, context), name)
-    return _asked_at(_assemble(top, files, top, context, 0), at)
+def fetched_chart(repository: str, name: str, version: str, at: Place, run: Run) -> Chart:
+    top, files = unpack(fetch_chart(repository, name, version, run), name)
+    return _asked_at(_assemble(top, files, top, run, 0), at)
 
 
-def with_fetched_dependencies(chart: Chart, context: Context) -> Chart:
-    subcharts = [with_fetched_dependencies(each, context) for each in chart.subcharts]
+def with_fetched_dependencies(chart: Chart, run: Run) -> Chart:
+    subcharts = [with_fetched_dependencies(each, run) for each in chart.subcharts]
     lock = read_settings_file(chart.path_of("Chart.lock"), chart.files.get("Chart.lock", b""))
     pins = [entry for _, entry in entries(lock.at("dependencies").value)]
     for each in {(d.name, d.version): d for d in chart.absent}.values():
@@ -120,7 +123,7 @@ def with_fetched_dependencies(chart: Chart, context: Context) -> Chart:
             ]
             version = locked[0] if len(locked) == 1 else each.version
             at = chart.asked_at or each.place
-            subcharts.append(fetched_chart(each.repository, each.name, version, at, context))
+            subcharts.append(fetched_chart(each.repository, each.name, version, at, run))
     return replace(chart, subcharts=tuple(subcharts))
 
 
@@ -130,10 +133,10 @@ def _asked_at(chart: Chart, place: Place) -> Chart:
 
 
 def _assemble(
-    path: str, files: Mapping[str, bytes], archive: str | None, context: Context, depth: int
+    path: str, files: Mapping[str, bytes], archive: str | None, run: Run, depth: int
 ) -> Chart:
     if depth > _DEEPEST:
-        raise RenderFailed("its dependencies lead in a circle, or nest too deeply", path)
+        raise InputError("its dependencies lead in a circle, or nest too deeply", path)
     base = "" if path == "." else f"{path}/"
     own, folders, subcharts = {}, dict[str, dict[str, bytes]](), []
     for name, content in sorted(files.items()):
@@ -147,13 +150,15 @@ def _assemble(
             folders.setdefault(entry, {})[below] = content
         elif entry.endswith(".tgz"):
             top, inner = unpack(content, base + name)
-            _charge(inner, base + name, context)
+            _count_against_limits(inner, base + name, run)
             holder = archive or base + name
-            subcharts.append(_assemble(f"{base}{name}/{top}", inner, holder, context, depth + 1))
+            subcharts.append(_assemble(f"{base}{name}/{top}", inner, holder, run, depth + 1))
     for entry, inner in folders.items():
         if CHART_FILE in inner:
-            shown = f"{base}charts/{entry}" if archive else real(path, "charts", entry)
-            subcharts.append(_assemble(shown, inner, archive, context, depth + 1))
+            shown = (
+                f"{base}charts/{entry}" if archive else run.workspace.real(path, "charts", entry)
+            )
+            subcharts.append(_assemble(shown, inner, archive, run, depth + 1))
 
     metadata = read_settings_file(base + CHART_FILE, own.get(CHART_FILE, b""))
     listing = metadata
@@ -163,24 +168,24 @@ def _assemble(
     linked: list[Chart] = []
     for each in dependencies:
         if each.repository.startswith("file://") and not archive:
-            source = real(path, each.repository.removeprefix("file://"))
+            source = run.workspace.real(path, each.repository.removeprefix("file://"))
             is_new = all(chart.path != source for chart in (*subcharts, *linked))
-            if is_new and os.path.isfile(os.path.join(source, CHART_FILE)):
-                linked.append(load_chart(source, context, depth + 1))
+            if is_new and run.workspace.is_file(source, CHART_FILE):
+                linked.append(load_chart(source, run, depth + 1))
     # The folder is what gets edited, so it beats an archive that was once built from it.
     kept = [chart for chart in subcharts if all(chart.name != other.name for other in linked)]
     return Chart(path, own, metadata, dependencies, (*kept, *linked), archive)
 
 
-def _charge(files: Mapping[str, bytes], path: str, context: Context) -> None:
+def _count_against_limits(files: Mapping[str, bytes], path: str, run: Run) -> None:
     """Archives within archives multiply, so all that one outer file holds is counted together."""
-    outer = (unpack, path.partition(".tgz")[0])
-    size, count = context.loaded.get(outer, (0, 0))
+    unpacked, outer = run.memo(_Loaded).unpacked, path.partition(".tgz")[0]
+    size, count = unpacked.get(outer, (0, 0))
     size, count = size + sum(map(len, files.values())), count + len(files)
     if ".tgz/" in path:
-        context.loaded[outer] = size, count
+        unpacked[outer] = size, count
     if size > MAX_CHART_BYTES or count > MAX_CHART_FILES:
-        raise RenderFailed(f"expands too far: {TOO_LARGE}", path)
+        raise InputError(f"expands too far: {TOO_LARGE}", path)
 
 
 def _dependencies(listing: Place) -> Iterator[Dependency]:
@@ -190,45 +195,31 @@ def _dependencies(listing: Place) -> Iterator[Dependency]:
         yield Dependency(listing.at(index), name, key, version, text(entry.get("repository")))
 
 
-def _read_folder(top: str) -> dict[str, bytes]:
-    ignored = _surely_ignored(top)
+def _read_folder(workspace: Workspace, top: str) -> dict[str, bytes]:
+    ignored = _surely_ignored(workspace, top)
     files, size = dict[str, bytes](), 0
-    pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(top),))]
+    # Each with the real paths of the folders on the way to it, to which a link must not lead back.
+    pending: list[tuple[str, tuple[str, ...]]] = [("", (workspace.real(top),))]
     while pending:
         prefix, above = pending.pop()
-        folder = os.path.join(top, prefix)
-        try:
-            with os.scandir(folder) as listing:
-                found = list(listing)
-        except OSError as error:
-            raise RenderFailed(f"cannot be read: {error.strerror}", folder) from None
-        for entry in found:
-            if entry.is_symlink() and not os.path.exists(entry.path):
-                continue
-            if entry.is_symlink() and not may_read(entry.path, top):
-                raise RenderFailed("a link that leaves the repository", entry.path)
-            if entry.is_dir():
-                is_link = entry.is_symlink()
-                where = (
-                    os.path.realpath(entry.path) if is_link else os.path.join(above[-1], entry.name)
-                )
-                if not (
-                    entry.name in ignored or f"/{prefix}{entry.name}" in ignored or where in above
-                ):
-                    pending.append((f"{prefix}{entry.name}/", (*above, where)))
-            elif entry.is_file():
-                files[prefix + entry.name] = content = required_content(entry.path)
-                size += len(content)
-                if size > MAX_CHART_BYTES or len(files) > MAX_CHART_FILES:
-                    raise RenderFailed(f"{TOO_LARGE}; list other folders in .helmignore", top)
+        listing = workspace.listing(os.path.normpath(os.path.join(top, prefix)))
+        for path in map(listing.path_of, listing.links):
+            if workspace.exists(path) and not workspace.may_read(path, top):
+                raise InputError("a link that leaves the repository", path)
+        for name in listing.folders:
+            where = workspace.real(listing.folder, name)
+            if not (name in ignored or f"/{prefix}{name}" in ignored or where in above):
+                pending.append((f"{prefix}{name}/", (*above, where)))
+        for name in listing.files:
+            files[prefix + name] = content = workspace.read(listing.path_of(name))
+            size += len(content)
+            if size > MAX_CHART_BYTES or len(files) > MAX_CHART_FILES:
+                raise InputError(f"{TOO_LARGE}; list other folders in .helmignore", top)
     return files
 
 
-def _surely_ignored(folder: str) -> set[str]:
+def _surely_ignored(workspace: Workspace, folder: str) -> set[str]:
     """Names of folders that need no reading. Helm itself applies the whole of .helmignore."""
-    path = os.path.join(folder, ".helmignore")
-    lines = (
-        required_content(path).decode(errors="replace").splitlines() if os.path.isfile(path) else []
-    )
+    lines = decode(workspace.read_or_empty(f"{folder}/.helmignore")).splitlines()
     is_simple = not any(line.startswith("!") for line in lines)
     return {".git", *(line.strip().removesuffix("/") for line in lines if is_simple)}

@@ -3,8 +3,9 @@
 import os
 import re
 
+from k8slint.core.results import InputError
 from k8slint.inputs.sources.output import scratch_copy
-from k8slint.inputs.sources.renderers import Context, RenderFailed, content_of
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.programs import ProgramFailed, run_program
 
@@ -15,7 +16,7 @@ def without_login(url: str) -> str:
     return re.sub(r"://[^/@\s]*@", "://", url)
 
 
-def fetch_chart(repository: str, name: str, version: str, context: Context) -> bytes:
+def fetch_chart(repository: str, name: str, version: str, run: Run) -> bytes:
     def pull() -> bytes:
         with scratch_copy({}) as folder:
             command = ["helm", "pull", f"--destination={folder}"]
@@ -26,16 +27,16 @@ def fetch_chart(repository: str, name: str, version: str, context: Context) -> b
             elif match := re.fullmatch(r"(?:@|alias:)([\w.-]+)|oci://.+", repository):
                 reference = "/".join(filter(None, (match[1] or repository.rstrip("/"), name)))
             else:
-                raise RenderFailed(f"'{without_login(repository)}' is not a chart repository")
+                raise InputError(f"'{without_login(repository)}' is not a chart repository")
             try:
-                run_program([*command, "--", reference], context.settings.render_timeout)
+                run_program([*command, "--", reference], run.settings.render_timeout)
             except ProgramFailed as error:
-                raise RenderFailed(f"cannot fetch {name}: {without_login(str(error))}") from None
+                raise InputError(f"cannot fetch {name}: {without_login(str(error))}") from None
             for entry in os.listdir(folder):
                 if entry.endswith(".tgz"):
-                    return content_of(os.path.join(folder, entry))
-        raise RenderFailed(f"cannot fetch {name}: `helm pull` gave no archive")
+                    return run.workspace.read(os.path.join(folder, entry))
+        raise InputError(f"cannot fetch {name}: `helm pull` gave no archive")
 
     if not EXACT_VERSION.fullmatch(version):
         return pull()  # A range may mean another chart tomorrow.
-    return context.cache.content(key_of("chart", repository, name, version), pull)
+    return run.cache.content(key_of("chart", repository, name, version), pull)

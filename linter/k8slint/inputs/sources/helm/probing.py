@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from k8slint.core.objects import Document, File, Object
+from k8slint.core.results import InputError
 from k8slint.inputs.sources.helm.charts import Chart
-from k8slint.inputs.sources.helm.releases import Renderer
+from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import Piece, marked, pieces_of, unmarked
 from k8slint.inputs.sources.output import holds_secret
-from k8slint.inputs.sources.renderers import RenderFailed
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.system.programs import ProgramFailed
@@ -85,22 +85,22 @@ def template_at(top: Chart, source: str) -> Template | None:
     return Template(chart, name, tuple(values_prefix)) if chart and name in chart.files else None
 
 
-def probe(renderer: Renderer, sources: Iterable[str]) -> dict[str, Probe]:
+def probe(release: Release, sources: Iterable[str]) -> dict[str, Probe]:
     """By source. One is left out if its marked copy does not render."""
     wanted = sorted(set(sources))
 
     def compute() -> dict[str, tuple[str, list[int], list[int]]]:
         additions: dict[Chart, dict[str, bytes]] = {}
         for source in wanted:
-            template = template_at(renderer.chart, source)
+            template = template_at(release.chart, source)
             if template and template.name.startswith("templates/"):
                 additions.setdefault(template.chart, {}).update(_probe_files(template))
-        output = renderer.run(additions=additions, validate=False) if additions else ""
+        output = release.template(additions=additions, validate=False) if additions else ""
         return {source: _read(encoded) for source, encoded in _PROBED.findall(output)}
 
     try:
-        found = renderer.cached(("probe", wanted), compute)
-    except (ProgramFailed, RenderFailed):
+        found = release.cached(("probe", wanted), compute)
+    except (ProgramFailed, InputError):
         return {}
     return {source: Probe(*parts) for source, parts in found.items()}
 

@@ -7,7 +7,7 @@ from typing import Any
 from k8slint.core.objects import File, Location, Object, Origin, Place, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
 from k8slint.inputs.sources.helm.probing import Probe, Template, probe, template_at
-from k8slint.inputs.sources.helm.releases import Renderer
+from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import EVERY, Key, Piece
 from k8slint.inputs.sources.helm.values import Layer, layers_seen_by, sum_of
 from k8slint.inputs.sources.output import source_of
@@ -35,8 +35,8 @@ class Trace:
 class ChartOrigin(Origin):
     why_not_editable = "templates are never edited, and no value was found that does it"
 
-    def __init__(self, renderer: Renderer, text: str) -> None:
-        self.renderer = renderer
+    def __init__(self, release: Release, text: str) -> None:
+        self.release = release
         self._text = text
         # Not a cached property: before Python 3.12, its lock would let only one chart render.
         self._probes: dict[str, Probe | None] = {}
@@ -45,7 +45,7 @@ class ChartOrigin(Origin):
         self._values: dict[Key, tuple[list[Layer], dict[str, Any]]] = {}
         self.versions = [
             version
-            for chart in renderer.chart.family()
+            for chart in release.chart.family()
             for field in ("version", "appVersion")
             if (version := as_written(chart.metadata.at(field).value))
         ]
@@ -54,25 +54,25 @@ class ChartOrigin(Origin):
         """One render serves all templates whose objects rules are likely to point at."""
         if self._is_prepared:
             return
-        wanted = self.renderer.context.wanted
+        wanted = self.release.run.wanted
         sources = [
             source_of(span)
             for span in documents_in(File("", self._text))
             if (kind := skimming.header(span.text)) != skimming.CRD
             and (kind in wanted or "containers" in span.text)
         ]
-        self._probes = {**dict.fromkeys(sources), **probe(self.renderer, sources)}
+        self._probes = {**dict.fromkeys(sources), **probe(self.release, sources)}
         self._is_prepared = True
 
     def template_of(self, obj: Object) -> Template | None:
         if (source := source_of(obj.document)) not in self._templates:
-            self._templates[source] = template_at(self.renderer.chart, source)
+            self._templates[source] = template_at(self.release.chart, source)
         return self._templates[source]
 
     def values_of(self, template: Template) -> tuple[list[Layer], dict[str, Any]]:
         if template.values_prefix not in self._values:
-            given = self.renderer.install.layers
-            layers = layers_seen_by(self.renderer.chart, template.values_prefix, given)
+            given = self.release.layers
+            layers = layers_seen_by(self.release.chart, template.values_prefix, given)
             self._values[template.values_prefix] = layers, sum_of(layers)
         return self._values[template.values_prefix]
 
@@ -88,10 +88,10 @@ class ChartOrigin(Origin):
                 values_key=self._values_key(template, trace),
             )
         else:
-            chart = self.renderer.chart
+            chart = self.release.chart
             path = template.document.file.path if template else chart.path_of("Chart.yaml")
             location = Location(path, 1, 1, rendered=rendered, is_exact=False)
-        asked_at = (template.chart if template else self.renderer.chart).asked_at
+        asked_at = (template.chart if template else self.release.chart).asked_at
         if asked_at is None:
             return location
         source = location.path + (f":{location.line}" if location.is_exact else "")
@@ -111,7 +111,7 @@ class ChartOrigin(Origin):
         asked = "trace", source, obj.document.text, obj.prefix, place.path, place.written
         # A probe that failed may do better the next time.
         is_settled = self._probes.get(source) is not None
-        rendered, found = self.renderer.cached(asked, compute) if is_settled else compute()
+        rendered, found = self.release.cached(asked, compute) if is_settled else compute()
         if found is None:
             return rendered, None
         start, end, key, is_condition = found
@@ -121,7 +121,7 @@ class ChartOrigin(Origin):
         self.prepare()
         source, template = source_of(place.object.document), self.template_of(place.object)
         if source not in self._probes:
-            self._probes[source] = probe(self.renderer, [source]).get(source)
+            self._probes[source] = probe(self.release, [source]).get(source)
         found = self._probes[source]
         rerendered = same_object_in(place.object, found.objects) if found else None
         if not (template and found and rerendered) or (

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.objects import Place
+from k8slint.core.results import InputError
 from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested
 from k8slint.inputs.sources.helm.charts import Chart, Dependency
-from k8slint.inputs.sources.renderers import RenderFailed, read_settings_file, required_content
 from k8slint.inputs.syntax.scalars import resolve
+from k8slint.inputs.syntax.settings_files import read_settings_file
+from k8slint.inputs.system.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,8 +35,8 @@ class Layer:
         return self.place.at(*key[len(self.root) :])
 
 
-def from_file(path: str) -> Layer:
-    content = required_content(path)
+def from_file(workspace: Workspace, path: str) -> Layer:
+    content = workspace.read(path)
     place = read_settings_file(path, content)
     return Layer(place.value, content, place=place, file=path)
 
@@ -48,8 +50,8 @@ def from_text(written: str, place: Place) -> Layer:
     content = written.encode(errors="replace")
     try:
         data = read_settings_file("", content).value
-    except RenderFailed as error:
-        raise RenderFailed(f"the values in {place.object}: {error}") from None
+    except InputError as error:
+        raise InputError(f"the values in {place.object}: {error}") from None
     return Layer(data, content, place=place, root=None)
 
 
@@ -91,7 +93,7 @@ def sum_of(layers: Iterable[Layer]) -> dict[str, Any]:
     return total
 
 
-def absent_and_on(
+def absent_dependencies(
     top: Chart, given: Sequence[Layer], chart: Chart, values_prefix: tuple[str, ...] = ()
 ) -> Iterator[tuple[Chart, Dependency]]:
     """The dependencies that are switched on and not there."""
@@ -102,7 +104,7 @@ def absent_and_on(
         if not _is_on(each, values, values_prefix):
             continue
         if subchart := chart.subchart(each.key):
-            yield from absent_and_on(top, given, subchart, (*values_prefix, each.key))
+            yield from absent_dependencies(top, given, subchart, (*values_prefix, each.key))
         else:
             yield chart, each
 

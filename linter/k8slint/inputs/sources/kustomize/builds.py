@@ -9,40 +9,42 @@ from collections.abc import Callable, Iterable, Mapping
 from textwrap import dedent
 
 from k8slint.core.objects import File
+from k8slint.core.results import InputError
 from k8slint.core.values import as_written, mapping, sequence, text
+from k8slint.inputs.sources.kustomize.layout import KUSTOMIZATION_FILES, kustomization_in
 from k8slint.inputs.sources.kustomize.tracing import BuildOrigin
 from k8slint.inputs.sources.kustomize.trees import Tree
 from k8slint.inputs.sources.output import read_rendered, redacted, scratch_copy, version_of
-from k8slint.inputs.sources.renderers import Context, GapFound, Output, Recipe, RenderFailed
+from k8slint.inputs.sources.renderers import GapFound, Output, Renderer
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.syntax.yaml_values import parse_yaml
 from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.limits import Unreadable
-from k8slint.inputs.system.paths import real, relative
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused, run_program
-from k8slint.inputs.targets.discovery import KUSTOMIZATION_FILES, kustomization_in
 
 _LISTS = ("resources", "bases", "components")
 _ORIGIN = re.compile(r"(?m)^    config\.kubernetes\.io/origin: \|\n((?:      .*\n)+)")
 _NO_ANNOTATIONS = re.compile(r"(?m)^  annotations:\n(?!    )")
 
 
-class Build(Recipe):
+class Build(Renderer):
     made_of = "kustomization"
+    is_layered = True
 
     def __init__(
-        self, tree: Tree, context: Context, substitute: Callable[[str], str] | None = None
+        self, tree: Tree, run: Run, substitute: Callable[[str], str] | None = None
     ) -> None:
         self.tree = tree
-        self._context = context
+        self._run, self._workspace = run, run.workspace
         self._substitute = substitute
         self._family = tree.family()
         self._charts = {path: each for t in self._family for path, each in t.charts.items()}
         releases = self._charts.values()
         self.files = {
-            **{real(path): content for t in self._family for path, content in t.files.items()},
+            **{run.workspace.real(p): data for t in self._family for p, data in t.files.items()},
             **{path: content for release in releases for path, content in release.files.items()},
         }
         self.roots = {
@@ -50,6 +52,7 @@ class Build(Recipe):
             *(root for release in releases for root in release.roots),
         }
         self.watched = {folder for release in releases for folder in release.watched}
+        self.charts = [chart for release in releases for chart in release.charts]
         self.resources = {path for each in self._family for path in each.resource_files}
 
     def contents(self) -> Iterable[tuple[str, bytes]]:
@@ -73,62 +76,66 @@ class Build(Recipe):
                 raise GapFound(f"it does not build as far as it goes: {gaps[0].reason}") from None
             raise self._explained(str(error)) from None
         output = self._substitute(output) if self._substitute else output
-        file = File(self.tree.folder, output, BuildOrigin(self.tree, charts))
-        return Output((read_rendered(file, self._context),), tuple(gaps))
+        file = File(self.tree.folder, output, BuildOrigin(self.tree, charts, self._workspace))
+        return Output((read_rendered(file, self._run),), tuple(gaps))
 
-    def _explained(self, said: str) -> RenderFailed:
+    def _explained(self, said: str) -> InputError:
         """Kustomize tells the whole way down to a fault. Its last words, at the line, say more."""
         said = re.sub(r"(?<=failed: ).*recursed accumulation of path '[^']*': ", "", said)
         said = re.sub(r"accumulating resources: accumulation err='|': must build at .*", "", said)
         for tree in self._family:
             for entry in (written.at(key) for written in tree.written[:1] for key in _LISTS):
                 for index, name in enumerate(sequence(entry.value)):
-                    path = real(tree.folder, text(name))
+                    path = self._workspace.real(tree.folder, text(name))
                     if f"{path}: no such file" in said:
                         location = locate(entry.at(index))
-                        return RenderFailed(said, location.path, location.line)
-        return RenderFailed(said)
+                        return InputError(said, location.path, location.line)
+        return InputError(said)
 
     def _build(self, charts: Mapping[str, File]) -> str:
         files = {path: file.text.encode(errors="replace") for path, file in charts.items()}
         for tree in self._family:
-            own = kustomization_in(tree.folder)
-            files |= {
-                p: content for p, content in tree.files.items() if p != own and os.path.isfile(p)
-            }
-            data = {**tree.data, "buildMetadata": ["originAnnotations"] * (tree is self.tree)}
+            own = kustomization_in(self._workspace, tree.folder)
+            present = filter(self._workspace.is_file, tree.files)
+            files |= {path: tree.files[path] for path in present if path != own}
+            metadata = ["originAnnotations"] if tree is self.tree else []
+            data = {**tree.data, "buildMetadata": metadata}
             if not any(data.get(key) for key in ("resources", "bases")):
                 data["resources"] = []  # Kustomize refuses a file with nothing left in it.
             content = json.dumps(data, ensure_ascii=False).encode(errors="replace")
             files[os.path.join(tree.folder, KUSTOMIZATION_FILES[0])] = content
         # The copy mirrors absolute paths, so that every `..` still leads where it did.
-        copy = {_mirrored(path): content for path, content in files.items()}
+        copy = {self._mirrored(path): content for path, content in files.items()}
         command, version = _program()
 
         def build() -> str:
-            return redacted(_with_sources(self._run(command, copy)), self._context)
+            return redacted(_with_sources(self._kustomize(command, copy)), self._run)
 
         if any(tree.has_remote for tree in self._family):
             return build()
         digests = {path: hashlib.sha256(content).hexdigest() for path, content in copy.items()}
-        keeps_schemas = skimming.CRD_SCHEMAS in self._context.wanted
-        inputs = sorted(digests.items()), _mirrored(self.tree.folder), keeps_schemas
-        return self._context.cache.value(key_of(version, inputs), build)
+        keeps_schemas = skimming.CRD_SCHEMAS in self._run.wanted
+        inputs = sorted(digests.items()), self._mirrored(self.tree.folder), keeps_schemas
+        return self._run.cache.value(key_of(version, inputs), build)
 
-    def _run(self, command: list[str], copy: Mapping[str, bytes]) -> str:
-        settings = self._context.settings
+    def _kustomize(self, command: list[str], copy: Mapping[str, bytes]) -> str:
+        settings = self._run.settings
         environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
         if not settings.fetch:
             environment["GIT_ALLOW_PROTOCOL"] = "none"
         with scratch_copy(copy) as folder:
             # As Flux builds. Which files may be named was settled when they were copied.
-            top = os.path.join(folder, _mirrored(self.tree.folder))
+            top = os.path.join(folder, self._mirrored(self.tree.folder))
             command = [*command, "--load-restrictor=LoadRestrictionsNone", top]
             try:
                 return decode(run_program(command, settings.render_timeout, environment))
             except ProgramRefused as error:
                 in_copy = re.compile(rf"{re.escape(folder)}(/[^\s'\":]*)")
-                raise ProgramRefused(in_copy.sub(lambda m: relative(m[1]), str(error))) from None
+                said = in_copy.sub(lambda match: self._workspace.relative(match[1]), str(error))
+                raise ProgramRefused(said) from None
+
+    def _mirrored(self, path: str) -> str:
+        return os.path.splitdrive(self._workspace.absolute(path))[1].lstrip("\\/")
 
 
 def _program() -> tuple[list[str], object]:
@@ -137,10 +144,6 @@ def _program() -> tuple[list[str], object]:
     if shutil.which("kubectl"):
         return ["kubectl", "kustomize"], version_of("kubectl", "version", "--client")
     raise ProgramFailed("neither `kustomize` nor `kubectl` was found on PATH; install one")
-
-
-def _mirrored(path: str) -> str:
-    return os.path.splitdrive(os.path.abspath(path))[1].lstrip("\\/")
 
 
 def _source_in(origin: str) -> str:

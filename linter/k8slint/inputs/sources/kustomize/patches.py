@@ -8,11 +8,11 @@ from typing import Any
 from k8slint.core.objects import Document, File, Object, Place
 from k8slint.core.values import Fields, KeyPath, as_written, dig, entries, mapping, sequence, text
 from k8slint.inputs.sources.kustomize.trees import Tree
-from k8slint.inputs.sources.renderers import as_place
 from k8slint.inputs.syntax.documents import decode, parse, split
 from k8slint.inputs.syntax.positions import find
+from k8slint.inputs.syntax.settings_files import as_place
 from k8slint.inputs.system.limits import Unreadable
-from k8slint.inputs.system.paths import relative
+from k8slint.inputs.system.workspace import Workspace
 
 # Keys by which Kubernetes merges the items of a list.
 _MERGE_KEYS = ("mountPath", "containerPort", "name")
@@ -56,7 +56,7 @@ class Patch:
                     yield from filter(None, [counterpart(built, rest, value)])
 
 
-def patches_of(tree: Tree) -> Iterator[Patch]:
+def patches_of(tree: Tree, workspace: Workspace) -> Iterator[Patch]:
     """In the order that Kustomize applies them."""
     for key in ("patchesStrategicMerge", "patches", "patchesJson6902"):
         for listing in (written.at(key) for written in tree.written):
@@ -64,7 +64,7 @@ def patches_of(tree: Tree) -> Iterator[Patch]:
                 entry = listing.at(index)
                 name = item if type(item) is str else text(mapping(item).get("path"))
                 holder = None if name and "\n" not in name else entry if name else entry.at("patch")
-                path = relative(f"{tree.folder}/{name}")
+                path = workspace.relative(f"{tree.folder}/{name}")
                 file = File(path, decode(tree.files.get(path, b"")))
                 for root in _roots(_inline(holder) if holder else split(file)):
                     is_placed = holder is None or root.object.document.file.path

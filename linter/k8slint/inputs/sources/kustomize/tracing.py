@@ -12,7 +12,7 @@ from k8slint.inputs.sources.output import source_of
 from k8slint.inputs.syntax.documents import decode, documents_in
 from k8slint.inputs.syntax.locations import locate, locate_as_written
 from k8slint.inputs.syntax.manifests import objects_in
-from k8slint.inputs.system.paths import relative
+from k8slint.inputs.system.workspace import Workspace
 
 _MOST_ROUTES = 200
 # The fields that give labels and annotations to all objects, as Kustomize and Flux spell them.
@@ -42,7 +42,8 @@ class Writer:
 
 
 class BuildOrigin(Origin):
-    def __init__(self, tree: Tree, charts: Mapping[str, File]) -> None:
+    def __init__(self, tree: Tree, charts: Mapping[str, File], workspace: Workspace) -> None:
+        self._workspace = workspace
         self._tree = tree
         self._charts = charts
         self._objects: dict[str, list[Object]] = {}
@@ -95,7 +96,7 @@ class BuildOrigin(Origin):
             yield Writer(found)
         for tree, names in history.steps:
             if tree not in self._patches:
-                self._patches[tree] = list(patches_of(tree))
+                self._patches[tree] = list(patches_of(tree, self._workspace))
             for patch in self._patches[tree]:
                 if patch.is_for(obj, names) and place.path:
                     yield from (Writer(each, patch.holder) for each in patch.places_of(place))
@@ -103,7 +104,7 @@ class BuildOrigin(Origin):
                 yield from (Writer(p, is_setting=True) for p in _settings(written, place, names))
 
     def _history(self, obj: Object) -> History:
-        path = relative(f"{self._tree.folder}/{source_of(obj.document)}")
+        path = self._workspace.relative(f"{self._tree.folder}/{source_of(obj.document)}")
         candidates = [each for each in self._read(path) if each.group_kind == obj.group_kind]
         found = []
         for route in islice(_routes(self._tree, path), _MOST_ROUTES):

@@ -10,22 +10,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from k8slint.core.objects import File, Object, Place
-from k8slint.core.results import Gap
+from k8slint.core.results import Gap, InputError
 from k8slint.core.values import as_written, entries, mapping, sequence, text
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.fetching import without_login
-from k8slint.inputs.sources.helm.releases import Install, Release, RemoteChart
-from k8slint.inputs.sources.renderers import (
-    Context,
-    GapFound,
-    RenderFailed,
-    content_of,
-    read_settings_file,
-)
+from k8slint.inputs.sources.helm.layout import CHART_FILE
+from k8slint.inputs.sources.helm.renderer import ReleaseRenderer, RemoteChart
+from k8slint.inputs.sources.kustomize.layout import kustomization_in
+from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode, documents_in
 from k8slint.inputs.syntax.manifests import objects_in
-from k8slint.inputs.system.paths import may_read, real, relative, relative_to
-from k8slint.inputs.targets.discovery import CHART_FILE, kustomization_in
+from k8slint.inputs.syntax.settings_files import read_settings_file
+from k8slint.inputs.system.workspace import Workspace
 
 _DEEPEST = 50
 _REMOTE = re.compile(
@@ -53,13 +50,13 @@ class Tree:
     # Kustomizations that yield its generators and transformers.
     helpers: list["Tree"] = field(default_factory=list)
     # Charts that k8slint renders for it, by the file that their output goes to.
-    charts: dict[str, Release] = field(default_factory=dict)
+    charts: dict[str, ReleaseRenderer] = field(default_factory=dict)
     # By the name that it uses for each, which may be a link's.
     files: dict[str, bytes] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     has_remote: bool = False
     # Kept for later, so that its files are known to be its own all the same.
-    failure: RenderFailed | GapFound | None = None
+    failure: InputError | GapFound | None = None
 
     @property
     def is_component(self) -> bool:
@@ -73,9 +70,9 @@ class Tree:
                 pending += [*tree.bases, *tree.components, *tree.helpers]
         return list(found)
 
-    def add_chart(self, release: Release) -> None:
+    def add_chart(self, release: ReleaseRenderer, workspace: Workspace) -> None:
         name = f"k8slint-chart-{len(self.charts)}.yaml"
-        self.charts[relative(os.path.join(self.folder, name))] = release
+        self.charts[workspace.relative(os.path.join(self.folder, name))] = release
         self.data["resources"] = [*sequence(self.data.get("resources")), name]
 
 
@@ -87,24 +84,29 @@ class Overlay:
     fields: Mapping[str, Any]
 
 
-def load_tree(folder: str, context: Context, above: tuple[str, ...] = ()) -> Tree:
-    folder = real(folder)
+class _Trees(dict[str, Tree]):
+    """By folder."""
+
+
+def load_tree(folder: str, run: Run, above: tuple[str, ...] = ()) -> Tree:
+    folder, loaded = run.workspace.real(folder), run.memo(_Trees)
     if folder in above or len(above) > _DEEPEST:
+        # A circle is reported at the same kustomization, whichever one it was entered by.
+        blamed = min(above[above.index(folder) :]) if folder in above else folder
         message = "is a base of itself" if folder in above else "its bases nest too deeply"
-        return Tree(folder, failure=RenderFailed(message, kustomization_in(folder)))
-    if (key := (Tree, folder)) not in context.loaded:
-        context.loaded[key] = overlaid_tree(folder, None, context, above)
-    tree: Tree = context.loaded[key]
-    return tree
+        return Tree(folder, failure=InputError(message, kustomization_in(run.workspace, blamed)))
+    if folder not in loaded:
+        loaded[folder] = overlaid_tree(folder, None, run, above)
+    return loaded[folder]
 
 
 def overlaid_tree(
-    folder: str, overlay: Overlay | None, context: Context, above: tuple[str, ...] = ()
+    folder: str, overlay: Overlay | None, run: Run, above: tuple[str, ...] = ()
 ) -> Tree:
     tree = Tree(folder)
     try:
-        if path := kustomization_in(folder):
-            tree.files[path] = content_of(path)
+        if path := kustomization_in(run.workspace, folder):
+            tree.files[path] = run.workspace.read_or_empty(path)
             tree.written.append(read_settings_file(path, tree.files[path]))
             tree.data = {
                 _SPELLINGS.get(k.casefold(), k): v for k, v in tree.written[0].value.items()
@@ -116,8 +118,8 @@ def overlaid_tree(
                 if type(value) is list:
                     value = [*sequence(own), *value]
                 tree.data[key] = {**mapping(own), **value} if type(value) is dict else value
-        _Loader(tree, context, (*above, folder)).load()
-    except (RenderFailed, GapFound) as error:
+        _Loader(tree, run, (*above, folder)).load()
+    except (InputError, GapFound) as error:
         tree.failure = error
     return tree
 
@@ -125,7 +127,7 @@ def overlaid_tree(
 @dataclass(frozen=True, slots=True)
 class _Loader:
     tree: Tree
-    context: Context
+    run: Run
     above: tuple[str, ...]
 
     def load(self) -> None:
@@ -139,7 +141,8 @@ class _Loader:
         home = text(mapping(data.pop("helmGlobals", None)).get("chartHome")) or "charts"
         for index, _ in entries(data.pop("helmCharts", None)):
             try:
-                self.tree.add_chart(self._chart(self.tree.written[0].at("helmCharts", index), home))
+                release = self._chart(self.tree.written[0].at("helmCharts", index), home)
+                self.tree.add_chart(release, self.run.workspace)
             except GapFound as gap:
                 self._leave_out(str(gap))
 
@@ -152,16 +155,17 @@ class _Loader:
             return []
         if "\n" in entry and is_plugin:
             return [entry] if self._are_built_in(key, [entry.encode(errors="replace")]) else []
-        path = real(tree.folder, entry)
-        if _REMOTE.search(entry) and not os.path.exists(path):
+        workspace = self.run.workspace
+        path = workspace.real(tree.folder, entry)
+        if _REMOTE.search(entry) and not workspace.exists(path):
             return self._remote(entry, is_vital=key in ("components", "transformers"))
-        if os.path.isdir(path) and kustomization_in(path):
-            child = load_tree(path, self.context, self.above)
+        if workspace.is_folder(path) and kustomization_in(workspace, path):
+            child = load_tree(path, self.run, self.above)
             parts = {"components": tree.components}.get(key, tree.bases)
             (tree.helpers if is_plugin else parts).append(child)
             contents = [each.files[p] for each in child.family() for p in each.resource_files]
-        elif os.path.isdir(path):
-            tree.failure = RenderFailed(f"the folder {path} holds no kustomization", self._own_path)
+        elif workspace.is_folder(path):
+            tree.failure = InputError(f"the folder {path} holds no kustomization", self._own_path)
             return []
         else:
             contents = [self._take(path)]
@@ -169,14 +173,14 @@ class _Loader:
         if is_plugin and not self._are_built_in(key, contents):
             return []
         # The prefix keeps Kustomize from taking a folder such as `github.com` for an address.
-        return [f"./{relative_to(path, tree.folder)}"]
+        return [f"./{workspace.relative(path, tree.folder)}"]
 
     @property
     def _own_path(self) -> str:
         return next(iter(self.tree.files), self.tree.folder)
 
     def _remote(self, address: str, is_vital: bool) -> list[object]:
-        if self.context.settings.fetch:
+        if self.run.settings.fetch:
             self.tree.has_remote = True
             return [address]
         self._leave_out(f"{without_login(address)} is remote; --fetch allows it", is_vital)
@@ -204,17 +208,19 @@ class _Loader:
                 self._take(os.path.join(self.tree.folder, name), name)
 
     def _take(self, path: str, name: str = "") -> bytes:
-        is_out = os.path.isabs(name) or not may_read(path, self.tree.folder)
-        if is_out and os.path.exists(path):
+        workspace = self.run.workspace
+        is_out = os.path.isabs(name) or not workspace.may_read(path, self.tree.folder)
+        if is_out and workspace.exists(path):
             message = f"it names {name or path}, which is outside the repository"
-            self.tree.failure = RenderFailed(message, self._own_path)
-        content = self.tree.files[relative(path)] = b"" if is_out else content_of(path)
+            self.tree.failure = InputError(message, self._own_path)
+        content = b"" if is_out else workspace.read_or_empty(path)
+        self.tree.files[workspace.relative(path)] = content
         return content
 
-    def _chart(self, entry: Place, home: str) -> Release:
-        fields, folder = entry.value, self.tree.folder
+    def _chart(self, entry: Place, home: str) -> ReleaseRenderer:
+        fields, folder, workspace = entry.value, self.tree.folder, self.run.workspace
         if not fields:
-            raise RenderFailed("write the key as `helmCharts`", self._own_path)
+            raise InputError("write the key as `helmCharts`", self._own_path)
         name, version = as_written(fields.get("name")), as_written(fields.get("version"))
         layers = []
         for file in map(
@@ -223,26 +229,26 @@ class _Loader:
             if "://" in file:
                 raise GapFound(f"the values at {without_login(file)} are remote")
             if file:
-                self._take(path := real(folder, file), file)
+                self._take(path := workspace.real(folder, file), file)
                 if not self.tree.failure:
-                    layers.append(values.from_file(path))
+                    layers.append(values.from_file(workspace, path))
         if inline := mapping(fields.get("valuesInline")):
             first = int(bool(fields.get("valuesFile")) and fields.get("valuesMerge") != "merge")
             layers.insert(first, values.from_data(inline, entry.at("valuesInline")))
-        install = Install(
-            text(fields.get("releaseName")) or None,
-            text(fields.get("namespace") or self.tree.data.get("namespace")) or None,
-            tuple(layers),
-            as_written(fields.get("kubeVersion")) or None,
-            tuple(map(as_written, sequence(fields.get("apiVersions")))),
-        )
-        for path in (real(folder, home, f"{name}-{version}", name), real(folder, home, name)):
-            if os.path.isfile(os.path.join(path, CHART_FILE)):
-                return Release(path, install, self.context)
-        if not fields.get("repo"):
-            raise RenderFailed(f"there is no chart {real(folder, home, name)}", self._own_path)
-        return Release(
-            RemoteChart(text(fields["repo"]), name, version, entry), install, self.context
+        folders = [
+            workspace.real(folder, home, each) for each in (f"{name}-{version}/{name}", name)
+        ]
+        local = next((path for path in folders if workspace.is_file(path, CHART_FILE)), None)
+        if not (local or fields.get("repo")):
+            raise InputError(f"there is no chart {folders[-1]}", self._own_path)
+        return ReleaseRenderer(
+            local or RemoteChart(text(fields["repo"]), name, version, asked_at=entry),
+            self.run,
+            name=text(fields.get("releaseName")) or None,
+            namespace=text(fields.get("namespace") or self.tree.data.get("namespace")) or None,
+            layers=layers,
+            kube_version=as_written(fields.get("kubeVersion")) or None,
+            api_versions=map(as_written, sequence(fields.get("apiVersions"))),
         )
 
 

@@ -1,53 +1,77 @@
-"""Runs rules on one cluster, and settles which of their findings stand."""
+"""The second step of a check: model each target as a cluster, and run the rules on it."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from k8slint.core.findings import Finding, Related, Rule, Severity
+from k8slint.core.findings import Finding, Related, Severity
 from k8slint.core.objects import Place
 from k8slint.core.results import Problem
+from k8slint.core.settings import JudgeSettings
+from k8slint.engine.check.matches import Match, identity_of, numbered
+from k8slint.engine.clusters import clusters_of
 from k8slint.engine.config.selection import Enabled
 from k8slint.engine.plugins.registry import Registry, describe
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.targets.inventory import Inventory
 from k8slint.model.cluster import Cluster
 from k8slint.model.owners import controller_of
 
 
 @dataclass(frozen=True, slots=True)
-class Raised:
-    """A finding, with the rule that made it."""
+class Judgement:
+    """All that the rules find, before anything is accepted or hidden."""
 
-    rule: Rule
-    finding: Finding
-    severity: Severity
+    clusters: Sequence[Cluster]
+    matches: Sequence[Match]
+    # Rules and kinds that crashed.
+    errors: Sequence[Problem]
+    rules: Sequence[Enabled]
 
 
-def run_rules(
-    cluster: Cluster, enabled: Sequence[Enabled], registry: Registry
-) -> tuple[list[Raised], list[Problem]]:
-    raised: list[Raised] = []
-    crashes = []
-    for one in enabled:
-        rule = one.rule
-        try:
-            findings = _folded(rule.check(cluster, *one.arguments) or ())
-        except Exception as error:
-            plugin = registry.plugin_of[rule.name]
-            message = f"rule '{rule.name}' of plugin '{plugin}' crashed: {describe(error)}"
-            crashes.append(Problem(cluster.target.name, None, message))
-            continue
-        raised += [Raised(rule, f, one.severity or f.severity or rule.severity) for f in findings]
+def judge(
+    inventory: Inventory, settings: JudgeSettings, rules: Sequence[Enabled], registry: Registry
+) -> Judgement:
+    clusters, errors = clusters_of(inventory, settings, registry.kinds)
+    matches: list[Match] = []
+    for cluster in clusters:
+        own: list[Match] = []
+        for enabled in rules:
+            try:
+                own += _run_rule(enabled, cluster, inventory.run)
+            except Exception as error:
+                name, plugin = enabled.rule.name, registry.plugin_of[enabled.rule.name]
+                message = f"rule '{name}' of plugin '{plugin}' crashed: {describe(error)}"
+                errors.append(Problem(cluster.target.name, None, message))
+        matches += numbered(_not_silenced(own))
+    return Judgement(clusters=clusters, matches=matches, errors=errors, rules=rules)
+
+
+def _run_rule(enabled: Enabled, cluster: Cluster, run: Run) -> list[Match]:
+    rule = enabled.rule
+    return [
+        Match(
+            target=cluster.target,
+            rule=rule,
+            finding=finding,
+            severity=enabled.severity or finding.severity or rule.severity,
+            identity=identity_of(rule, finding, cluster.target, run),
+        )
+        for finding in _folded(rule.check(cluster, *enabled.arguments) or ())
+    ]
+
+
+def _not_silenced(matches: Sequence[Match]) -> list[Match]:
     silenced = {
         (name, cause)
-        for each in raised
+        for each in matches
         for name in each.rule.silences
         for cause in _causes(each.finding)
     }
-    standing = [
+    return [
         each
-        for each in raised
+        for each in matches
         if not any((each.rule.name, cause) in silenced for cause in _causes(each.finding))
     ]
-    return standing, crashes
 
 
 def _causes(finding: Finding) -> Sequence[Hashable]:

@@ -1,0 +1,70 @@
+"""The third step of a check: set aside what suppressions and the baseline accept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from k8slint.core.settings import AcceptSettings
+from k8slint.core.wording import plural
+from k8slint.engine.check.baseline import Baseline, read_baseline, write_baseline
+from k8slint.engine.check.coverage import Coverage
+from k8slint.engine.check.judge import Judgement
+from k8slint.engine.check.matches import Match, numbered, prepare_locations
+from k8slint.engine.check.suppression import Suppressions
+from k8slint.engine.check.unused import UNUSED, unused_entries, unused_suppressions
+from k8slint.inputs.system.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    # The findings that nobody has accepted.
+    standing: Sequence[Match]
+    suppressed: int
+    baselined: int
+    notices: Sequence[str]
+
+
+def stored_baseline(workspace: Workspace, settings: AcceptSettings) -> Baseline:
+    """Read before the slow steps, so that a wrong one stops the run at once."""
+    path = settings.write_baseline or settings.baseline
+    is_first = settings.write_baseline and not workspace.read_or_empty(settings.write_baseline)
+    return read_baseline(workspace, path) if path and not is_first else Baseline(())
+
+
+def accept(
+    judgement: Judgement, coverage: Coverage, baseline: Baseline, settings: AcceptSettings
+) -> Acceptance:
+    run, notices = coverage.inventory.run, []
+    suppressions = Suppressions(run, settings.suppress, judgement)
+    if suppressions.need_locations:
+        prepare_locations(judgement.matches, run)
+    unsuppressed = [match for match in judgement.matches if not suppressions.hide(match)]
+    if path := settings.write_baseline:
+        baseline, notice = _write_again(path, baseline, unsuppressed, coverage, settings)
+        notices.append(notice)
+    standing = [match for match in unsuppressed if not baseline.hide(match)]
+    baselined = len(unsuppressed) - len(standing)
+    if unused := next((each for each in judgement.rules if each.rule.name == UNUSED), None):
+        found = unused_suppressions(list(suppressions.all()), coverage, unused)
+        standing += numbered([*found, *unused_entries(baseline.entries, coverage, unused)])
+    if expired := sum(bool(entry.expired_on) for entry in suppressions.entries):
+        notices.append(f"Expired, and no longer in force: {plural(expired, 'suppression')}.")
+    suppressed = len(judgement.matches) - len(unsuppressed)
+    return Acceptance(standing, suppressed=suppressed, baselined=baselined, notices=notices)
+
+
+def _write_again(
+    path: str, old: Baseline, matches: Sequence[Match], coverage: Coverage, settings: AcceptSettings
+) -> tuple[Baseline, str]:
+    """The baseline that is in force afterwards, and a notice of what was done."""
+    if coverage.has_errors:
+        return old, f"{path} was not written, since the check is incomplete."
+    # A note that an earlier run recorded stays, and so does all that this run did not look at.
+    wanted = [
+        each for each in matches if old.hide(each) or each.severity >= settings.least_recorded
+    ]
+    kept = [e for e in old.entries if not (e.is_used or coverage.would_have_found(e.identity))]
+    workspace = coverage.inventory.run.workspace
+    notice = f"Wrote {plural(write_baseline(workspace, path, wanted, kept), 'finding')} to {path}."
+    if not settings.baseline or workspace.real(settings.baseline) != workspace.real(path):
+        notice += " Name it with --baseline, or with `baseline` in the configuration."
+    return read_baseline(workspace, path), notice

@@ -1,0 +1,67 @@
+"""What a run looked at. Of anything else, it cannot say that a finding is gone."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from k8slint.engine.check.matches import Identity
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.syntax.manifests import read_file
+from k8slint.inputs.targets.discovery import walk
+from k8slint.inputs.targets.inventory import Inventory
+
+
+@dataclass(frozen=True)
+class Coverage:
+    inventory: Inventory
+    has_errors: bool
+    # All rules, and those that were left out.
+    known: Collection[str]
+    idle: Collection[str]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether the run's paths take in all that a run without paths would check."""
+        run = self.inventory.run
+        settings, workspace = run.settings, run.workspace
+        if settings.changed or self.has_errors or "-" in settings.paths:
+            return False
+        everything = settings.configured_paths or (settings.config_folder or settings.repository,)
+
+        def is_under(tops: Iterable[str], path: str) -> bool:
+            return any(workspace.is_within(path, top) for top in tops)
+
+        def is_missed(item: object) -> bool:
+            if isinstance(item, Deployment):
+                return not is_under(settings.paths, item.name)
+            if isinstance(item, str) and not is_under(settings.paths, item):
+                return read_file(workspace, item, ()).is_manifest
+            return False
+
+        if not settings.paths or all(is_under(settings.paths, top) for top in everything):
+            return True
+        are_inside = all(is_under(everything, path) for path in settings.paths)
+        return are_inside and not any(map(is_missed, walk(everything, run)))
+
+    @cached_property
+    def _sources(self) -> set[str]:
+        targets, stored_path = self.inventory.targets, self.inventory.run.stored_path
+        loose = {stored_path(path) for t in targets if not t.identity for path in t.files}
+        return loose | {target.identity for target in targets}
+
+    def would_have_found(self, identity: Identity) -> bool:
+        """Whether this run would have made such a finding, if it were still there."""
+        source, run = identity.source, self.inventory.run
+        if identity.rule in self.idle or self.has_errors:
+            return False
+        if source in self._sources:
+            return True
+        # Its source is gone, unless it is only out of this run's reach.
+        path = os.path.join(run.settings.repository, source)
+        is_remote = " > " in source and self.inventory.gaps and not run.settings.fetch
+        is_outside = run.workspace.exists(path) and not any(
+            run.workspace.is_within(path, top)
+            for top in run.settings.paths or run.settings.default_paths
+        )
+        return not (is_remote or is_outside or source.startswith("<")) and self.is_whole

@@ -1,0 +1,95 @@
+"""A finding with its rule and its target, and what a baseline knows it by."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from k8slint.core.findings import Finding, Rule, Severity
+from k8slint.core.objects import Location, Object, Origin
+from k8slint.core.targets import Target
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.locations import locate
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Identity:
+    """What a finding is known by. It outlasts moved lines and new versions of a chart."""
+
+    # Its file, or for rendered objects its target, as from the repository's root.
+    source: str
+    rule: str
+    object: str
+    key: str
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """One finding in one target."""
+
+    target: Target
+    rule: Rule
+    finding: Finding
+    severity: Severity
+    identity: Identity
+    # Counts the findings of a target that have one identity.
+    number: int = 1
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.finding.place.object.document.file.origin
+
+    @cached_property
+    def fingerprint(self) -> str:
+        known = self.identity
+        parts = known.source, known.rule, known.object, known.key, str(self.number)
+        return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:32]
+
+    @cached_property
+    def location(self) -> Location:
+        return locate(self.finding.place)
+
+    @cached_property
+    def others(self) -> frozenset[str]:
+        """The other objects that take part in it."""
+        subjects = {each.place.subject for each in self.finding.related}
+        return frozenset(_unversioned(str(obj), obj) for obj in subjects) - {self.identity.object}
+
+
+def identity_of(rule: Rule, finding: Finding, target: Target, run: Run) -> Identity:
+    place = finding.place
+    key = finding.key or ".".join(step for step in place.path if type(step) is str)
+    return Identity(
+        source=target.identity or run.stored_path(place.object.document.file.path),
+        rule=rule.name,
+        object=_unversioned(str(place.subject), place.subject),
+        key=_unversioned(key, place.subject),
+    )
+
+
+def numbered(matches: Iterable[Match]) -> Iterator[Match]:
+    seen: Counter[Identity] = Counter()
+    for match in matches:
+        seen[match.identity] += 1
+        yield replace(match, number=seen[match.identity])
+
+
+def prepare_locations(matches: Iterable[Match], run: Run) -> None:
+    """Do the renders that finding their lines takes, side by side."""
+    origins = list(dict.fromkeys(match.origin for match in matches if match.origin))
+    run.in_parallel(lambda origin: origin.prepare(), origins, "Finding lines")
+
+
+def _unversioned(text: str, obj: Object) -> str:
+    """Charts put their version into the names of Jobs, so that each upgrade runs a new one."""
+    origin = obj.document.file.origin
+    versions = (
+        origin.versions if origin else [obj.labels.get("helm.sh/chart", "").rpartition("-")[2]]
+    )
+    for version in sorted(versions, key=len, reverse=True):
+        if "." in version:
+            pattern = "[._-]".join(map(re.escape, re.split(r"[._+-]", version.removeprefix("v"))))
+            text = re.sub(rf"(?<![0-9]){pattern}(?![0-9])", "*", text)
+    return text

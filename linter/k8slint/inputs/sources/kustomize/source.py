@@ -1,0 +1,49 @@
+"""Kustomize as a source: each kustomization is a deployment."""
+
+from collections.abc import Iterator
+
+from k8slint.core.results import Gap
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.interface import Source
+from k8slint.inputs.sources.kustomize.layout import KUSTOMIZATION_FILES, kustomization_in
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.system.workspace import Listing
+
+
+class _FilesByFolder(dict[str, set[str]]):
+    """All that each kustomization names, through its bases too."""
+
+
+class Kustomize(Source):
+    markers = KUSTOMIZATION_FILES
+
+    def find(self, listing: Listing, run: Run) -> Iterator[Deployment]:
+        is_marked = any(name in listing.files for name in KUSTOMIZATION_FILES)
+        if not (is_marked and kustomization_in(run.workspace, listing.folder)):
+            return
+        from k8slint.inputs.sources.kustomize.builds import Build
+        from k8slint.inputs.sources.kustomize.trees import load_tree
+
+        folder = run.workspace.real(listing.folder)
+        build = Build(load_tree(folder, run), run)
+        build.is_idle = build.tree.is_component
+        unused = Gap(folder, "a component that no kustomization here uses")
+        yield Deployment(
+            name=folder,
+            identity=run.stored_path(folder),
+            renderers=(build,),
+            namespace=run.settings.default_namespace,
+            path=folder,
+            gaps=(unused,) if build.is_idle else (),
+        )
+
+    def has_part(self, folder: str, path: str, run: Run) -> bool:
+        if not kustomization_in(run.workspace, folder):
+            return False
+        from k8slint.inputs.sources.kustomize.trees import load_tree
+
+        tree, files = load_tree(folder, run), run.memo(_FilesByFolder)
+        if folder not in files:
+            files[folder] = {file for each in tree.family() for file in each.files}
+        real = run.workspace.real(path)
+        return real in files[folder] or (tree.is_component and real == tree.folder)

@@ -1,0 +1,40 @@
+"""Reads YAML that is no Kubernetes object: the configuration, values, a kustomization."""
+
+from typing import Any
+
+from k8slint.core.objects import Document, File, Object, Place
+from k8slint.core.results import InputError
+from k8slint.core.values import KeyPath
+from k8slint.inputs.syntax.documents import decode, parse, split
+from k8slint.inputs.syntax.locations import line_at
+from k8slint.inputs.system.limits import Unreadable
+
+
+def read_settings_file(path: str, content: bytes) -> Place:
+    """The mapping at its root, which is empty if the file is."""
+    file = File(path, decode(content))
+    try:
+        for span in split(file):
+            if isinstance(span, Unreadable):
+                raise span
+            for document, parsed in parse(span):
+                if type(parsed.value) is dict:
+                    return as_place(document, parsed.value, parsed.repeated_keys)
+                if parsed.value is not None:
+                    raise Unreadable("must be a mapping", document.start)
+    except Unreadable as error:
+        raise InputError(error.message, path, line_at(file, error.offset)[0]) from None
+    return as_place(Document(file, 0, 0), {})
+
+
+def as_place(document: Document, value: Any, repeated_keys: tuple[KeyPath, ...] = ()) -> Place:
+    """Any value as an object with no kind, so that its fields have places."""
+    return Object(
+        value,
+        group="",
+        kind="",
+        name="",
+        namespace=None,
+        document=document,
+        repeated_keys=repeated_keys,
+    ).at()

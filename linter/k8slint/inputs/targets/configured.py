@@ -1,0 +1,57 @@
+"""The deployments that the configuration asks for, under `targets`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from k8slint.core.results import InputError
+from k8slint.core.settings import TargetSettings
+from k8slint.inputs.sources.deployments import Deployment, load_or_record
+from k8slint.inputs.sources.helm import values
+from k8slint.inputs.sources.helm.releases import DEFAULT_NAMESPACE
+from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
+from k8slint.inputs.sources.renderers import Files, Renderer
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.targets.discovery import discover
+
+
+def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
+    namespace = run.settings.namespace or target.namespace
+
+    def load(deployment: Deployment) -> Deployment:
+        layers = [values.from_file(run.workspace, path) for path in target.values]
+        release_of = partial(
+            ReleaseRenderer,
+            run=run,
+            name=run.settings.helm.release or target.release,
+            namespace=namespace,
+            layers=[*layers, values.from_data(target.set)] if target.set else layers,
+            kube_version=target.kube_version,
+            api_versions=target.api_versions,
+        )
+        if target.chart:
+            return replace(deployment, renderers=(release_of(run.workspace.real(target.chart)),))
+        return replace(deployment, renderers=tuple(_renderers(target.paths, release_of, run)))
+
+    asked = Deployment(
+        name=target.name,
+        identity=f"target {target.name}",
+        namespace=namespace or (DEFAULT_NAMESPACE if target.chart else None),
+        autoscaler=target.autoscaler,
+    )
+    return load_or_record(asked, load, run, [target.chart] if target.chart else target.paths)
+
+
+def _renderers(
+    paths: Sequence[str], release_of: Callable[[str], Renderer], run: Run
+) -> Iterator[Renderer]:
+    found = discover(paths, run)
+    deployments = found.top_deployments()
+    for error in (*found.errors, *(error for each in deployments for error in each.errors)):
+        raise InputError(error.message, error.path, error.line)
+    for deployment in deployments:
+        for renderer in (each for each in deployment.renderers if not each.is_idle):
+            yield release_of(deployment.name) if isinstance(renderer, ReleaseRenderer) else renderer
+    owned = {path for deployment in deployments for path in deployment.files}
+    if files := [path for path in found.files if run.workspace.real(path) not in owned]:
+        yield Files(files, list(filter(run.workspace.is_folder, paths)), run)
