@@ -125,6 +125,14 @@ class Pod:
         return by_kind or self.annotations.get(DAEMONSET_POD) == "true"
 
     @property
+    def is_deleted_on_success(self) -> bool:
+        """It belongs to a hook that is removed as soon as it has run."""
+        policies = (
+            v for k, v in self.subject.annotations.items() if k.endswith("hook-delete-policy")
+        )
+        return self.hook and any("succeeded" in policy.lower() for policy in policies)
+
+    @property
     def stays_with_node(self) -> bool:
         """It is meant for its node and for no other."""
         return self.per_node or self.is_daemon or self.is_mirror

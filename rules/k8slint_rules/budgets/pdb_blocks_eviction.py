@@ -79,13 +79,21 @@ def pdb_blocks_eviction(cluster: Cluster) -> Iterator[Finding]:
             "and upgrades stall on it.",
             help=cure_of(cluster, budget, blocked),
             related=[] if made else _sizes(cluster, blocked),
-            severity=Severity.ERROR if blocked.when == "always" and not made else Severity.WARNING,
+            severity=_severity(budget, blocked),
             key=budget.name if made else "",
             causes=[("no scale", budget, blocked.when == "while a job runs")]
             if blocked.tally.unscalable
             else [],
             fix=None if made or blocked.when == "now" else _loosen(cluster, budget, blocked),
         )
+
+
+def _severity(budget: Budget, blocked: Blockage) -> Severity:
+    unscalable = blocked.tally.unscalable
+    if unscalable and all(pod.is_deleted_on_success for pod in unscalable):
+        return Severity.NOTE
+    is_lasting = blocked.when == "always" and not budget.made_by_operator
+    return Severity.ERROR if is_lasting else Severity.WARNING
 
 
 def _sizes(cluster: Cluster, blocked: Blockage) -> list[Related]:

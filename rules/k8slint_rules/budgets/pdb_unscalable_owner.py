@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Pod, Related, Severity, rule
+from k8slint import Cluster, Finding, Related, Severity, rule
 from k8slint.controllers.budgets.disruption import unscalable_pods
 
 
@@ -87,12 +87,6 @@ def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
             consequence="The budget fails to sync, and then refuses to let any of its pods go.",
             help=f"{way_out}, or give `minAvailable` as a whole number",
             related=[Related(pod.metadata_at("labels"), f"labels of {pod}") for pod in pods],
-            severity=Severity.NOTE if all(map(_cleans_up, pods)) else severity,
+            severity=Severity.NOTE if all(pod.is_deleted_on_success for pod in pods) else severity,
             causes=[("no scale", budget, passing)],
         )
-
-
-def _cleans_up(pod: Pod) -> bool:
-    annotations = pod.subject.annotations
-    policies = (value for key, value in annotations.items() if key.endswith("hook-delete-policy"))
-    return pod.hook and any("succeeded" in policy.lower() for policy in policies)

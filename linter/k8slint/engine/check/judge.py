@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from k8slint.core.findings import Finding, Related, Severity
 from k8slint.core.objects import Place
@@ -61,16 +62,15 @@ def _run_rule(enabled: Enabled, cluster: Cluster, run: Run) -> list[Match]:
 
 
 def _not_silenced(matches: Sequence[Match]) -> list[Match]:
-    silenced = {
-        (name, cause)
-        for each in matches
-        for name in each.rule.silences
-        for cause in _causes(each.finding)
-    }
+    """A finding never silences a graver one."""
+    gravest: dict[tuple[str, Hashable], Severity] = {}
+    for each in matches:
+        for key in product(each.rule.silences, _causes(each.finding)):
+            gravest[key] = max(each.severity, gravest.get(key, each.severity))
     return [
         each
         for each in matches
-        if not any((each.rule.name, cause) in silenced for cause in _causes(each.finding))
+        if all(gravest.get((each.rule.name, c), 0) < each.severity for c in _causes(each.finding))
     ]
 
 

@@ -30,7 +30,7 @@ def rule(
 ) -> Callable[[Check], Rule]:
     """Make a rule of a function of a `Cluster`. Its docstring, in Markdown, documents the rule.
 
-    `silences` names rules whose findings are dropped where this one reports the same cause.
+    `silences` names rules whose findings give way to this one's, for one cause, unless graver.
     `options` is a JSON Schema; the function then gets the configured options as a second argument.
     `reads` names kinds to be parsed whole and at once, which for CRDs keeps their schemas.
     """

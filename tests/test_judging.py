@@ -1,0 +1,46 @@
+"""Which findings stand: one may silence another, and those that say the same are folded."""
+
+import pytest
+
+from support import CONTAINER, budget, deployment, hpa, pod, report, stream, write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+HOOK = f"""\
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+  annotations: {{helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}}
+spec:
+  template:
+    metadata: {{labels: {{app: web}}}}
+    spec: {{containers: [{CONTAINER}]}}
+"""
+
+
+def levels(*documents, flags=()):
+    write({"app.yaml": stream(*documents)})
+    findings = report("app.yaml", "--min-severity", "note", *flags)["findings"]
+    return sorted(f"{finding['severity']}[{finding['rule']}]" for finding in findings)
+
+
+def test_an_hpa_does_not_hide_an_adoption():
+    adopter, scaler = (
+        text.replace("Deployment", "ReplicaSet") for text in (deployment(replicas=None), hpa())
+    )
+    orphan = pod().replace("  name", "  labels: {app: web}\n  name", 1)
+    assert "error[selector-overlap]" in levels(adopter, scaler, orphan)
+
+
+def test_lowering_a_rule_does_not_hide_the_error_that_it_silenced():
+    annotation = "      annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: true}\n"
+    unquoted = deployment().replace("      labels", annotation + "      labels")
+    assert levels(unquoted) == ["error[invalid-annotation]"]
+    write({".k8slint.yaml": "rules: {invalid-annotation: note}"})
+    assert levels(unquoted) == ["error[invalid-field]", "note[invalid-annotation]"]
+
+
+def test_a_budget_that_only_a_passing_hook_blocks_is_one_note():
+    documents = deployment(), budget(limit="maxUnavailable: 1"), HOOK
+    assert [each for each in levels(*documents) if "pdb" in each] == ["note[pdb-unscalable-owner]"]
