@@ -44,3 +44,36 @@ def test_lowering_a_rule_does_not_hide_the_error_that_it_silenced():
 def test_a_budget_that_only_a_passing_hook_blocks_is_one_note():
     documents = deployment(), budget(limit="maxUnavailable: 1"), HOOK
     assert [each for each in levels(*documents) if "pdb" in each] == ["note[pdb-unscalable-owner]"]
+
+
+def of_an_operator(document, uid):
+    owner = "{apiVersion: db.example.com/v1, kind: Database, name: db, uid: db, controller: true}"
+    return document.replace("  name", f"  uid: {uid}\n  ownerReferences: [{owner}]\n  name", 1)
+
+
+def test_findings_on_one_controllers_objects_are_folded_only_if_they_say_the_same():
+    only_budgets = ["--select", "pdb-blocks-eviction"]
+    web, store = (of_an_operator(budget(name), name) for name in ("web", "store"))
+    documents = deployment(), web, deployment("store"), store
+    assert levels(*documents, flags=only_budgets) == ["error[pdb-blocks-eviction]"]
+    assert levels(*documents, hpa(), flags=only_budgets) == [
+        "error[pdb-blocks-eviction]",
+        "warning[pdb-blocks-eviction]",
+    ]
+
+
+def test_a_rule_may_say_two_things_about_one_field():
+    plugin = """
+from k8slint import Finding, Severity, hookimpl, rule
+@rule("twice", Severity.WARNING)
+def twice(cluster):
+    place = cluster.pods[0].subject.at("metadata")
+    yield from [Finding(place, "no team"), Finding(place, "no team"), Finding(place, "no owner")]
+    yield Finding(place, "no owner", severity=Severity.ERROR)
+@hookimpl
+def k8slint_rules():
+    return [twice]
+"""
+    write({"plugin.py": plugin})
+    flags = ["--plugin", "plugin.py", "--select", "twice"]
+    assert levels(pod(), flags=flags) == ["error[twice]", "warning[twice]", "warning[twice]"]

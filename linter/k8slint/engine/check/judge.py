@@ -1,5 +1,6 @@
 """The second step of a check: model each target as a cluster, and run the rules on it."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -79,7 +80,7 @@ def _causes(finding: Finding) -> Sequence[Hashable]:
 
 
 def _folded(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each field to edit, and in a dump one for each controller."""
+    """Findings that say the same become one: for each field, or in a dump for each controller."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         _check_types(finding)
@@ -87,8 +88,16 @@ def _folded(findings: Iterable[Finding]) -> list[Finding]:
         key: object = (place.object, place.path, place.written, finding.key)
         if subject.live and (owner := controller_of(subject)):
             key = (subject.namespace, owner.group_kind, owner.name, finding.key)
-        groups.setdefault(key, []).append(finding)
+        groups.setdefault((key, _said(finding)), []).append(finding)
     return [_as_one(group) for group in groups.values()]
+
+
+def _said(finding: Finding) -> object:
+    """Its level and its words, without the name of the object that it is about."""
+    subject = finding.place.subject
+    words = "\n".join((finding.message, finding.label, finding.consequence, finding.help))
+    parts = re.split(r"([\w.-]*\w)", words.replace(str(subject), ""))
+    return finding.severity, tuple(part for part in parts if part != subject.name)
 
 
 def _check_types(finding: Finding) -> None:
