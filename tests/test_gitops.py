@@ -253,3 +253,10 @@ def test_a_release_that_cannot_be_seen_silences_findings_about_absence():
     write({"k8s/hr.yaml": remote})
     result = report("k8s")
     assert (rules_of(result), len(result["skipped"])) == ([], 1)
+
+
+def test_a_template_in_a_folder_that_flux_builds_is_listed_and_may_hold_what_seems_absent():
+    write({"apps/app.yaml": stream(hpa(), deployment("worker")), "apps/t.yaml": pod("{{ a }}")})
+    write({"ks.yaml": flux("apps", "apps", targetNamespace="shop")})
+    result = report(".")
+    assert (rules_of(result), [gap["path"] for gap in result["skipped"]]) == ([], ["apps/t.yaml"])

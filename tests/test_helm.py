@@ -278,3 +278,15 @@ def test_the_cache_changes_nothing_and_holds_no_secret():
     assert k8slint(".").stdout == plain
     write({"shop/values.yaml": VALUES.replace("replicas: 2", "replicas: 3")})
     assert report(".")["status"] == 0
+
+
+def test_what_an_absent_subchart_may_still_hold_is_not_called_unused():
+    uses = [{"name": "db", "version": "1.0.0", "repository": "https://charts.example.com"}]
+    chart(more={"templates/pdb.yaml": None}, dependencies=uses)
+    chart("shop/charts/db", {**NO_TEMPLATES, "templates/pods.yaml": f"{pod()}---\n{pod('b')}"})
+    write({".k8slint.yaml": "suppress: [{name: b, reason: known}]"})
+    assert report("--write-baseline", "known.json")["summary"]["baselined"] == 1
+    shutil.rmtree("shop/charts")
+    assert found(report("--baseline", "known.json", "--min-severity", "note")) == []
+    report("--write-baseline", "known.json")
+    assert "bare-pod" in Path("known.json").read_text()

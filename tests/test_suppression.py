@@ -190,3 +190,10 @@ def test_a_file_that_is_no_baseline_is_neither_used_nor_replaced(content, words)
         done = k8slint("a.yaml", option, "known.json")
         assert (done.returncode, words in done.stderr) == (2, True)
     assert Path("known.json").read_text() == content
+
+
+def test_writing_keeps_the_entries_of_a_file_that_became_a_template():
+    write({"a.yaml": pod("a"), "b.yaml": pod("b")})
+    record()
+    write({"a.yaml": deployment(), "b.yaml": pod("{{ name }}")})
+    assert [entry["object"] for entry in record()["entries"]] == ["Pod b"]

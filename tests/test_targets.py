@@ -165,3 +165,16 @@ def test_changed_detects_the_autoscaler_in_files_that_did_not_change():
     write({"pools/p.yaml": "apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: p}\n"})
     result = report("--changed", "a/web.yaml")
     assert (found(result), result["summary"]["autoscaler"]) == ([], "Karpenter 1.14 (detected)")
+
+
+@pytest.mark.parametrize(
+    "hidden", [deployment("{{ name }}"), deployment().replace("apiVersion", "api")]
+)
+def test_a_file_that_is_not_checked_may_hold_what_seems_absent(hidden):
+    write({"k8s/app.yaml": stream(hpa(), deployment("worker")), "k8s/notes.yaml": "a: [\n"})
+    assert rules_of(report(".")) == ["scale-target-missing"]
+    write({"templates/web.yaml": hidden})
+    assert rules_of(report(".")) == []
+    # Once two definitions split the folders, only what lies beside it is in doubt.
+    write({"other/app.yaml": stream(hpa(), deployment("worker")), "k8s/web.yaml": hidden})
+    assert found(report(".")) == ["scale-target-missing other/app.yaml:6"]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from k8slint.engine.check.matches import Identity
 from k8slint.inputs.sources.deployments import Deployment
@@ -53,15 +54,16 @@ class Coverage:
     def would_have_found(self, identity: Identity) -> bool:
         """Whether this run would have made such a finding, if it were still there."""
         source, run = identity.source, self.inventory.run
-        if identity.rule in self.idle or self.has_errors:
+        # A gap may hide the object, or the deployer that leads to it.
+        chain = accumulate(source.split(" > "), lambda parent, child: f"{parent} > {child}")
+        if identity.rule in self.idle or self.has_errors or self.inventory.incomplete & set(chain):
             return False
         if source in self._sources:
             return True
         # Its source is gone, unless it is only out of this run's reach.
         path = os.path.join(run.settings.repository, source)
-        is_remote = " > " in source and self.inventory.gaps and not run.settings.fetch
         is_outside = run.workspace.exists(path) and not any(
             run.workspace.is_within(path, top)
             for top in run.settings.paths or run.settings.default_paths
         )
-        return not (is_remote or is_outside or source.startswith("<")) and self.is_whole
+        return not (is_outside or source.startswith("<")) and self.is_whole

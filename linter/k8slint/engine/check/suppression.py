@@ -30,6 +30,8 @@ class Suppression:
     locate: Callable[[], Location]
     # What is written in a base may be there for an overlay that this run does not see.
     needs_whole_run: bool = False
+    # The identity of the target that it was read in.
+    source: str = ""
     expired_on: str = ""
     is_used: bool = False
 
@@ -63,7 +65,7 @@ class Suppressions:
                 holders += [holder for pod in pods for holder in pod.set.metadata]
             for place in dict.fromkeys(holder.at("annotations", ANNOTATION) for holder in holders):
                 if place.value is not None:
-                    found = _annotation(place, cluster.target.is_layered)
+                    found = _annotation(place, cluster.target)
                     self._by_object.setdefault(obj, []).extend(found)
 
     def hide(self, match: Match) -> bool:
@@ -104,11 +106,12 @@ def _comments(file: File, target: Target) -> Iterator[Suppression]:
                 partial(covers, comment),
                 partial(getattr, comment, "location"),
                 needs_whole_run=target.is_layered,
+                source=target.identity,
                 is_used=comment.is_in_text,
             )
 
 
-def _annotation(place: Place, needs_whole_run: bool) -> Iterator[Suppression]:
+def _annotation(place: Place, target: Target) -> Iterator[Suppression]:
     for rule in re.findall(r"[^\s,]+", text(place.value)) or [""]:
         # A cluster copies annotations from one object to the next, so there none is out of place.
         yield Suppression(
@@ -116,7 +119,8 @@ def _annotation(place: Place, needs_whole_run: bool) -> Iterator[Suppression]:
             rule,
             lambda _: True,
             partial(locate, place),
-            needs_whole_run=needs_whole_run,
+            needs_whole_run=target.is_layered,
+            source=target.identity,
             is_used=place.object.live,
         )
 

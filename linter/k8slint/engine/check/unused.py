@@ -53,7 +53,7 @@ def unused_entries(
 
 
 def _why_unused(suppression: Suppression, coverage: Coverage) -> tuple[str, str] | None:
-    rule, form = suppression.rule, suppression.form
+    rule, form, incomplete = suppression.rule, suppression.form, coverage.inventory.incomplete
     if suppression.expired_on:
         return f"this suppression expired on {suppression.expired_on}", "remove it, or renew it"
     if form != "entry" and not rule:
@@ -70,6 +70,8 @@ def _why_unused(suppression: Suppression, coverage: Coverage) -> tuple[str, str]
     if (
         may_be_idle
         or coverage.has_errors
+        or suppression.source in incomplete
+        or (form == "entry" and incomplete)
         or (suppression.needs_whole_run and not coverage.is_whole)
     ):
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from k8slint.core.results import Gap, Problem
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.manifests import Manifest, manifests_under, read_file
+from k8slint.inputs.syntax.manifests import Manifest, gaps_in, manifests_under, read_file
 from k8slint.inputs.system.workspace import Workspace
 
 
@@ -53,8 +53,7 @@ class Files(Renderer):
 
     def render(self) -> Output:
         manifests = [read_file(self._run.workspace, path, self._run.wanted) for path in self.files]
-        gaps = [Gap(each.path, each.gap_reason) for each in manifests if each.gap_reason]
-        return Output(tuple(each for each in manifests if each.is_manifest), tuple(gaps))
+        return Output(tuple(each for each in manifests if each.is_manifest), gaps_in(manifests))
 
 
 class Unloaded(Renderer):

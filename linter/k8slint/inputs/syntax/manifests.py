@@ -1,13 +1,13 @@
 """Reads one file into Kubernetes objects, or says why it holds none."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from k8slint.core.objects import Document, File, GroupKind, Object, Unread, group_of
-from k8slint.core.results import InputError, Problem
+from k8slint.core.results import Gap, InputError, Problem
 from k8slint.core.values import KeyPath, as_written, mapping, text
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode, parse, split
@@ -17,6 +17,7 @@ from k8slint.inputs.system.limits import Unreadable
 from k8slint.inputs.system.workspace import Workspace
 
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+NO_MANIFEST = "does not parse, and does not look like a manifest"
 NEVER_ENTERED = frozenset({".git", ".hg", ".svn", "node_modules"})
 
 
@@ -46,6 +47,10 @@ class Manifest:
     def of_kinds(self, kinds: Collection[GroupKind]) -> list[Object]:
         later = [obj for item in self.unread if item.group_kind in kinds for obj in item.read()]
         return [obj for obj in self.objects if obj.group_kind in kinds] + later
+
+
+def gaps_in(manifests: Iterable[Manifest]) -> tuple[Gap, ...]:
+    return tuple(Gap(each.path, each.gap_reason) for each in manifests if each.gap_reason)
 
 
 def manifests_under(
@@ -219,7 +224,7 @@ def _reason_to_skip(source: str) -> str:
     source = source.replace("\0", "")
     if all(re.search(rf"\b{key}[\"']?[ \t]*:", source) for key in ("apiVersion", "kind")):
         return ""
-    return "does not parse, and does not look like a manifest"
+    return NO_MANIFEST
 
 
 def _problems(file: File, faults: list[Unreadable]) -> Iterator[Problem]:

@@ -12,7 +12,7 @@ from k8slint.inputs.sources.helm.releases import DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.renderers import Files, Renderer
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.targets.discovery import discover
+from k8slint.inputs.targets.discovery import Found, discover
 
 
 def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
@@ -31,7 +31,11 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
         )
         if target.chart:
             return replace(deployment, renderers=(release_of(run.workspace.real(target.chart)),))
-        return replace(deployment, renderers=tuple(_renderers(target.paths, release_of, run)))
+        found = discover(target.paths, run)
+        renderers = _renderers(
+            found, list(filter(run.workspace.is_folder, target.paths)), release_of, run
+        )
+        return replace(deployment, renderers=tuple(renderers), gaps=tuple(found.gaps))
 
     asked = Deployment(
         name=target.name,
@@ -43,9 +47,8 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
 
 
 def _renderers(
-    paths: Sequence[str], release_of: Callable[[str], Renderer], run: Run
+    found: Found, folders: Sequence[str], release_of: Callable[[str], Renderer], run: Run
 ) -> Iterator[Renderer]:
-    found = discover(paths, run)
     deployments = found.top_deployments()
     for error in (*found.errors, *(error for each in deployments for error in each.errors)):
         raise InputError(error.message, error.path, error.line)
@@ -54,4 +57,4 @@ def _renderers(
             yield release_of(deployment.name) if isinstance(renderer, ReleaseRenderer) else renderer
     owned = {path for deployment in deployments for path in deployment.files}
     if files := [path for path in found.files if run.workspace.real(path) not in owned]:
-        yield Files(files, list(filter(run.workspace.is_folder, paths)), run)
+        yield Files(files, folders, run)

@@ -15,7 +15,14 @@ from k8slint.inputs.sources.registry import DEPLOYERS
 from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
-from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, Manifest, read_file, read_text
+from k8slint.inputs.syntax.manifests import (
+    MANIFEST_ENDINGS,
+    NO_MANIFEST,
+    Manifest,
+    gaps_in,
+    read_file,
+    read_text,
+)
 from k8slint.inputs.system.workspace import read_stream
 from k8slint.inputs.targets import loose
 from k8slint.inputs.targets.discovery import Found, discover
@@ -33,6 +40,8 @@ class Inventory:
     gaps: list[Gap] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     other_files: int = 0
+    # The deployments and loose files that have a gap, as a baseline names them.
+    incomplete: set[str] = field(default_factory=set)
 
 
 def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) -> Inventory:
@@ -95,6 +104,8 @@ def _add_deployments(inventory: Inventory, found: Found, explorer: Explorer) -> 
         if is_changed:
             inventory.errors += output.errors
             inventory.gaps += output.gaps
+        if output.gaps:
+            inventory.incomplete.add(deployment.identity)
         if output.manifests:
             target = _rendered_target(_unique_name(deployment, names), deployment, output)
             (inventory.targets if is_changed else inventory.unchanged).append(target)
@@ -170,16 +181,19 @@ def _add_loose(
     if (paths := scope.loose_paths) is not None:
         manifests = [m for m in manifests if any(workspace.is_within(m.path, p) for p in paths)]
     manifests = [loose.without_stray_patches(manifest, found, workspace) for manifest in manifests]
-    for manifest in (each for each in manifests if scope.counts([each.path])):
-        if manifest.gap_reason:
-            inventory.gaps.append(Gap(manifest.path, manifest.gap_reason))
-        elif not manifest.is_manifest:
-            inventory.other_files += 1
+    counted = [manifest for manifest in manifests if scope.counts([manifest.path])]
+    inventory.gaps += gaps_in(counted)
+    inventory.other_files += sum(not (each.is_manifest or each.gap_reason) for each in counted)
     holding = [manifest for manifest in manifests if manifest.is_manifest]
+    unread = [gap.path for gap in found.gaps]
+    unread += [each.path for each in manifests if each.gap_reason not in ("", NO_MANIFEST)]
+    inventory.incomplete.update(map(inventory.run.stored_path, unread))
     gone = _gone(inventory, manifests, found, scope.changes) if scope.changes else []
     groups, is_any_checked = list(loose.group(holding, identity, workspace)), False
     for group in groups:
         target = replace(_target_of(group.name, group.manifests, namespace), loose=True)
+        if any(len(groups) == 1 or group.is_near(path, workspace) for path in unread):
+            target = replace(target, partial=True)
         if scope.counts(target.files) or any(group.is_near(path, workspace) for path in gone):
             is_any_checked = True
             inventory.targets.append(target)

@@ -17,7 +17,7 @@ from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
 from k8slint.inputs.sources.kustomize.trees import Overlay, Tree, overlaid_tree
 from k8slint.inputs.sources.renderers import Files, GapFound
-from k8slint.inputs.syntax.manifests import manifests_under, read_file
+from k8slint.inputs.syntax.manifests import gaps_in, manifests_under, read_file
 from k8slint.inputs.system.workspace import Workspace
 
 _SOURCES = "source.toolkit.fluxcd.io"
@@ -136,7 +136,9 @@ def kustomization(obj: Object, around: Surroundings, asked: Deployment) -> Deplo
         files, folders = _generated_resources(workspace, folder)
         if not (fields or folders or spec.get("postBuild")):
             return replace(asked, renderers=(Files(files, [folder], run),))
-        files = [path for path in files if read_file(workspace, path, ()).is_manifest]
+        manifests = [read_file(workspace, path, ()) for path in files]
+        files = [manifest.path for manifest in manifests if manifest.is_manifest]
+        asked = replace(asked, gaps=gaps_in(manifests))
         fields["resources"] = [f"./{workspace.relative(p, folder)}" for p in (*files, *folders)]
     tree = overlaid_tree(folder, Overlay(obj.at("spec"), fields), run)
     build = Build(tree, run, substitute if spec.get("postBuild") else None)
