@@ -283,3 +283,21 @@ def test_a_terminal_gets_a_progress_bar():
     )
     os.close(terminal)
     assert re.search(rb"Rendering: .*/2", os.read(screen, 9999))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "commonAnnotations: {path: /, env: 'https://prod.example.com', files: prod}",
+        "labels: [{pairs: {env: prod}}]",
+        "configMapGenerator: [{name: c, envs: [a.env], options: {labels: {env: prod}}}]",
+        "transformers:\n- |\n  {apiVersion: builtin, kind: AnnotationsTransformer, metadata: {name: a},"
+        "\n  annotations: {path: /}, fieldSpecs: [{path: metadata/annotations, create: true}]}",
+    ],
+)
+def test_a_label_or_annotation_names_no_file_whatever_it_is_called(fields):
+    git("init")
+    overlay("app", fields, {"pod.yaml": pod(), "a.env": "a=b"}, uses="pod.yaml")
+    result = report("app", "--list-targets")
+    assert (result["errors"], result["skipped"]) == ([], [])
+    assert all(map(os.path.isfile, result["targets"][0]["files"]))

@@ -31,9 +31,15 @@ _REMOTE = re.compile(
 # Kustomize reads its keys in any case.
 _LISTS = ("resources", "bases", "components", "generators", "transformers", "validators")
 _SPELLINGS = {key.lower(): key for key in (*_LISTS, "helmCharts", "helmGlobals", "buildMetadata")}
-_FILE_KEYS = frozenset(
-    {"path", "paths", "files", "env", "envs", "crds", "configurations", "targetfilepath"}
-    | {"patches", "patchesstrategicmerge"}
+# The fields that name files, in a kustomization or in a built-in plugin's settings.
+_FILE_FIELDS = (
+    *("crds", "configurations", "openapi.path", "patchesstrategicmerge", "patchesjson6902.path"),
+    *("patches", "patches.path", "replacements.path", "path", "paths", "targetfilepath"),
+    *(
+        f"{holder}{key}"
+        for holder in ("", "configmapgenerator.", "secretgenerator.")
+        for key in ("files", "env", "envs")
+    ),
 )
 
 
@@ -257,12 +263,10 @@ def objects_of(content: bytes) -> list[Object]:
     return [obj for span in spans for obj in objects_in(span)]
 
 
-def _named_files(value: object, key: str = "") -> Iterator[str]:
-    if type(value) is str and key in _FILE_KEYS and value:
-        yield value.partition("=")[2] if key == "files" and "=" in value else value
+def _named_files(value: object, path: str = "") -> Iterator[str]:
+    if type(value) is str and path in _FILE_FIELDS and value:
+        yield value.partition("=")[2] if path.endswith("files") and "=" in value else value
     for item in sequence(value):
-        yield from _named_files(item, key)
-    for name, item in mapping(value).items():
-        # A field spec's `path` leads into an object, not to a file.
-        if name not in ("fields", "fieldSpecs", "helmCharts"):
-            yield from _named_files(item, name.casefold())
+        yield from _named_files(item, path)
+    for key, item in mapping(value).items():
+        yield from _named_files(item, f"{path}.{key.casefold()}".removeprefix("."))
