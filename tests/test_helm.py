@@ -290,3 +290,18 @@ def test_what_an_absent_subchart_may_still_hold_is_not_called_unused():
     assert found(report("--baseline", "known.json", "--min-severity", "note")) == []
     report("--write-baseline", "known.json")
     assert "bare-pod" in Path("known.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "content", [packaged(chart_files())[:200], b"version https://git-lfs.github.com/spec/v1\n"]
+)
+def test_a_damaged_archive_is_listed(content):
+    write({"pod.yaml": pod(), "shop-1.0.0.tgz": content, "logs.tgz": packaged({"a": bytes(2**21)})})
+    assert [gap["path"] for gap in report(".")["skipped"]] == ["shop-1.0.0.tgz"]
+    write({".k8slint.yaml": "targets: [{name: all, paths: [.]}]"})
+    assert [gap["path"] for gap in report("--list-targets")["skipped"]] == ["shop-1.0.0.tgz"]
+
+
+def test_an_archive_whose_chart_file_comes_late_is_checked():
+    write({"shop.tgz": packaged({"files/large": bytes(2**21), **chart_files()})})
+    assert rules_of(report(".")) == ["pdb-blocks-eviction"]

@@ -8,7 +8,7 @@ from k8slint.core.results import InputError
 from k8slint.core.settings import TargetSettings
 from k8slint.inputs.sources.deployments import Deployment, load_or_record
 from k8slint.inputs.sources.helm import values
-from k8slint.inputs.sources.helm.releases import DEFAULT_NAMESPACE
+from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.renderers import Files, Renderer
 from k8slint.inputs.sources.run import Run
@@ -32,10 +32,12 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
         if target.chart:
             return replace(deployment, renderers=(release_of(run.workspace.real(target.chart)),))
         found = discover(target.paths, run)
+        archives = [each for each in found.deployments if run.workspace.is_file(each.name)]
+        gaps = [*found.gaps, *(gap for archive in archives for gap in archive.gaps)]
         renderers = _renderers(
             found, list(filter(run.workspace.is_folder, target.paths)), release_of, run
         )
-        return replace(deployment, renderers=tuple(renderers), gaps=tuple(found.gaps))
+        return replace(deployment, renderers=tuple(renderers), gaps=tuple(gaps))
 
     asked = Deployment(
         name=target.name,

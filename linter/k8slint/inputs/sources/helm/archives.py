@@ -4,9 +4,11 @@ import gzip
 import io
 import tarfile
 import zlib
+from contextlib import suppress
 
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.helm.layout import CHART_FILE
+from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.system.limits import MAX_CHART_BYTES, MAX_CHART_FILES
 
 TOO_LARGE = (
@@ -40,12 +42,26 @@ def unpack(content: bytes, path: str) -> tuple[str, dict[str, bytes]]:
     return top, files
 
 
-def is_chart_archive(path: str) -> bool:
-    """Looks only at the start, where `helm package` puts Chart.yaml and small charts end."""
+def holds_chart(path: str) -> bool:
+    """Raises GapFound if the archive is too damaged to tell."""
+    tops: set[str] = set()
     try:
-        with gzip.open(path) as file:
-            start = file.read(1024**2)
-        with tarfile.open(fileobj=io.BytesIO(start), mode="r:") as archive:
-            return any(m.name.removeprefix("./").split("/")[1:] == [CHART_FILE] for m in archive)
-    except _DAMAGED:
-        return False
+        # `helm package` puts Chart.yaml first, so the start usually tells.
+        for size in (1024**2, MAX_CHART_BYTES):
+            with gzip.open(path) as file:
+                start = file.read(size)
+            is_cut = len(start) == size
+            with (
+                suppress(*(_DAMAGED if is_cut else ())),
+                tarfile.open(fileobj=io.BytesIO(start), mode="r:") as archive,
+            ):
+                for member in archive:
+                    top, *rest = member.name.removeprefix("./").split("/")
+                    if rest == [CHART_FILE]:
+                        return True
+                    tops |= {top} if rest else set()
+            if not is_cut or len(tops) > 1:  # All files of a chart are in one folder.
+                break
+    except _DAMAGED as error:
+        raise GapFound(f"may be a chart, but the archive cannot be read: {error}") from None
+    return False

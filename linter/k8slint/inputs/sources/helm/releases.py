@@ -12,7 +12,7 @@ from k8slint.inputs.sources.helm.charts import (
     Chart,
 )
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION
-from k8slint.inputs.sources.helm.layout import CHART_FILE
+from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.output import scratch_copy, version_of
 from k8slint.inputs.sources.run import Run
@@ -24,7 +24,6 @@ T = TypeVar("T")
 
 # Helm's own default varies with how it was built, and can be years old.
 DEFAULT_KUBE_VERSION = "1.36.0"
-DEFAULT_NAMESPACE = "default"
 
 _SCHEMA = "values.schema.json"
 _REMOTE_SCHEMA = re.compile(

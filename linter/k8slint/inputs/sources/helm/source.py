@@ -3,9 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from k8slint.inputs.sources.deployments import Deployment, load_or_record
-from k8slint.inputs.sources.helm.layout import ARCHIVE_ENDINGS, CHART_FILE, CHART_FOLDERS
+from k8slint.inputs.sources.helm.layout import (
+    ARCHIVE_ENDINGS,
+    CHART_FILE,
+    CHART_FOLDERS,
+    DEFAULT_NAMESPACE,
+)
 from k8slint.inputs.sources.interface import Source
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.system.workspace import Listing
@@ -17,13 +23,17 @@ class Helm(Source):
     own_folders = CHART_FOLDERS
 
     def find(self, listing: Listing, run: Run) -> Iterator[Deployment]:
+        paths = [listing.path_of(n) for n in listing.files if n.lower().endswith(ARCHIVE_ENDINGS)]
         if CHART_FILE in listing.files:
-            yield _deployment(listing.folder, run)
-        for name in (name for name in listing.files if name.lower().endswith(ARCHIVE_ENDINGS)):
-            from k8slint.inputs.sources.helm.archives import is_chart_archive
-
-            if listing.is_named or is_chart_archive(run.workspace.on_disk(listing.folder, name)):
-                yield _deployment(listing.path_of(name), run)
+            paths.append(listing.folder)
+        for path in map(run.workspace.real, paths):
+            # A new version of a packaged chart is the same target.
+            identity = re.sub(r"-v?\d+\.\d+\.\d+[^/]*\.tgz$", ".tgz", run.stored_path(path))
+            namespace = run.settings.default_namespace or DEFAULT_NAMESPACE
+            found = Deployment(path, identity, namespace=namespace, path=path)
+            loaded = load_or_record(found, partial(_load, run, listing.is_named), run, [path])
+            if loaded.renderers:
+                yield loaded
 
     def has_part(self, folder: str, path: str, run: Run) -> bool:
         if not run.workspace.is_file(folder, CHART_FILE):
@@ -32,17 +42,12 @@ class Helm(Source):
         return first in CHART_FOLDERS or first == CHART_FILE or first.startswith("values")
 
 
-def _deployment(found_at: str, run: Run) -> Deployment:
-    from k8slint.inputs.sources.helm.releases import DEFAULT_NAMESPACE
+def _load(run: Run, is_named: bool, found: Deployment) -> Deployment:
+    from k8slint.inputs.sources.helm.archives import holds_chart
     from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 
-    path, namespace = run.workspace.real(found_at), run.settings.default_namespace
-
-    def load(deployment: Deployment) -> Deployment:
-        renderer = ReleaseRenderer(path, run, name=run.settings.helm.release, namespace=namespace)
-        return replace(deployment, renderers=(renderer,))
-
-    # A new version of a packaged chart is the same target.
-    identity = re.sub(r"-v?\d+\.\d+\.\d+[^/]*\.tgz$", ".tgz", run.stored_path(path))
-    found = Deployment(path, identity, namespace=namespace or DEFAULT_NAMESPACE, path=path)
-    return load_or_record(found, load, run, [path])
+    path, settings = found.name, run.settings
+    if not (is_named or run.workspace.is_folder(path) or holds_chart(run.workspace.on_disk(path))):
+        return found
+    name, namespace = settings.helm.release, settings.default_namespace
+    return replace(found, renderers=(ReleaseRenderer(path, run, name=name, namespace=namespace),))
