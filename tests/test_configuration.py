@@ -151,3 +151,28 @@ def test_the_schema_serves_editors():
     schema = json.loads(k8slint("schema").stdout)
     jsonschema.Draft7Validator.check_schema(schema)
     assert not jsonschema.Draft7Validator(schema).is_valid({"rules": {"bare-pod": "loud"}})
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "{web.pod.name: a}",
+        "{web: {pod.name: a}}",
+        "{app.ini: a}",
+        "{no.default: a}",
+        "{web.labels: {example.com/name: a}}",
+        r"{'web.labels.example\.com/name': a}",
+        "{'names[0]': a}",
+    ],
+)
+def test_a_targets_set_takes_dotted_keys_and_keeps_real_ones(written):
+    need("helm")
+    reads = (
+        '(index .Values "app.ini") (index .Values "no.default") .Values.web.pod.name '
+        '(index .Values.web.labels "example.com/name") (first .Values.names) "none"'
+    )
+    values = "app.ini: ''\nnames: []\nweb: {pod: {name: ''}, labels: {}}"
+    files = {"values.yaml": values, "templates/web.yaml": pod(f"{{{{ coalesce {reads} }}}}")}
+    chart(more={**files, "templates/pdb.yaml": None})
+    configure(f"targets: [{{name: prod, chart: shop, set: {written}}}]")
+    assert [finding["object"]["name"] for finding in report()["findings"]] == ["a"]

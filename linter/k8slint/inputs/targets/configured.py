@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from k8slint.core.results import InputError
 from k8slint.core.settings import TargetSettings
 from k8slint.inputs.sources.deployments import Deployment, load_or_record
 from k8slint.inputs.sources.helm import values
+from k8slint.inputs.sources.helm.charts import load_chart
 from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.renderers import Files, Renderer
@@ -18,17 +18,21 @@ from k8slint.inputs.targets.discovery import Found, discover
 def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
     namespace = run.settings.namespace or target.namespace
 
-    def load(deployment: Deployment) -> Deployment:
-        layers = [values.from_file(run.workspace, path) for path in target.values]
-        release_of = partial(
-            ReleaseRenderer,
-            run=run,
+    def release_of(path: str) -> Renderer:
+        layers = [values.from_file(run.workspace, file) for file in target.values]
+        if target.set:
+            layers += values.from_setting(target.set, load_chart(path, run), list(layers))
+        return ReleaseRenderer(
+            path,
+            run,
             name=run.settings.helm.release or target.release,
             namespace=namespace,
-            layers=[*layers, values.from_data(target.set)] if target.set else layers,
+            layers=layers,
             kube_version=target.kube_version,
             api_versions=target.api_versions,
         )
+
+    def load(deployment: Deployment) -> Deployment:
         if target.chart:
             return replace(deployment, renderers=(release_of(run.workspace.real(target.chart)),))
         found = discover(target.paths, run)

@@ -60,11 +60,10 @@ def from_option(option: str, argument: str, place: Place | None = None) -> Layer
     data: dict[str, Any] = {}
     for assignment in re.findall(r"(?:\\.|\{[^}]*\}|[^,\\])+", argument):
         key, _, written = assignment.partition("=")
-        steps = [step.replace("\\", "") for step in re.findall(r"(?:\\.|[^.\\])+", key)]
         is_typed = option == "--set" and re.fullmatch(r"true|false|null|0|-?[1-9]\d*", written)
         value = resolve(written) if is_typed else re.sub(r"\\(.)", r"\1", written)
-        if steps:
-            data = merged(data, nested(tuple(steps), value))
+        if steps := _steps_of(key):
+            data = merged(data, nested(steps, value))
     return Layer(data, argument.encode(errors="replace"), option, place, root=None)
 
 
@@ -120,3 +119,46 @@ def _is_on(dependency: Dependency, values: Fields, values_prefix: tuple[str, ...
         [mapping(values.get("tags")).get(str(tag)) for tag in tags] if type(tags) is list else []
     )
     return True in states or False not in states
+
+
+def from_setting(written: Fields, chart: Chart, before: Iterable[Layer]) -> Iterator[Layer]:
+    """A target's `set`: nested, or with dotted keys as `--set` takes them.
+
+    Real keys hold dots too, as in `grafana.ini` or an annotation. A key stays whole if the chart
+    or an earlier layer has it, and so does one in a mapping that they know nothing of.
+    """
+    templates = b"".join(
+        text for name, text in chart.files.items() if name.startswith("templates/")
+    )
+    # A template may read a key that has no default: `index .Values "grafana.ini"`.
+    known = {
+        key: None for key in written if f'Values "{key}"'.encode(errors="replace") in templates
+    }
+    known |= sum_of([*_defaults(chart), *before])
+    indexed = {key: value for key, value in written.items() if re.search(r"\[\d+\]", key)}
+    yield from_data(_undotted({k: v for k, v in written.items() if k not in indexed}, known, True))
+    for key, value in indexed.items():
+        yield from_option("--set-json", f"{key}={json.dumps(value)}")
+
+
+def _defaults(chart: Chart, prefix: KeyPath = ()) -> Iterator[Layer]:
+    for key in {each.key for each in chart.dependencies} | {each.name for each in chart.subcharts}:
+        if subchart := chart.subchart(key):
+            yield from _defaults(subchart, (*prefix, key))
+    yield Layer(nested(prefix, chart.values.value), b"")
+
+
+def _undotted(written: Fields, known: Fields, is_top: bool = False) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in written.items():
+        steps = _steps_of(key)
+        if key in known or not steps or not (is_top or steps[0] in known):
+            steps = (key,)
+        if type(value) is dict:
+            value = _undotted(value, mapping(dig(known, *steps)))
+        result = merged(result, nested(steps, value))
+    return result
+
+
+def _steps_of(key: str) -> tuple[str, ...]:
+    return tuple(step.replace("\\", "") for step in re.findall(r"(?:\\.|[^.\\])+", key))
