@@ -291,8 +291,9 @@ def test_a_terminal_gets_a_progress_bar():
         "commonAnnotations: {path: /, env: 'https://prod.example.com', files: prod}",
         "labels: [{pairs: {env: prod}}]",
         "configMapGenerator: [{name: c, envs: [a.env], options: {labels: {env: prod}}}]",
-        "transformers:\n- |\n  {apiVersion: builtin, kind: AnnotationsTransformer, metadata: {name: a},"
-        "\n  annotations: {path: /}, fieldSpecs: [{path: metadata/annotations, create: true}]}",
+        "transformers:\n- |\n  {apiVersion: builtin, kind: AnnotationsTransformer,"
+        "\n  metadata: {name: a}, annotations: {path: /},"
+        "\n  fieldSpecs: [{path: metadata/annotations, create: true}]}",
     ],
 )
 def test_a_label_or_annotation_names_no_file_whatever_it_is_called(fields):

@@ -11,7 +11,7 @@ from k8slint.core.settings import Settings
 from k8slint.engine.check.review import review
 from k8slint.engine.config.setup import configured, registry_of
 from k8slint.inputs.system.workspace import Workspace
-from support import budget, deployment, found, git, need, pod, report, rules_of, stream, write
+from support import budget, deployment, found, git, hpa, need, pod, report, rules_of, stream, write
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -10,6 +10,7 @@ from k8slint.core.objects import Place
 from k8slint.core.results import InputError
 from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested
 from k8slint.inputs.sources.helm.charts import Chart, Dependency
+from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.scalars import resolve
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.workspace import Workspace
@@ -127,13 +128,9 @@ def from_setting(written: Fields, chart: Chart, before: Iterable[Layer]) -> Iter
     Real keys hold dots too, as in `grafana.ini` or an annotation. A key stays whole if the chart
     or an earlier layer has it, and so does one in a mapping that they know nothing of.
     """
-    templates = b"".join(
-        text for name, text in chart.files.items() if name.startswith("templates/")
-    )
     # A template may read a key that has no default: `index .Values "grafana.ini"`.
-    known = {
-        key: None for key in written if f'Values "{key}"'.encode(errors="replace") in templates
-    }
+    templates = (text for name, text in chart.files.items() if name.startswith("templates/"))
+    known = dict.fromkeys(re.findall(r'Values "([^"]*)"', decode(b"".join(templates))))
     known |= sum_of([*_defaults(chart), *before])
     indexed = {key: value for key, value in written.items() if re.search(r"\[\d+\]", key)}
     yield from_data(_undotted({k: v for k, v in written.items() if k not in indexed}, known, True))
