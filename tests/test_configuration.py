@@ -126,6 +126,15 @@ def test_an_in_house_kind():
     assert report("drain", ".")["workloads"][0]["reason"] == "NotEnoughPdb"
 
 
+def test_an_in_house_kind_may_have_a_version_and_is_named_if_it_is_misspelt():
+    write({"farm.yaml": FARM})
+    kind = "workload-kinds: [{group: farm.example.com/v1, kind: %s, template: spec.worker}]"
+    configure(kind % "RenderFarm")
+    assert rules_of(report(".")) == ["custom-controller"]
+    configure(kind % "Renderfram")
+    assert "did you mean `farm.example.com/RenderFarm`?" in k8slint(".").stdout
+
+
 def test_gates_that_something_removes():
     write({"web.yaml": deployment(pod_spec="schedulingGates: [{name: example.com/quota}]")})
     configure("scheduling-gates: [example.com/other]")

@@ -110,3 +110,31 @@ def test_a_policy_never_shows_a_secrets_value(data, schema):
     )
     done = k8slint(".")
     assert (done.returncode, "hunter2" in done.stdout) == (1, False)
+
+
+def with_policy(fields, manifest):
+    write({".k8slint.yaml": f"policies: [{{name: house, {fields}}}]", "a.yaml": manifest})
+    return report(".", "--select", "house")
+
+
+@pytest.mark.parametrize(
+    "kind", ["apps/Deployment", "apps/v1/Deployment", "deployment", "deployments.apps", "v1/Pod"]
+)
+def test_a_kind_is_taken_as_people_type_it(kind):
+    result = with_policy(f"kinds: [{kind}], schema: false", stream(deployment(), pod()))
+    assert len(result["findings"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "ending"),
+    [
+        ("Deploymnet", "; did you mean `apps/Deployment`?"),
+        ("batch/Deployment", "; did you mean `apps/Deployment`?"),
+        ("pdb", "."),
+    ],
+)
+def test_a_kind_that_matches_nothing_is_named(kind, ending):
+    result = with_policy(f"kinds: [{kind}, StatefulSet], schema: false", deployment())
+    assert [notice for notice in result["summary"]["notices"] if "policy" in notice] == [
+        f"The policy `house` names the kind `{kind}`, which matches no object{ending}"
+    ]

@@ -9,6 +9,7 @@ from k8slint.engine.check.coverage import Coverage
 from k8slint.engine.check.judge import Judgement, judge
 from k8slint.engine.check.report import report
 from k8slint.engine.clusters import collect
+from k8slint.engine.config.kinds import unmatched_kinds
 from k8slint.engine.config.selection import enabled_rules
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.system.workspace import Workspace
@@ -37,6 +38,11 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
         known=registry.rules,
         idle=registry.rules.keys() - {each.rule.name for each in rules},
     )
+    if settings.configuration:
+        is_whole_run = not (settings.collect.changed or inventory.unchanged)
+        inventory.notices += unmatched_kinds(
+            settings.configuration, judgement.clusters, is_whole_run
+        )
     acceptance = accept(judgement, coverage, baseline, settings.accept)
     result = report(inventory, judgement, acceptance, settings.report)
     return Review(inventory=inventory, judgement=judgement, acceptance=acceptance, result=result)

@@ -1,4 +1,4 @@
-"""What the configuration adds to the plugins: house rules, and in-house workload kinds."""
+"""House rules in the configuration, written as JSON Schema."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,27 +9,18 @@ from k8slint.core.findings import SEVERITIES, Finding, Rule
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import dotted, mapping
 from k8slint.core.yaml_text import block
+from k8slint.engine.config.kinds import configured_kinds, names_kind
 from k8slint.engine.config.schemas import Violation, refuse, schema_faults, validator_of, violations
 from k8slint.engine.plugins.hooks import RULE_NAME
 from k8slint.engine.plugins.registry import Registry
-from k8slint.model import kinds
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import WorkloadKind, mappings_in
+from k8slint.model.kinds import mappings_in
 from k8slint.model.pods import Pod
 from k8slint.model.scales import CRD
 
-_BUILT_IN_OWNERS = {
-    "Deployment": kinds.REPLICA_SET,
-    "ReplicaSet": kinds.REPLICA_SET,
-    "StatefulSet": kinds.STATEFUL_SET,
-    "DaemonSet": kinds.DAEMON_SET,
-    "ReplicationController": kinds.REPLICATION_CONTROLLER,
-    "Job": kinds.JOB,
-}
-
 
 def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registry:
-    kinds = {kind.group_kind: kind for kind in _kinds(configuration)}
+    kinds = {kind.group_kind: kind for kind in configured_kinds(configuration)}
     rules = {rule.name: rule for rule in _policies(configuration, set(registry.rules))}
     return replace(
         registry,
@@ -37,25 +28,6 @@ def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registr
         plugin_of={**registry.plugin_of, **dict.fromkeys(rules, "policies")},
         kinds={**registry.kinds, **kinds},
     )
-
-
-def _kinds(configuration: Place) -> Iterator[WorkloadKind]:
-    for fields in (entry.value for entry in mappings_in(configuration.at("workload-kinds"))):
-        group, has_group, kind = fields.get("pod-owner", fields["kind"]).rpartition("/")
-        own = fields["group"], fields["kind"]
-        owner = (
-            (group, kind) if has_group else own if kind == own[1] else _BUILT_IN_OWNERS.get(kind)
-        )
-        yield WorkloadKind(
-            *own,
-            template=fields.get("template", "spec.template"),
-            replicas=fields.get("replicas"),
-            selector=fields.get("selector"),
-            pod_owner=None if owner == own else owner or (own[0], kind),
-            scalable=fields.get("scalable"),
-            finite=fields.get("finite", False),
-            per_node=fields.get("per-node", False),
-        )
 
 
 def _policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
@@ -72,7 +44,7 @@ def _policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
             SEVERITIES[fields.get("severity", "warning")],
             _documentation(entry),
             partial(_check, fields, validator_of(fields["schema"])),
-            reads=[CRD] if any(kind.endswith(CRD[1]) for kind in fields.get("kinds", ())) else [],
+            reads=[CRD] if any(names_kind(kind, CRD) for kind in fields.get("kinds", ())) else [],
         )
 
 
@@ -112,7 +84,7 @@ def _subjects(names: list[str] | None, cluster: Cluster) -> Iterator[Object]:
         yield from (workload.object for workload in cluster.workloads)
         return
     for group, kind in cluster.catalog.kinds:
-        if kind in names or f"{group}/{kind}" in names:
+        if any(names_kind(name, (group, kind)) for name in names):
             yield from cluster.objects(group, kind)
 
 

@@ -1,0 +1,82 @@
+"""Kinds in the configuration: in-house workload kinds, and how people name a kind."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from k8slint.core.objects import GroupKind, Place
+from k8slint.core.wording import closest
+from k8slint.model import kinds
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import WorkloadKind, mappings_in
+from k8slint.model.table import KNOWN_KINDS
+
+_VERSION = re.compile(r"v\d+((alpha|beta)\d+)?")
+_BUILT_IN_OWNERS = {
+    "Deployment": kinds.REPLICA_SET,
+    "ReplicaSet": kinds.REPLICA_SET,
+    "StatefulSet": kinds.STATEFUL_SET,
+    "DaemonSet": kinds.DAEMON_SET,
+    "ReplicationController": kinds.REPLICATION_CONTROLLER,
+    "Job": kinds.JOB,
+}
+
+
+def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
+    for fields in (entry.value for entry in mappings_in(configuration.at("workload-kinds"))):
+        group, has_group, kind = fields.get("pod-owner", fields["kind"]).rpartition("/")
+        own = _group_of(fields["group"]), fields["kind"]
+        owner = (
+            (_group_of(group), kind)
+            if has_group
+            else own
+            if kind == own[1]
+            else _BUILT_IN_OWNERS.get(kind)
+        )
+        yield WorkloadKind(
+            *own,
+            template=fields.get("template", "spec.template"),
+            replicas=fields.get("replicas"),
+            selector=fields.get("selector"),
+            pod_owner=None if owner == own else owner or (own[0], kind),
+            scalable=fields.get("scalable"),
+            finite=fields.get("finite", False),
+            per_node=fields.get("per-node", False),
+        )
+
+
+def names_kind(written: str, group_kind: GroupKind) -> bool:
+    """`Kind` or `group/Kind`, or as people type it elsewhere: `apps/v1/Kind`, `kinds.apps`."""
+    group, has_group, name = written.strip().lower().rpartition("/")
+    if not has_group:
+        name, has_group, group = name.partition(".")
+    kind = group_kind[1].lower()
+    is_kind = name in (kind, f"{kind}s", f"{kind}es", f"{kind[:-1]}ies")
+    return is_kind and (not has_group or _group_of(group) == group_kind[0])
+
+
+def _group_of(written: str) -> str:
+    group = "/".join(part for part in written.split("/") if not _VERSION.fullmatch(part))
+    return "" if group == "core" else group
+
+
+def unmatched_kinds(
+    configuration: Place, clusters: Sequence[Cluster], is_whole_run: bool
+) -> Iterator[str]:
+    """A notice for each kind that the configuration names, and that may be misspelt."""
+    present = {kind for cluster in clusters for kind in cluster.catalog.kinds}
+    known = present.union(kind.group_kind for kind in KNOWN_KINDS)
+    named = [
+        (f"The policy `{policy.value['name']}`", written)
+        for policy in mappings_in(configuration.at("policies"))
+        for written in policy.value.get("kinds", ())
+    ]
+    named += [("`workload-kinds`", f"{k.group}/{k.kind}") for k in configured_kinds(configuration)]
+    for setting, written in named:
+        if any(names_kind(written, kind) for kind in known):
+            continue
+        full_names = {kind: f"{group}/{kind}" if group else kind for group, kind in sorted(known)}
+        likely = closest(written.rpartition("/")[2], full_names, cutoff=0.75)
+        # A run on a part of the tree often lacks a kind for no other reason.
+        if likely or is_whole_run:
+            advice = f"; did you mean `{full_names[likely]}`?" if likely else "."
+            yield f"{setting} names the kind `{written}`, which matches no object{advice}"
