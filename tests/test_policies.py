@@ -138,3 +138,35 @@ def test_a_kind_that_matches_nothing_is_named(kind, ending):
     assert [notice for notice in result["summary"]["notices"] if "policy" in notice] == [
         f"The policy `house` names the kind `{kind}`, which matches no object{ending}"
     ]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "{properties: {replicas: {type: integer, minimum: 2}}}",
+        "{properties: {replicas: {not: {const: 1}}}}",
+        "{anyOf: [{required: [paused]}, {properties: {replicas: {enum: [2, 3]}}}]}",
+        "{if: {properties: {replicas: {maximum: 1}}}, then: {required: [paused]}}",
+        "{if: {properties: {replicas: {const: 2}}}, else: {required: [paused]}}",
+    ],
+)
+def test_no_finding_rests_on_an_unknown_value(spec):
+    dialect = "$schema: 'http://json-schema.org/draft-07/schema#'"
+    policy = f"schema: {{{dialect}, properties: {{spec: {spec}}}}}"
+    manifests = stream(deployment("known", 1), deployment("unknown", "${REPLICAS}"))
+    assert [f["object"]["name"] for f in with_policy(policy, manifests)["findings"]] == ["known"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "count"),
+    [
+        ("{additionalProperties: {pattern: '^[a-z]+$'}}", 0),
+        ("{maxProperties: 1, propertyNames: {const: app}}", 0),
+        ("{required: [team]}", 1),
+        ("{properties: {app: {pattern: '^a', minLength: 9}}}", 1),
+    ],
+)
+def test_a_policy_is_not_held_against_labels_that_a_controller_adds(labels, count):
+    schema = f"{{properties: {{metadata: {{properties: {{labels: {labels}}}}}}}}}"
+    result = with_policy(f"applies-to: pod-template, schema: {schema}", deployment())
+    assert len(result["findings"]) == count

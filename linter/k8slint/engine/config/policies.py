@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import product
 from typing import Any
 
 from k8slint.core.findings import SEVERITIES, Finding, Rule
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import dotted, mapping
+from k8slint.core.values import dotted, is_placeholder, mapping, merged
+from k8slint.core.wording import listed
 from k8slint.core.yaml_text import block
 from k8slint.engine.config.kinds import configured_kinds, names_kind
 from k8slint.engine.config.schemas import Violation, refuse, schema_faults, validator_of, violations
@@ -43,7 +45,7 @@ def _policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
             name,
             SEVERITIES[fields.get("severity", "warning")],
             _documentation(entry),
-            partial(_check, fields, validator_of(fields["schema"])),
+            partial(_check, fields, _validators(fields["schema"])),
             reads=[CRD] if any(names_kind(kind, CRD) for kind in fields.get("kinds", ())) else [],
         )
 
@@ -61,21 +63,56 @@ def _documentation(entry: Place) -> str:
     )
 
 
-def _check(fields: Any, validator: Any, cluster: Cluster) -> Iterator[Finding]:
+def _validators(schema: Any) -> list[Any]:
+    """To the first an unknown value always fits, and to the second never."""
+    from jsonschema import ValidationError, validators
+
+    def aware(check: Any, fits: bool) -> Any:
+        def check_known(validator: Any, demand: Any, value: Any, around: Any) -> Any:
+            if is_placeholder(value):
+                return () if fits else [ValidationError("its value is not known")]
+            return check(validator, demand, value, around)
+
+        return check_known
+
+    dialect = type(validator_of(schema))
+    # At a `$schema`, jsonschema would go back to the dialect's own checks.
+    plain = {k: v for k, v in schema.items() if k != "$schema"} if type(schema) is dict else schema
+    return [
+        validator_of(plain, validators.extend(dialect, checks))  # type: ignore[no-untyped-call]
+        for fits in (True, False)
+        for checks in [{name: aware(check, fits) for name, check in dialect.VALIDATORS.items()}]
+    ]
+
+
+def _certain(validators: list[Any], place: Place, *readings: Any) -> list[Violation]:
+    """The violations that remain in every reading, whatever the unknown values turn out to be."""
+    found = violations(validators[0], place, readings[0])
+    for validator, value in list(product(validators, readings))[1:] if found else ():
+        paths = {each.place.path for each in violations(validator, place, value)}
+        found = [each for each in found if any(each.place.path[: len(p)] == p for p in paths)]
+    return found
+
+
+def _check(fields: Any, validators: list[Any], cluster: Cluster) -> Iterator[Finding]:
     for obj in _subjects(fields.get("kinds"), cluster):
         if fields.get("applies-to") != "pod-template":
-            found = violations(validator, obj.at(), obj.data)
+            found = _certain(validators, obj.at(), obj.data)
         else:
             workload = cluster.workload_of(obj)
             pods = workload.templates if workload else ()
-            found = [violation for pod in pods for violation in _in_template(validator, pod)]
+            found = [violation for pod in pods for violation in _in_template(validators, pod)]
+        problems: dict[Place, dict[str, None]] = {}
         for violation in found:
+            problems.setdefault(violation.place, {})[violation.problem] = None
+        for place, words in problems.items():
+            violation = Violation(place, listed(words))
             yield Finding(
-                violation.place,
+                place,
                 f"{obj}: {fields.get('message', violation)}",
                 label=str(violation) if "message" in fields else "",
                 help=fields.get("help", ""),
-                key=dotted(violation.place.path),
+                key=dotted(place.path),
             )
 
 
@@ -88,19 +125,21 @@ def _subjects(names: list[str] | None, cluster: Cluster) -> Iterator[Object]:
             yield from cluster.objects(group, kind)
 
 
-def _in_template(validator: Any, pod: Pod) -> Iterator[Violation]:
-    """Operators keep a pod's metadata and spec where they like, so a template is made up."""
+def _in_template(validators: list[Any], pod: Pod) -> Iterator[Violation]:
+    """Operators keep a pod's metadata and spec where they like, so a template is put together."""
     spec, holders = pod.set.spec, pod.set.metadata
-    metadata = {key: value for holder in holders for key, value in mapping(holder.value).items()}
-    metadata |= {
-        key: dict(v) for key, v in (("labels", pod.labels), ("annotations", pod.annotations)) if v
-    }
-    template = {"metadata": metadata, "spec": dict(mapping(spec.value if spec else None))}
-    for violation in violations(validator, pod.subject.at(), template):
+    metadata = reduce(merged, (mapping(holder.value) for holder in holders), dict[str, Any]())
+    if len(holders) == 1 and is_placeholder(holders[0].value):
+        metadata = holders[0].value
+    written = {"metadata": metadata, "spec": (spec and spec.value) or {}}
+    # What a controller adds may meet a policy, and nobody can edit it if it does not.
+    added = {"labels": dict(pod.labels), "annotations": dict(pod.annotations)}
+    as_run = merged(written, {"metadata": {key: value for key, value in added.items() if value}})
+    for violation in _certain(validators, pod.subject.at(), as_run, written):
         part, *rest = violation.place.path or ("",)
         is_absent = violation.problem == "is required"
         if part == "metadata" and holders and (pod.set.whole_metadata or not is_absent):
-            written = [h for h in holders if h.at(*rest).value is not None] or holders
-            yield Violation(written[-1].at(*rest), violation.problem)
+            stating = [h for h in holders if h.at(*rest).value is not None] or holders
+            yield Violation(stating[-1].at(*rest), violation.problem)
         elif part != "metadata" and spec and (pod.set.whole_spec or not is_absent):
             yield Violation(spec.at(*rest), violation.problem)

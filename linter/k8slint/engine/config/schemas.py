@@ -53,11 +53,11 @@ class Violation:
         )
 
 
-def validator_of(schema: Any) -> Any:
+def validator_of(schema: Any, dialect: Any = None) -> Any:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
-    kind = validators.validator_for(schema, default=Draft202012Validator)
+    kind = dialect or validators.validator_for(schema, default=Draft202012Validator)
     # With a registry of its own, jsonschema never downloads what a `$ref` names.
     return kind(schema, registry=Registry())
 
