@@ -197,3 +197,16 @@ def test_writing_keeps_the_entries_of_a_file_that_became_a_template():
     record()
     write({"a.yaml": deployment(), "b.yaml": pod("{{ name }}")})
     assert [entry["object"] for entry in record()["entries"]] == ["Pod b"]
+
+
+@pytest.mark.parametrize(
+    "entry", ["rule: unused-suppression, path: app.yaml", "path: app.yaml", "rule: 'unused-*'"]
+)
+def test_an_unused_suppression_is_accepted_like_any_finding(entry):
+    comment = "# k8slint: ignore-file[%s] generated\n"
+    assert check(comment % "bare-pod" + deployment()) == ["unused-suppression"]
+    assert len(record(".", *NOTES)["entries"]) == 1
+    assert rules_of(report(".", *NOTES, *KNOWN)) == []
+    assert check(comment % "bare-pod, unused-suppression" + deployment()) == []
+    write({".k8slint.yaml": f"suppress: [{{{entry}, reason: generated}}]"})
+    assert check(comment % "bare-pod" + deployment()) == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from k8slint.core.settings import AcceptSettings
 from k8slint.core.wording import plural
@@ -37,18 +38,23 @@ def accept(
     suppressions = Suppressions(run, settings.suppress, judgement)
     if suppressions.need_locations:
         prepare_locations(judgement.matches, run)
-    unsuppressed = [match for match in judgement.matches if not suppressions.hide(match)]
+    unused = next((each for each in judgement.rules if each.rule.name == UNUSED), None)
+    # It is a generator, so it looks at each suppression only after the matches before it.
+    dead = numbered(unused_suppressions(suppressions, coverage, unused)) if unused else ()
+    is_suppressed = {match: suppressions.hide(match) for match in chain(judgement.matches, dead)}
+    unsuppressed = [match for match, is_hidden in is_suppressed.items() if not is_hidden]
     if path := settings.write_baseline:
         baseline, notice = _write_again(path, baseline, unsuppressed, coverage, settings)
         notices.append(notice)
     standing = [match for match in unsuppressed if not baseline.hide(match)]
     baselined = len(unsuppressed) - len(standing)
-    if unused := next((each for each in judgement.rules if each.rule.name == UNUSED), None):
-        found = unused_suppressions(list(suppressions.all()), coverage, unused)
-        standing += numbered([*found, *unused_entries(baseline.entries, coverage, unused)])
+    for match in numbered(unused_entries(baseline.entries, coverage, unused)) if unused else ():
+        is_suppressed[match] = suppressions.hide(match)
+        if not is_suppressed[match]:
+            standing.append(match)
     if expired := sum(bool(entry.expired_on) for entry in suppressions.entries):
         notices.append(f"Expired, and no longer in force: {plural(expired, 'suppression')}.")
-    suppressed = len(judgement.matches) - len(unsuppressed)
+    suppressed = sum(is_suppressed.values())
     return Acceptance(standing, suppressed=suppressed, baselined=baselined, notices=notices)
 
 

@@ -1,6 +1,6 @@
 """The findings of `unused-suppression`. The engine makes them, as no one target shows them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from k8slint.core.findings import Finding
@@ -10,7 +10,7 @@ from k8slint.core.wording import unknown_name
 from k8slint.engine.check.baseline import Entry
 from k8slint.engine.check.coverage import Coverage
 from k8slint.engine.check.matches import Identity, Match
-from k8slint.engine.check.suppression import Suppression
+from k8slint.engine.check.suppression import Suppression, Suppressions
 from k8slint.engine.config.selection import Enabled
 from k8slint.inputs.syntax.locations import locate
 
@@ -30,11 +30,12 @@ class _Written(Origin):
 
 
 def unused_suppressions(
-    suppressions: Sequence[Suppression], coverage: Coverage, enabled: Enabled
+    suppressions: Suppressions, coverage: Coverage, enabled: Enabled
 ) -> Iterator[Match]:
     # One annotation in a base is read once for each overlay, and one use is enough.
     by_place: dict[object, list[Suppression]] = {}
-    for each in suppressions if not all(each.is_used for each in suppressions) else ():
+    every = list(suppressions.all())
+    for each in every if not all(each.is_used for each in every) else ():
         by_place.setdefault((str(each.locate()), each.rule), []).append(each)
     for first, *others in by_place.values():
         is_used = first.is_used or any(each.is_used for each in others)
@@ -63,6 +64,8 @@ def _why_unused(suppression: Suppression, coverage: Coverage) -> tuple[str, str]
         return f"this {form} names no rule, and so hides nothing", f"write {example}"
     if form != "entry" and rule not in coverage.known:
         return f"this {form} hides nothing", unknown_name("rule", rule, coverage.known)
+    if UNUSED in rule.split(","):
+        return None  # It may be there for findings that are made after this one.
     is_broad = not rule or "*" in rule
     may_be_idle = (
         bool(coverage.idle) if is_broad else any(r in coverage.idle for r in rule.split(","))
