@@ -170,3 +170,15 @@ def test_a_rule_that_raises_is_named_and_the_others_run():
         "rule 'always-fails' of plugin 'acme' crashed: ZeroDivision"
         in result["errors"][0]["message"]
     )
+
+
+def test_a_run_that_fails_on_hidden_findings_says_so():
+    write({"pod.yaml": pod()})
+    for name, words in {
+        "text": "(1 target): hidden findings that fail the run.",
+        "markdown": "hidden findings that fail the run",
+        "junit": 'failures="1"',
+    }.items():
+        done = k8slint(".", "--select", "bare-pod", "--min-severity", "error", "--format", name)
+        assert (done.returncode, words in done.stdout) == (1, True)
+        assert "no findings" not in done.stdout

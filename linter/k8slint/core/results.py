@@ -104,6 +104,8 @@ class Summary:
     hidden: Mapping[tuple[str, Severity], int]
     autoscaler: str
     notices: tuple[str, ...]
+    # The rules whose hidden findings fail the run.
+    failing_unseen: tuple[str, ...] = ()
     suppressed: int = 0
     baselined: int = 0
     fixable: int = 0

@@ -27,12 +27,16 @@ def render(result: Result) -> str:
         ElementTree.SubElement(test, "error", message=printable(str(error)))
     for item in result.skipped:
         ElementTree.SubElement(case("input", item.path), "skipped", message=printable(item.reason))
-    broken = {finding.rule for finding in result.findings}
+    unseen = result.summary.failing_unseen
+    for name in unseen:
+        message = "findings below --min-severity fail the run"
+        ElementTree.SubElement(case(name, "hidden findings"), "failure", message=message)
+    broken = {*unseen, *(finding.rule for finding in result.findings)}
     for rule in (rule for rule in result.rules if rule.name not in broken):
         case(rule.name, "no findings")
     counts = {
         "tests": len(suite),
-        "failures": len(result.findings),
+        "failures": len(result.findings) + len(unseen),
         "errors": len(result.errors),
         "skipped": len(result.skipped),
     }

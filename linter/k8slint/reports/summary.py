@@ -44,6 +44,8 @@ def summary_lines(result: Result) -> Iterator[str]:
 def findings_counted(result: Result) -> str:
     counts = Counter(finding.severity for finding in result.findings)
     levels = [plural(counts[level], level.word) for level in sorted(counts, reverse=True)]
+    if result.summary.failing_unseen:
+        levels.append("hidden findings that fail the run")
     return listed(levels) or "no findings"
 
 

@@ -26,7 +26,7 @@ def report(
     prepare_locations(shown, run)
     values = values_for(shown, run, lambda fix: fix.edits[0].adds_annotation)
     errors = tuple(dict.fromkeys([*inventory.errors, *judgement.errors]))
-    fails = any(settings.fail_on and match.severity >= settings.fail_on for match in standing)
+    failing = {each for each in standing if settings.fail_on and each.severity >= settings.fail_on}
     summary = Summary(
         files=len({path for target in inventory.targets for path in target.files}),
         objects=sum(len(target.objects) + len(target.unread) for target in inventory.targets),
@@ -35,6 +35,7 @@ def report(
         hidden=dict(sorted(Counter((each.rule.name, each.severity) for each in hidden).items())),
         autoscaler=describe_autoscalers(judgement.clusters),
         notices=(*inventory.notices, *autoscaler_notices(judgement.clusters), *acceptance.notices),
+        failing_unseen=tuple(sorted({each.rule.name for each in failing.intersection(hidden)})),
         suppressed=acceptance.suppressed,
         baselined=acceptance.baselined,
         fixable=_fixable(shown, is_risky=False),
@@ -46,7 +47,7 @@ def report(
         skipped=tuple(inventory.gaps),
         summary=summary,
         rules=tuple(each.rule for each in judgement.rules),
-        exit_status=2 if errors else int(fails),
+        exit_status=2 if errors else int(bool(failing)),
         root=run.settings.repository,
     )
 
