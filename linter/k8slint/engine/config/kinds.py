@@ -65,6 +65,9 @@ def unmatched_kinds(
     """A notice for each kind that the configuration names, and that may be misspelt."""
     present = {kind for cluster in clusters for kind in cluster.catalog.kinds}
     known = present.union(kind.group_kind for kind in KNOWN_KINDS)
+    # Of two kinds with one name, the one that is present comes last, and wins.
+    in_order = (*sorted(known, reverse=True), *sorted(present))
+    full_names = {kind: f"{group}/{kind}" if group else kind for group, kind in in_order}
     named = [
         (f"The policy `{policy.value['name']}`", written)
         for policy in mappings_in(configuration.at("policies"))
@@ -74,7 +77,6 @@ def unmatched_kinds(
     for setting, written in named:
         if any(names_kind(written, kind) for kind in known):
             continue
-        full_names = {kind: f"{group}/{kind}" if group else kind for group, kind in sorted(known)}
         likely = closest(written.rpartition("/")[2], full_names, cutoff=0.75)
         # A run on a part of the tree often lacks a kind for no other reason.
         if likely or is_whole_run:
