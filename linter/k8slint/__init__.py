@@ -1,10 +1,10 @@
 """k8slint's public API. Plugins and programs import from here and from nowhere below."""
 
+from k8slint.api import lint
 from k8slint.core.findings import Edit, Finding, Fix, Related, Rule, Severity
 from k8slint.core.objects import Location, Object, Place
 from k8slint.core.results import Diagnostic, Format, ObjectName, Problem, Result, UsageError
 from k8slint.core.version import __version__
-from k8slint.engine.api import lint
 from k8slint.engine.plugins.hooks import hookimpl, rule
 from k8slint.model.budgets import Budget
 from k8slint.model.cluster import Cluster
