@@ -8,7 +8,20 @@ from pathlib import Path
 import pytest
 
 import k8slint as api
-from support import ROOT, budget, deployment, found, k8slint, pod, report, snapshot, stream, write
+from charts import chart
+from support import (
+    ROOT,
+    budget,
+    deployment,
+    found,
+    k8slint,
+    need,
+    pod,
+    report,
+    snapshot,
+    stream,
+    write,
+)
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -151,6 +164,50 @@ def test_lint_returns_typed_results_and_prints_nothing(capsys):
     with pytest.raises(api.UsageError, match="did you mean 'bare-pod'"):
         api.lint(["k8s"], select=["barepod"])
     assert capsys.readouterr() == ("", "")
+
+
+def test_lint_takes_the_options_of_check():
+    need("helm")
+    name = "{{ .Release.Name }}-{{ .Capabilities.KubeVersion.Minor }}-{{ .Values.a | kindOf }}"
+    template = '{{- if .Capabilities.APIVersions.Has "x.io/v1" }}\n' + pod(name) + "{{- end }}\n"
+    chart(more={"templates/pod.yaml": template})
+    options = {
+        "release": "r",
+        "kube_version": "1.30",
+        "api_versions": ["x.io/v1"],
+        "set_string": "a=1",
+        "render_timeout": 30,
+        "at": "2027-01-01T00:00:00Z",
+        "select": ["bare-pod"],
+        "min_severity": api.Severity.NOTE,
+        "cache": False,
+    }
+    assert [f.object.name for f in api.lint("shop", **options).findings] == ["r-30-string"]
+    assert api.lint("shop", write_baseline="known.json", **options).summary.baselined == 1
+    write({".k8slint.yaml": "baseline: known.json", "-pod.yaml": pod()})
+    assert api.lint("shop", **options).exit_status == 0
+    assert api.lint("shop", baseline=False, **options).exit_status == 1
+    assert api.lint("-pod.yaml", fix=True, unsafe_fixes=True).fixes[0].state == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"autoscaler_version": 1.30}, "takes text"),
+        ({"autoscaler_flags": {"min-replica-count": "few"}}, "a whole number"),
+        ({"values": ["absent.yaml"]}, "no such values file"),
+        ({"set_values": ["replicas"]}, "KEY=VALUE"),
+        ({"min_severity": "loud"}, "unknown level"),
+        ({"select": []}, "names no rule"),
+        ({"jobs": 0}, "whole number"),
+        ({"namespace": object()}, "takes text"),
+        ({"kube_verison": "1.33"}, "did you mean '--kube-version'"),
+        ({"help": True}, "prints nothing"),
+    ],
+)
+def test_a_wrong_argument_of_lint_is_a_usage_error(keywords, words):
+    with pytest.raises(api.UsageError, match=words):
+        api.lint(".", **keywords)
 
 
 def test_the_api_is_small_and_every_name_exists():

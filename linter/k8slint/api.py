@@ -1,94 +1,77 @@
-"""k8slint for programs."""
+"""k8slint for programs. Keywords become options of `check`, so the two cannot drift apart."""
 
 import os
 from collections.abc import Iterable, Mapping
 
-from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
-from k8slint.controllers.node_autoscalers.flags import parse_flag
-from k8slint.controllers.node_autoscalers.versions import parse_version
+from k8slint.core.findings import Severity
 from k8slint.core.results import Result, UsageError
-from k8slint.core.settings import (
-    PLATFORMS,
-    AcceptSettings,
-    AutoscalerChoice,
-    CollectSettings,
-    HelmSettings,
-    JudgeSettings,
-    Settings,
-)
 from k8slint.core.values import as_written
-from k8slint.core.wording import unknown_name
-from k8slint.inputs.system.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
+OneOrMore = AnyPath | Iterable[AnyPath]
+
+_SINGULARS = {"plugins": "plugin", "set_values": "set", "autoscaler_flags": "autoscaler_flag"}
+_PRINTING = ("help", "version", "format", "output", "report", "diff", "list_targets")
 
 
 def lint(
-    paths: AnyPath | Iterable[AnyPath],
+    paths: OneOrMore = (),
     *,
     config: AnyPath | bool = True,
-    select: Iterable[str] | None = None,
-    ignore: Iterable[str] = (),
-    min_severity: str | None = None,
-    fail_on: str | None = None,
-    baseline: AnyPath | None = None,
+    select: OneOrMore | None = None,
+    ignore: OneOrMore = (),
+    min_severity: str | Severity | None = None,
+    fail_on: str | Severity | None = None,
+    baseline: AnyPath | bool = True,
     namespace: str | None = None,
-    values: Iterable[AnyPath] = (),
-    set_values: Iterable[str] = (),
+    values: OneOrMore = (),
+    set_values: OneOrMore = (),
     node_autoscaler: str | None = None,
     autoscaler_version: str | None = None,
     autoscaler_flags: Mapping[str, str | int | bool] | None = None,
     platform: str | None = None,
-    plugins: Iterable[AnyPath] = (),
+    plugins: OneOrMore = (),
     changed: bool = False,
     fetch: bool = False,
     cache: bool = True,
     jobs: int | None = None,
+    **more: OneOrMore | int | None,
 ) -> Result:
     """Do what `k8slint check` does with the options of the same names, and print nothing.
 
-    `config` is a file, or whether to look for the nearest one. A wrong argument, configuration or
-    plugin raises `UsageError`. Input that cannot be read is in the result's `errors`.
+    `more` takes its other options, such as `kube_version="1.33"` or `fix=True`. False for `config`,
+    `baseline` or `cache` is their `--no-` option. A wrong argument, configuration or plugin raises
+    `UsageError`. Input that cannot be read is in the result's `errors`.
     """
-    from k8slint.engine.check.review import review
-    from k8slint.engine.config.setup import configured, registry_of
+    keywords = {name: value for name, value in locals().items() if name not in ("paths", "more")}
+    from k8slint.cli.check import check_quietly
 
-    for what, name, known in (
-        ("autoscaler", node_autoscaler, NODE_AUTOSCALERS),
-        ("platform", platform, PLATFORMS),
-    ):
-        if name is not None and name not in known:
-            raise UsageError(unknown_name(what, name, known))
-    try:
-        version = parse_version(autoscaler_version) if autoscaler_version else None
-        flags = {
-            name: parse_flag(name, as_written(v)) for name, v in (autoscaler_flags or {}).items()
-        }
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-    workspace = Workspace()
-    helm = HelmSettings(_each(values), tuple(("--set", each) for each in _each(set_values)))
-    settings = Settings(
-        collect=CollectSettings(
-            paths=_each(paths),
-            changed=changed,
-            namespace=namespace,
-            helm=helm,
-            fetch=fetch,
-            cache=cache,
-            jobs=jobs,
-        ),
-        judge=JudgeSettings(AutoscalerChoice(node_autoscaler, version, platform, flags)),
-        accept=AcceptSettings(None if baseline is None else os.fspath(baseline)),
-        plugins=_each(plugins),
-        select=None if select is None else _each(select),
-        ignore=_each(ignore),
-    )
-    file = config if isinstance(config, bool) else os.fspath(config)
-    settings = configured(workspace, settings, file, min_severity, fail_on)
-    return review(workspace, settings, registry_of(settings)).result
+    options = [word for name, value in (keywords | more).items() for word in _option(name, value)]
+    return check_quietly([*options, "--", *_words("paths", paths)])
 
 
-def _each(given: AnyPath | Iterable[AnyPath]) -> tuple[str, ...]:
-    items: Iterable[AnyPath] = [given] if isinstance(given, (str, os.PathLike)) else given
-    return tuple(os.fspath(item) for item in items)
+def _option(name: str, value: object) -> list[str]:
+    flag = _SINGULARS.get(name, name).replace("_", "-")
+    if name in _PRINTING:
+        raise UsageError(f"`lint` prints nothing, and so takes no `{name}`")
+    if name in ("config", "baseline", "cache") and isinstance(value, bool):
+        return [] if value else [f"--no-{flag}"]
+    if value is None or isinstance(value, bool):
+        return [f"--{flag}"] if value else []
+    words = _words(name, value)
+    return [f"--{flag}={word}" for word in ([",".join(words)] if name == "select" else words)]
+
+
+def _words(name: str, value: object) -> list[str]:
+    if isinstance(value, Severity):
+        return [value.word]
+    if isinstance(value, (str, os.PathLike)):
+        return [os.fsdecode(value)]
+    if type(value) is int:
+        return [str(value)]
+    if isinstance(value, Mapping):
+        return [f"{key}={as_written(item)}" for key, item in value.items()]
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return [word for item in value for word in _words(name, item)]
+    # As a number, the version 1.30 would be 1.3.
+    raise UsageError(f"`{name}` takes text, not the {type(value).__name__} {value!r}")

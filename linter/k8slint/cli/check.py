@@ -28,10 +28,7 @@ Report = tuple[str, str | None]
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = _parser()
-    options = parser.parse(arguments)
-    reports: list[Report] = [(options.format, options.output), *options.report]
-    _check_usage(parser, options, reports)
+    options, reports = _parse(arguments)
     try:
         workspace = Workspace()
         settings = _settings(options, workspace)
@@ -62,6 +59,19 @@ def main(arguments: Sequence[str]) -> int:
     return result.exit_status
 
 
+def check_quietly(arguments: Sequence[str]) -> Result:
+    options, workspace = _parse(arguments)[0], Workspace()
+    settings = _settings(options, workspace)
+    settings = replace(settings, collect=replace(settings.collect, progress=False))
+    if not options.fix:
+        return review(workspace, settings, registry_of(settings)).result
+    from k8slint.engine.fixes.fixing import Fixer
+
+    return Fixer(workspace, settings, registry_of(settings), unsafe=options.unsafe_fixes).run(
+        write=True
+    )
+
+
 def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
     settings = settings_from(options, workspace)
     paths = settings.collect.paths
@@ -83,7 +93,10 @@ def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
     return settings
 
 
-def _check_usage(parser: Parser, options: argparse.Namespace, reports: list[Report]) -> None:
+def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
+    parser = _parser()
+    options = parser.parse(arguments)
+    reports: list[Report] = [(options.format, options.output), *options.report]
     if options.unsafe_fixes and not (options.fix or options.diff):
         parser.error("--unsafe-fixes goes with --fix or --diff")
     if options.with_deletions and not options.changed:
@@ -95,6 +108,7 @@ def _check_usage(parser: Parser, options: argparse.Namespace, reports: list[Repo
     files = [os.path.realpath(path) for _, path in reports if path not in (None, "-")]
     if len(set(files)) < len(files):
         parser.error("two reports would go to the same file")
+    return options, reports
 
 
 def _write_reports(

@@ -4,9 +4,7 @@ import os
 from dataclasses import replace
 
 from k8slint.core.findings import SEVERITIES
-from k8slint.core.results import UsageError
 from k8slint.core.settings import CONFIG_NAMES, CollectSettings, ReportSettings, Settings
-from k8slint.core.wording import unknown_name
 from k8slint.engine.plugins.registry import Registry, load_plugins
 from k8slint.inputs.system.workspace import Workspace
 
@@ -29,9 +27,6 @@ def configured(
         from k8slint.engine.config.configuration import with_configuration
 
         settings = with_configuration(workspace, settings, path)
-    for level, known in ((min_severity, SEVERITIES), (fail_on, [*SEVERITIES, "never"])):
-        if level and level not in known:
-            raise UsageError(unknown_name("level", level, known))
     shown = SEVERITIES[min_severity] if min_severity else settings.report.min_severity
     failing = SEVERITIES.get(fail_on) if fail_on else settings.report.fail_on
     own_files = tuple(map(workspace.relative, filter(None, (path, settings.accept.baseline))))
