@@ -33,7 +33,9 @@ def test_case(case):
         result = report(
             *run["args"], "--min-severity", "note", "--no-config", cwd=case.parent, stdin=stdin
         )
-        assert result["status"] == (0 if run.get("clean") else run.get("exit", result["status"]))
+        fails = any(finding["severity"] != "note" for finding in result["findings"])
+        status = 2 if "error" in run else int(fails)
+        assert result["status"] == status == (0 if run.get("clean") else run.get("exit", status))
         for wanted in run.get("reports", []):
             assert any(is_wanted(finding, wanted) for finding in result["findings"]), wanted
         for rule, count in {

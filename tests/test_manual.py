@@ -4,8 +4,10 @@ import re
 
 import pytest
 
-from charts import chart
-from support import ROOT, deployment, found, k8slint, need, report, write
+from charts import VALUES, chart
+from support import ROOT, budget, deployment, found, k8slint, need, pod, report, rules_of, write
+
+pytestmark = pytest.mark.usefixtures("here")
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -31,17 +33,79 @@ def test_the_readme_shows_real_output():
     assert sample in k8slint("examples/shop", cwd=ROOT).stdout
 
 
-@pytest.mark.parametrize("example", blocks("docs/configuration.md", "yaml"))
-def test_a_configuration(example, here):
-    need("helm")
-    chart("charts/shop")
-    write({"apps/base/web.yaml": deployment(), "apps/ingress/api.yaml": deployment("api")})
+def configured_by(key, files):
+    """A run with the manual's example that has this key at its top, and a run without it."""
+    [example] = [b for b in blocks("docs/configuration.md", "yaml") if b.startswith(f"{key}:")]
+    write({".k8slint.yaml": example, **files})
+    flags = ["--at", "2027-01-01T00:00:00Z"]
+    result = report(*flags)
+    assert result["errors"] == []
+    return result, report(*flags, "--no-config")
+
+
+def test_every_configuration_has_a_test():
+    keys = [block.partition(":")[0] for block in blocks("docs/configuration.md", "yaml")]
+    assert keys == ["paths", "targets", "suppress", "workload-kinds", "policies"]
+
+
+def test_the_first_configuration_and_the_baseline():
     [baseline] = blocks("docs/configuration.md", "json")
-    write({".k8slint.yaml": example, ".k8slint-baseline.json": baseline, "prod.yaml": ""})
-    assert report()["errors"] == []
+    gated = deployment(pod_spec="schedulingGates: [{name: example.com/quota}]")
+    files = {
+        ".k8slint-baseline.json": baseline,
+        "apps/debug.yaml": pod(namespace="shop"),
+        "apps/vendor/pod.yaml": pod("vendored"),
+        "charts/web.yaml": gated.replace("resources", "other"),
+        "elsewhere/pod.yaml": pod("elsewhere"),
+    }
+    result, _ = configured_by("paths", files)
+    assert sorted(rules_of(result)) == ["gated-workload", "missing-requests"]
+    assert (result["summary"]["baselined"], "system-pod" in result["rules"]) == (1, False)
+    assert result["summary"]["autoscaler"] == "Cluster Autoscaler 1.34 on EKS (named)"
 
 
-def test_the_plugin(here):
+def test_the_targets():
+    need("helm")
+    chart("charts/shop", {"values.yaml": VALUES.replace("replicas: 2", "replicas: 3")})
+    files = {"apps/base/web.yaml": deployment(), "apps/ingress/pdb.yaml": budget()}
+    result, _ = configured_by("targets", {**files, "prod.yaml": "replicas: 2"})
+    assert [each["targets"] for each in result["findings"]] == [["platform"], ["dev", "prod"]]
+    assert "Karpenter" in result["summary"]["autoscaler"]
+
+
+def test_the_suppression():
+    annotation = "      annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'}\n"
+    ledger = deployment("ledger-a").replace("Deployment", "StatefulSet")
+    files = {"a.yaml": ledger.replace("      labels", annotation + "      labels")}
+    assert [rules_of(each) for each in configured_by("suppress", files)] == [
+        [],
+        ["eviction-opt-out"],
+    ]
+
+
+def test_the_in_house_kind():
+    farm = (
+        deployment().replace("apps/v1", "farm.example.com/v1").replace("Deployment", "RenderFarm")
+    )
+    files = {"a.yaml": farm.replace("replicas:", "size:").replace("template:", "worker:")}
+    results = configured_by("workload-kinds", {**files, "b.yaml": budget()})
+    assert [rules_of(each) for each in results] == [
+        ["custom-controller", "pdb-blocks-eviction"],
+        [],
+    ]
+
+
+def test_the_policies():
+    good = deployment("good", pod_spec="priorityClassName: high")
+    files = {
+        "a.yaml": deployment(),
+        "b.yaml": good.replace("  name", "  labels: {team: a}\n  name", 1),
+    }
+    result, _ = configured_by("policies", files)
+    assert found(result) == ["team-label a.yaml:3", "priority-class a.yaml:11"]
+
+
+def test_the_plugin():
     service = "apiVersion: v1\nkind: Service\nspec: {type: NodePort}\n"
     write({"p.py": blocks("docs/plugins.md", "python")[0], "a.yaml": service})
     assert found(report(".", "--plugin", "p.py")) == ["no-node-port a.yaml:3"]

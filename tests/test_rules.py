@@ -23,6 +23,25 @@ def test_fixture(fixture, monkeypatch):
     check_fixture(fixture, fixture.parent.name)
 
 
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "# expect: warn[bare-pod]",
+        "# expect: warning[bare-pods]",
+        "# expect: warning [bare-pod]",
+        "#expect: warning[bare-pod]",
+        "# expcet: warning[bare-pod]",
+        "# expect warning[bare-pod]",
+        "# flag: --platform eks",
+        "# quiet-with: --platform eks",
+    ],
+)
+def test_a_mistyped_marker_fails_its_fixture(comment, here):
+    write({"fixture.yaml": f"{comment}\n{deployment()}"})
+    with pytest.raises(AssertionError, match=r"fixture\.yaml:1: "):
+        check_fixture("fixture.yaml", "bare-pod")
+
+
 @pytest.mark.parametrize("name", RULES)
 def test_rule_has_a_fixture_that_fires_and_a_near_miss(name):
     marked = [f"[{name}]" in path.read_text() for path in (FIXTURES / name).glob("*.yaml")]

@@ -130,7 +130,7 @@ def test_a_baseline_is_sorted_and_survives_moved_lines():
                 "source": "b.yaml",
                 "rule": "pdb-blocks-eviction",
                 "object": "PodDisruptionBudget web",
-                "key": record()["entries"][1]["key"],
+                "key": "spec.minAvailable",
                 "with": ["Deployment web"],
             },
         ],

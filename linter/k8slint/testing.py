@@ -21,24 +21,33 @@ from typing import Any
 
 _MARKER = re.compile(r"# expect: (error|warning|note)\[([a-z0-9-]+)\] *(.*?)(?= *# expect:|$)")
 
+_HEADER = re.compile(r"# (flags|quiet with):")
+# Whatever looks like one of those. To pass over a mistyped one would let the test pass.
+_MEANT = re.compile(r"(?i)# *(?:(?:expect|flag|quiet.with)\w* *:|\w*:? *(?:error|warn|note)\w*\[)")
+_FORMS = "write `# expect: error|warning|note[RULE] words`, `# flags: ...` or `# quiet with: ...`"
+
 
 def check_fixture(path: str | PathLike[str], rule: str, arguments: Sequence[str] = ()) -> None:
     """Run the real command, and raise AssertionError unless `rule` reports just what is marked."""
     file = Path(path)
     lines = file.read_text(encoding="utf-8").splitlines()
     flags = [*arguments, *(word for line in _headers(lines, "flags") for word in line)]
-    unmatched = _findings(file, rule, flags)
+    unmatched, known = _findings(file, rule, flags)
     faults = []
     for number, line in enumerate(lines, 1):
+        if len(_MEANT.findall(line)) != len(_MARKER.findall(line)) + bool(_HEADER.match(line)):
+            faults.append(f"{file}:{number}: a mistyped comment; {_FORMS}")
         for level, name, words in _MARKER.findall(line):
             matches = [each for each in unmatched if _is_match(each, number, level, words)]
-            if name == rule and matches:
+            if name not in known:
+                faults.append(f"{file}:{number}: the rule '{name}' is unknown, or did not run")
+            elif name == rule and matches:
                 unmatched.remove(matches[0])
             elif name == rule:
                 faults.append(f"{file}:{number}: no {level}[{rule}] {words}")
     faults += [_unexpected(file, finding) for finding in unmatched]
     for quiet in _headers(lines, "quiet with"):
-        found = _findings(file, rule, [*flags, *quiet])
+        found, _ = _findings(file, rule, [*flags, *quiet])
         faults += [f"with {shlex.join(quiet)}: {_unexpected(file, finding)}" for finding in found]
     if faults:
         raise AssertionError("\n".join(faults))
@@ -48,7 +57,10 @@ def _headers(lines: list[str], name: str) -> list[list[str]]:
     return [shlex.split(line.partition(":")[2]) for line in lines if line.startswith(f"# {name}:")]
 
 
-def _findings(file: Path, rule: str, flags: Sequence[str]) -> list[dict[str, Any]]:
+def _findings(
+    file: Path, rule: str, flags: Sequence[str]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Those of the rule, and the names of all rules that ran."""
     command = [sys.executable, "-m", "k8slint", "check", str(file), "--min-severity", "note"]
     if "--config" not in flags:
         command.append("--no-config")
@@ -58,7 +70,7 @@ def _findings(file: Path, rule: str, flags: Sequence[str]) -> list[dict[str, Any
     result = json.loads(done.stdout)
     if rule not in result["rules"]:
         raise AssertionError(f"rule '{rule}' did not run; is its plugin installed?")
-    return [finding for finding in result["findings"] if finding["rule"] == rule]
+    return [finding for finding in result["findings"] if finding["rule"] == rule], result["rules"]
 
 
 def _words(finding: dict[str, Any]) -> str:
