@@ -4,12 +4,14 @@ Their expectations are model-labelled.
 """
 
 import json
+from itertools import pairwise
 
 import pytest
 
 from support import ROOT, need, report, rules_of
 
 CASES = sorted((ROOT / "tests/cases").glob("*/*/case.json"))
+FAILING = {"never": [], "error": ["error"], "warning": ["error", "warning"]}
 
 
 def is_wanted(finding, wanted):
@@ -33,7 +35,8 @@ def test_case(case):
         result = report(
             *run["args"], "--min-severity", "note", "--no-config", cwd=case.parent, stdin=stdin
         )
-        fails = any(finding["severity"] != "note" for finding in result["findings"])
+        fail_on = dict(pairwise(run["args"])).get("--fail-on", "warning")
+        fails = any(finding["severity"] in FAILING[fail_on] for finding in result["findings"])
         status = 2 if "error" in run else int(fails)
         assert result["status"] == status == (0 if run.get("clean") else run.get("exit", status))
         for wanted in run.get("reports", []):

@@ -33,14 +33,15 @@ def check_fixture(path: str | PathLike[str], rule: str, arguments: Sequence[str]
     lines = file.read_text(encoding="utf-8").splitlines()
     flags = [*arguments, *(word for line in _headers(lines, "flags") for word in line)]
     unmatched, known = _findings(file, rule, flags)
+    is_narrowed = any(flag.startswith(("--select", "--ignore")) for flag in flags)
     faults = []
     for number, line in enumerate(lines, 1):
         if len(_MEANT.findall(line)) != len(_MARKER.findall(line)) + bool(_HEADER.match(line)):
             faults.append(f"{file}:{number}: a mistyped comment; {_FORMS}")
         for level, name, words in _MARKER.findall(line):
             matches = [each for each in unmatched if _is_match(each, number, level, words)]
-            if name not in known:
-                faults.append(f"{file}:{number}: the rule '{name}' is unknown, or did not run")
+            if name not in known and not is_narrowed:
+                faults.append(f"{file}:{number}: the rule '{name}' is unknown")
             elif name == rule and matches:
                 unmatched.remove(matches[0])
             elif name == rule:
