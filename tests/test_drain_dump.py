@@ -122,9 +122,10 @@ def test_requests_are_added_up_as_the_scheduler_does():
     finished["status"]["phase"] = "Failed"
     migrating["spec"]["initContainers"] = [container("2")]
     meshed["spec"]["initContainers"] = [container("2", restartPolicy="Always")]
+    meshed["spec"]["overhead"] = {"cpu": "250m"}
     pods = plain, resized, finished, migrating, meshed
     nodes = drain(listing(*map(node, "abc"), *controllers, *pods))["nodes"]
-    assert [each["cpu"]["requested"] for each in nodes] == [0.6, 2, 2.5]
+    assert [each["cpu"]["requested"] for each in nodes] == [0.6, 2, 2.75]
 
 
 def test_pods_alone_tell_of_their_nodes():
@@ -158,6 +159,14 @@ def test_pods_that_never_hold_a_node():
     ]
     [only] = drain(listing(node("a"), *pods), "--at", "2026-03-01T12:02:00Z")["nodes"]
     assert (only["pods"], only["verdict"], only["eviction"]) == (5, "drainable", "allowed")
+
+
+@pytest.mark.parametrize(("at", "verdict"), [("12:00:40", "blocked"), ("12:00:41", "drainable")])
+def test_a_terminating_pod_counts_until_30_seconds_after_its_grace_period(at, verdict):
+    spec = {"terminationGracePeriodSeconds": 10}
+    leaving = running_pod("leaving", "a", spec=spec, deletionTimestamp="2026-03-01T12:00:00Z")
+    [only] = drain(listing(node("a"), leaving), "--at", f"2026-03-01T{at}Z")["nodes"]
+    assert only["verdict"] == verdict
 
 
 def test_two_clusters_are_told_apart():

@@ -260,3 +260,18 @@ def test_a_template_in_a_folder_that_flux_builds_is_listed_and_may_hold_what_see
     write({"ks.yaml": flux("apps", "apps", targetNamespace="shop")})
     result = report(".")
     assert (rules_of(result), [gap["path"] for gap in result["skipped"]]) == ([], ["apps/t.yaml"])
+
+
+@pytest.mark.parametrize(("is_forced", "name"), [(True, "string"), (False, "int64")])
+def test_a_parameter_may_be_forced_to_be_a_string(is_forced, name):
+    write({"charts/shop/templates/pod.yaml": pod("{{ kindOf .Values.tag }}")})
+    parameters = [{"name": "tag", "value": "1", "forceString": is_forced}]
+    write({"app.yaml": argo(path="charts/shop", helm={"parameters": parameters})})
+    assert [finding["object"]["name"] for finding in report(".")["findings"]] == [name]
+
+
+@pytest.mark.parametrize("include", ["{a.yaml,sub/*}", "{a,sub/{b,x}}.yaml", "{*[ab].yaml}"])
+def test_an_application_includes_files_by_globs_with_braces(include):
+    write({f"k8s/{name}.yaml": pod(name[-1]) for name in ("a", "c", "sub/b")})
+    write({"app.yaml": argo(path="k8s", directory={"recurse": True, "include": include})})
+    assert [finding["object"]["name"] for finding in report("app.yaml")["findings"]] == ["a", "b"]

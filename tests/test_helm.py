@@ -305,3 +305,43 @@ def test_a_damaged_archive_is_listed(content):
 def test_an_archive_whose_chart_file_comes_late_is_checked():
     write({"shop.tgz": packaged({"files/large": bytes(2**21), **chart_files()})})
     assert rules_of(report(".")) == ["pdb-blocks-eviction"]
+
+
+def test_helm_gets_none_of_the_users_cluster_plugins_or_settings(tmp_path_factory, monkeypatch):
+    spy, user = tmp_path_factory.mktemp("spy"), tmp_path_factory.mktemp("user")
+    script = f'[ $1 = template ] && env >{spy}/env\nexec {shutil.which("helm")} "$@"'
+    write({"helm": f"#!/bin/sh\n{script}"}, spy)
+    (spy / "helm").chmod(0o755)
+    monkeypatch.setenv("PATH", str(spy), prepend=os.pathsep)
+    homes = ["KUBECONFIG", "HELM_DATA_HOME", "HELM_CONFIG_HOME", "HELM_CACHE_HOME"]
+    chart()
+    assert found(report(".", env=dict.fromkeys([*homes, "HELM_PLUGINS"], str(user / "own")))) == [
+        BLOCKS
+    ]
+    given = dict(line.partition("=")[::2] for line in (spy / "env").read_text().splitlines())
+    assert "HELM_PLUGINS" not in given
+    assert [name for name in homes if "/k8slint-" not in given[name]] == []
+
+
+def test_another_helm_does_not_get_the_cached_render(tmp_path_factory):
+    need("helm3")
+    version = "{{ .Capabilities.HelmVersion.Version | trunc 2 }}"
+    chart(more={**NO_TEMPLATES, "templates/pod.yaml": pod(version)})
+    _, original_path = os.environ["PATH"].split(os.pathsep, 1)
+    names = []
+    for program in ("helm", "helm3"):
+        folder = tmp_path_factory.mktemp(program)
+        os.symlink(shutil.which(program, path=original_path), folder / "helm")
+        names.append(report(".", env={"PATH": str(folder)})["findings"][0]["object"]["name"])
+    assert names == ["v4", "v3"]
+
+
+@pytest.mark.parametrize(
+    ("tags", "is_on"), [("{}", True), ("{a: false}", False), ("{a: false, b: true}", True)]
+)
+def test_tags_switch_an_absent_dependency(tags, is_on):
+    uses = [
+        {"name": "db", "version": "1.0.0", "repository": "oci://example.com", "tags": ["a", "b"]}
+    ]
+    chart(more={"values.yaml": f"{VALUES}tags: {tags}"}, dependencies=uses)
+    assert bool(report(".")["skipped"]) == is_on

@@ -302,3 +302,19 @@ def test_a_label_or_annotation_names_no_file_whatever_it_is_called(fields):
     result = report("app", "--list-targets")
     assert (result["errors"], result["skipped"]) == ([], [])
     assert all(map(os.path.isfile, result["targets"][0]["files"]))
+
+
+@pytest.mark.parametrize(("mild", "grave"), [("a", "b"), ("b", "a")])
+def test_a_finding_in_several_targets_has_its_highest_level(mild, grave):
+    base(replicas=2)
+    overlay(mild, files={"hpa.yaml": hpa()}, uses="../base, hpa.yaml")
+    overlay(grave)
+    [finding] = report(".", "--select", "pdb-blocks-eviction")["findings"]
+    assert (finding["severity"], finding["targets"]) == ("error", ["a", "b"])
+
+
+def test_a_patchs_target_is_a_regular_expression():
+    base()
+    patch = "patches: [{path: p.yaml, target: {kind: Deploy.ent, name: 'w[a-e]{1,2}b'}}]"
+    overlay("prod", patch, {"p.yaml": scale(2)})
+    assert report(".")["findings"][0]["related"][0]["location"]["path"] == "prod/p.yaml"

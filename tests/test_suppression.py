@@ -210,3 +210,21 @@ def test_an_unused_suppression_is_accepted_like_any_finding(entry):
     assert check(comment % "bare-pod, unused-suppression" + deployment()) == []
     write({".k8slint.yaml": f"suppress: [{{{entry}, reason: generated}}]"})
     assert check(comment % "bare-pod" + deployment()) == []
+
+
+def test_a_finding_uses_the_narrowest_entry_that_hides_it():
+    plugin = """
+from k8slint import Finding, Related, Severity, hookimpl, rule
+@rule("meets", Severity.WARNING)
+def meets(cluster):
+    first, *others = cluster.objects("", "Pod")
+    yield Finding(first.at(), "alone")
+    yield Finding(first.at(), "together", related=[Related(other.at(), "") for other in others])
+@hookimpl
+def k8slint_rules():
+    return [meets]
+"""
+    write({"plugin.py": plugin, "app.yaml": stream(pod("a"), pod("b"))})
+    flags = [".", "--plugin", "plugin.py", "--select", "meets"]
+    assert [entry.get("with") for entry in record(*flags)["entries"]] == [None, ["Pod b"]]
+    assert found(report(*flags, *KNOWN)) == []
