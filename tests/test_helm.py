@@ -315,9 +315,8 @@ def test_helm_gets_none_of_the_users_cluster_plugins_or_settings(tmp_path_factor
     monkeypatch.setenv("PATH", str(spy), prepend=os.pathsep)
     homes = ["KUBECONFIG", "HELM_DATA_HOME", "HELM_CONFIG_HOME", "HELM_CACHE_HOME"]
     chart()
-    assert found(report(".", env=dict.fromkeys([*homes, "HELM_PLUGINS"], str(user / "own")))) == [
-        BLOCKS
-    ]
+    own = dict.fromkeys([*homes, "HELM_PLUGINS"], str(user / "own"))
+    assert found(report(".", env=own)) == [BLOCKS]
     given = dict(line.partition("=")[::2] for line in (spy / "env").read_text().splitlines())
     assert "HELM_PLUGINS" not in given
     assert [name for name in homes if "/k8slint-" not in given[name]] == []
