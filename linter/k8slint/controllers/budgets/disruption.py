@@ -136,11 +136,12 @@ def _unscalable(cluster: Cluster, selection: Selection) -> Sequence[Pod]:
 
 @cached
 def _allowance(cluster: Cluster, limit: Limit, selection: Selection) -> Allowance:
-    choices = [selection.pods, [*selection.pods, *selection.maybe]][: 1 + bool(selection.maybe)]
-    most = max([_tally(cluster, limit, pods, _least_or_many).allowed for pods in choices])
-    if limit.needs_scale and any(_scale_is_doubtful(cluster, pod) for pod in choices[-1]):
+    pods = [*selection.pods, *selection.maybe]
+    choices = [selection.pods, pods] if selection.maybe else [pods]
+    most = max(_tally(cluster, limit, each, _least_or_many).allowed for each in choices)
+    if limit.needs_scale and any(_scale_is_doubtful(cluster, pod) for pod in pods):
         return Allowance(0, most)
-    return Allowance(min([_tally(cluster, limit, p, _least_or_one).allowed for p in choices]), most)
+    return Allowance(min(_tally(cluster, limit, p, _least_or_one).allowed for p in choices), most)
 
 
 @cached

@@ -59,7 +59,8 @@ def _build(events: Iterator[Any]) -> Parsed:
     for event in events:
         kind = type(event)
         if kind is scalar:
-            value = scalar_of(event)
+            # Most scalars and keys are plain, and need neither helper.
+            value = scalar_of(event) if event.style or event.ctag else resolve(event.value)
             if event.anchor:
                 anchors[event.anchor] = value
         elif kind is mapping_start or kind is sequence_start:
@@ -87,7 +88,7 @@ def _build(events: Iterator[Any]) -> Parsed:
         if type(container) is list:
             container.append(value)
         elif key is _NO_KEY:
-            key = key_of(value, event)
+            key = value if type(value) is str and value != "<<" else key_of(value, event)
         else:
             if key is MERGE:
                 merged.update((id(container), name) for name in _merge(container, value, event))
