@@ -24,7 +24,7 @@ _STYLES = {"+": "good", "-": "error", "@": "frame"}
 def fix_and_check(
     workspace: Workspace, settings: Settings, registry: Registry, options: argparse.Namespace
 ) -> Result:
-    fixer = Fixer(workspace, settings, registry, options.unsafe_fixes)
+    fixer = Fixer(workspace, settings, registry, unsafe=options.unsafe_fixes)
     result = fixer.run(write=not options.diff)
     if options.diff:
         lines = [line for path in sorted(fixer.after) for line in _diff(path, fixer)]

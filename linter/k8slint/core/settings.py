@@ -31,10 +31,10 @@ class AutoscalerChoice:
         # One autoscaler's version says nothing of another's.
         same = self.name is None or base.name in (None, self.name)
         return AutoscalerChoice(
-            self.name or base.name,
-            self.version or (base.version if same else None),
-            self.platform or base.platform,
-            {**base.flags, **self.flags},
+            name=self.name or base.name,
+            version=self.version or (base.version if same else None),
+            platform=self.platform or base.platform,
+            flags={**base.flags, **self.flags},
         )
 
 

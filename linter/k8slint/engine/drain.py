@@ -55,16 +55,18 @@ def drain(workspace: Workspace, settings: Settings, registry: Registry) -> Drain
         nodes += own_nodes
         ranking += _ranking(cluster, own_nodes, on_nodes)
     return DrainResult(
-        tuple(sorted(workloads, key=lambda w: (w.target, w.object.namespace or "", str(w.object)))),
-        tuple(sorted(budgets, key=lambda b: (b.target, b.namespace or "", b.name))),
-        tuple(sorted(nodes, key=lambda node: (node.target, node.name))),
-        tuple(
+        workloads=tuple(
+            sorted(workloads, key=lambda w: (w.target, w.object.namespace or "", str(w.object)))
+        ),
+        budgets=tuple(sorted(budgets, key=lambda b: (b.target, b.namespace or "", b.name))),
+        nodes=tuple(sorted(nodes, key=lambda node: (node.target, node.name))),
+        ranking=tuple(
             sorted(ranking, key=lambda c: (-len(c.nodes_freed), -c.nodes_pinned, str(c.workload)))
         ),
-        (*inventory.errors, *errors),
-        tuple(inventory.gaps),
-        describe_autoscalers(clusters),
-        (*inventory.notices, *autoscaler_notices(clusters)),
+        errors=(*inventory.errors, *errors),
+        gaps=tuple(inventory.gaps),
+        autoscaler=describe_autoscalers(clusters),
+        notices=(*inventory.notices, *autoscaler_notices(clusters)),
     )
 
 
@@ -75,7 +77,11 @@ def _budgets(cluster: Cluster) -> Iterator[BudgetVerdict]:
             allowed = None  # Its pods are somewhere else.
         made_for = name_of(budget.object) if budget.made_by_operator else None
         yield BudgetVerdict(
-            budget.object.namespace, budget.name, cluster.target.name, allowed, made_for
+            budget.object.namespace,
+            budget.name,
+            cluster.target.name,
+            disruptions_allowed=allowed,
+            made_for=made_for,
         )
 
 
@@ -94,13 +100,13 @@ def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
     if owner and pod.subject is pod.object and not pod.is_mirror:
         workload = ObjectName(owner.kind, pod.subject.namespace, owner.name)
     return PodVerdict(
-        f"{pod.subject.namespace}/{pod.name}" if pod.subject.namespace else pod.name,
-        workload,
-        first.verdict if first else "drainable",
-        first.reason if first and is_decisive else None,
-        eviction,
-        is_refused,
-        cause.why if cause else "",
+        name=f"{pod.subject.namespace}/{pod.name}" if pod.subject.namespace else pod.name,
+        workload=workload,
+        verdict=first.verdict if first else "drainable",
+        reason=first.reason if first and is_decisive else None,
+        eviction=eviction,
+        is_refused=is_refused,
+        why=cause.why if cause else "",
     )
 
 
@@ -118,7 +124,7 @@ def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
     elif found is None and eviction == "budget-exhausted":
         budget = cluster.budgets_of(pod)[0]
         why = f"the status of {budget} is older than its spec"
-        found = Obstacle("NotEnoughPdb", budget.limit_at, why, "wait for it to catch up")
+        found = Obstacle("NotEnoughPdb", budget.limit_at, why, cure="wait for it to catch up")
     if found is None or autoscaler_of(cluster).waits_for(cluster, pod):
         return found
     why = f"{found.why}; that holds no node, since a drain does not wait for these pods"
@@ -136,7 +142,7 @@ def _obstacles(cluster: Cluster, pods: Iterable[Pod]) -> tuple[LocatedObstacle, 
 
 def _located(obstacle: Obstacle) -> LocatedObstacle:
     location = None if obstacle.place.object.live else locate(obstacle.place)
-    return LocatedObstacle(obstacle.reason, obstacle.why, obstacle.cure, location)
+    return LocatedObstacle(obstacle.reason, obstacle.why, obstacle.cure, location=location)
 
 
 def _workload(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
@@ -145,15 +151,15 @@ def _workload(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
     worst = min(verdicts, key=lambda each: _WORST_VERDICT_FIRST.index(each.verdict), default=None)
     sizes = [cluster.size(pod).least for pod in pods]
     return WorkloadVerdict(
-        name_of(workload.object),
-        cluster.target.name,
-        None if None in sizes else sum(size or 0 for size in sizes),
-        worst.verdict if worst else "drainable",
-        worst.reason if worst else None,
-        _worst_eviction(verdicts),
-        any(each.is_refused for each in verdicts),
-        _obstacles(cluster, pods),
-        workload.object.live,
+        object=name_of(workload.object),
+        target=cluster.target.name,
+        pods=None if None in sizes else sum(size or 0 for size in sizes),
+        verdict=worst.verdict if worst else "drainable",
+        reason=worst.reason if worst else None,
+        eviction=_worst_eviction(verdicts),
+        is_refused=any(each.is_refused for each in verdicts),
+        obstacles=_obstacles(cluster, pods),
+        live=workload.object.live,
     )
 
 
@@ -187,20 +193,20 @@ def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
         return Usage(float(requested), _allocatable(node, resource))
 
     return NodeVerdict(
-        name,
-        cluster.target.name,
-        verdict,
-        reason,
-        _worst_eviction(
+        name=name,
+        target=cluster.target.name,
+        verdict=verdict,
+        reason=reason,
+        eviction=_worst_eviction(
             each
             for pod in pods
             if (each := _pod(cluster, pod)).eviction != "allowed"
             and autoscaler_of(cluster).waits_for(cluster, pod)
         ),
-        obstacles,
-        tuple(verdicts),
-        usage("cpu"),
-        usage("memory"),
+        obstacles=obstacles,
+        pods=tuple(verdicts),
+        cpu=usage("cpu"),
+        memory=usage("memory"),
     )
 
 
@@ -245,5 +251,9 @@ def _ranking(
         pinned = len({pod.spec["nodeName"] for pod in pods})
         alone = tuple(sorted(freed.get(workload, ())))
         yield PinningWorkload(
-            workload, cluster.target.name, alone, pinned, _obstacles(cluster, pods)
+            workload,
+            cluster.target.name,
+            alone,
+            nodes_pinned=pinned,
+            obstacles=_obstacles(cluster, pods),
         )

@@ -76,7 +76,7 @@ def written_budgets(catalog: Catalog) -> Iterator[Budget]:
         selector = from_label_selector(obj.spec.get("selector"))
         if obj.get("apiVersion") == "policy/v1beta1" and selector == Selector():
             selector = None  # Only `policy/v1` reads an empty selector as every pod.
-        yield Budget(obj, obj.name, obj.spec, selector, _limit(obj.spec))
+        yield Budget(obj, obj.name, obj.spec, selector=selector, limit=_limit(obj.spec))
 
 
 def operator_budgets(catalog: Catalog, workloads: Sequence[Workload]) -> Iterator[Budget]:
@@ -90,7 +90,14 @@ def operator_budgets(catalog: Catalog, workloads: Sequence[Workload]) -> Iterato
                 spare = integer(made.spec.get(ALL_BUT))
                 limit = _limit(made.spec) if spare is None else Limit(ALL_BUT, spare)
                 selector = from_label_selector(made.spec.get("selector"))
-                yield Budget(workload.object, made.name, made.spec, selector, limit, made)
+                yield Budget(
+                    workload.object,
+                    made.name,
+                    made.spec,
+                    selector=selector,
+                    limit=limit,
+                    made_by_operator=made,
+                )
 
 
 def _limit(spec: Fields) -> Limit | None:

@@ -40,13 +40,13 @@ def _broken(cluster: Cluster, obj: Object, owner: Owner) -> BrokenReference | No
         return None
     if found := resolve(catalog, obj, owner):
         in_cycle = owner.is_controller and obj in cluster.chains.of(obj)
-        return BrokenReference(obj, owner, "cycle", found) if in_cycle else None
+        return BrokenReference(obj, owner, "cycle", near_miss=found) if in_cycle else None
     if found := catalog.find(obj, owner.group_kind, owner.name):
-        return BrokenReference(obj, owner, "wrong uid", found)
+        return BrokenReference(obj, owner, "wrong uid", near_miss=found)
     namesakes = catalog.named(owner.group_kind, owner.name)
     same_uid = [other for other in namesakes if other.metadata.get("uid") in (None, owner.uid)]
     if same_uid:
-        return BrokenReference(obj, owner, "other namespace", min(same_uid, key=str))
+        return BrokenReference(obj, owner, "other namespace", near_miss=min(same_uid, key=str))
     # A list of some nodes, or of some pods, says nothing of the others.
     if owner.group_kind in (("", "Node"), ("", "Pod")) and obj.live:
         return None

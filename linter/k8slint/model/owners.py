@@ -30,12 +30,12 @@ class Owner:
 def owners_of(obj: Object) -> list[Owner]:
     return [
         Owner(
-            group_of(text(reference.get("apiVersion"))),
-            text(reference.get("kind")),
-            text(reference.get("name")),
-            text(reference.get("uid")),
-            reference.get("controller") is True,
-            obj.at("metadata", "ownerReferences", index),
+            group=group_of(text(reference.get("apiVersion"))),
+            kind=text(reference.get("kind")),
+            name=text(reference.get("name")),
+            uid=text(reference.get("uid")),
+            is_controller=reference.get("controller") is True,
+            place=obj.at("metadata", "ownerReferences", index),
         )
         for index, reference in entries(obj.metadata.get("ownerReferences"))
     ]

@@ -152,7 +152,7 @@ class Pod:
                 in_memory = dig(volume, "emptyDir", "medium") == "Memory"
                 found.append(LocalVolume(name, self.at("volumes", index), in_memory=in_memory))
         return found + [
-            LocalVolume(added.name, added.place, False, added.in_memory, added.cure)
+            LocalVolume(added.name, added.place, False, in_memory=added.in_memory, cure=added.cure)
             for added in self.set.volumes
             if added.name not in names
         ]

@@ -65,13 +65,21 @@ def queuing_of(cluster: Cluster, workload: Workload) -> Queuing | None:
         place = place if in_template.value is None else in_template
     if name := as_written(place.value):
         local = cluster.catalog.find(obj, LOCAL_QUEUE, name)
-        return Queuing(name, place, by_gate, local, _is_admitted(workload, by_gate))
+        return Queuing(
+            name, place, by_gate, local_queue=local, is_admitted=_is_admitted(workload, by_gate)
+        )
     if obj.group_kind in _SUSPENDED_IF_LABELLED or obj.namespace in ("kube-system", "kueue-system"):
         return None
     default = cluster.catalog.find(obj, LOCAL_QUEUE, "default")
     if default is None or not cluster.together(obj, default):
         return None
-    return Queuing("default", obj.at(), by_gate, default, _is_admitted(workload, by_gate))
+    return Queuing(
+        "default",
+        obj.at(),
+        by_gate,
+        local_queue=default,
+        is_admitted=_is_admitted(workload, by_gate),
+    )
 
 
 def _is_admitted(workload: Workload, by_gate: bool) -> bool:

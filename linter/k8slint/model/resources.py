@@ -32,10 +32,10 @@ def containers_of(cluster: Cluster, pod: Pod) -> list[Container]:
     defaults = {} if pod.live else _default_requests(cluster, pod.subject)
     return [
         Container(
-            text(container.get("name")),
-            place,
-            {**defaults, **_written(container.get("resources"))},
-            field == "containers" or container.get("restartPolicy") == "Always",
+            name=text(container.get("name")),
+            place=place,
+            requests={**defaults, **_written(container.get("resources"))},
+            keeps_running=field == "containers" or container.get("restartPolicy") == "Always",
         )
         for field in ("initContainers", "containers")
         for place, container in pod.containers(field)

@@ -103,7 +103,13 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
     near = [obj for obj in namesakes if catalog.distance(origin, obj) != Distance.APART]
     if not kinds and (meant := _kind_meant(cluster, reference)):
         found = next((obj for obj in near if obj.kind == meant[1]), None)
-        return MissingTarget(scaler, reference, "kind", found, found.group_kind if found else meant)
+        return MissingTarget(
+            scaler,
+            reference,
+            "kind",
+            near_miss=found,
+            kind_meant=found.group_kind if found else meant,
+        )
     if any(is_placeholder(obj.name) for kind in kinds for obj in catalog.all(kind)):
         return None
     # A dump holds only the kinds that were asked for.
@@ -115,20 +121,22 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
         free, key=lambda obj: (obj not in near, obj.group_kind not in kinds, str(obj))
     ):
         if obj in near and obj.group_kind in kinds:
-            return MissingTarget(scaler, reference, "name", obj)
+            return MissingTarget(scaler, reference, "name", near_miss=obj)
         if obj in near and obj.group_kind == (reference.group, reference.kind):
-            return MissingTarget(scaler, reference, "namesake", obj)
+            return MissingTarget(scaler, reference, "namesake", near_miss=obj)
         if obj in near and obj.name == reference.name:
-            return MissingTarget(scaler, reference, "kind", obj, obj.group_kind)
+            return MissingTarget(
+                scaler, reference, "kind", near_miss=obj, kind_meant=obj.group_kind
+            )
         if obj.name == reference.name:
-            return MissingTarget(scaler, reference, "namespace", obj)
+            return MissingTarget(scaler, reference, "namespace", near_miss=obj)
     if not kinds and "." not in reference.group:
         return MissingTarget(scaler, reference, "kind")
     if not cluster.is_whole or _may_be_made(cluster, origin, reference.name):
         return None
     candidates = [obj for kind in kinds for obj in catalog.all(kind)]
     likely = _likeliest(cluster, scaler, reference.name, candidates)
-    return MissingTarget(scaler, reference, "absent", likely)
+    return MissingTarget(scaler, reference, "absent", near_miss=likely)
 
 
 def _likeliest(

@@ -132,7 +132,9 @@ def read_scaler(obj: Object) -> Scaler:
     spec = obj.spec
     if obj.group_kind == HPA:
         bounds = integer(spec.get("minReplicas"), 1), integer(spec.get("maxReplicas"))
-        return Scaler(obj, _reference(obj, "scaleTargetRef"), *bounds, tuple(_hpa_metrics(obj)))
+        return Scaler(
+            obj, _reference(obj, "scaleTargetRef"), *bounds, metrics=tuple(_hpa_metrics(obj))
+        )
     if obj.group_kind == VPA:
         mode = _update_mode(obj)
         acts = (mode != "Off" and not is_placeholder(mode)) or bool(spec.get("startupBoost"))
@@ -145,7 +147,7 @@ def read_scaler(obj: Object) -> Scaler:
     if obj.group_kind == SCALED_JOB:
         return Scaler(obj, None, *bounds, active=active)
     reference = _reference(obj, "scaleTargetRef", "apps/v1", "Deployment")
-    return Scaler(obj, reference, *bounds, tuple(_trigger_metrics(obj)), active)
+    return Scaler(obj, reference, *bounds, metrics=tuple(_trigger_metrics(obj)), active=active)
 
 
 def replica_range(scaler: Scaler) -> tuple[int | None, int | None]:
@@ -190,10 +192,10 @@ def _update_mode(vpa: Object) -> str:
 def _reference(obj: Object, field: str, api_version: str = "", kind: str = "") -> Reference:
     written = mapping(obj.spec.get(field))
     return Reference(
-        group_of(text(written.get("apiVersion")) or api_version),
-        text(written.get("kind")) or kind,
-        as_written(written.get("name")),
-        obj.at("spec", field),
+        group=group_of(text(written.get("apiVersion")) or api_version),
+        kind=text(written.get("kind")) or kind,
+        name=as_written(written.get("name")),
+        place=obj.at("spec", field),
     )
 
 
@@ -203,12 +205,12 @@ def _hpa_metrics(hpa: Object) -> Iterator[ResourceMetric]:
         written = [(annotation, metric) for _, metric in entries(_json(annotation.value))]
         cpu = hpa.at("spec", "targetCPUUtilizationPercentage")
         if cpu.value is not None or not annotation.value:
-            yield ResourceMetric("cpu", "", True, cpu)
+            yield ResourceMetric("cpu", "", True, place=cpu)
     else:
         metrics = hpa.spec.get("metrics")
         written = [(hpa.at("spec", "metrics", i), metric) for i, metric in entries(metrics)]
         if not metrics:
-            yield ResourceMetric("cpu", "", True, hpa.at("spec", "metrics"))
+            yield ResourceMetric("cpu", "", True, place=hpa.at("spec", "metrics"))
     for place, metric in written:
         field = {"Resource": "resource", "ContainerResource": "containerResource"}
         source = mapping(metric.get(field.get(text(metric.get("type")), "")))
@@ -219,7 +221,7 @@ def _hpa_metrics(hpa: Object) -> Iterator[ResourceMetric]:
         )
         is_utilization = any(utilization) and dig(source, "target", "averageValue") is None
         if name := text(source.get("name")):
-            yield ResourceMetric(name, text(source.get("container")), is_utilization, place)
+            yield ResourceMetric(name, text(source.get("container")), is_utilization, place=place)
 
 
 def _trigger_metrics(obj: Object) -> Iterator[ResourceMetric]:
@@ -227,10 +229,10 @@ def _trigger_metrics(obj: Object) -> Iterator[ResourceMetric]:
         if trigger.get("type") in ("cpu", "memory"):
             metadata = mapping(trigger.get("metadata"))
             yield ResourceMetric(
-                trigger["type"],
-                text(metadata.get("containerName")),
-                (trigger.get("metricType") or metadata.get("type")) == "Utilization",
-                obj.at("spec", "triggers", index),
+                resource=trigger["type"],
+                container=text(metadata.get("containerName")),
+                is_utilization=(trigger.get("metricType") or metadata.get("type")) == "Utilization",
+                place=obj.at("spec", "triggers", index),
             )
 
 

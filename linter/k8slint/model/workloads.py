@@ -104,7 +104,14 @@ def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Work
         as_it_stands = is_dump and obj.live and obj.group_kind != POD
         pods = tuple(members.get(obj, ())) if as_it_stands or obj in members else templates
         workloads.append(
-            Workload(obj, kind, templates, pods, _selector(obj, kind, templates), family)
+            Workload(
+                obj,
+                kind,
+                templates,
+                pods=pods,
+                selector=_selector(obj, kind, templates),
+                family=family,
+            )
         )
     return workloads
 
@@ -133,7 +140,17 @@ def _pod(obj: Object, subject: Object, pod_set: PodSet, kinds: Kinds, chains: Ch
     else:
         finite = spec.get("restartPolicy") in ("Never", "OnFailure")
     hook = _is_hook(subject) and (finite or controller is None)
-    return Pod(subject, obj, pod_set, obj.labels, obj.annotations, spec, controller, finite, hook)
+    return Pod(
+        subject,
+        obj,
+        pod_set,
+        labels=obj.labels,
+        annotations=obj.annotations,
+        spec=spec,
+        controller=controller,
+        finite=finite,
+        hook=hook,
+    )
 
 
 def _template(obj: Object, kind: WorkloadKind, pod_set: PodSet, part: str) -> Pod:
@@ -153,17 +170,17 @@ def _template(obj: Object, kind: WorkloadKind, pod_set: PodSet, part: str) -> Po
     labels.update(pod_set.labels)
     finite = kind.finite if pod_set.finite is None else pod_set.finite
     return Pod(
-        obj,
-        None,
-        pod_set,
-        labels,
-        annotations,
-        mapping(pod_set.spec and pod_set.spec.value),
-        Owner(*owner, obj.name if owner == kind.group_kind else ""),
-        finite,
-        finite and _is_hook(obj),
-        part,
-        kind.per_node,
+        subject=obj,
+        object=None,
+        set=pod_set,
+        labels=labels,
+        annotations=annotations,
+        spec=mapping(pod_set.spec and pod_set.spec.value),
+        controller=Owner(*owner, obj.name if owner == kind.group_kind else ""),
+        finite=finite,
+        hook=finite and _is_hook(obj),
+        part=part,
+        per_node=kind.per_node,
     )
 
 

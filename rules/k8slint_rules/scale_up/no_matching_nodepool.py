@@ -61,7 +61,9 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
             continue
         if refused := karpenter_refusal(pod):
             message = f"Karpenter refuses the pods of {pod}"
-            yield Finding(refused.place, message, refused.why, consequence, refused.cure)
+            yield Finding(
+                refused.place, message, refused.why, consequence=consequence, help=refused.cure
+            )
             continue
         by_pool = pool_mismatches(cluster, pod)
         misses = {pool: miss for pool, miss in by_pool.items() if miss}

@@ -218,7 +218,7 @@ def _tally(
     if not limit.field:
         return Tally(healthy, 0, 0)
     expected = sum(scales.values()) if limit.needs_scale and limit.field != ALL_BUT else selected
-    return Tally(healthy, expected, must_stay(limit, expected), unscalable)
+    return Tally(healthy, expected, must_stay(limit, expected), unscalable=unscalable)
 
 
 def _scale_is_doubtful(cluster: Cluster, pod: Pod) -> bool:

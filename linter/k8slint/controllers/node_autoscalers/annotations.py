@@ -46,12 +46,15 @@ _KNOWN = {
     key.name: key
     for key in (
         KnownKey(
-            keys.SAFE_TO_EVICT, CLUSTER_AUTOSCALER, ("pod",), ("true", "false", "on-completion")
+            keys.SAFE_TO_EVICT,
+            CLUSTER_AUTOSCALER,
+            ("pod",),
+            values=("true", "false", "on-completion"),
         ),
-        KnownKey(keys.SAFE_VOLUMES, CLUSTER_AUTOSCALER, ("pod",), None),
+        KnownKey(keys.SAFE_VOLUMES, CLUSTER_AUTOSCALER, ("pod",), values=None),
         KnownKey(keys.DAEMONSET_POD, CLUSTER_AUTOSCALER, ("pod",)),
         KnownKey(keys.ENABLE_DS_EVICTION, CLUSTER_AUTOSCALER, ("pod",)),
-        KnownKey(keys.SCALE_UP_DELAY, CLUSTER_AUTOSCALER, ("pod",), (), takes_duration=True),
+        KnownKey(keys.SCALE_UP_DELAY, CLUSTER_AUTOSCALER, ("pod",), values=(), takes_duration=True),
         KnownKey(keys.SCALE_DOWN_DISABLED, CLUSTER_AUTOSCALER, ("node",)),
         KnownKey(keys.DO_NOT_DISRUPT, KARPENTER, ("pod", "node"), takes_duration=True),
         KnownKey(keys.DO_NOT_EVICT, KARPENTER, ("pod",)),
@@ -187,7 +190,9 @@ def _on_node(obj: Object, metadata: Place) -> Iterator[AutoscalerAnnotation]:
     holders = dict.fromkeys((obj.at("metadata"), metadata))
     sections = [holder.at(section) for holder in holders for section in ("annotations", "labels")]
     for key, place in _keys_in(sections):
-        yield AutoscalerAnnotation(key, place, "node", [metadata.at("annotations", key.name)])
+        yield AutoscalerAnnotation(
+            key, place, "node", proper_places=[metadata.at("annotations", key.name)]
+        )
 
 
 def _on_workload(workload: Workload) -> Iterator[AutoscalerAnnotation]:
@@ -200,7 +205,7 @@ def _on_workload(workload: Workload) -> Iterator[AutoscalerAnnotation]:
                     proper = [
                         each.at("annotations", key.name) for each in reversed(pod.set.metadata)
                     ]
-                    yield AutoscalerAnnotation(key, place, "pod", proper, pod)
+                    yield AutoscalerAnnotation(key, place, "pod", proper_places=proper, pod=pod)
     if workload.kind.is_inferred or not workload.templates:
         return
     # What lies on the way down to a template, or in its spec, looks like its metadata, and is not.
@@ -218,7 +223,7 @@ def _on_workload(workload: Workload) -> Iterator[AutoscalerAnnotation]:
     for key, place in _keys_in([obj.at(*path) for path in paths]):
         proper = [pod.metadata_at("annotations", key.name) for pod in workload.templates]
         yield AutoscalerAnnotation(
-            key, place, "pod", list(dict.fromkeys(proper)), workload.templates[0]
+            key, place, "pod", proper_places=list(dict.fromkeys(proper)), pod=workload.templates[0]
         )
 
 

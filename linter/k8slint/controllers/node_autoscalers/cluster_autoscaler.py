@@ -79,7 +79,7 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
     if node.annotations.get(SCALE_DOWN_DISABLED) == "true":
         place = node.at("metadata", "annotations", SCALE_DOWN_DISABLED)
         why = f"the node is annotated `{SCALE_DOWN_DISABLED}`"
-        yield Obstacle(Reason.SCALE_DOWN_DISABLED, place, why, "remove the annotation")
+        yield Obstacle(Reason.SCALE_DOWN_DISABLED, place, why, cure="remove the annotation")
 
 
 def waits_for(cluster: Cluster, pod: Pod) -> bool:
@@ -225,16 +225,16 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         if found is None and is_namesake:
             why = f"it takes the {owner.group} {owner.kind} for a built-in one, and finds none"
             cure = f"no annotation helps; run Cluster Autoscaler with `--{SKIP_CUSTOM}=false`"
-            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure)
+            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
         elif found is None and cluster.is_whole and cluster.catalog.all(built_in):
             why, cure = f"its controller, {owner}, does not exist", "delete the pod"
-            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure)
+            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
         replicas = cluster.scales.replicas(found) if found else None
     least = cluster.autoscaler.flags[MIN_REPLICAS]
     if built_in in (REPLICA_SET, REPLICATION_CONTROLLER) and replicas and replicas < least:
         why = f"its {owner.kind} has fewer replicas than `--{MIN_REPLICAS}={least}`"
         cure = f"run at least {least} replicas"
-        yield Obstacle(Reason.MIN_REPLICAS, pod.set.replicas_at or place, why, cure)
+        yield Obstacle(Reason.MIN_REPLICAS, pod.set.replicas_at or place, why, cure=cure)
 
 
 def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
@@ -242,10 +242,10 @@ def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[
     if owner is None:
         cure = f"run it from a Deployment or a Job, or {_mark_safe(pod)}"
         yield Obstacle(
-            Reason.NOT_REPLICATED,
-            pod.subject.at(),
-            "it has no controller",
-            cure,
+            reason=Reason.NOT_REPLICATED,
+            place=pod.subject.at(),
+            why="it has no controller",
+            cure=cure,
             annotation=_SAFE,
         )
     elif minds_owners and owner.kind not in _BUILT_IN:
@@ -257,20 +257,29 @@ def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[
                 f"whether the {owner.kind} owns its pods directly is not known",
                 "unknown",
             )
-        yield Obstacle(Reason.NOT_REPLICATED, place, why, _mark_safe(pod), verdict, _SAFE)
+        yield Obstacle(
+            Reason.NOT_REPLICATED,
+            place,
+            why,
+            cure=_mark_safe(pod),
+            verdict=verdict,
+            annotation=_SAFE,
+        )
 
 
 def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     if cluster.budgets_of(pod):
         return
     yield Obstacle(
-        Reason.SYSTEM_POD,
-        pod.subject.at("metadata", "namespace"),
-        "it runs in kube-system and no budget selects it",
-        "add a PodDisruptionBudget with `maxUnavailable: 1` for it"
+        reason=Reason.SYSTEM_POD,
+        place=pod.subject.at("metadata", "namespace"),
+        why="it runs in kube-system and no budget selects it",
+        cure="add a PodDisruptionBudget with `maxUnavailable: 1` for it"
         if pod.controller and cluster.scales.exists(pod.controller.group_kind)
         else _mark_safe(pod),
-        "unknown" if cluster.may_have_other_budgets(pod) or cluster.target.partial else "blocked",
+        verdict="unknown"
+        if cluster.may_have_other_budgets(pod) or cluster.target.partial
+        else "blocked",
     )
 
 
@@ -279,7 +288,7 @@ def _opted_out(pod: Pod) -> Obstacle | None:
         return None
     place = pod.metadata_at("annotations", SAFE_TO_EVICT)
     cure = "remove the annotation" if place.value is not None else _mark_safe(pod)
-    return Obstacle(Reason.NOT_SAFE, place, "it is marked as not safe to evict", cure)
+    return Obstacle(Reason.NOT_SAFE, place, "it is marked as not safe to evict", cure=cure)
 
 
 def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
@@ -308,7 +317,14 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
         cure = f"{other_cure}; or, {cure}"
     why = _describe(volumes)
     verdict: Verdict = "unknown" if is_open else "blocked"
-    return Obstacle(Reason.LOCAL_STORAGE, volumes[0].place, why, cure, verdict, annotation)
+    return Obstacle(
+        Reason.LOCAL_STORAGE,
+        volumes[0].place,
+        why,
+        cure=cure,
+        verdict=verdict,
+        annotation=annotation,
+    )
 
 
 def _describe(volumes: Sequence[LocalVolume]) -> str:

@@ -147,6 +147,6 @@ def _budgets(pool: Object, doubtful_minutes: int = 0) -> list[_Budget]:
             reasons, minutes = None, minutes and doubtful_minutes
         is_zero = as_written(place.value.get("nodes")) in ("0", "0%")
         budgets.append(
-            _Budget(place, reasons if type(reasons) is list else _REASONS, is_zero, minutes)
+            _Budget(place, reasons if type(reasons) is list else _REASONS, is_zero, minutes=minutes)
         )
     return budgets

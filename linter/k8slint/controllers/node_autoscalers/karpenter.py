@@ -57,11 +57,13 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
         return
     for place in node_opt_outs(cluster, node.at("metadata", "annotations")):
         why = f"the node is annotated `{place.path[-1]}`"
-        yield Obstacle(Reason.DO_NOT_DISRUPT, place, why, "remove the annotation")
+        yield Obstacle(Reason.DO_NOT_DISRUPT, place, why, cure="remove the annotation")
     if (pool := cluster.catalog.find(node, NODE_POOL, node.labels.get(POOL_LABEL, ""))) is None:
         return
     if (replicas := pool.at("spec", "replicas")).value is not None:
-        yield Obstacle(Reason.POOL_SETTINGS, replicas, f"{pool} is static", "lower its `replicas`")
+        yield Obstacle(
+            Reason.POOL_SETTINGS, replicas, f"{pool} is static", cure="lower its `replicas`"
+        )
     for obstacle in pool_obstacles(cluster, pool):
         is_annotation = "annotations" in obstacle.place.path  # The node's own copy decides.
         if not is_annotation and (not obstacle.only_if_occupied or any(map(_occupies, pods))):
@@ -143,7 +145,7 @@ def _opt_out(cluster: Cluster, pod: Pod) -> Obstacle | None:
         place = pod.metadata_at("annotations", key)
         if value == "true":
             why = f"it is annotated `{key}`"
-            return Obstacle(Reason.DO_NOT_DISRUPT, place, why, "remove the annotation")
+            return Obstacle(Reason.DO_NOT_DISRUPT, place, why, cure="remove the annotation")
         if is_placeholder(value):
             why = f"the value of `{key}` is not known"
             return Obstacle(Reason.DO_NOT_DISRUPT, place, why, verdict="unknown")

@@ -71,7 +71,7 @@ def overlap_obstacle(cluster: Cluster, pod: Pod) -> Obstacle:
     budgets = cluster.budgets_of(pod)
     why = f"several budgets select it: {listed(budget.name for budget in budgets[:6])}"
     cure = "let only one budget select it"
-    return Obstacle(Reason.MULTIPLE_BUDGETS, budgets[0].selector_at, why, cure)
+    return Obstacle(Reason.MULTIPLE_BUDGETS, budgets[0].selector_at, why, cure=cure)
 
 
 @cached

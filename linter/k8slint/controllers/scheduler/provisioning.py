@@ -77,12 +77,12 @@ def refusal(pod: Pod) -> Mismatch | None:
         if term.at("matchFields").value:
             why = "it does not support `matchFields`"
             return Mismatch(
-                None, term.at("matchFields"), why, "use `matchExpressions` on node labels"
+                None, term.at("matchFields"), why, cure="use `matchExpressions` on node labels"
             )
     for need in (need for alternative in _alternatives(pod) for need in alternative):
         if why := _why_refused(need):
             cure = "remove this requirement, or select by a label that a NodePool offers"
-            return Mismatch(None, need.place, why, cure)
+            return Mismatch(None, need.place, why, cure=cure)
     return None
 
 
@@ -116,7 +116,7 @@ def _mismatch(cluster: Cluster, pool: Object, pod: Pod) -> Mismatch | None:
         # An admission plugin, where it is on, tolerates the taint named after a requested device.
         if taint.key not in requests_of(cluster, pod):
             why = f"has the taint `{taint}`"
-            return Mismatch(pool, pod.at("tolerations"), why, f"tolerate `{taint}`")
+            return Mismatch(pool, pod.at("tolerations"), why, cure=f"tolerate `{taint}`")
     return None
 
 
@@ -129,9 +129,9 @@ def _unmet(pool: Object, offered: Sequence[_Need], needs: Sequence[_Need]) -> Mi
         cure = f"give a NodePool a label or a requirement for `{need}`, or drop it from the pod"
         if not on_offer and need.operator not in ("NotIn", "DoesNotExist") and _is_custom(need.key):
             if not any(is_placeholder(each.key) for each in offered):
-                return Mismatch(pool, need.place, f"does not define `{need.key}`", cure)
+                return Mismatch(pool, need.place, f"does not define `{need.key}`", cure=cure)
         elif on_offer and not _can_hold(together):
-            return Mismatch(pool, need.place, f"offers `{on_offer[0]}`, not `{need}`", cure)
+            return Mismatch(pool, need.place, f"offers `{on_offer[0]}`, not `{need}`", cure=cure)
     return None
 
 
@@ -183,14 +183,14 @@ def _why_refused(need: _Need) -> str:
 
 def _from_labels(place: Place) -> Iterator[_Need]:
     for key, value in string_map(place.value).items():
-        yield _Need(_RENAMED.get(key, key), "In", (value,), place.at(key))
+        yield _Need(_RENAMED.get(key, key), "In", (value,), place=place.at(key))
 
 
 def _from_expressions(expressions: Place) -> Iterator[_Need]:
     for place in mappings_in(expressions):
         key, operator = text(place.value.get("key")), text(place.value.get("operator"))
         values = tuple(map(as_written, sequence(place.value.get("values"))))
-        yield _Need(_RENAMED.get(key, key), operator, values, place)
+        yield _Need(_RENAMED.get(key, key), operator, values, place=place)
 
 
 def _alternatives(pod: Pod) -> list[list[_Need]]:
@@ -208,7 +208,7 @@ def _offered(pool: Object) -> list[_Need]:
     return [
         *_from_labels(labels),
         *_from_expressions(requirements),
-        *(_Need(place.value, "Exists", (), place) for place in unknown),
-        _Need(POOL_LABEL, "In", (pool.name,), pool.at("metadata", "name")),
-        _Need(f"{group}/{kind.lower()}", "In", (name,), node_class),
+        *(_Need(place.value, "Exists", (), place=place) for place in unknown),
+        _Need(POOL_LABEL, "In", (pool.name,), place=pool.at("metadata", "name")),
+        _Need(f"{group}/{kind.lower()}", "In", (name,), place=node_class),
     ]

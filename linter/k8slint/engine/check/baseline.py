@@ -57,7 +57,7 @@ def read_baseline(workspace: Workspace, path: str) -> Baseline:
     if data["version"] != VERSION:
         message = f"a baseline of version {data['version']!r}, which needs another k8slint"
         raise UsageError(message, path)
-    document = Document(File(path, source), source.index("{"), source.rindex("}") + 1, True)
+    document = Document(File(path, source), source.index("{"), source.rindex("}") + 1, is_json=True)
     root, entries = as_place(document, data), []
     for index, fields in enumerate(data["entries"]):
         others = fields.get("with", []) if type(fields) is dict else None

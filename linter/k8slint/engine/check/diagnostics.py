@@ -19,22 +19,22 @@ def diagnose(match: Match, values: Fields | None) -> Diagnostic:
     if values and finding.fix and finding.fix.edits[0].adds_annotation:
         cure += f"; in this chart, the values key `{_holder_in(values)}` sets it"
     return Diagnostic(
-        match.rule.name,
-        match.severity,
-        finding.message,
-        finding.label,
-        finding.consequence,
-        cure,
-        name_of(finding.place.subject),
-        match.location,
-        tuple(
+        rule=match.rule.name,
+        severity=match.severity,
+        message=finding.message,
+        label=finding.label,
+        consequence=finding.consequence,
+        help=cure,
+        object=name_of(finding.place.subject),
+        location=match.location,
+        related=tuple(
             RelatedLocation(each.message, name_of(each.place.subject), locate(each.place))
             for each in finding.related[:MOST_RELATED]
         ),
-        (match.target.name,) if match.target.name else (),
-        match.fingerprint,
-        values,
-        tuple(
+        targets=(match.target.name,) if match.target.name else (),
+        fingerprint=match.fingerprint,
+        values=values,
+        more_objects=tuple(
             dict.fromkeys(name_of(each.place.subject) for each in finding.related[MOST_RELATED:])
         ),
     )

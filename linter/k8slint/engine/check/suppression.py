@@ -101,10 +101,10 @@ def _comments(file: File, target: Target) -> Iterator[Suppression]:
     for comment in comments_in(file):
         for rule in comment.rules or ("",):
             yield Suppression(
-                "comment",
-                rule,
-                partial(covers, comment),
-                partial(getattr, comment, "location"),
+                form="comment",
+                rule=rule,
+                covers=partial(covers, comment),
+                locate=partial(getattr, comment, "location"),
                 needs_whole_run=target.is_layered,
                 source=target.identity,
                 is_used=comment.is_in_text,
@@ -115,10 +115,10 @@ def _annotation(place: Place, target: Target) -> Iterator[Suppression]:
     for rule in re.findall(r"[^\s,]+", text(place.value)) or [""]:
         # A cluster copies annotations from one object to the next, so there none is out of place.
         yield Suppression(
-            "annotation",
-            rule,
-            lambda _: True,
-            partial(locate, place),
+            form="annotation",
+            rule=rule,
+            covers=lambda _: True,
+            locate=partial(locate, place),
             needs_whole_run=target.is_layered,
             source=target.identity,
             is_used=place.object.live,
@@ -133,10 +133,10 @@ def _entries(run: Run, entries: Sequence[Place], today: str) -> Iterator[Suppres
         patterns = gitignore.configured_patterns(run.workspace, folder, globs)
         covers = partial(_entry_covers, fields, partial(gitignore.covers, run.workspace, patterns))
         yield Suppression(
-            "entry",
-            ",".join(fields.get("rule", ())),
-            covers if last_day >= today else lambda _: False,
-            partial(locate, place),
+            form="entry",
+            rule=",".join(fields.get("rule", ())),
+            covers=covers if last_day >= today else lambda _: False,
+            locate=partial(locate, place),
             needs_whole_run=True,
             expired_on=last_day if last_day < today else "",
         )

@@ -43,16 +43,16 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
 
     targets = [
         TargetSettings(
-            fields["name"],
-            resolved(fields["chart"]) if "chart" in fields else None,
-            tuple(map(resolved, fields.get("paths", ()))),
-            tuple(map(resolved, fields.get("values", ()))),
-            fields.get("set", {}),
-            fields.get("release"),
-            fields.get("namespace", data.get("namespace")),
-            fields.get("kube-version"),
-            tuple(fields.get("api-versions", ())),
-            _autoscaler(fields.get("autoscaler", {})),
+            name=fields["name"],
+            chart=resolved(fields["chart"]) if "chart" in fields else None,
+            paths=tuple(map(resolved, fields.get("paths", ()))),
+            values=tuple(map(resolved, fields.get("values", ()))),
+            set=fields.get("set", {}),
+            release=fields.get("release"),
+            namespace=fields.get("namespace", data.get("namespace")),
+            kube_version=fields.get("kube-version"),
+            api_versions=tuple(fields.get("api-versions", ())),
+            autoscaler=_autoscaler(fields.get("autoscaler", {})),
         )
         for fields in data.get("targets", ())
     ]
@@ -102,10 +102,10 @@ def _read(workspace: Workspace, path: str) -> Place:
 
 def _autoscaler(fields: Any) -> AutoscalerChoice:
     return AutoscalerChoice(
-        fields.get("name"),
-        parse_version(fields["version"]) if "version" in fields else None,
-        fields.get("platform"),
-        {
+        name=fields.get("name"),
+        version=parse_version(fields["version"]) if "version" in fields else None,
+        platform=fields.get("platform"),
+        flags={
             name: parse_flag(name, as_written(value))
             for name, value in fields.get("flags", {}).items()
         },

@@ -42,10 +42,10 @@ def _policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
         taken.add(name)
         refuse(list(schema_faults(entry.at("schema"))))
         yield Rule(
-            name,
-            SEVERITIES[fields.get("severity", "warning")],
-            _documentation(entry),
-            partial(_check, fields, _validators(fields["schema"])),
+            name=name,
+            severity=SEVERITIES[fields.get("severity", "warning")],
+            documentation=_documentation(entry),
+            check=partial(_check, fields, _validators(fields["schema"])),
             reads=[CRD] if any(names_kind(kind, CRD) for kind in fields.get("kinds", ())) else [],
         )
 

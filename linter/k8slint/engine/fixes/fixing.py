@@ -198,5 +198,13 @@ def _outcome(
     title, risk = (finding.fix.title, finding.fix.risk) if finding.fix else ("", "")
     subject, rule = name_of(finding.place.subject), match.rule.name
     return FixOutcome(
-        rule, subject, match.location, title, state, risk, reason, values, match.target.name
+        rule,
+        subject,
+        match.location,
+        title=title,
+        state=state,
+        risk=risk,
+        reason=reason,
+        values=values,
+        target=match.target.name,
     )

@@ -44,7 +44,15 @@ def rule(
     def decorate(check: Check) -> Rule:
         first, _, rest = (check.__doc__ or name).strip().partition("\n")
         documentation = f"{first}\n{dedent(rest)}".strip()
-        return Rule(name, severity, documentation, check, tuple(silences), options, tuple(reads))
+        return Rule(
+            name,
+            severity,
+            documentation,
+            check=check,
+            silences=tuple(silences),
+            options=options,
+            reads=tuple(reads),
+        )
 
     return decorate
 

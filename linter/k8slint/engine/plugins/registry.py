@@ -63,7 +63,7 @@ def load_plugins(files: Sequence[str]) -> Registry:
         if (first := provider.setdefault(kind.group_kind, plugin)) != plugin:
             raise UsageError(f"plugins '{first}' and '{plugin}' both define kind '{kind.kind}'")
         kinds[kind.group_kind] = kind
-    return Registry(rules, plugin_of, kinds, formats)
+    return Registry(rules, plugin_of, kinds, formats=formats)
 
 
 def describe(error: BaseException) -> str:

@@ -44,11 +44,11 @@ def locate_span(document: Document, start: int, end: int) -> Location:
     source = document.file.text
     line, line_start = line_at(document.file, start)
     return Location(
-        document.file.path,
-        line,
-        start - line_start + 1,
-        _excerpt(document, line_start, start, end),
-        match[1] if (match := _SOURCE_COMMENT.match(source, document.start)) else None,
+        path=document.file.path,
+        line=line,
+        column=start - line_start + 1,
+        excerpt=_excerpt(document, line_start, start, end),
+        source=match[1] if (match := _SOURCE_COMMENT.match(source, document.start)) else None,
     )
 
 

@@ -184,16 +184,16 @@ def _objects(document: Document, parsed: Parsed) -> Iterator[Object | _NotAnObje
             metadata = mapping(value.get("metadata"))
             depth = len(prefix)
             yield Object(
-                value,
-                group_of(value["apiVersion"]),
-                value["kind"],
-                as_written(metadata.get("name")) or text(metadata.get("generateName")),
-                as_written(metadata.get("namespace")) or None,
-                document,
-                prefix,
-                parsed.repeated_keys
+                data=value,
+                group=group_of(value["apiVersion"]),
+                kind=value["kind"],
+                name=as_written(metadata.get("name")) or text(metadata.get("generateName")),
+                namespace=as_written(metadata.get("namespace")) or None,
+                document=document,
+                prefix=prefix,
+                repeated_keys=parsed.repeated_keys
                 and tuple(path[depth:] for path in parsed.repeated_keys if path[:depth] == prefix),
-                dropped_at,
+                dropped_at=dropped_at,
             )
             dropped_at = None
 

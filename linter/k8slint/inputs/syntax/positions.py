@@ -60,7 +60,7 @@ class Route:
 
 def find(document: Document, path: KeyPath) -> Route:
     root = root_of(document)
-    steps = [Member("", root.start, root.start, root, root.end)]
+    steps = [Member("", root.start, root.start, value=root, end=root.end)]
     for step in path:
         members = members_of(document, steps[-1].value)
         if type(step) is int:
@@ -99,7 +99,13 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
         if isinstance(event, kinds.CollectionStartEvent):
             is_mapping = isinstance(event, kinds.MappingStartEvent)
             kind, brackets = ("mapping", "{}") if is_mapping else ("sequence", "[]")
-            node = Node(start, end, kind, brackets if event.flow_style else "", bool(event.anchor))
+            node = Node(
+                start,
+                end,
+                kind,
+                style=brackets if event.flow_style else "",
+                anchored=bool(event.anchor),
+            )
             if event.anchor:
                 anchors[event.anchor] = node, None
             open_nodes.append(node)
@@ -112,7 +118,7 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
             node.end = end = end if node.style else node.end
             start = node.start
         elif isinstance(event, kinds.ScalarEvent):
-            node = Node(start, end, "scalar", event.style or "", bool(event.anchor))
+            node = Node(start, end, "scalar", style=event.style or "", anchored=bool(event.anchor))
             scalar = scalar_of(event)
             if event.anchor:
                 anchors[event.anchor] = node, scalar
@@ -127,7 +133,9 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
         parent.end = max(parent.end, end)
         is_alias = isinstance(event, kinds.AliasEvent)
         if parent.kind == "sequence":
-            parent.members.append(Member(len(parent.members), start, start, node, end, is_alias))
+            parent.members.append(
+                Member(len(parent.members), start, start, value=node, end=end, is_alias=is_alias)
+            )
         elif key is None:
             keys[-1] = key_of(scalar, event), start, end
         else:
@@ -135,7 +143,7 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
             if key[0] is MERGE:
                 parent.members += _merged(node)
             else:
-                parent.members.append(Member(*key, node, end, is_alias))
+                parent.members.append(Member(*key, value=node, end=end, is_alias=is_alias))
     return top
 
 
@@ -143,7 +151,14 @@ def _merged(value: Node) -> list[Member]:
     sources = [item.value for item in value.members] if value.kind == "sequence" else [value]
     winners = {member.key: member for source in reversed(sources) for member in source.members}
     return [
-        Member(member.key, member.start, member.key_end, member.value, member.end, is_merged=True)
+        Member(
+            member.key,
+            member.start,
+            member.key_end,
+            value=member.value,
+            end=member.end,
+            is_merged=True,
+        )
         for member in winners.values()
     ]
 
@@ -152,7 +167,7 @@ def _json_node(source: str, start: int, end: int) -> Node:
     kind, style = {"{": ("mapping", "{}"), "[": ("sequence", "[]"), '"': ("scalar", '"')}.get(
         source[start], ("scalar", "")
     )
-    return Node(start, end, kind, style)
+    return Node(start, end, kind, style=style)
 
 
 def _json_members(source: str, node: Node) -> Iterator[Member]:
@@ -166,5 +181,5 @@ def _json_members(source: str, node: Node) -> Iterator[Member]:
             key, key_end = decode(source, position)
             position = skip_blanks(source, skip_blanks(source, key_end) + 1)
         end = decode(source, position)[1]
-        yield Member(key, start, key_end, _json_node(source, position, end), end)
+        yield Member(key, start, key_end, value=_json_node(source, position, end), end=end)
         position, index = skip_blanks(source, skip_blanks(source, end) + 1), index + 1

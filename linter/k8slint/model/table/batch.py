@@ -68,7 +68,9 @@ def _workflow_budget(obj: Object) -> Iterator[OperatorBudget]:
     place = _workflow_spec(obj).at("podDisruptionBudget")
     if type(place.value) is dict:
         why = "Argo Workflows makes it from `podDisruptionBudget`"
-        yield OperatorBudget(obj.name, place, place.value, why, "remove it if steps can be retried")
+        yield OperatorBudget(
+            obj.name, place, place.value, why=why, cure="remove it if steps can be retried"
+        )
 
 
 def _tekton_run(run: Object, _: Catalog) -> Iterator[PodSet]:
@@ -104,10 +106,10 @@ def _spark(obj: Object, _: Catalog) -> Iterator[PodSet]:
     for role, owner in (("driver", None), ("executor", POD)):
         part = spec.at(role)
         yield PodSet(
-            (part.at("template", "metadata"), part),
-            part.at("template", "spec") if part.at("template").value else part,
-            replica_count(part.at("instances"), None) if role == "executor" else 1,
-            part.at("instances"),
+            metadata=(part.at("template", "metadata"), part),
+            spec=part.at("template", "spec") if part.at("template").value else part,
+            replicas=replica_count(part.at("instances"), None) if role == "executor" else 1,
+            replicas_at=part.at("instances"),
             role=role,
             owner=owner,
             volumes=() if has_own else (AddedVolume("", part),),
@@ -120,7 +122,9 @@ def _spark_budget(obj: Object) -> Iterator[OperatorBudget]:
     if (place := spec.at("driverPodDisruptionBudget")).value is True:
         why = "run with `--enable-driver-pdb`, the operator keeps the one driver available"
         cure = "remove `driverPodDisruptionBudget` if the application can be restarted"
-        yield OperatorBudget(f"{obj.name}-driver", place, {"minAvailable": 1}, why, cure, "driver")
+        yield OperatorBudget(
+            f"{obj.name}-driver", place, {"minAvailable": 1}, why=why, cure=cure, role="driver"
+        )
 
 
 def _ray(obj: Object, _: Catalog) -> Iterator[PodSet]:

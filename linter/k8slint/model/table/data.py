@@ -56,11 +56,11 @@ def _postgres_budgets(cluster: Object) -> Iterator[OperatorBudget]:
     )
     why = "CloudNativePG keeps the one primary available"
     yield OperatorBudget(
-        f"{cluster.name}-primary", place, {"minAvailable": 1}, why, cure, "primary"
+        f"{cluster.name}-primary", place, {"minAvailable": 1}, why=why, cure=cure, role="primary"
     )
     if (replica_count(cluster.at("spec", "instances")) or 0) >= 3:
         why = "CloudNativePG lets one replica go at a time"
-        yield OperatorBudget(cluster.name, place, {"allBut": 1}, why, cure, "replica")
+        yield OperatorBudget(cluster.name, place, {"allBut": 1}, why=why, cure=cure, role="replica")
 
 
 def _strimzi_labels(kind: str, name: str) -> dict[str, str]:
@@ -71,7 +71,7 @@ def _strimzi_labels(kind: str, name: str) -> dict[str, str]:
 def _strimzi_pods(metadata: Place, replicas: Place, labels: dict[str, str]) -> PodSet:
     volumes = (AddedVolume("", replicas.subject.at("spec"), in_memory=True),)
     count = replica_count(replicas, None)
-    return PodSet((metadata,), None, count, replicas, labels=labels, volumes=volumes)
+    return PodSet((metadata,), None, count, replicas_at=replicas, labels=labels, volumes=volumes)
 
 
 def _kafka(kafka: Object, catalog: Catalog) -> Iterator[PodSet]:
@@ -120,11 +120,11 @@ def _strimzi_budget(obj: Object) -> Iterator[OperatorBudget]:
     labels = _strimzi_labels(obj.kind, obj.name)
     if (spare := integer(place.value, 1)) is not None:
         yield OperatorBudget(
-            labels["strimzi.io/name"],
-            place,
-            {"allBut": spare, "selector": {"matchLabels": labels}},
-            f"Strimzi lets {spare} of its pods go at a time",
-            "set `maxUnavailable: 1`, unless Strimzi's Drain Cleaner moves these pods",
+            name=labels["strimzi.io/name"],
+            place=place,
+            spec={"allBut": spare, "selector": {"matchLabels": labels}},
+            why=f"Strimzi lets {spare} of its pods go at a time",
+            cure="set `maxUnavailable: 1`, unless Strimzi's Drain Cleaner moves these pods",
         )
 
 
@@ -136,7 +136,7 @@ def _monitoring(prefix: str, label: str | None, obj: Object, _: Catalog) -> Iter
         name = f"{prefix}-{obj.name}-{'data' if is_ruler else 'db'}"
         in_memory = storage.at("emptyDir", "medium").value == "Memory"
         cure = "give it a `spec.storage.volumeClaimTemplate`"
-        volumes.append(AddedVolume(name, storage.at("emptyDir"), in_memory, cure))
+        volumes.append(AddedVolume(name, storage.at("emptyDir"), in_memory, cure=cure))
     labels = {
         "app.kubernetes.io/instance": obj.name,
         "app.kubernetes.io/managed-by": "prometheus-operator",
@@ -145,10 +145,10 @@ def _monitoring(prefix: str, label: str | None, obj: Object, _: Catalog) -> Iter
     }
     replicas = replica_count(spec.at("replicas"))
     pods = PodSet(
-        (spec.at("podMetadata"),),
-        spec,
-        replicas,
-        spec.at("replicas"),
+        metadata=(spec.at("podMetadata"),),
+        spec=spec,
+        replicas=replicas,
+        replicas_at=spec.at("replicas"),
         labels=labels,
         volumes=tuple(volumes),
         whole_spec=False,
@@ -182,7 +182,9 @@ def _elasticsearch_budget(obj: Object) -> Iterator[OperatorBudget]:
         return
     if spec := mapping(place.at("spec").value):
         why = "ECK makes it from `podDisruptionBudget.spec`"
-        yield OperatorBudget(name, place.at("spec"), spec, why, "allow one pod to be unavailable")
+        yield OperatorBudget(
+            name, place.at("spec"), spec, why=why, cure="allow one pod to be unavailable"
+        )
         return
     sets = [nodes.value for nodes in mappings_in(obj.at("spec", "nodeSets"))]
     counts = [integer(nodes.get("count"), 0) or 0 for nodes in sets]
@@ -194,10 +196,12 @@ def _elasticsearch_budget(obj: Object) -> Iterator[OperatorBudget]:
     if lone and sum(counts) > 1 and all(integer(nodes.get("count")) is not None for nodes in sets):
         why = f"ECK allows no disruption while the cluster has only one {lone[0]} node"
         cure = f"run more {lone[0]} nodes, or set `podDisruptionBudget: {{}}`"
-        yield OperatorBudget(name, obj.at("spec", "nodeSets"), {"allBut": 0}, why, cure)
+        yield OperatorBudget(name, obj.at("spec", "nodeSets"), {"allBut": 0}, why=why, cure=cure)
     else:
         why = "ECK lets one node go at a time"
-        yield OperatorBudget(name, place, {"allBut": 1}, why, "set `podDisruptionBudget: {}`")
+        yield OperatorBudget(
+            name, place, {"allBut": 1}, why=why, cure="set `podDisruptionBudget: {}`"
+        )
 
 
 def _has_role(nodes: object, role: str) -> bool:

@@ -96,11 +96,11 @@ def _game_servers(obj: Object, _: Catalog) -> list[PodSet]:
 def _game_server_budget(obj: Object) -> Iterator[OperatorBudget]:
     if _eviction_policy(obj) == "Never":
         yield OperatorBudget(
-            "agones-gameserver-safe-to-evict-false",
-            _game_server_spec(obj).at("eviction", "safe"),
-            {"allBut": 0},
-            "with `eviction.safe: Never`, the default, Agones lets no game server be evicted",
-            "set `eviction.safe` to `OnUpgrade` or `Always` if a match can end within its "
+            name="agones-gameserver-safe-to-evict-false",
+            place=_game_server_spec(obj).at("eviction", "safe"),
+            spec={"allBut": 0},
+            why="with `eviction.safe: Never`, the default, Agones lets no game server be evicted",
+            cure="set `eviction.safe` to `OnUpgrade` or `Always` if a match can end within its "
             "grace period",
         )
 

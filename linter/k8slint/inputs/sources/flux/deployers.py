@@ -75,7 +75,7 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
                 found.get("spec", "ref", "semver") or found.get("spec", "ref", "tag")
             )
             repository, _, chart = text(found.spec.get("url")).rpartition("/")
-            return RemoteChart(repository, chart, version, at), []
+            return RemoteChart(repository, chart, version, asked_at=at), []
         holder, path = found, ("spec",)
     chart = text(holder.get(*path, "chart"))
     kind, name, namespace = reference(holder, *path, "sourceRef")
@@ -89,7 +89,7 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
         return folder, list(values_files(workspace, files, root, may_lack))
     if kind != "HelmRepository" or not url:
         raise GapFound(f"its chart {chart} comes from {kind} {name}, which is remote")
-    return RemoteChart(url, chart, as_written(holder.get(*path, "version")), at), []
+    return RemoteChart(url, chart, as_written(holder.get(*path, "version")), asked_at=at), []
 
 
 def _config_maps(

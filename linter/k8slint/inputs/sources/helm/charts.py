@@ -174,7 +174,9 @@ def _assemble(
                 linked.append(load_chart(source, run, depth + 1))
     # The folder is what gets edited, so it beats an archive that was once built from it.
     kept = [chart for chart in subcharts if all(chart.name != other.name for other in linked)]
-    return Chart(path, own, metadata, dependencies, (*kept, *linked), archive)
+    return Chart(
+        path, own, metadata, dependencies=dependencies, subcharts=(*kept, *linked), archive=archive
+    )
 
 
 def _count_against_limits(files: Mapping[str, bytes], path: str, run: Run) -> None:
@@ -192,7 +194,9 @@ def _dependencies(listing: Place) -> Iterator[Dependency]:
     for index, entry in entries(listing.value):
         name, version = as_written(entry.get("name")), as_written(entry.get("version"))
         key = as_written(entry.get("alias")) or name
-        yield Dependency(listing.at(index), name, key, version, text(entry.get("repository")))
+        yield Dependency(
+            listing.at(index), name, key, version=version, repository=text(entry.get("repository"))
+        )
 
 
 def _read_folder(workspace: Workspace, top: str) -> dict[str, bytes]:

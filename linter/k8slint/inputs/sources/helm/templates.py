@@ -86,7 +86,14 @@ def pieces_of(template: str) -> Iterator[Piece]:
             condition = Condition(match.start(), (*earlier, *keys))
             blocks.append(_Block(read if moves_dot else outer.dot, condition, outer.is_helper))
         if keyword in ("", "block") and not assigned and not outer.is_helper:
-            yield Piece(match.start(), match.end(), True, bool(match[1]), keys, outer.condition)
+            yield Piece(
+                match.start(),
+                match.end(),
+                True,
+                trims_before=bool(match[1]),
+                keys=keys,
+                condition=outer.condition,
+            )
 
 
 def _references(

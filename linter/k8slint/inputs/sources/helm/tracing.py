@@ -115,7 +115,7 @@ class ChartOrigin(Origin):
         if found is None:
             return rendered, None
         start, end, key, is_condition = found
-        return rendered, Trace(start, end, key and tuple(key), is_condition)
+        return rendered, Trace(start, end, key and tuple(key), is_condition=is_condition)
 
     def trace(self, place: Place) -> Trace | None:
         self.prepare()
@@ -141,10 +141,10 @@ class ChartOrigin(Origin):
             if opening and opening[0] < piece.condition.start:
                 switch = next(self._spelt_out(template, piece.condition.keys[0]), None)
         if piece.is_action:
-            return Trace(piece.start, piece.end, key or switch, key is None)
+            return Trace(piece.start, piece.end, key or switch, is_condition=key is None)
         first = piece.start + printed[1]
         last = len(template.document.file.text) if found.within(start, end) else first + end - start
-        return Trace(first, last, key or switch, key is None)
+        return Trace(first, last, key or switch, is_condition=key is None)
 
     def _deciding_key(
         self, template: Template, place: Place, piece: Piece, inner: Sequence[Piece]
@@ -181,7 +181,9 @@ class ChartOrigin(Origin):
         place = layer.place_of(key)
         # Without its text: a line of values may hold a password beside the key.
         location = replace(locate(place), excerpt=None, rendered=None) if place else None
-        return ValuesKey(dotted(key), location, "" if place else layer.option, trace.is_condition)
+        return ValuesKey(
+            dotted(key), location, "" if place else layer.option, is_condition=trace.is_condition
+        )
 
 
 def same_object_in(obj: Object, others: Sequence[Object]) -> Object | None:

@@ -65,7 +65,7 @@ def from_option(option: str, argument: str, place: Place | None = None) -> Layer
         value = resolve(written) if is_typed else re.sub(r"\\(.)", r"\1", written)
         if steps := _steps_of(key):
             data = merged(data, nested(steps, value))
-    return Layer(data, argument.encode(errors="replace"), option, place, root=None)
+    return Layer(data, argument.encode(errors="replace"), option, place=place, root=None)
 
 
 def layers_seen_by(
