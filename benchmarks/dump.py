@@ -43,7 +43,7 @@ def write_dump(path: Path, pods: int) -> None:
         file.write('{\n    "apiVersion": "v1",\n    "items": [')
         for index, item in enumerate(_items(Random(1), pods)):
             text = "\n" + json.dumps(item, indent=4, sort_keys=True)
-            file.write("," * bool(index) + text.replace("\n", "\n" + " " * 8))
+            file.write(("," if index else "") + text.replace("\n", "\n" + " " * 8))
         file.write('\n    ],\n    "kind": "List"\n}\n')
 
 

@@ -42,6 +42,11 @@ def test_a_mistyped_marker_fails_its_fixture(comment, here):
         check_fixture("fixture.yaml", "bare-pod")
 
 
+def test_every_rule_file_is_listed():
+    files = (ROOT / "rules/k8slint_rules").glob("*/[!_]*.py")
+    assert sorted(file.stem.replace("_", "-") for file in files) == sorted(RULES)
+
+
 @pytest.mark.parametrize("name", RULES)
 def test_rule_has_a_fixture_that_fires_and_a_near_miss(name):
     marked = [f"[{name}]" in path.read_text() for path in (FIXTURES / name).glob("*.yaml")]

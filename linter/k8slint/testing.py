@@ -21,7 +21,7 @@ from typing import Any
 
 _MARKER = re.compile(r"# expect: (error|warning|note)\[([a-z0-9-]+)\] *(.*?)(?= *# expect:|$)")
 
-_HEADER = re.compile(r"# (flags|quiet with):")
+_HEADER = re.compile(r"^# (flags|quiet with):")
 # Whatever looks like one of those. To pass over a mistyped one would let the test pass.
 _MEANT = re.compile(r"(?i)# *(?:(?:expect|flag|quiet.with)\w* *:|\w*:? *(?:error|warn|note)\w*\[)")
 _FORMS = "write `# expect: error|warning|note[RULE] words`, `# flags: ...` or `# quiet with: ...`"
@@ -36,7 +36,7 @@ def check_fixture(path: str | PathLike[str], rule: str, arguments: Sequence[str]
     is_narrowed = any(flag.startswith(("--select", "--ignore")) for flag in flags)
     faults = []
     for number, line in enumerate(lines, 1):
-        if len(_MEANT.findall(line)) != len(_MARKER.findall(line)) + bool(_HEADER.match(line)):
+        if _MEANT.search(_HEADER.sub("", _MARKER.sub(r"\3", line))):
             faults.append(f"{file}:{number}: a mistyped comment; {_FORMS}")
         for level, name, words in _MARKER.findall(line):
             matches = [each for each in unmatched if _is_match(each, number, level, words)]

@@ -50,8 +50,10 @@ def main() -> int:
 def _arguments(reports: dict[str, Path]) -> list[str]:
     arguments = ["check", *(f"--report={name}={path}" for name, path in reports.items())]
     for name in ("config", "baseline", "fail-on"):
-        arguments += [f"--{name}={_input(name)}"] * bool(_input(name))
-    arguments += [f"--report=sarif={_input('sarif-file')}"] * bool(_input("sarif-file"))
+        if value := _input(name):
+            arguments.append(f"--{name}={value}")
+    if sarif := _input("sarif-file"):
+        arguments.append(f"--report=sarif={sarif}")
     lines = [line.strip() for line in _input("paths").splitlines() if line.strip()]
     paths = [p for line in lines for p in ([line] if os.path.exists(line) else shlex.split(line))]
     return [*arguments, *shlex.split(_input("args")), "--", *paths]

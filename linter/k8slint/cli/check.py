@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from k8slint.cli.main import COMMANDS
-from k8slint.cli.options import Parser, add_input_options, checked, config_of, one_of, settings_from
+from k8slint.cli.options import Group, Parser, add_input_options, config_of, one_of, settings_from
 from k8slint.cli.output import print_errors, print_notices, wants_colour, write_report
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.results import Format, Result, Summary, UsageError
 from k8slint.core.settings import AcceptSettings, Settings
 from k8slint.core.version import __version__
-from k8slint.core.wording import unknown_name
+from k8slint.core.wording import listed, unknown_name
 from k8slint.engine.check.review import review
 from k8slint.engine.clusters import collect
 from k8slint.engine.config.setup import configured, registry_of
@@ -169,42 +169,28 @@ def _parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"k8slint {__version__}")
     add_input_options(parser)
-    add = parser.add_argument_group("what to check").add_argument
-    add("--changed", action="store_true", help="the paths are changed files: check what uses them")
-    add("--with-deletions", action="store_true", help="add the files that git says were deleted")
-    add("--list-targets", action="store_true", help="only show what is checked together")
-    add("--select", type=_names, action="extend", metavar="RULES", help="run only these, by commas")
-    add("--ignore", type=_names, action="extend", default=[], metavar="RULES", help="not these")
-    add("--baseline", metavar="FILE", help="leave out the findings recorded there")
-    add("--no-baseline", action="store_true", help="show those too")
-    add("--write-baseline", metavar="FILE", help="record today's findings there")
+    add = Group(parser, "what to check")
+    add.switch("--changed", "the paths are changed files: check the targets that use them")
+    add.switch("--with-deletions", "with --changed, add the files that git says were deleted")
+    add.switch("--list-targets", "only list what would be checked together")
+    add.value("--select RULES", "run only these rules (comma-separated)", _names, action="extend")
+    add.value("--ignore RULES", "skip these rules", _names, action="extend", default=[])
+    add.value("--baseline FILE", "leave out the findings recorded in this file")
+    add.switch("--no-baseline", "ignore the baseline")
+    add.value("--write-baseline FILE", "record the current findings in this file")
 
-    add = parser.add_argument_group("fixes").add_argument
-    add("--fix", action="store_true", help="edit manifests and patches; print values for charts")
-    add("--diff", action="store_true", help="show what --fix would do, and write nothing")
-    add("--unsafe-fixes", action="store_true", help="include fixes that decide something for you")
+    add = Group(parser, "fixes")
+    add.switch("--fix", "edit manifests and patches; print values for charts")
+    add.switch("--diff", "show what --fix would do, and write nothing")
+    add.switch("--unsafe-fixes", "also apply fixes that change how a workload behaves")
 
-    add = parser.add_argument_group("output").add_argument
-    add("--format", default="text", metavar="NAME", help=", ".join(each.name for each in FORMATS))
-    add("--output", metavar="FILE", help="write there, not to standard output")
-    add(
-        "--report",
-        type=checked(_report),
-        action="append",
-        default=[],
-        metavar="NAME=FILE",
-        help="also write that format there; repeatable",
+    add = Group(parser, "output")
+    add.value(
+        "--format NAME", listed((each.name for each in FORMATS), "or", most=9), default="text"
     )
-    add(
-        "--min-severity",
-        type=one_of("level", SEVERITIES),
-        metavar="LEVEL",
-        help="the least that is shown: error, warning (default) or note",
-    )
-    add(
-        "--fail-on",
-        type=one_of("level", [*SEVERITIES, "never"]),
-        metavar="LEVEL",
-        help="the least that fails the run: error, warning (default), note or never",
-    )
+    add.value("--output FILE", "write to this file, not to standard output")
+    add.repeated("--report NAME=FILE", "also write this format to this file", _report)
+    shown, failing = one_of("level", SEVERITIES), one_of("level", [*SEVERITIES, "never"])
+    add.value("--min-severity LEVEL", "show from error, warning (default) or note", shown)
+    add.value("--fail-on LEVEL", "fail from error, warning (default) or note; or never", failing)
     return parser

@@ -4,8 +4,9 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from k8slint.cli.options import Parser, add_input_options, config_of, one_of, settings_from
+from k8slint.cli.options import Group, Parser, add_input_options, config_of, one_of, settings_from
 from k8slint.cli.output import print_errors, wants_colour, write_report
+from k8slint.core.wording import listed
 from k8slint.engine.config.setup import configured, registry_of
 from k8slint.engine.drain import drain
 from k8slint.inputs.system.workspace import Workspace
@@ -30,10 +31,8 @@ def main(arguments: Sequence[str]) -> int:
     result = drain(workspace, settings, registry_of(settings))
     print_errors(*result.errors)
     if options.format == "text":
-        write_report(
-            drain_text.render(result, not options.output and wants_colour(sys.stdout)),
-            options.output,
-        )
+        is_coloured = not options.output and wants_colour(sys.stdout)
+        write_report(drain_text.render(result, is_coloured), options.output)
     else:
         write_report(_FORMATS[options.format](result), options.output)
     return 2 if result.errors else 0
@@ -47,16 +46,10 @@ def _parser() -> Parser:
         usage="k8slint drain [options] PATH...",
     )
     add_input_options(parser)
-    add = parser.add_argument_group("running cluster").add_argument
-    add("--cluster", action="store_true", help="fetch a dump with your kubectl, read-only")
-    add("--context", metavar="NAME", help="the kubeconfig context to fetch it from")
-    add = parser.add_argument_group("output").add_argument
-    add(
-        "--format",
-        type=one_of("format", _FORMATS),
-        default="text",
-        metavar="NAME",
-        help=", ".join(_FORMATS),
-    )
-    add("--output", metavar="FILE", help="write there, not to standard output")
+    add = Group(parser, "running cluster")
+    add.switch("--cluster", "fetch a dump with your kubectl, read-only")
+    add.value("--context NAME", "the kubeconfig context to fetch it from")
+    add = Group(parser, "output")
+    add.value("--format NAME", listed(_FORMATS, "or"), one_of("format", _FORMATS), default="text")
+    add.value("--output FILE", "write to this file, not to standard output")
     return parser

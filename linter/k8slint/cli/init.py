@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from k8slint.cli.options import Parser
-from k8slint.cli.output import print_notices
+from k8slint.cli.output import is_terminal, print_notices
 from k8slint.core.results import UsageError
 from k8slint.core.settings import CONFIG_NAMES, CollectSettings, Settings
 from k8slint.engine.config.setup import configured
@@ -25,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
     for missing in (each for each in options.paths if not os.path.exists(each)):
         raise UsageError("no such file or folder", missing)
     workspace = Workspace()
-    collect = CollectSettings(paths=tuple(options.paths or ["."]), progress=sys.stderr.isatty())
+    collect = CollectSettings(paths=tuple(options.paths or ["."]), progress=is_terminal(sys.stderr))
     settings = configured(workspace, Settings(collect), config=False)
     content, found = starting_configuration(workspace, settings)
     try:

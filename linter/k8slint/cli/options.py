@@ -5,8 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
+from k8slint.cli.output import is_terminal
 from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.flags import parse_flag
 from k8slint.controllers.node_autoscalers.versions import parse_version
@@ -20,12 +21,10 @@ from k8slint.core.settings import (
     Settings,
 )
 from k8slint.core.units import timestamp
-from k8slint.core.wording import closest, unknown_name
+from k8slint.core.wording import closest, listed, unknown_name
 from k8slint.engine.config.setup import configured, registry_of
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.system.workspace import Workspace
-
-T = TypeVar("T")
 
 
 class Parser(argparse.ArgumentParser):
@@ -59,32 +58,47 @@ class Parser(argparse.ArgumentParser):
         return options
 
 
-def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
-    """An option's type, from a function that raises ValueError with a message for the user."""
+class Group:
+    """Options under one heading of `--help`."""
 
-    def convert(written: str) -> T:
-        try:
-            return parse(written)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from error
+    def __init__(self, parser: Parser, title: str) -> None:
+        self._add = parser.add_argument_group(title).add_argument
 
-    return convert
+    def switch(self, name: str, help: str) -> None:
+        self._add(name, action="store_true", help=help)
+
+    def value(self, usage: str, help: str, parse: Callable[[str], Any] = str, **more: Any) -> None:
+        """`usage` is as `--jobs -j N`. `parse` raises ValueError with a message for the user."""
+
+        def convert(written: str) -> Any:
+            try:
+                return parse(written)
+            except ValueError as error:
+                raise argparse.ArgumentTypeError(str(error)) from error
+
+        *names, metavar = usage.split()
+        self._add(*names, metavar=metavar, help=help, type=convert, **more)
+
+    def repeated(
+        self, usage: str, help: str, parse: Callable[[str], Any] = str, **more: Any
+    ) -> None:
+        self.value(usage, f"{help}; repeatable", parse, action="append", default=[], **more)
 
 
 def one_of(what: str, names: Collection[str]) -> Callable[[str], str]:
-    def convert(written: str) -> str:
+    def parse(written: str) -> str:
         if written not in names:
-            raise argparse.ArgumentTypeError(unknown_name(what, written, names))
+            raise ValueError(unknown_name(what, written, names))
         return written
 
-    return convert
+    return parse
 
 
 def add_setup_options(parser: Parser) -> None:
-    add = parser.add_argument_group("configuration").add_argument
-    add("--config", metavar="FILE", help="default: the nearest .k8slint.yaml")
-    add("--no-config", action="store_true", help="read no configuration file")
-    add("--plugin", action="append", default=[], metavar="FILE", help="run this Python plugin too")
+    add = Group(parser, "configuration")
+    add.value("--config FILE", "read this configuration (default: the nearest .k8slint.yaml)")
+    add.switch("--no-config", "read no configuration file")
+    add.repeated("--plugin FILE", "also load this Python plugin")
 
 
 def config_of(options: argparse.Namespace) -> str | bool:
@@ -94,70 +108,35 @@ def config_of(options: argparse.Namespace) -> str | bool:
 
 
 def add_input_options(parser: Parser) -> None:
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        metavar="PATH",
-        help="a file, folder, chart or kustomization; - is standard input",
-    )
-    add = parser.add_argument_group("input").add_argument
-    add("--namespace", "-n", metavar="NAME", help="for objects that state none")
-    add("--at", type=checked(_time), metavar="TIME", help='"now" for pod ages in a dump (RFC 3339)')
+    kinds = "a file, folder, chart or kustomization; - is standard input"
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=kinds)
+    add = Group(parser, "input")
+    add.value("--namespace -n NAME", "the namespace of objects that state none")
+    add.value("--at TIME", "take this as the current time (RFC 3339), for an old dump", _time)
     add_setup_options(parser)
 
-    add = parser.add_argument_group("Helm and Kustomize").add_argument
-    add("--values", "-f", action="append", default=[], metavar="FILE", help="as Helm takes it")
-    for option in ("--set", "--set-string"):
-        add(
-            option,
-            type=checked(partial(_assignment, option)),
-            action="append",
-            dest="set_values",
-            default=[],
-            metavar="KEY=VALUE",
-            help="as Helm takes it",
-        )
-    add("--release", "--release-name", metavar="NAME", help="default: release-name")
-    add("--kube-version", metavar="X.Y", help="the Kubernetes version that charts see")
-    add(
-        "--api-versions",
-        action="append",
-        default=[],
-        metavar="VERSION",
-        help="further ones they see",
+    add = Group(parser, "Helm and Kustomize")
+    add.repeated("--values -f FILE", "a values file for every chart")
+    for option, what in (("--set", "a value"), ("--set-string", "a string value")):
+        parse = partial(_assignment, option)
+        add.repeated(f"{option} KEY=VALUE", f"{what} for every chart", parse, dest="set_values")
+    add.value("--release --release-name NAME", "the release's name (default: release-name)")
+    add.value("--kube-version X.Y", "the Kubernetes version that charts see")
+    add.repeated("--api-versions VERSION", "a further API version that charts see")
+    add.switch("--fetch", "allow the network, for remote charts and bases")
+    add.value(
+        "--render-timeout SECONDS", "stop a render then (default: 120)", _positive, default=120
     )
-    add("--fetch", action="store_true", help="allow the network, for remote charts and bases")
-    count = checked(_positive)
-    add("--render-timeout", type=count, default=120, metavar="SECONDS", help="default: 120")
-    add("--jobs", "-j", type=count, metavar="N", help="default: one for each core")
-    add("--no-cache", action="store_true", help="neither read nor write the render cache")
+    add.value("--jobs -j N", "renders at a time (default: one for each core)", _positive)
+    add.switch("--no-cache", "neither read nor write the render cache")
 
-    add = parser.add_argument_group("node autoscaler").add_argument
-    add(
-        "--node-autoscaler",
-        type=one_of("autoscaler", NODE_AUTOSCALERS),
-        metavar="NAME",
-        help=f"{', '.join(NODE_AUTOSCALERS)} (default: detected, else cluster-autoscaler)",
-    )
-    add(
-        "--autoscaler-version",
-        type=checked(parse_version),
-        metavar="X.Y[.Z]",
-        help="default: the newest",
-    )
-    add(
-        "--autoscaler-flag",
-        type=checked(_flag),
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="a Cluster Autoscaler flag, by upstream's name; repeatable",
-    )
-    add(
-        "--platform",
-        type=one_of("platform", PLATFORMS),
-        metavar="NAME",
-        help="gke, aks or eks: its defaults",
+    add = Group(parser, "node autoscaler")
+    names = f"{listed(NODE_AUTOSCALERS, 'or')} (default: detected, else cluster-autoscaler)"
+    add.value("--node-autoscaler NAME", names, one_of("autoscaler", NODE_AUTOSCALERS))
+    add.value("--autoscaler-version X.Y[.Z]", "default: detected, else the newest", parse_version)
+    add.repeated("--autoscaler-flag NAME=VALUE", "one of Cluster Autoscaler's own flags", _flag)
+    add.value(
+        "--platform NAME", "use the defaults of gke, aks or eks", one_of("platform", PLATFORMS)
     )
 
 
@@ -179,7 +158,7 @@ def settings_from(options: argparse.Namespace, workspace: Workspace) -> Settings
         render_timeout=options.render_timeout,
         jobs=options.jobs,
         cache=not options.no_cache,
-        progress=sys.stderr.isatty() and os.environ.get("TERM") != "dumb",
+        progress=is_terminal(sys.stderr),
     )
     autoscaler = AutoscalerChoice(
         name=options.node_autoscaler,

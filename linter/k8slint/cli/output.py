@@ -3,18 +3,21 @@
 import os
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TextIO
 
 from k8slint.core.results import Problem, UsageError
 from k8slint.reports.terminal import Painter, printable
 
 
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
 def wants_colour(stream: TextIO) -> bool:
     if os.environ.get("NO_COLOR"):
         return False
-    return bool(os.environ.get("FORCE_COLOR")) or (
-        stream.isatty() and os.environ.get("TERM") != "dumb"
-    )
+    return bool(os.environ.get("FORCE_COLOR")) or is_terminal(stream)
 
 
 def print_errors(*problems: Problem) -> None:
@@ -31,14 +34,11 @@ def print_notices(lines: Iterable[str]) -> None:
 
 def write_report(report: str, path: str | None) -> None:
     """Write a report to a file, or to standard output if there is none."""
-    if path in (None, "-"):
+    if path is None or path == "-":
         sys.stdout.write(report)
         return
     try:
-        os.makedirs(os.path.dirname(str(path)) or ".", exist_ok=True)
-        with open(
-            str(path), "w", encoding="utf-8", errors="backslashreplace", newline="\n"
-        ) as file:
-            file.write(report)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(report, encoding="utf-8", errors="backslashreplace", newline="\n")
     except OSError as error:
         raise UsageError(f"cannot be written: {error.strerror}", path) from error

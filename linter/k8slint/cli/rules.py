@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from k8slint.cli.options import Parser, add_setup_options, one_of, registry_from
+from k8slint.cli.options import Group, Parser, add_setup_options, one_of, registry_from
 from k8slint.cli.output import wants_colour
 from k8slint.reports.terminal import Painter, printable
 
@@ -12,9 +12,7 @@ from k8slint.reports.terminal import Painter, printable
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("k8slint rules", "List the rules, each with its usual level.")
     formats = one_of("format", ("text", "json"))
-    parser.add_argument(
-        "--format", type=formats, default="text", metavar="NAME", help="text or json"
-    )
+    Group(parser, "output").value("--format NAME", "text or json", formats, default="text")
     add_setup_options(parser)
     options = parser.parse(arguments)
     registry = registry_from(options)

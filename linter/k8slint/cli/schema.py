@@ -8,8 +8,7 @@ from k8slint.engine.config.configuration import schema_text
 
 
 def main(arguments: Sequence[str]) -> int:
-    Parser("k8slint schema", "Print the JSON Schema of .k8slint.yaml, for an editor.").parse(
-        arguments
-    )
+    parser = Parser("k8slint schema", "Print the JSON Schema of .k8slint.yaml, for an editor.")
+    parser.parse(arguments)
     sys.stdout.write(schema_text())
     return 0

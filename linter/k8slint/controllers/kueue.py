@@ -8,7 +8,6 @@ from k8slint.core.units import quantity
 from k8slint.core.values import is_placeholder, sequence, text
 from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import mappings_in
 from k8slint.model.queues import CLUSTER_QUEUE, KUEUE, LOCAL_QUEUE, Queuing
 from k8slint.model.selectors import from_label_selector
 
@@ -17,6 +16,7 @@ _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 @dataclass(frozen=True, slots=True)
 class QueueFault:
+    # Baselines store this text as the key of a finding, so it must never be reworded.
     why: str
     cure: str
     # The queue's field that is at fault. None: it is the workload's label.
@@ -27,11 +27,8 @@ class QueueFault:
 
 def cluster_queue_of(cluster: Cluster, queuing: Queuing) -> Object | None:
     local = queuing.local_queue
-    return (
-        cluster.catalog.find(local, CLUSTER_QUEUE, text(local.spec.get("clusterQueue")))
-        if local
-        else None
-    )
+    name = text(local.spec.get("clusterQueue")) if local else ""
+    return cluster.catalog.find(local, CLUSTER_QUEUE, name) if local else None
 
 
 def queue_fault(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
@@ -44,26 +41,23 @@ def queue_fault(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
     if (queue := cluster_queue_of(cluster, queuing)) is None:
         return _absent(cluster, local.at("spec", "clusterQueue"), "ClusterQueue")
     absent = (_absent(cluster, place, kind) for place, kind in _references(cluster, queue))
-    return (
-        _stopped(queue)
-        or _namespace_not_admitted(cluster, queue, queuing)
-        or next(filter(None, absent), None)
-    )
+    refusal = _stopped(queue) or _namespace_not_admitted(cluster, queue, queuing)
+    return refusal or next(filter(None, absent), None)
 
 
 def lacks_quota(queue: Object, resource: str) -> bool:
     """Whether a ClusterQueue does not cover a resource, or has none and nobody to borrow from."""
     if type(queue.spec.get("resourceGroups")) not in (list, type(None)):
         return False
-    for group in mappings_in(queue.at("spec", "resourceGroups")):
+    for group in queue.at("spec", "resourceGroups").mappings():
         covered = sequence(written := group.value.get("coveredResources"))
         if any(map(is_placeholder, (resource, written, *covered))):
             return False
         if resource in covered:
             quotas = [
                 quantity(quota.value.get("nominalQuota"))
-                for flavor in mappings_in(group.at("flavors"))
-                for quota in mappings_in(flavor.at("resources"))
+                for flavor in group.at("flavors").mappings()
+                for quota in flavor.at("resources").mappings()
                 if quota.value.get("name") == resource
             ]
             can_borrow = queue.spec.get("cohortName") or queue.spec.get("cohort")
@@ -123,8 +117,8 @@ def _namespace_not_admitted(cluster: Cluster, queue: Object, queuing: Queuing) -
 
 
 def _references(cluster: Cluster, queue: Object) -> Iterator[tuple[Place, str]]:
-    for group in mappings_in(queue.at("spec", "resourceGroups")):
-        for name in (flavor.at("name") for flavor in mappings_in(group.at("flavors"))):
+    for group in queue.at("spec", "resourceGroups").mappings():
+        for name in (flavor.at("name") for flavor in group.at("flavors").mappings()):
             yield name, "ResourceFlavor"
             flavor = cluster.find(queue, KUEUE, "ResourceFlavor", text(name.value))
             if flavor and flavor.spec.get("topologyName"):
@@ -132,7 +126,7 @@ def _references(cluster: Cluster, queue: Object) -> Iterator[tuple[Place, str]]:
     # `v1beta1` has a plain list of names as well.
     for index, _ in enumerate(sequence(queue.spec.get("admissionChecks"))):
         yield queue.at("spec", "admissionChecks", index), "AdmissionCheck"
-    for check in mappings_in(queue.at("spec", "admissionChecksStrategy", "admissionChecks")):
+    for check in queue.at("spec", "admissionChecksStrategy", "admissionChecks").mappings():
         yield check.at("name"), "AdmissionCheck"
 
 
@@ -140,12 +134,8 @@ def _absent(cluster: Cluster, reference: Place, kind: str) -> QueueFault | None:
     """Only where the input holds others of that kind: these often live in another repository."""
     names = [obj.name for obj in cluster.objects(KUEUE, kind)]
     name = text(reference.value)
-    if (
-        not names
-        or name in names
-        or any(map(is_placeholder, (name, *names)))
-        or not cluster.is_whole
-    ):
+    is_unknown = any(map(is_placeholder, (name, *names)))
+    if not names or name in names or is_unknown or not cluster.is_whole:
         return None
     why = f"{reference.subject} names the {kind} `{name}`, which does not exist"
     return QueueFault(why, f"create that {kind}, or correct the name", reference)

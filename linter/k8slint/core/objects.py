@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from k8slint.core.values import Fields, KeyPath, has_path, mapping, string_map, value_at
+from k8slint.core.values import Fields, KeyPath, has_path, mapping, sequence, string_map, value_at
 
 GroupKind = tuple[str, str]
 
@@ -173,6 +173,12 @@ class Place:
 
     def at(self, *path: str | int) -> "Place":
         return Place(self.object, self.path + path, self.subject)
+
+    def mappings(self) -> list["Place"]:
+        """The mappings in this list, or among the values of this mapping."""
+        value = self.value
+        pairs = value.items() if type(value) is dict else enumerate(sequence(value))
+        return [self.at(key) for key, item in pairs if type(item) is dict]
 
     def nearest(self) -> "Place":
         """The field itself if it exists, else the last one on the way to it that does."""

@@ -141,12 +141,3 @@ def job_pods(job: Place, **details: Any) -> PodSet:
     limit = replica_count(completions, None)
     fewer = limit is not None and limit < (replica_count(parallelism) or 0)
     return from_template(job.at("template"), completions if fewer else parallelism, **details)
-
-
-def mappings_in(place: Place) -> list[Place]:
-    """The mappings in a list, or among the values of a mapping."""
-    value = place.value
-    pairs = (
-        value.items() if type(value) is dict else enumerate(value if type(value) is list else ())
-    )
-    return [place.at(key) for key, item in pairs if type(item) is dict]

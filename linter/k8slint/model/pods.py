@@ -16,7 +16,7 @@ from k8slint.core.values import (
     text,
 )
 from k8slint.model.keys import DAEMONSET_POD, MIRROR
-from k8slint.model.kinds import PodSet
+from k8slint.model.kinds import NODE, PodSet
 from k8slint.model.owners import Owner
 
 # How the containers and volumes begin that service meshes and agents add to a pod.
@@ -81,6 +81,11 @@ class Pod:
         return (self.object or self.subject).name
 
     @property
+    def has_whole_spec(self) -> bool:
+        """False where an operator completes the spec, so that an absent field proves nothing."""
+        return self.set.spec is not None and self.set.whole_spec
+
+    @property
     def live(self) -> bool:
         """A pod of a running cluster. Any other is judged as just created and Ready."""
         return self.object is not None and self.object.live
@@ -113,9 +118,8 @@ class Pod:
     @property
     def is_mirror(self) -> bool:
         owner = self.controller
-        return MIRROR in self.annotations or (
-            owner is not None and owner.group_kind == ("", "Node")
-        )
+        is_the_nodes = owner is not None and owner.group_kind == NODE
+        return is_the_nodes or MIRROR in self.annotations
 
     @property
     def is_daemon(self) -> bool:
@@ -162,13 +166,9 @@ class Pod:
         claims = entries(self.subject.get("spec", "volumeClaimTemplates"))
         names = [volume.get("name") for _, volume in entries(self.spec.get("volumes"))]
         names += [dig(claim, "metadata", "name") for _, claim in claims]
-        is_open = not (self.set.spec and self.set.whole_spec) or self.set.volumes
-        return (
-            bool(is_open)
-            or name in names
-            or name.startswith(INJECTED)
-            or any(map(is_placeholder, names))
-        )
+        is_open = not self.has_whole_spec or bool(self.set.volumes)
+        is_open = is_open or any(map(is_placeholder, names))
+        return is_open or name in names or name.startswith(INJECTED)
 
     def __str__(self) -> str:
         return f"{self.subject} ({self.part})" if self.part else str(self.subject)

@@ -1,6 +1,7 @@
 """Kueue: which workloads it holds back, how, and in which queue."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written
@@ -59,27 +60,20 @@ def queuing_of(cluster: Cluster, workload: Workload) -> Queuing | None:
     if (place := queue_label_at(obj)) is None or controller_of(obj):
         return None
     by_gate = obj.group_kind in _GATED
+    queuing = partial(Queuing, by_gate=by_gate, is_admitted=_is_admitted(workload, by_gate))
     if by_gate and place.value is None and any(QUEUE_NAME in t.labels for t in workload.templates):
         # The label also works on the pods themselves.
         in_template = workload.templates[0].metadata_at("labels", QUEUE_NAME)
         place = place if in_template.value is None else in_template
     if name := as_written(place.value):
         local = cluster.catalog.find(obj, LOCAL_QUEUE, name)
-        return Queuing(
-            name, place, by_gate, local_queue=local, is_admitted=_is_admitted(workload, by_gate)
-        )
+        return queuing(name, place, local_queue=local)
     if obj.group_kind in _SUSPENDED_IF_LABELLED or obj.namespace in ("kube-system", "kueue-system"):
         return None
     default = cluster.catalog.find(obj, LOCAL_QUEUE, "default")
     if default is None or not cluster.together(obj, default):
         return None
-    return Queuing(
-        "default",
-        obj.at(),
-        by_gate,
-        local_queue=default,
-        is_admitted=_is_admitted(workload, by_gate),
-    )
+    return queuing("default", obj.at(), local_queue=default)
 
 
 def _is_admitted(workload: Workload, by_gate: bool) -> bool:

@@ -15,7 +15,6 @@ from k8slint.core.values import (
     sequence,
     text,
 )
-from k8slint.model.kinds import mappings_in
 
 HPA = ("autoscaling", "HorizontalPodAutoscaler")
 SCALED_OBJECT = ("keda.sh", "ScaledObject")
@@ -103,7 +102,7 @@ class Scaler:
     @property
     def container_policies(self) -> dict[str, Place]:
         """A VPA's, by container name."""
-        policies = mappings_in(self.object.at("spec", "resourcePolicy", "containerPolicies"))
+        policies = self.object.at("spec", "resourcePolicy", "containerPolicies").mappings()
         return {text(policy.value.get("containerName")): policy for policy in policies}
 
     def policy_for(self, container: str) -> Place | None:

@@ -43,11 +43,8 @@ class PodIndex:
             index = self._indexes.get(home[0])
             matches = list(index.select(selector)) if index else []
             if home[1] is not None:
-                matches = [
-                    match
-                    for match in matches
-                    if distance(home, home_of(match[0].subject)) == Distance.TOGETHER
-                ]
+                distances = ((distance(home, home_of(each[0].subject)), each) for each in matches)
+                matches = [each for far, each in distances if far == Distance.TOGETHER]
             answer = self._answers[key] = _selection(matches)
         return answer
 

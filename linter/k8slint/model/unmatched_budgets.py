@@ -67,8 +67,5 @@ def _templates(cluster: Cluster) -> tuple[LabelIndex[Pod], LabelIndex[Pod], list
         if "." in workload.object.group and not workload.kind.selector
         for pod in workload.templates
     ]
-    return (
-        LabelIndex(pods, lambda pod: pod.labels),
-        LabelIndex(pods, lambda pod: pod.subject.labels),
-        opaque,
-    )
+    by_own_labels = LabelIndex(pods, lambda pod: pod.labels)
+    return by_own_labels, LabelIndex(pods, lambda pod: pod.subject.labels), opaque

@@ -3,10 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from k8slint.core.objects import Location
-from k8slint.core.results import Diagnostic, FixOutcome, Gap, ObjectName, Problem, Result
+from k8slint.core.results import Diagnostic, FixOutcome, Gap, Problem, Result
 
 
 def render(result: Result) -> str:
@@ -40,22 +41,11 @@ def dumps(document: dict[str, Any]) -> str:
 
 
 def errors_and_gaps(errors: Sequence[Problem], gaps: Sequence[Gap]) -> dict[str, Any]:
-    return {
-        "errors": [{"path": e.path, "line": e.line, "message": e.message} for e in errors],
-        "skipped": [{"path": item.path, "reason": item.reason} for item in gaps],
-    }
-
-
-def object_fields(name: ObjectName) -> dict[str, Any]:
-    return {"kind": name.kind, "namespace": name.namespace, "name": name.name}
+    return {"errors": list(map(asdict, errors)), "skipped": list(map(asdict, gaps))}
 
 
 def location_fields(location: Location) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        "path": location.path,
-        "line": location.line,
-        "column": location.column,
-    }
+    fields: dict[str, Any] = {key: getattr(location, key) for key in ("path", "line", "column")}
     if location.source:
         fields["source"] = location.source
     if location.rendered:
@@ -80,12 +70,12 @@ def _finding(finding: Diagnostic) -> dict[str, Any]:
         "label": finding.label,
         "consequence": finding.consequence,
         "help": finding.help,
-        "object": object_fields(finding.object),
+        "object": asdict(finding.object),
         "location": location_fields(finding.location),
         "related": [
             {
                 "message": each.message,
-                "object": object_fields(each.object),
+                "object": asdict(each.object),
                 "location": location_fields(each.location),
             }
             for each in finding.related
@@ -93,14 +83,14 @@ def _finding(finding: Diagnostic) -> dict[str, Any]:
         "targets": finding.targets,
         "fingerprint": finding.fingerprint,
         **({"values": finding.values} if finding.values else {}),
-        **({"more_objects": [*map(object_fields, more)]} if (more := finding.more_objects) else {}),
+        **({"more_objects": [*map(asdict, more)]} if (more := finding.more_objects) else {}),
     }
 
 
 def _fix(fix: FixOutcome) -> dict[str, Any]:
     return {
         "rule": fix.rule,
-        "object": object_fields(fix.object),
+        "object": asdict(fix.object),
         "location": location_fields(fix.location),
         "title": fix.title,
         "state": fix.state,

@@ -89,13 +89,7 @@ def _result(finding: Diagnostic, index: int, result: Result) -> dict[str, Any]:
 
 def _message(text: str) -> dict[str, str]:
     """Even plain text in SARIF makes a link of `[text](target)`."""
-    return (
-        {
-            "text": text.replace("](", "\\]("),
-        }
-        if text
-        else {"text": "here"}
-    )
+    return {"text": text.replace("](", "\\](") or "here"}
 
 
 def _location(location: Location, result: Result) -> dict[str, Any]:

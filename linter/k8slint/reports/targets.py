@@ -12,15 +12,14 @@ from k8slint.reports.terminal import printable
 def render_text(targets: Sequence[Target], gaps: Sequence[Gap]) -> str:
     lines = []
     for target in targets:
-        counts = (
-            plural(len(target.objects) + len(target.unread), "object"),
-            plural(len(target.files), "file"),
-        )
-        details = [target.made_of, " from ".join(counts)]
-        details += [f"namespace {target.namespace}"] * bool(target.namespace)
-        details += ["partial"] * target.partial
+        objects = plural(len(target.objects) + len(target.unread), "object")
+        details = [target.made_of, f"{objects} from {plural(len(target.files), 'file')}"]
+        if target.namespace:
+            details.append(f"namespace {target.namespace}")
+        if target.partial:
+            details.append("partial")
         lines.append(f"{target.name}: {', '.join(details)}")
-    lines += ["", "Not checked:"] * bool(gaps)
+    lines += ["", "Not checked:"] if gaps else []
     lines += [f"  - {item.path}: {item.reason}" for item in gaps]
     return "".join(f"{printable(line)}\n" for line in lines)
 

@@ -137,11 +137,8 @@ def _meaningless(annotation: AutoscalerAnnotation) -> Finding:
     values, word = annotation.key.values or (), annotation.value.strip().strip("\"'").lower()
     meant = _SYNONYMS.get(word) or closest(word, values, cutoff=0.75)
     choices = [f'"{value}"' for value in values]
-    choices += (
-        ['a duration such as "30m"']
-        if annotation.key.takes_duration and annotation.holder == "pod"
-        else []
-    )
+    if annotation.key.takes_duration and annotation.holder == "pod":
+        choices.append('a duration such as "30m"')
     is_clear, written = meant in values, f'{annotation.key.name}: "{annotation.value}"'
     return Finding(
         annotation.place,

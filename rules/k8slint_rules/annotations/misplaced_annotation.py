@@ -70,11 +70,7 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
     for workload in cluster.workloads:
         label = queue_label_at(workload.object)
         # What a controller makes is queued with it.
-        if (
-            label is None
-            or label.value is not None
-            or workload.object.metadata.get("ownerReferences")
-        ):
+        if not label or label.value is not None or workload.object.metadata.get("ownerReferences"):
             continue
         places = [workload.object.at("metadata", section, keys.QUEUE_NAME) for section in _SECTIONS]
         places += [pod.metadata_at("annotations", keys.QUEUE_NAME) for pod in workload.templates]
@@ -103,22 +99,15 @@ def _misplaced(cluster: Cluster, annotation: AutoscalerAnnotation) -> Finding:
         label = f"it is read from a {annotation.holder}'s annotations"
         cure = f"move it under {annotation.proper_field}"
         # A pod's own metadata has several layers only where each overrides the last.
-        is_own = (
-            annotation.pod is not None
-            and len(annotation.pod.set.metadata) > 1
-            and "labels" in annotation.place.path
-        )
+        has_layers = annotation.pod is not None and len(annotation.pod.set.metadata) > 1
+        is_own = has_layers and "labels" in annotation.place.path
         fix = _move(annotation.place, proper[:1] if is_own else proper)
         if _is_selected_on(cluster, annotation):
-            cure, fix = (
-                f"copy it under {annotation.proper_field}; the selector needs the label",
-                None,
-            )
+            cure = f"copy it under {annotation.proper_field}; the selector needs the label"
+            fix = None
     else:
-        label, fix = (
-            f"it is read from {annotation.key.read_on[0]}s, not from {annotation.holder}s",
-            None,
-        )
+        label = f"it is read from {annotation.key.read_on[0]}s, not from {annotation.holder}s"
+        fix = None
         cure = _EQUIVALENTS.get(name, "move it to the annotations of the pods that it is meant for")
     return Finding(
         annotation.place,

@@ -64,14 +64,10 @@ def pdb_blocks_eviction(cluster: Cluster) -> Iterator[Finding]:
         if (blocked := blockage(cluster, budget)) is None:
             continue
         made = budget.made_by_operator
-        name = (
-            f"{budget}, made for {budget.object.kind} {budget.object.name},"
-            if made
-            else str(budget)
-        )
+        maker = f", made for {budget.object.kind} {budget.object.name}," if made else ""
         yield Finding(
             budget.limit_at,
-            f"{name} {_WHEN[blocked.when]}",
+            f"{budget}{maker} {_WHEN[blocked.when]}",
             label=arithmetic_of(budget, blocked),
             consequence="Karpenter keeps every node that runs one of these pods."
             if all(pod.is_daemon for pod in blocked.pods)
@@ -122,9 +118,5 @@ def _loosen(cluster: Cluster, budget: Budget, blocked: Blockage) -> Fix | None:
     edits = [Edit("set", budget.object.at("spec", "maxUnavailable"), 1)]
     if budget.limit and budget.limit.field == "minAvailable":
         edits = [Edit("rename", budget.limit_at, "maxUnavailable"), *edits]
-    risk = (
-        "the only pod may be evicted"
-        if blocked.tally.healthy == 1
-        else "one pod at a time may be evicted"
-    )
-    return Fix("use `maxUnavailable: 1`", edits, risk)
+    which = "the only pod" if blocked.tally.healthy == 1 else "one pod at a time"
+    return Fix("use `maxUnavailable: 1`", edits, f"{which} may be evicted")

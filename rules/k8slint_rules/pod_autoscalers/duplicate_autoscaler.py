@@ -97,10 +97,8 @@ def _duplicate(scaler: Scaler, rivals: list[Scaler]) -> Finding:
         return each.reference.place if each.reference else each.object.at()
 
     if scaler.is_vertical:
-        consequence, cure = (
-            "Only the oldest acts, on the whole pod.",
-            "merge their container policies into one VPA",
-        )
+        consequence = "Only the oldest acts, on the whole pod."
+        cure = "merge their container policies into one VPA"
     else:
         consequence = "HPAs that share pods all stop with `AmbiguousSelector`."
         is_checked = any(each.object.annotations.get(_OWNERSHIP) != "false" for each in rivals)

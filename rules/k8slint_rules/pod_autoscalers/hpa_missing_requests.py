@@ -63,12 +63,7 @@ def hpa_missing_requests(cluster: Cluster) -> Iterator[Finding]:
             continue
         # One pod speaks for all that are made from its template.
         for pod in {pod.part: pod for pod in workload.pods or workload.templates}.values():
-            if (
-                pod.set.scaled
-                and pod.set.spec
-                and pod.set.whole_spec
-                and pod.spec.get("containers")
-            ):
+            if pod.set.scaled and pod.has_whole_spec and pod.spec.get("containers"):
                 yield from _lacking(cluster, scaler, metrics, pod)
 
 

@@ -2,7 +2,6 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Place, Scaler, Severity, rule
 from k8slint.core.values import dotted
-from k8slint.model.kinds import mappings_in
 
 _KEDA_COUNTS = {
     name: f"move it to `spec.{name}`"
@@ -121,7 +120,7 @@ def _keda(scaler: Scaler) -> Iterator[Finding]:
     )
     yield from _misplaced_fields(spec.at("advanced", "horizontalPodAutoscalerConfig"), _KEDA_HPA)
     yield from _misplaced_fields(spec.at("scaleTargetRef"), _KEDA_COUNTS)
-    for trigger in mappings_in(spec.at("triggers")):
+    for trigger in spec.at("triggers").mappings():
         yield from _misplaced_fields(trigger, _KEDA_COUNTS)
         if trigger.value.get("type") in ("external", "external-push"):
             continue  # Their metadata goes to somebody's own scaler, which may read any key.

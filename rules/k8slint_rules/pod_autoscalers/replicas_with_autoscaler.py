@@ -56,11 +56,8 @@ def replicas_with_autoscaler(cluster: Cluster) -> Iterator[Finding]:
     """
     for workload in cluster.workloads:
         obj = workload.object
-        if (
-            obj.spec.get("replicas") is None
-            or obj.live
-            or not cluster.scales.exists(obj.group_kind)
-        ):
+        is_stated = obj.spec.get("replicas") is not None and not obj.live
+        if not (is_stated and cluster.scales.exists(obj.group_kind)):
             continue
         scalers = [each for each in cluster.scalers_of(obj) if each.is_horizontal and each.active]
         # An operator's own count may be required, and may not be what its scale sets.

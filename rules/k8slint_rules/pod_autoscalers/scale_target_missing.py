@@ -70,16 +70,12 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
             cure = f"write `{meant.name}`, or remove the autoscaler"
         elif meant and missing.why == "namespace":
             place = scaler.object.at("metadata", "namespace")
-            label, cure = (
-                f"the target is in `{meant.namespace}`",
-                f"move the autoscaler to `{meant.namespace}`",
-            )
+            label = f"the target is in `{meant.namespace}`"
+            cure = f"move the autoscaler to `{meant.namespace}`"
         elif missing.why == "namesake":
             place = reference.place.at("kind")
-            label, cure = (
-                f"VPA takes every {reference.kind} for the built-in one",
-                "remove the VPA, and set the requests by hand",
-            )
+            label = f"VPA takes every {reference.kind} for the built-in one"
+            cure = "remove the VPA, and set the requests by hand"
         is_hpa = scaler.is_horizontal and not scaler.is_keda
         yield Finding(
             place,
@@ -110,8 +106,5 @@ def _correct_kind(missing: MissingTarget) -> tuple[Place, str, Fix | None]:
     is_sure = (meant or "." not in group) and (
         missing.scaler.is_vertical or kind not in ("DaemonSet", "Job", "CronJob", "Pod")
     )
-    return (
-        reference.place.at(next(iter(wanted), "kind")),
-        cure,
-        Fix("correct the target", edits) if is_sure else None,
-    )
+    place = reference.place.at(next(iter(wanted), "kind"))
+    return place, cure, Fix("correct the target", edits) if is_sure else None

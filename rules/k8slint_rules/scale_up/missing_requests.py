@@ -58,7 +58,7 @@ def missing_requests(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _requests_nothing(cluster: Cluster, pod: Pod) -> bool:
-    is_whole = pod.set.spec and pod.set.whole_spec and any(pod.containers())
+    is_whole = pod.has_whole_spec and any(pod.containers())
     if not is_whole or pod.stays_with_node or pod.hook or pod.finished:
         return False
     # A request for a GPU causes a scale-up too.

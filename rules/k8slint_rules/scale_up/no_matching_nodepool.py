@@ -68,13 +68,7 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
         by_pool = pool_mismatches(cluster, pod)
         misses = {pool: miss for pool, miss in by_pool.items() if miss}
         # An operator may add tolerations and selectors of its own.
-        if (
-            misses
-            and len(misses) == len(by_pool)
-            and cluster.is_whole
-            and pod.set.spec
-            and pod.set.whole_spec
-        ):
+        if misses and len(misses) == len(by_pool) and cluster.is_whole and pod.has_whole_spec:
             # A pool that only its taints rule out comes closest.
             pool, first = min(
                 misses.items(), key=lambda item: "tolerations" not in item[1].place.path

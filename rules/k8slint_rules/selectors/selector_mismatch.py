@@ -43,16 +43,12 @@ def selector_mismatch(cluster: Cluster) -> Iterator[Finding]:
         if missed := missed_requirements(cluster, workload):
             template = workload.templates[0]
             key, wanted = missed[0].key, listed(f"`{each}`" for each in missed)
-            has = (
-                f"has `{key}={template.labels[key]}`"
-                if key in template.labels
-                else f"has no `{key}`"
-            )
+            has = f"`{key}={template.labels[key]}`" if key in template.labels else f"no `{key}`"
             yield Finding(
                 workload.selector_at,
                 f"the selector of {workload} does not match its own pod template",
                 label=f"asks for {wanted}",
                 consequence="The object is rejected, so none of its pods is created.",
                 help=f"make the template's labels meet {wanted}",
-                related=[Related(template.metadata_at("labels", key), f"the template {has}")],
+                related=[Related(template.metadata_at("labels", key), f"the template has {has}")],
             )

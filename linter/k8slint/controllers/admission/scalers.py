@@ -7,7 +7,7 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
 from k8slint.core.values import as_written, integer, is_placeholder, mapping, text
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import DEPLOYMENT, STATEFUL_SET, mappings_in
+from k8slint.model.kinds import DEPLOYMENT, STATEFUL_SET
 from k8slint.model.resources import containers_of
 from k8slint.model.scalers import SCALED_OBJECT, Scaler
 
@@ -43,20 +43,16 @@ def _keda_bounds(scaler: Scaler) -> Iterator[Rejection]:
     idle = integer(spec.at("idleReplicaCount").value)
     # KEDA lets an idle count of 0 pass beside a minimum that is written as 0.
     is_excused = idle == 0 and scaler.minimum_at.value == 0
-    if (
-        is_object
-        and idle is not None
-        and minimum is not None
-        and idle >= minimum
-        and not is_excused
-    ):
-        problem = f"is {idle}, not below `minReplicaCount` of {_stated(scaler.minimum_at, minimum)}"
+    is_too_high = idle is not None and minimum is not None and idle >= minimum
+    if is_object and is_too_high and not is_excused:
+        stated = _stated(scaler.minimum_at, minimum)
+        problem = f"is {idle}, not below `minReplicaCount` of {stated}"
         yield Rejection(
             spec.at("idleReplicaCount"), problem, "remove it, or raise `minReplicaCount`"
         )
 
 
-def _stated(place: Place, count: int) -> str:
+def _stated(place: Place, count: int | None) -> str:
     return f"{count} by default" if place.value is None else str(count)
 
 
@@ -65,7 +61,7 @@ def _triggers(scaler: Scaler) -> Iterator[Rejection]:
     if triggers.value in (None, []):
         yield Rejection(triggers, "must hold at least one trigger", "add a trigger")
     names = set()
-    for trigger in mappings_in(triggers):
+    for trigger in triggers.mappings():
         kind, name = trigger.value.get("type"), text(trigger.value.get("name"))
         if name and name in names:
             yield Rejection(trigger.at("name"), "repeats an earlier trigger's name", "rename it")
@@ -92,11 +88,8 @@ def _metric_type(trigger: Place) -> Iterator[Rejection]:
     elif metric_type.value not in ("Utilization", "AverageValue") and not is_placeholder(
         metric_type.value
     ):
-        yield Rejection(
-            metric_type,
-            "must be Utilization or AverageValue",
-            "write `metricType: Utilization` beside `type`",
-        )
+        cure = "write `metricType: Utilization` beside `type`"
+        yield Rejection(metric_type, "must be Utilization or AverageValue", cure)
     elif metric_type.value == "Utilization" and not (
         as_written(value.value).isdigit() or is_placeholder(value.value)
     ):
@@ -105,12 +98,9 @@ def _metric_type(trigger: Place) -> Iterator[Rejection]:
 
 def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
     obj, spec, reference = scaler.object, scaler.object.at("spec"), scaler.reference
-    triggers, modifiers = mappings_in(spec.at("triggers")), spec.at("advanced", "scalingModifiers")
+    triggers, modifiers = spec.at("triggers").mappings(), spec.at("advanced", "scalingModifiers")
     only_resources = bool(triggers) and len(scaler.metrics) == len(triggers)
-    is_inspected = reference is not None and (reference.group, reference.kind) in (
-        DEPLOYMENT,
-        STATEFUL_SET,
-    )
+    is_inspected = reference and (reference.group, reference.kind) in (DEPLOYMENT, STATEFUL_SET)
     if only_resources and scaler.minimum == 0 and (is_inspected or scaler.minimum_at.value == 0):
         problem = f"is {_stated(scaler.minimum_at, 0)}, which cpu and memory triggers cannot reach"
         yield Rejection(
@@ -129,11 +119,8 @@ def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
             fallback.at("behavior").value == "scalingModifiers"
             and not modifiers.at("formula").value
         ):
-            yield Rejection(
-                fallback.at("behavior"),
-                "needs a formula",
-                "add `advanced.scalingModifiers`, or write `static`",
-            )
+            cure = "add `advanced.scalingModifiers`, or write `static`"
+            yield Rejection(fallback.at("behavior"), "needs a formula", cure)
     if mapping(modifiers.value):
         yield from _modifiers(modifiers)
     yield from _long_names(scaler)
@@ -197,7 +184,7 @@ def _vpa(vpa: Object) -> Iterator[Rejection]:
         )
     if (least := integer(policy.at("minReplicas").value)) is not None and least < 1:
         yield Rejection(policy.at("minReplicas"), "must be at least 1", "write 1 or more")
-    for container in mappings_in(vpa.at("spec", "resourcePolicy", "containerPolicies")):
+    for container in vpa.at("spec", "resourcePolicy", "containerPolicies").mappings():
         if not container.value.get("containerName"):
             yield Rejection(container, "has no `containerName`", 'name a container, or "*" for all')
         if container.value.get("mode") == "Off" and container.value.get("controlledValues"):

@@ -56,13 +56,8 @@ def _gates(value: Any) -> list[Fault] | None:
 def _toleration(value: Any) -> list[Fault] | None:
     operator = value.get("operator") or "Equal"
     if operator == "Equal" and not value.get("key"):
-        return [
-            (
-                ("operator",),
-                "must be Exists when there is no key",
-                "add a key, or `operator: Exists`",
-            )
-        ]
+        cure = "add a key, or `operator: Exists`"
+        return [(("operator",), "must be Exists when there is no key", cure)]
     if operator == "Exists" and value.get("value"):
         return [(("value",), "must be empty with `operator: Exists`", "remove `value`")]
     if value.get("tolerationSeconds") is not None and text(value.get("effect")) in _TIMELESS:
@@ -147,15 +142,8 @@ _SELECTOR = fields(
     {"matchLabels": _LABELS, "matchExpressions": list_of(_EXPRESSION)}, whole=_only_selector_fields
 )
 _RESOURCES = fields({"requests": map_of(amount), "limits": map_of(amount)})
-_CONTAINERS = list_of(
-    fields(
-        {
-            "name": string,
-            "resources": _RESOURCES,
-            "ports": list_of(fields({"hostPort": whole_number(0, 65535)})),
-        }
-    )
-)
+_PORTS = list_of(fields({"hostPort": whole_number(0, 65535)}))
+_CONTAINERS = list_of(fields({"name": string, "resources": _RESOURCES, "ports": _PORTS}))
 _NODE_REQUIREMENTS = list_of(fields({"key": string, "operator": string, "values": list_of(string)}))
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NODE_TERMS = list_of(
@@ -194,7 +182,7 @@ _POD_SPEC = fields(
         "priorityClassName": string,
         "restartPolicy": one_of("", "Always", "OnFailure", "Never"),
         "terminationGracePeriodSeconds": _SECONDS,
-    },
+    }
 )
 _TEMPLATE = fields({"metadata": _POD_METADATA, "spec": _POD_SPEC})
 _CONTROLLER: dict[str, Check] = {"replicas": _COUNT, "selector": _SELECTOR, "template": _TEMPLATE}
@@ -203,19 +191,11 @@ _JOB = fields(
     whole=_job_selector,
 )
 _REFERENCE: dict[str, Check] = {"apiVersion": string, "kind": string, "name": string}
-_METRIC_SOURCE = fields(
-    {
-        "name": string,
-        "container": string,
-        "target": fields(
-            {
-                "type": one_of("Utilization", "AverageValue", "Value"),
-                "averageUtilization": whole_number(1),
-                "averageValue": amount,
-            }
-        ),
-    }
+_TARGET_TYPE = one_of("Utilization", "AverageValue", "Value")
+_TARGET = fields(
+    {"type": _TARGET_TYPE, "averageUtilization": whole_number(1), "averageValue": amount}
 )
+_METRIC_SOURCE = fields({"name": string, "container": string, "target": _TARGET})
 _METRIC = fields(
     {
         "type": one_of("Resource", "ContainerResource", "Pods", "Object", "External"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from k8slint.controllers.admission.misnamed import misnamed
 from k8slint.controllers.admission.schemas import checks_of
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import entries, integer
+from k8slint.core.values import entries
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.scalers import HPA, Scaler
 from k8slint.model.selectors import Requirement
@@ -44,15 +44,11 @@ def rejections(cluster: Cluster) -> Iterator[Rejection]:
 @cached
 def missed_requirements(cluster: Cluster, workload: Workload) -> list[Requirement]:
     """The parts of a workload's selector that its own template does not meet."""
-    if (
-        not workload.selector
-        or workload.object.live
-        or not workload.templates[0].set.whole_metadata
-    ):
+    if not workload.selector or workload.object.live:
         return []
     template = workload.templates[0]
     written = template.metadata_at("labels").value
-    if type(written) not in (dict, type(None)):
+    if not template.set.whole_metadata or type(written) not in (dict, type(None)):
         return []
     # The server compares with the labels as written, without those that controllers add.
     labels = {key: template.labels[key] for key in written or () if key in template.labels}
@@ -73,14 +69,8 @@ def bound_rejections(scaler: Scaler) -> Iterator[Rejection]:
     elif minimum is not None and maximum is not None and minimum > maximum:
         problem = f"is {minimum}, above `maxReplicas` of {maximum}"
         yield Rejection(scaler.minimum_at, problem, "lower it, or raise `maxReplicas`")
-    if (
-        integer(minimum) is not None
-        and (minimum or 0) < 1
-        and not (minimum == 0 and can_scale_from_zero(obj))
-    ):
-        cure = (
-            "use 1; scaling to zero takes an Object or External metric and the HPAScaleToZero gate"
-        )
+    if minimum is not None and minimum < 1 and not (minimum == 0 and can_scale_from_zero(obj)):
+        cure = "use 1; scaling to zero needs an Object or External metric, and HPAScaleToZero on"
         yield Rejection(scaler.minimum_at, f"is {minimum}, and must be at least 1", cure)
 
 

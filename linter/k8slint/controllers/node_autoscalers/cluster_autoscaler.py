@@ -2,25 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
-from k8slint.controllers.node_autoscalers.flags import (
-    MAX_GRACE,
-    MIN_REPLICAS,
-    PRIORITY_CUTOFF,
-    PROACTIVE,
-    SKIP_CUSTOM,
-    SKIP_LOCAL_STORAGE,
-    SKIP_SYSTEM,
-    SYSTEM_TIMEOUT,
-    flags_of,
-)
+from k8slint.controllers.node_autoscalers import flags
 from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
-from k8slint.controllers.node_autoscalers.obstacles import (
-    Obstacle,
-    Reason,
-    Verdict,
-    budget_obstacle,
-)
+from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason, budget_obstacle
 from k8slint.controllers.node_autoscalers.versions import containers_running
 from k8slint.controllers.scheduler.scheduling import Taint, priority_of
 from k8slint.core.objects import Object
@@ -28,14 +15,9 @@ from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler
 from k8slint.core.units import timestamp
 from k8slint.core.values import integer, is_placeholder
 from k8slint.core.wording import listed
+from k8slint.model import keys
 from k8slint.model.cluster import Cluster
-from k8slint.model.keys import (
-    DAEMONSET_POD,
-    POOL_LABEL,
-    SAFE_TO_EVICT,
-    SAFE_VOLUMES,
-    SCALE_DOWN_DISABLED,
-)
+from k8slint.model.keys import SAFE_TO_EVICT, SAFE_VOLUMES
 from k8slint.model.kinds import DAEMON_SET, JOB, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET
 from k8slint.model.pods import LocalVolume, Pod
 
@@ -68,17 +50,17 @@ _BUILT_IN = {
 
 def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
     for obj in objects:
-        if obj.kind == "Node" and POOL_LABEL not in obj.labels:
+        if obj.kind == "Node" and keys.POOL_LABEL not in obj.labels:
             labels = sorted(_PLATFORM_LABELS.keys() & obj.labels.keys())
             yield from (Evidence(platform=_PLATFORM_LABELS[key]) for key in labels)
     for container, version in containers_running(_IMAGE, objects):
-        yield Evidence(CLUSTER_AUTOSCALER, version, flags=flags_of(container))
+        yield Evidence(CLUSTER_AUTOSCALER, version, flags=flags.flags_of(container))
 
 
 def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Obstacle]:
-    if node.annotations.get(SCALE_DOWN_DISABLED) == "true":
-        place = node.at("metadata", "annotations", SCALE_DOWN_DISABLED)
-        why = f"the node is annotated `{SCALE_DOWN_DISABLED}`"
+    if node.annotations.get(keys.SCALE_DOWN_DISABLED) == "true":
+        place = node.at("metadata", "annotations", keys.SCALE_DOWN_DISABLED)
+        why = f"the node is annotated `{keys.SCALE_DOWN_DISABLED}`"
         yield Obstacle(Reason.SCALE_DOWN_DISABLED, place, why, cure="remove the annotation")
 
 
@@ -103,7 +85,7 @@ def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
     # A DaemonSet's pod cannot opt out.
     if pod.is_mirror or (protecting_key(pod) and not pod.is_daemon):
         return None
-    return GraceLimit(cluster.autoscaler.flags[MAX_GRACE], f"--{MAX_GRACE}")
+    return GraceLimit(cluster.autoscaler.flags[flags.MAX_GRACE], f"--{flags.MAX_GRACE}")
 
 
 def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
@@ -111,7 +93,7 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     autoscaler = cluster.autoscaler
     if is_expendable(cluster, pod) or pod.is_mirror or _is_long_terminating(cluster, pod):
         return
-    minds_owners = autoscaler.flags[SKIP_CUSTOM] or not autoscaler.since(_CUSTOM_FLAG_SINCE)
+    minds_owners = autoscaler.flags[flags.SKIP_CUSTOM] or not autoscaler.since(_CUSTOM_FLAG_SINCE)
     if minds_owners:
         yield from _controller_lookup(cluster, pod)
     if pod.is_daemon:
@@ -137,7 +119,7 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
 def _unless_safe(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
     autoscaler = cluster.autoscaler
     yield from _not_replicated(cluster, pod, minds_owners)
-    if pod.subject.namespace == "kube-system" and autoscaler.flags[SKIP_SYSTEM]:
+    if pod.subject.namespace == "kube-system" and autoscaler.flags[flags.SKIP_SYSTEM]:
         if not cluster.budgets_of(pod) and _outlived_timeout(cluster, pod):
             return
         yield from _system_pod(cluster, pod)
@@ -150,17 +132,19 @@ def _unless_safe(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obs
 def is_expendable(cluster: Cluster, pod: Pod) -> bool:
     """Below the priority cutoff, a pod neither holds a node nor brings one."""
     priority = priority_of(cluster, pod)
-    return priority is not None and priority.value < cluster.autoscaler.flags[PRIORITY_CUTOFF]
+    return priority is not None and priority.value < cluster.autoscaler.flags[flags.PRIORITY_CUTOFF]
 
 
 def system_pod_timeout(autoscaler: Autoscaler) -> float | None:
     """The age in seconds at which a system pod with no budget stops blocking, if it ever does."""
-    return autoscaler.flags[SYSTEM_TIMEOUT] if autoscaler.since(SYSTEM_TIMEOUT_SINCE) else None
+    return (
+        autoscaler.flags[flags.SYSTEM_TIMEOUT] if autoscaler.since(SYSTEM_TIMEOUT_SINCE) else None
+    )
 
 
 def miscounts_gated_pods(autoscaler: Autoscaler) -> bool:
     """Whether proactive scale-up is on in a release that takes gated pods for missing ones."""
-    if not autoscaler.is_cluster_autoscaler or not autoscaler.flags[PROACTIVE]:
+    if not autoscaler.is_cluster_autoscaler or not autoscaler.flags[flags.PROACTIVE]:
         return False
     return autoscaler.since((1, 31, 0)) and not autoscaler.since((1, 33, 3), (1, 34, 2))
 
@@ -198,7 +182,10 @@ def _outlived_timeout(cluster: Cluster, pod: Pod) -> bool:
     if not (pod.object and pod.live and cluster.autoscaler.since(SYSTEM_TIMEOUT_SINCE)):
         return False
     created = timestamp(pod.object.metadata.get("creationTimestamp"))
-    return created is not None and cluster.now > created + cluster.autoscaler.flags[SYSTEM_TIMEOUT]
+    return (
+        created is not None
+        and cluster.now > created + cluster.autoscaler.flags[flags.SYSTEM_TIMEOUT]
+    )
 
 
 def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
@@ -206,17 +193,13 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     owner = pod.controller
     if owner is None or (built_in := _BUILT_IN.get(owner.kind)) is None:
         return
-    if pod.annotations.get(DAEMONSET_POD) == "true" and built_in in (
-        REPLICA_SET,
-        JOB,
-        STATEFUL_SET,
-    ):
+    is_daemon = pod.annotations.get(keys.DAEMONSET_POD) == "true"
+    if is_daemon and built_in in (REPLICA_SET, JOB, STATEFUL_SET):
         return
     is_namesake = owner.group not in (built_in[0], "extensions")
     releases = _GROUP_COMPARED_SINCE.get(owner.kind)
-    if (is_namesake and releases and cluster.autoscaler.since(*releases)) or is_placeholder(
-        owner.name
-    ):
+    tells_apart = is_namesake and releases and cluster.autoscaler.since(*releases)
+    if tells_apart or is_placeholder(owner.name):
         return
     place = owner.place or pod.subject.at()
     replicas = cluster.size(pod).least
@@ -224,47 +207,33 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         found = cluster.catalog.find(pod.object or pod.subject, built_in, owner.name)
         if found is None and is_namesake:
             why = f"it takes the {owner.group} {owner.kind} for a built-in one, and finds none"
-            cure = f"no annotation helps; run Cluster Autoscaler with `--{SKIP_CUSTOM}=false`"
+            cure = f"no annotation helps; run Cluster Autoscaler with `--{flags.SKIP_CUSTOM}=false`"
             yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
         elif found is None and cluster.is_whole and cluster.catalog.all(built_in):
             why, cure = f"its controller, {owner}, does not exist", "delete the pod"
             yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
         replicas = cluster.scales.replicas(found) if found else None
-    least = cluster.autoscaler.flags[MIN_REPLICAS]
+    least = cluster.autoscaler.flags[flags.MIN_REPLICAS]
     if built_in in (REPLICA_SET, REPLICATION_CONTROLLER) and replicas and replicas < least:
-        why = f"its {owner.kind} has fewer replicas than `--{MIN_REPLICAS}={least}`"
+        why = f"its {owner.kind} has fewer replicas than `--{flags.MIN_REPLICAS}={least}`"
         cure = f"run at least {least} replicas"
         yield Obstacle(Reason.MIN_REPLICAS, pod.set.replicas_at or place, why, cure=cure)
 
 
 def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
     owner, workload = pod.controller, cluster.workload_of(pod.subject)
+    obstacle = partial(Obstacle, Reason.NOT_REPLICATED, annotation=_SAFE)
     if owner is None:
         cure = f"run it from a Deployment or a Job, or {_mark_safe(pod)}"
-        yield Obstacle(
-            reason=Reason.NOT_REPLICATED,
-            place=pod.subject.at(),
-            why="it has no controller",
-            cure=cure,
-            annotation=_SAFE,
-        )
+        yield obstacle(pod.subject.at(), "it has no controller", cure)
     elif minds_owners and owner.kind not in _BUILT_IN:
         place = owner.place or pod.metadata_at("annotations")
-        why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
-        verdict: Verdict = "blocked"
         if workload and workload.kind.is_inferred:
-            why, verdict = (
-                f"whether the {owner.kind} owns its pods directly is not known",
-                "unknown",
-            )
-        yield Obstacle(
-            Reason.NOT_REPLICATED,
-            place,
-            why,
-            cure=_mark_safe(pod),
-            verdict=verdict,
-            annotation=_SAFE,
-        )
+            why = f"whether the {owner.kind} owns its pods directly is not known"
+            yield obstacle(place, why, _mark_safe(pod), verdict="unknown")
+        else:
+            why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
+            yield obstacle(place, why, _mark_safe(pod))
 
 
 def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
@@ -292,7 +261,9 @@ def _opted_out(pod: Pod) -> Obstacle | None:
 
 
 def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
-    if not autoscaler.flags[SKIP_LOCAL_STORAGE] or not (pod.set.volumes or "volumes" in pod.spec):
+    if not autoscaler.flags[flags.SKIP_LOCAL_STORAGE] or not (
+        pod.set.volumes or "volumes" in pod.spec
+    ):
         return None
     reads_list = autoscaler.since(*SAFE_VOLUMES_SINCE)
     written = pod.annotations.get(SAFE_VOLUMES, "") if reads_list else ""
@@ -315,16 +286,8 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
     cure = f"if the data can be lost, {_mark_safe(pod, annotation)}"
     if other_cure := next((volume.cure for volume in volumes if volume.cure), ""):
         cure = f"{other_cure}; or, {cure}"
-    why = _describe(volumes)
-    verdict: Verdict = "unknown" if is_open else "blocked"
-    return Obstacle(
-        Reason.LOCAL_STORAGE,
-        volumes[0].place,
-        why,
-        cure=cure,
-        verdict=verdict,
-        annotation=annotation,
-    )
+    obstacle = Obstacle(Reason.LOCAL_STORAGE, volumes[0].place, _describe(volumes), cure=cure)
+    return replace(obstacle, verdict="unknown" if is_open else "blocked", annotation=annotation)
 
 
 def _describe(volumes: Sequence[LocalVolume]) -> str:

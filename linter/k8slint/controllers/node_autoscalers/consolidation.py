@@ -11,7 +11,7 @@ from k8slint.core.units import duration
 from k8slint.core.values import as_written, is_placeholder, sequence, text
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT
-from k8slint.model.kinds import NODE_POOL, mappings_in
+from k8slint.model.kinds import NODE_POOL
 
 # The release that dropped the older annotations and taint.
 STABLE_SINCE = (1, 0, 0)
@@ -119,7 +119,7 @@ def _reasons(pool: Object) -> Sequence[str]:
     if pool.get("spec", "disruption", "consolidateAfter") == "Never":
         return _REASONS[2:]
     only_empty = pool.get("spec", "disruption", "consolidationPolicy") == "WhenEmpty"
-    return _REASONS[only_empty:]
+    return _REASONS[1:] if only_empty else _REASONS
 
 
 def _covered(budgets: Sequence[_Budget], reason: str) -> int:
@@ -132,7 +132,7 @@ def _covered(budgets: Sequence[_Budget], reason: str) -> int:
 def _budgets(pool: Object, doubtful_minutes: int = 0) -> list[_Budget]:
     """`doubtful_minutes` stands in where it cannot be told when, or to what, a budget applies."""
     budgets = []
-    for place in mappings_in(pool.at("spec", "disruption", "budgets")):
+    for place in pool.at("spec", "disruption", "budgets").mappings():
         schedule, length, reasons = (
             place.value.get(k) for k in ("schedule", "duration", "reasons")
         )

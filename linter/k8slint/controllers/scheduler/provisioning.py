@@ -9,7 +9,7 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, entries, is_placeholder, sequence, string_map, text
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import HOSTNAME, POOL_LABEL
-from k8slint.model.kinds import NODE_POOL, mappings_in
+from k8slint.model.kinds import NODE_POOL
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
 
@@ -95,10 +95,8 @@ def opts_out(pod: Pod) -> bool:
 @cached
 def mismatches(cluster: Cluster, pod: Pod) -> dict[Object, Mismatch | None]:
     """For each NodePool, why it cannot host the pod, or None if it may."""
-    pools = (
-        sorted(cluster.catalog.all(NODE_POOL), key=str) if cluster.autoscaler.is_karpenter else []
-    )
-    return {pool: _mismatch(cluster, pool, pod) for pool in pools}
+    pools = cluster.catalog.all(NODE_POOL) if cluster.autoscaler.is_karpenter else ()
+    return {pool: _mismatch(cluster, pool, pod) for pool in sorted(pools, key=str)}
 
 
 def _mismatch(cluster: Cluster, pool: Object, pod: Pod) -> Mismatch | None:
@@ -187,7 +185,7 @@ def _from_labels(place: Place) -> Iterator[_Need]:
 
 
 def _from_expressions(expressions: Place) -> Iterator[_Need]:
-    for place in mappings_in(expressions):
+    for place in expressions.mappings():
         key, operator = text(place.value.get("key")), text(place.value.get("operator"))
         values = tuple(map(as_written, sequence(place.value.get("values"))))
         yield _Need(_RENAMED.get(key, key), operator, values, place=place)

@@ -17,10 +17,10 @@ from k8slint.core.values import (
 from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import HOSTNAME
-from k8slint.model.kinds import mappings_in
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import Selector, from_label_selector
 
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 _SYSTEM_PRIORITIES = {
     "system-cluster-critical": 2_000_000_000,
@@ -44,9 +44,8 @@ class Taint:
     value: str | None = ""
 
     def __str__(self) -> str:
-        return (
-            f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
-        )
+        value = f"={self.value}" if self.value else ""
+        return f"{self.key}{value}:{self.effect}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,10 +122,8 @@ def gates_of(pod: Pod) -> list[tuple[str, Place]]:
 def required_node_terms(pod: Pod) -> Iterator[Place]:
     """The alternatives of its required node affinity."""
     if "affinity" in pod.spec:
-        required = pod.at(
-            "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"
-        )
-        yield from mappings_in(required.at("nodeSelectorTerms"))
+        required = pod.at("affinity", "nodeAffinity", _REQUIRED)
+        yield from required.at("nodeSelectorTerms").mappings()
 
 
 def is_injected(gate: str) -> bool:
@@ -135,12 +132,8 @@ def is_injected(gate: str) -> bool:
 
 
 def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
-    required = "requiredDuringSchedulingIgnoredDuringExecution"
-    for term in (
-        mappings_in(pod.at("affinity", "podAntiAffinity", required))
-        if "affinity" in pod.spec
-        else ()
-    ):
+    terms = pod.at("affinity", "podAntiAffinity", _REQUIRED) if "affinity" in pod.spec else None
+    for term in terms.mappings() if terms else ():
         if term.value.get("topologyKey") == HOSTNAME and _selects_own_kind(pod, term.value):
             why = "required anti-affinity keeps its pods on separate nodes"
             cure = "use a topology spread constraint, or preferred anti-affinity"
@@ -199,7 +192,7 @@ def node_pin(pod: Pod) -> tuple[Place, list[str]] | None:
 
 def _pin_of(term: Place) -> Place | None:
     for field, key in (("matchExpressions", HOSTNAME), ("matchFields", "metadata.name")):
-        for place in mappings_in(term.at(field)):
+        for place in term.at(field).mappings():
             if (place.value.get("key"), place.value.get("operator")) == (key, "In"):
                 return place
     return None

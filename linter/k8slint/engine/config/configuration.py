@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 from k8slint.controllers.node_autoscalers.flags import parse_flag
@@ -20,16 +21,12 @@ from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.locations import line_at
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.workspace import Workspace
-from k8slint.model.kinds import mappings_in
 
 SELECTORS = ("rule", "kind", "name", "namespace", "path", "target")
 
 
 def schema_text() -> str:
-    with open(
-        os.path.join(os.path.dirname(__file__), "config.schema.json"), encoding="utf-8"
-    ) as file:
-        return file.read()
+    return Path(__file__).with_name("config.schema.json").read_text(encoding="utf-8")
 
 
 def with_configuration(workspace: Workspace, settings: Settings, path: str) -> Settings:
@@ -76,7 +73,7 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
         scheduling_gates=tuple(data["scheduling-gates"]) if "scheduling-gates" in data else None,
     )
     baseline = settings.accept.baseline or ("baseline" in data and resolved(data["baseline"]))
-    suppress = tuple(mappings_in(root.at("suppress")))
+    suppress = tuple(root.at("suppress").mappings())
     accept = replace(settings.accept, baseline=baseline or None, suppress=suppress)
     report = ReportSettings(
         SEVERITIES[data.get("min-severity", "warning")],
@@ -114,7 +111,7 @@ def _autoscaler(fields: Any) -> AutoscalerChoice:
 
 def _faults(workspace: Workspace, root: Place, folder: str) -> Iterator[Violation]:
     """Those that a schema cannot put into words."""
-    targets, names = mappings_in(root.at("targets")), set()
+    targets, names = root.at("targets").mappings(), set()
     for holder in (root, *targets):
         autoscaler = holder.at("autoscaler")
         place = autoscaler.at("version")
@@ -140,7 +137,7 @@ def _faults(workspace: Workspace, root: Place, folder: str) -> Iterator[Violatio
         if target.value["name"] in names:
             yield Violation(target.at("name"), "is the name of an earlier target")
         names.add(target.value["name"])
-    for entry in mappings_in(root.at("suppress")):
+    for entry in root.at("suppress").mappings():
         if not any(key in entry.value for key in SELECTORS):
             yield Violation(entry, f"would hide everything; give one of {', '.join(SELECTORS)}")
         if "expires" in entry.value and not _is_date(entry.value["expires"]):

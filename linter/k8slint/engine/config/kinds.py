@@ -7,7 +7,7 @@ from k8slint.core.objects import GroupKind, Place
 from k8slint.core.wording import closest
 from k8slint.model import kinds
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import WorkloadKind, mappings_in
+from k8slint.model.kinds import WorkloadKind
 from k8slint.model.table import KNOWN_KINDS
 
 _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?")
@@ -22,16 +22,12 @@ _BUILT_IN_OWNERS = {
 
 
 def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
-    for fields in (entry.value for entry in mappings_in(configuration.at("workload-kinds"))):
+    for fields in (entry.value for entry in configuration.at("workload-kinds").mappings()):
         group, has_group, kind = fields.get("pod-owner", fields["kind"]).rpartition("/")
         own = _group_of(fields["group"]), fields["kind"]
-        owner = (
-            (_group_of(group), kind)
-            if has_group
-            else own
-            if kind == own[1]
-            else _BUILT_IN_OWNERS.get(kind)
-        )
+        owner = own if kind == own[1] else _BUILT_IN_OWNERS.get(kind)
+        if has_group:
+            owner = _group_of(group), kind
         yield WorkloadKind(
             *own,
             template=fields.get("template", "spec.template"),
@@ -70,7 +66,7 @@ def unmatched_kinds(
     full_names = {kind: f"{group}/{kind}" if group else kind for group, kind in in_order}
     named = [
         (f"The policy `{policy.value['name']}`", written)
-        for policy in mappings_in(configuration.at("policies"))
+        for policy in configuration.at("policies").mappings()
         for written in policy.value.get("kinds", ())
     ]
     named += [("`workload-kinds`", f"{k.group}/{k.kind}") for k in configured_kinds(configuration)]

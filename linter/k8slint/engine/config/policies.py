@@ -16,7 +16,6 @@ from k8slint.engine.config.schemas import Violation, refuse, schema_faults, vali
 from k8slint.engine.plugins.hooks import RULE_NAME
 from k8slint.engine.plugins.registry import Registry
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import mappings_in
 from k8slint.model.pods import Pod
 from k8slint.model.scales import CRD
 
@@ -33,7 +32,7 @@ def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registr
 
 
 def _policies(configuration: Place, taken: set[str]) -> Iterator[Rule]:
-    for entry in mappings_in(configuration.at("policies")):
+    for entry in configuration.at("policies").mappings():
         fields, name = entry.value, entry.value["name"]
         if not RULE_NAME.fullmatch(name):
             refuse([Violation(entry.at("name"), "must be lower-case words joined by hyphens")])

@@ -46,11 +46,8 @@ class Violation:
     problem: str
 
     def __str__(self) -> str:
-        return (
-            f"`{dotted(self.place.path)}` {self.problem}"
-            if self.place.path
-            else f"it {self.problem}"
-        )
+        subject = f"`{dotted(self.place.path)}`" if self.place.path else "it"
+        return f"{subject} {self.problem}"
 
 
 def validator_of(schema: Any, dialect: Any = None) -> Any:
@@ -86,9 +83,7 @@ def schema_faults(place: Place) -> Iterator[Violation]:
     if type(mapping(schema).get("$schema", "")) is not str:
         yield Violation(place.at("$schema"), "must be text")
         return
-    kind = type(
-        validator_of((mapping(schema).get("$schema") and {"$schema": schema["$schema"]}) or {})
-    )
+    kind = type(validator_of(schema))
     try:
         kind.check_schema(schema)
     except SchemaError as error:

@@ -12,7 +12,6 @@ from k8slint.core.values import mapping, sequence
 from k8slint.core.wording import unknown_name
 from k8slint.engine.plugins.registry import Registry, describe
 from k8slint.inputs.syntax.locations import locate
-from k8slint.model.kinds import mappings_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +46,7 @@ def _check_names(configuration: Place, registry: Registry) -> None:
     named = [
         (name, configuration.at("rules", name)) for name in mapping(configuration.at("rules").value)
     ]
-    for place in (entry.at("rule") for entry in mappings_in(configuration.at("suppress"))):
+    for place in (entry.at("rule") for entry in configuration.at("suppress").mappings()):
         names = [place.value] if type(place.value) is str else sequence(place.value)
         named += [(name, place) for name in names if "*" not in name]
     for name, place in named:

@@ -64,12 +64,8 @@ class Fixer:
         result = (current if write else first).result
         errors = (*result.errors, *(Problem(path, None, why) for path, why in failures.items()))
         outcomes = sorted([*done, *rest], key=lambda each: (each.location.path, each.location.line))
-        return replace(
-            result,
-            fixes=tuple(outcomes),
-            errors=errors,
-            exit_status=2 if errors else result.exit_status,
-        )
+        status = 2 if errors else result.exit_status
+        return replace(result, fixes=tuple(outcomes), errors=errors, exit_status=status)
 
     def _review(self, contents: Mapping[str, bytes]) -> Review:
         return review(self.workspace.with_drafts(contents), self.settings, self.registry)

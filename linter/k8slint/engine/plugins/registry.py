@@ -38,10 +38,8 @@ def load_plugins(files: Sequence[str]) -> Registry:
     manager = pluggy.PluginManager("k8slint")
     manager.add_hookspecs(hooks)
     installed = {entry.name: entry for entry in entry_points(group="k8slint")}
-    for name in (
-        *sorted(installed, key=lambda n: (n != BUILT_IN, n)),
-        *dict.fromkeys(files),
-    ):
+    built_in_first = sorted(installed, key=lambda name: (name != BUILT_IN, name))
+    for name in (*built_in_first, *dict.fromkeys(files)):
         try:
             is_file = name in files
             plugin = _import_file(name) if is_file else installed[name].load()

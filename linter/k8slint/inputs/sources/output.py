@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -24,7 +23,6 @@ from k8slint.inputs.system.programs import run_program
 _SECRET = re.compile(r"kind[\"']?\s*:\s*[\"']?Secret(?:List)?\b")
 _LEADING_COMMENT = re.compile(r"(?:# Source: .*\n)?")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_SMALLEST_BINARY = 5 * 1024**2
 
 
 @contextmanager
@@ -44,24 +42,13 @@ def scratch_copy(files: Mapping[str, bytes]) -> Iterator[str]:
         raise InputError(f"a temporary copy could not be made: {cause}") from None
 
 
-def version_of(*command: str) -> object:
-    """Something that changes whenever a program does."""
-    path = _program_on(os.environ.get("PATH"), command[0])
-    if os.path.basename(path).startswith(command[0]) and os.path.isfile(path):
-        status = os.stat(path)
-        if status.st_size > _SMALLEST_BINARY:
-            return path, status.st_size, status.st_mtime_ns
-    return _ask_version(path, *command)
+def version_of(*command: str) -> bytes:
+    """What a program says of its version. A changed program must not get old renders."""
+    return _version_on(os.environ.get("PATH"), command)
 
 
 @cache
-def _program_on(search_path: str | None, name: str) -> str:
-    return os.path.realpath(shutil.which(name, path=search_path) or name)
-
-
-@cache
-def _ask_version(path: str, *command: str) -> bytes:
-    # A version manager's shim stays the same while the program behind it changes.
+def _version_on(search_path: str | None, command: tuple[str, ...]) -> bytes:
     return run_program(command, 60)
 
 

@@ -62,12 +62,8 @@ def manifests_under(
     except InputError:
         return
     yield from (listing.path_of(n) for n in sorted(listing.files) if n.endswith(MANIFEST_ENDINGS))
-    for name in sorted(listing.folders):
-        if (
-            name not in NEVER_ENTERED
-            and name not in listing.links
-            and enters(listing.path_of(name))
-        ):
+    for name in sorted(set(listing.folders) - NEVER_ENTERED):
+        if name not in listing.links and enters(listing.path_of(name)):
             yield from manifests_under(workspace, listing.path_of(name), enters)
 
 

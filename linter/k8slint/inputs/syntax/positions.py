@@ -5,7 +5,7 @@ Values are parsed without positions. Only a document with a finding is read agai
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -99,13 +99,8 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
         if isinstance(event, kinds.CollectionStartEvent):
             is_mapping = isinstance(event, kinds.MappingStartEvent)
             kind, brackets = ("mapping", "{}") if is_mapping else ("sequence", "[]")
-            node = Node(
-                start,
-                end,
-                kind,
-                style=brackets if event.flow_style else "",
-                anchored=bool(event.anchor),
-            )
+            style = brackets if event.flow_style else ""
+            node = Node(start, end, kind, style=style, anchored=bool(event.anchor))
             if event.anchor:
                 anchors[event.anchor] = node, None
             open_nodes.append(node)
@@ -150,17 +145,7 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
 def _merged(value: Node) -> list[Member]:
     sources = [item.value for item in value.members] if value.kind == "sequence" else [value]
     winners = {member.key: member for source in reversed(sources) for member in source.members}
-    return [
-        Member(
-            member.key,
-            member.start,
-            member.key_end,
-            value=member.value,
-            end=member.end,
-            is_merged=True,
-        )
-        for member in winners.values()
-    ]
+    return [replace(member, is_alias=False, is_merged=True) for member in winners.values()]
 
 
 def _json_node(source: str, start: int, end: int) -> Node:

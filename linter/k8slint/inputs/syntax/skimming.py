@@ -34,11 +34,8 @@ def header(source: str) -> GroupKind | None:
 
 def can_stay_unread(source: str, kind: str) -> bool:
     """Whether a document of a kind that nothing asked for is sound, and runs no pods."""
-    if (
-        kind.endswith("List")
-        or "k8slint/" in source
-        or (kind != "ConfigMap" and "containers" in source)
-    ):
+    may_run_pods = kind != "ConfigMap" and "containers" in source
+    if may_run_pods or kind.endswith("List") or "k8slint/" in source:
         return False
     if _is_doubtful(source) and _is_doubtful(_BLOCK_OF_TEXT.sub("\n", source)):
         return False

@@ -11,13 +11,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def jobs_of(settings: CollectSettings) -> int:
-    if settings.jobs:
-        return settings.jobs
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1
-
-
 def in_parallel(
     work: Callable[[T], R], items: Sequence[T], settings: CollectSettings, doing: str
 ) -> list[R]:
@@ -26,7 +19,8 @@ def in_parallel(
         return [work(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(jobs_of(settings))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = ThreadPoolExecutor(settings.jobs or cores)
     try:
         results = pool.map(work, items)
         if not settings.progress:

@@ -38,9 +38,8 @@ def first_clash(manifests: Sequence[Manifest], identity: Identity) -> Clash | No
     defined_in: dict[object, str] = {}
     for manifest in manifests:
         for obj in manifest.objects:
-            if (key := identity(obj)) and defined_in.setdefault(
-                key, manifest.path
-            ) != manifest.path:
+            key = identity(obj)
+            if key and defined_in.setdefault(key, manifest.path) != manifest.path:
                 return Clash(obj, defined_in[key])
     return None
 

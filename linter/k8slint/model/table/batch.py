@@ -19,10 +19,11 @@ from k8slint.model.kinds import (
     WorkloadKind,
     from_template,
     job_pods,
-    mappings_in,
     replica_count,
 )
 
+_WORKFLOW = ("argoproj.io", "Workflow")
+_SPARK = ("sparkoperator.k8s.io", "SparkApplication")
 _RAY_CLUSTER = ("ray.io", "RayCluster")
 _POD_STEPS = frozenset({"container", "script", "containerSet", "resource", "data"})
 
@@ -39,12 +40,12 @@ def _workflow_spec(obj: Object) -> Place:
 
 def _workflow(obj: Object, catalog: Catalog) -> Iterator[PodSet]:
     spec = _workflow_spec(obj)
-    shared, steps, whole = [spec.at("podMetadata")], mappings_in(spec.at("templates")), True
+    shared, steps, whole = [spec.at("podMetadata")], spec.at("templates").mappings(), True
     if reference := mapping(spec.at("workflowTemplateRef").value):
         kind = "ClusterWorkflowTemplate" if reference.get("clusterScope") else "WorkflowTemplate"
         if template := catalog.find(obj, ("argoproj.io", kind), text(reference.get("name"))):
             shared.insert(0, Place(template, ("spec", "podMetadata"), obj))
-            steps = mappings_in(Place(template, ("spec", "templates"), obj))
+            steps = Place(template, ("spec", "templates"), obj).mappings()
         whole = template is not None
     steps = [step for step in steps if not _POD_STEPS.isdisjoint(step.value)]
     pods = PodSet(
@@ -85,12 +86,11 @@ def _tekton_run(run: Object, _: Catalog) -> Iterator[PodSet]:
     )
     special = {
         text(task.value.get("pipelineTaskName")): task.at("metadata")
-        for task in mappings_in(run.at("spec", "taskRunSpecs"))
+        for task in run.at("spec", "taskRunSpecs").mappings()
         if task.at("metadata").value
     }
     tasks = [
-        text(task.value.get("name"))
-        for task in mappings_in(run.at("spec", "pipelineSpec", "tasks"))
+        text(task.value.get("name")) for task in run.at("spec", "pipelineSpec", "tasks").mappings()
     ]
     if not tasks or any(task not in special for task in tasks):
         yield pods
@@ -137,7 +137,7 @@ def _ray(obj: Object, _: Catalog) -> Iterator[PodSet]:
         logs = (AddedVolume("", autoscaling),) if elastic else ()
         pods = from_template(head, None, role="head", volumes=(AddedVolume("", head, True), *logs))
         yield replace(pods, replicas=1)
-        for group in mappings_in(spec.at("workerGroupSpecs")):
+        for group in spec.at("workerGroupSpecs").mappings():
             template = group.at("template")
             pods = from_template(
                 template,
@@ -156,7 +156,7 @@ def _ray(obj: Object, _: Catalog) -> Iterator[PodSet]:
 
 
 def _training_job(field: str, job: Object, _: Catalog) -> Iterator[PodSet]:
-    for part in mappings_in(job.at("spec", field)):
+    for part in job.at("spec", field).mappings():
         role = str(part.path[-1])
         pods = from_template(
             part.at("template"), part.at("replicas"), role=role, scaled=role == "Worker"
@@ -169,13 +169,13 @@ def _training_job(field: str, job: Object, _: Catalog) -> Iterator[PodSet]:
 
 
 def _volcano_job(job: Object, _: Catalog) -> Iterator[PodSet]:
-    for task in mappings_in(job.at("spec", "tasks")):
+    for task in job.at("spec", "tasks").mappings():
         role = text(task.value.get("name"))
         yield from_template(task.at("template"), task.at("replicas"), default=None, role=role)
 
 
 def _job_set(obj: Object, _: Catalog) -> Iterator[PodSet]:
-    for job in mappings_in(obj.at("spec", "replicatedJobs")):
+    for job in obj.at("spec", "replicatedJobs").mappings():
         pods = job_pods(job.at("template", "spec"), role=text(job.value.get("name")))
         yield _times(pods, replica_count(job.at("replicas")))
 
@@ -208,11 +208,7 @@ _finite = partial(WorkloadKind, scalable=False, finite=True)
 KINDS = (
     *(
         _finite(
-            "argoproj.io",
-            kind,
-            pod_owner=("argoproj.io", "Workflow"),
-            pod_sets=_workflow,
-            budgets=_workflow_budget,
+            _WORKFLOW[0], kind, pod_owner=_WORKFLOW, pod_sets=_workflow, budgets=_workflow_budget
         )
         for kind in ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
     ),
@@ -221,13 +217,7 @@ KINDS = (
         for kind in ("TaskRun", "PipelineRun")
     ),
     *(
-        _finite(
-            "sparkoperator.k8s.io",
-            kind,
-            pod_owner=("sparkoperator.k8s.io", "SparkApplication"),
-            pod_sets=_spark,
-            budgets=_spark_budget,
-        )
+        _finite(_SPARK[0], kind, pod_owner=_SPARK, pod_sets=_spark, budgets=_spark_budget)
         for kind in ("SparkApplication", "ScheduledSparkApplication")
     ),
     *(

@@ -16,7 +16,6 @@ from k8slint.model.kinds import (
     PodSet,
     WorkloadKind,
     from_template,
-    mappings_in,
     replica_count,
 )
 
@@ -99,7 +98,7 @@ def _kafka_node_pool(pool: Object, catalog: Catalog) -> Iterator[PodSet]:
     storage = pool.at("spec", "storage")
     disks = [
         AddedVolume("", disk.at("type"), cure="use `persistent-claim` storage")
-        for disk in (storage, *mappings_in(storage.at("volumes")))
+        for disk in (storage, *storage.at("volumes").mappings())
         if disk.at("type").value == "ephemeral"
     ]
     whole = bool(kafka) or template.value is not None
@@ -164,7 +163,7 @@ def _monitoring(prefix: str, label: str | None, obj: Object, _: Catalog) -> Iter
 
 
 def _elasticsearch(obj: Object, _: Catalog) -> Iterator[PodSet]:
-    for nodes in mappings_in(obj.at("spec", "nodeSets")):
+    for nodes in obj.at("spec", "nodeSets").mappings():
         yield from_template(
             nodes.at("podTemplate"),
             nodes.at("count"),
@@ -186,7 +185,7 @@ def _elasticsearch_budget(obj: Object) -> Iterator[OperatorBudget]:
             name, place.at("spec"), spec, why=why, cure="allow one pod to be unavailable"
         )
         return
-    sets = [nodes.value for nodes in mappings_in(obj.at("spec", "nodeSets"))]
+    sets = [nodes.value for nodes in obj.at("spec", "nodeSets").mappings()]
     counts = [integer(nodes.get("count"), 0) or 0 for nodes in sets]
     lone = [
         role

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from k8slint.core.objects import Object, Place, group_of
 from k8slint.core.values import as_written, text
@@ -146,76 +147,30 @@ def _runner_set(obj: Object, _: Catalog) -> list[PodSet]:
     return [from_template(obj.at("spec", "template"), obj.at("spec", "replicas"), whole_spec=False)]
 
 
+_DEPLOYMENT_CONFIG = ("apps.openshift.io", "DeploymentConfig")
+_LEADER_WORKER_SET = ("leaderworkerset.x-k8s.io", "LeaderWorkerSet")
+_MACHINE = ("kubevirt.io", "VirtualMachineInstance")
+# The two groups of Actions Runner Controller.
+_ARC, _OLD_ARC = "actions.github.com", "actions.summerwind.dev"
+_RUNNER, _OLD_RUNNER = (_ARC, "EphemeralRunner"), (_OLD_ARC, "Runner")
+_scalable, _unscalable = partial(WorkloadKind, scalable=True), partial(WorkloadKind, scalable=False)
+_agones, _runners = partial(_scalable, "agones.dev", finite=True), partial(_unscalable, finite=True)
+
 KINDS = (
-    WorkloadKind("apps.kruise.io", "CloneSet", selector=_SELECTOR, scalable=True),
-    WorkloadKind("apps.kruise.io", "StatefulSet", selector=_SELECTOR, scalable=True),
-    WorkloadKind("apps.kruise.io", "DaemonSet", selector=_SELECTOR, scalable=False, per_node=True),
-    WorkloadKind("apps.kruise.io", "BroadcastJob", scalable=False, finite=True, per_node=True),
-    WorkloadKind(
-        *ROLLOUT, selector=_SELECTOR, pod_owner=REPLICA_SET, scalable=True, pod_sets=_rollout
-    ),
-    WorkloadKind(
-        "apps.openshift.io",
-        "DeploymentConfig",
-        selector=_SELECTOR,
-        pod_owner=REPLICATION_CONTROLLER,
-        scalable=True,
-    ),
-    WorkloadKind(
-        "leaderworkerset.x-k8s.io",
-        "LeaderWorkerSet",
-        pod_owner=STATEFUL_SET,
-        scalable=True,
-        pod_sets=_leader_worker_set,
-    ),
-    WorkloadKind(
-        "serving.knative.dev",
-        "Service",
-        pod_owner=REPLICA_SET,
-        scalable=False,
-        pod_sets=_knative_service,
-    ),
+    _scalable("apps.kruise.io", "CloneSet", selector=_SELECTOR),
+    _scalable("apps.kruise.io", "StatefulSet", selector=_SELECTOR),
+    _unscalable("apps.kruise.io", "DaemonSet", selector=_SELECTOR, per_node=True),
+    _unscalable("apps.kruise.io", "BroadcastJob", finite=True, per_node=True),
+    _scalable(*ROLLOUT, selector=_SELECTOR, pod_owner=REPLICA_SET, pod_sets=_rollout),
+    _scalable(*_DEPLOYMENT_CONFIG, selector=_SELECTOR, pod_owner=REPLICATION_CONTROLLER),
+    _scalable(*_LEADER_WORKER_SET, pod_owner=STATEFUL_SET, pod_sets=_leader_worker_set),
+    _unscalable("serving.knative.dev", "Service", pod_owner=REPLICA_SET, pod_sets=_knative_service),
     *(
-        WorkloadKind(
-            "agones.dev",
-            kind,
-            pod_owner=_GAME_SERVER,
-            scalable=True,
-            finite=True,
-            pod_sets=_game_servers,
-            budgets=_game_server_budget,
-        )
+        _agones(kind, pod_owner=_GAME_SERVER, pod_sets=_game_servers, budgets=_game_server_budget)
         for kind in ("Fleet", "GameServerSet", "GameServer")
     ),
-    WorkloadKind(
-        "kubevirt.io",
-        "VirtualMachine",
-        pod_owner=("kubevirt.io", "VirtualMachineInstance"),
-        scalable=False,
-        pod_sets=_virtual_machine,
-    ),
-    WorkloadKind(
-        "actions.github.com",
-        "AutoscalingRunnerSet",
-        pod_owner=("actions.github.com", "EphemeralRunner"),
-        scalable=False,
-        finite=True,
-        pod_sets=_runner_scale_set,
-    ),
-    WorkloadKind(
-        "actions.summerwind.dev",
-        "RunnerDeployment",
-        pod_owner=("actions.summerwind.dev", "Runner"),
-        scalable=False,
-        finite=True,
-        pod_sets=_runner_deployment,
-    ),
-    WorkloadKind(
-        "actions.summerwind.dev",
-        "RunnerSet",
-        pod_owner=STATEFUL_SET,
-        scalable=False,
-        finite=True,
-        pod_sets=_runner_set,
-    ),
+    _unscalable("kubevirt.io", "VirtualMachine", pod_owner=_MACHINE, pod_sets=_virtual_machine),
+    _runners(_ARC, "AutoscalingRunnerSet", pod_owner=_RUNNER, pod_sets=_runner_scale_set),
+    _runners(_OLD_ARC, "RunnerDeployment", pod_owner=_OLD_RUNNER, pod_sets=_runner_deployment),
+    _runners(_OLD_ARC, "RunnerSet", pod_owner=STATEFUL_SET, pod_sets=_runner_set),
 )

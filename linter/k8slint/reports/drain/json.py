@@ -1,10 +1,11 @@
 """`drain` for programs. The document may gain fields, and never loses or changes one."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
-from k8slint.core.drain import DrainResult, LocatedObstacle, NodeVerdict, Usage
-from k8slint.reports.json import dumps, errors_and_gaps, location_fields, object_fields
+from k8slint.core.drain import DrainResult, LocatedObstacle, NodeVerdict
+from k8slint.reports.json import dumps, errors_and_gaps, location_fields
 
 LIMIT = (
     "This does not simulate where pods would go: a drainable node still stays if it is busy, "
@@ -21,7 +22,7 @@ def document(result: DrainResult) -> dict[str, Any]:
         "version": 1,
         "workloads": [
             {
-                **object_fields(workload.object),
+                **asdict(workload.object),
                 "verdict": workload.verdict,
                 "reason": workload.reason,
                 "eviction": workload.eviction,
@@ -37,7 +38,7 @@ def document(result: DrainResult) -> dict[str, Any]:
                 "namespace": budget.namespace,
                 "name": budget.name,
                 "disruptions_allowed": budget.disruptions_allowed,
-                "made_for": object_fields(budget.made_for) if budget.made_for else None,
+                "made_for": asdict(budget.made_for) if budget.made_for else None,
                 "target": budget.target,
             }
             for budget in result.budgets
@@ -45,7 +46,7 @@ def document(result: DrainResult) -> dict[str, Any]:
         "nodes": [_node(node) for node in result.nodes],
         "ranking": [
             {
-                **object_fields(entry.workload),
+                **asdict(entry.workload),
                 "nodes_freed": entry.nodes_freed,
                 "nodes_pinned": entry.nodes_pinned,
                 "obstacles": _obstacles(entry.obstacles),
@@ -69,14 +70,10 @@ def _node(node: NodeVerdict) -> dict[str, Any]:
         "unevictable_pods": [pod.name for pod in node.pods if pod.is_refused],
         "obstacles": _obstacles(node.obstacles),
         "pods": len(node.pods),
-        "cpu": _usage(node.cpu),
-        "memory": _usage(node.memory),
+        "cpu": asdict(node.cpu),
+        "memory": asdict(node.memory),
         "target": node.target,
     }
-
-
-def _usage(usage: Usage) -> dict[str, float | None]:
-    return {"requested": usage.requested, "allocatable": usage.allocatable}
 
 
 def _obstacles(obstacles: Sequence[LocatedObstacle]) -> list[dict[str, Any]]:

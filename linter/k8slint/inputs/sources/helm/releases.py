@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from k8slint.inputs.sources.helm.charts import (
-    Chart,
-)
+from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION
 from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.values import Layer
@@ -96,11 +94,8 @@ class Release:
         # Helm wants every dependency, even one that is switched off. An empty chart will do.
         for index, absent in enumerate({each.name: each for each in chart.absent}.values()):
             match = EXACT_VERSION.search(absent.version)
-            stub = {
-                "apiVersion": "v2",
-                "name": absent.name,
-                "version": match[0] if match else "0.0.0",
-            }
+            version = match[0] if match else "0.0.0"
+            stub = {"apiVersion": "v2", "name": absent.name, "version": version}
             yield f"{folder}/charts/absent-{index}/{CHART_FILE}", json.dumps(stub).encode()
 
 

@@ -114,7 +114,7 @@ def marked(template: str) -> str:
     for piece in pieces_of(template):
         mark = f"\ue000{piece.start}\ue001"
         if piece.is_action:
-            mark = f'{{{{{"-" * piece.trims_before} "{mark}" }}}}'
+            mark = f'{{{{{"-" if piece.trims_before else ""} "{mark}" }}}}'
         parts += [template[position : piece.start], mark]
         position = piece.start
     return "".join(parts) + template[position:]

@@ -157,8 +157,9 @@ class ChartOrigin(Origin):
         for action in (piece, *inner):
             for key in (full for each in action.keys for full in self._spelt_out(template, each)):
                 # An action that prints the field's key too has it somewhere inside its value.
-                skips_own_key = action is piece and type(wanted) not in (dict, list)
-                cuts = range(len(place.path) + 1 - skips_own_key) if action is piece else None
+                is_scalar = type(wanted) not in (dict, list)
+                last_cut = len(place.path) - 1 if is_scalar else len(place.path)
+                cuts = range(last_cut + 1) if action is piece else None
                 for suffix in (place.path[cut:] for cut in cuts) if cuts else [()]:
                     pattern = tuple(EVERY if type(step) is int else step for step in suffix)
                     paths = _expanded(values, key, pattern)
@@ -201,7 +202,7 @@ def _expanded(values: Any, start: KeyPath, pattern: KeyPath) -> Iterator[KeyPath
         return
     value = dig(values, *start)
     steps = value if type(value) is dict else range(len(value)) if type(value) is list else ()
-    for step in steps if pattern[0] == EVERY else [pattern[0]] * (pattern[0] in steps):
+    for step in (step for step in steps if pattern[0] in (EVERY, step)):
         yield from _expanded(values, (*start, step), pattern[1:])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from k8slint.core.objects import Place
 from k8slint.core.results import InputError
-from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested
+from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested, sequence
 from k8slint.inputs.sources.helm.charts import Chart, Dependency
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.scalars import resolve
@@ -116,9 +116,7 @@ def _is_on(dependency: Dependency, values: Fields, values_prefix: tuple[str, ...
             if type(state := dig(values, *base, *steps)) is bool:
                 return state
     tags = dependency.place.at("tags").value
-    states = (
-        [mapping(values.get("tags")).get(str(tag)) for tag in tags] if type(tags) is list else []
-    )
+    states = [mapping(values.get("tags")).get(str(tag)) for tag in sequence(tags)]
     return True in states or False not in states
 
 
