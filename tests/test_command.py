@@ -28,7 +28,7 @@ error[pdb-blocks-eviction]: PodDisruptionBudget shop/basket never allows an evic
 Checked 2 objects in 2 files (1 target): 1 error.
 Fixes to try: 1 with --fix --unsafe-fixes.
 Judged by Cluster Autoscaler 1.36 (assumed).
-Name your autoscaler with --node-autoscaler, or its service with --platform gke|aks|eks.
+Name your autoscaler with --node-autoscaler, or your managed Kubernetes with --platform gke|aks|eks.
 """
 
 
@@ -139,7 +139,10 @@ def test_a_closed_pipe_ends_quietly():
 def test_a_full_disk_is_an_error(basket):
     with open("/dev/full", "w") as full:
         done = subprocess.run([*COMMAND, "k8s"], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr) == (2, "error: cannot go on: No space left on device\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        "error: the run stopped: No space left on device\n",
+    )
 
 
 def test_ctrl_c_ends_quietly():

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 
 from charts import chart
+from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from support import budget, deployment, found, k8slint, need, pod, report, rules_of, stream, write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -159,6 +160,9 @@ def test_init_writes_what_it_finds_and_its_examples_work():
 def test_the_schema_serves_editors():
     schema = json.loads(k8slint("schema").stdout)
     jsonschema.Draft7Validator.check_schema(schema)
+    assert set(schema["definitions"]["autoscaler"]["properties"]["name"]["enum"]) == {
+        *NODE_AUTOSCALERS
+    }
     assert not jsonschema.Draft7Validator(schema).is_valid({"rules": {"bare-pod": "loud"}})
 
 

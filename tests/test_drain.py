@@ -21,7 +21,7 @@ Deployment web     4     drainable  allowed
 This does not simulate where pods would go: a drainable node still stays if it is busy, \
 or if its pods fit nowhere else.
 Judged by Cluster Autoscaler 1.36 (assumed).
-Name your autoscaler with --node-autoscaler, or its service with --platform gke|aks|eks.
+Name your autoscaler with --node-autoscaler, or your managed Kubernetes with --platform gke|aks|eks.
 """
 
 
@@ -95,7 +95,7 @@ def test_safe_to_evict_does_not_beat_a_budget():
     [web] = drain(text)["workloads"]
     assert (web["verdict"], web["eviction"]) == ("drainable", "budget-exhausted")
     assert [obstacle["reason"] for obstacle in web["obstacles"]] == ["NotEnoughPdb"]
-    assert "1 workload: 1 held by refused evictions." in k8slint("drain", "-", stdin=text).stdout
+    assert "1 workload: 1 pinned by refused evictions." in k8slint("drain", "-", stdin=text).stdout
 
 
 def test_a_daemon_sets_budget_is_not_said_to_hold_nodes():
@@ -106,7 +106,7 @@ def test_a_daemon_sets_budget_is_not_said_to_hold_nodes():
         "budget-exhausted",
         False,
     )
-    assert "that holds no node" in logs["obstacles"][0]["why"]
+    assert "that pins no node" in logs["obstacles"][0]["why"]
     assert "1 workload: 1 drainable." in k8slint("drain", "-", stdin=text).stdout
 
 
@@ -148,7 +148,7 @@ def test_a_broken_file_gives_status_2_and_the_rest_is_judged(basket, name):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["-", "--context", "prod"], "--context goes with --cluster"),
+        (["-", "--context", "prod"], "--context requires --cluster"),
         (["-", "--format", "sarif"], "unknown format 'sarif'"),
         (["-", "--at", "noon"], "'noon' is not a time"),
         (["-", "--autoscaler-version", "new"], "'new' is not a version"),

@@ -51,7 +51,7 @@ def test_text():
     ]
     assert cures.count("\n      cure: ") == 3
     assert summary.startswith(
-        "6 nodes: 3 blocked, 1 held by refused evictions, 1 waiting, 1 drainable.\n"
+        "6 nodes: 3 blocked, 1 pinned by refused evictions, 1 waiting, 1 drainable.\n"
         "This does not simulate where pods would go"
     )
 

@@ -215,7 +215,10 @@ def test_a_failed_build_names_its_line_and_the_rest_goes_on():
     assert errors["broken/kustomization.yaml"]["line"] == 2
     assert "no such file" in errors["broken/kustomization.yaml"]["message"]
     assert "not valid YAML" in errors["junk/kustomization.yaml"]["message"]
-    assert errors["a/kustomization.yaml"]["message"] == "is a base of itself"
+    assert (
+        errors["a/kustomization.yaml"]["message"]
+        == "includes itself, directly or through its bases"
+    )
 
 
 def test_a_file_outside_the_repository_is_not_read():

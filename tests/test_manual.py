@@ -9,7 +9,7 @@ from support import ROOT, budget, deployment, found, k8slint, need, pod, report,
 
 pytestmark = pytest.mark.usefixtures("here")
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):

@@ -76,8 +76,8 @@ def test_a_policy_is_a_rule_like_any_other():
     [
         ("name: a, schema: {type: text}", "not valid JSON Schema"),
         ("name: a, schema: {pattern: '['}", "not valid JSON Schema"),
-        ("name: a, schema: {$ref: '#/$defs/gone'}", "leads nowhere"),
-        ("name: a, schema: {$ref: '#'}", "leads in a circle"),
+        ("name: a, schema: {$ref: '#/$defs/gone'}", "refers to nothing in this schema"),
+        ("name: a, schema: {$ref: '#'}", "refers to itself without end"),
         ("name: a, schema: {properties: {a: {$ref: 'URL/s.json'}}}", "nothing is ever downloaded"),
         ("name: bare-pod, schema: {}", "the name of another rule"),
         ("name: Not A Name, schema: {}", "lower-case words"),

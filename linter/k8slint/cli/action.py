@@ -33,7 +33,10 @@ def main() -> int:
         finally:
             print(f"::{token}::")
         written = {name: p.read_text(encoding="utf-8") for name, p in reports.items() if p.exists()}
-    print(written.get("github", "::error title=k8slint::It could not run; see the log.\n"), end="")
+    print(
+        written.get("github", "::error title=k8slint::k8slint could not run; see the log.\n"),
+        end="",
+    )
     _append("GITHUB_STEP_SUMMARY", written.get("markdown", ""))
     result = json.loads(written.get("json", "{}"))
     levels = result.get("summary", {}).get("findings", {})

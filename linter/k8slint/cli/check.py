@@ -105,11 +105,11 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
     options = parser.parse(arguments)
     reports: list[Report] = [(options.format, options.output), *options.report]
     if options.unsafe_fixes and not (options.fix or options.diff):
-        parser.error("--unsafe-fixes goes with --fix or --diff")
+        parser.error("--unsafe-fixes requires --fix or --diff")
     if options.with_deletions and not options.changed:
-        parser.error("--with-deletions goes with --changed")
+        parser.error("--with-deletions requires --changed")
     if options.write_baseline and (options.fix or options.diff):
-        parser.error("fix first, and then write the baseline")
+        parser.error("--write-baseline cannot go with --fix or --diff; fix first")
     if "-" in options.paths and (options.fix or options.diff):
         parser.error("standard input cannot be fixed; name the files")
     files = [os.path.realpath(path) for _, path in reports if path not in (None, "-")]
@@ -165,7 +165,7 @@ def _parser() -> Parser:
         f"before it is deployed.\n\ncommands:\n{commands}",
         usage="k8slint [check] [options] [PATH...]",
         epilog="exit status: 0 nothing at the --fail-on level, 1 findings, "
-        "2 could not do the whole job",
+        "2 the check is incomplete",
     )
     parser.add_argument("--version", action="version", version=f"k8slint {__version__}")
     add_input_options(parser)
@@ -191,6 +191,8 @@ def _parser() -> Parser:
     add.value("--output FILE", "write to this file, not to standard output")
     add.repeated("--report NAME=FILE", "also write this format to this file", _report)
     shown, failing = one_of("level", SEVERITIES), one_of("level", [*SEVERITIES, "never"])
-    add.value("--min-severity LEVEL", "show from error, warning (default) or note", shown)
-    add.value("--fail-on LEVEL", "fail from error, warning (default) or note; or never", failing)
+    add.value("--min-severity LEVEL", "lowest shown: error, warning (default), note", shown)
+    add.value(
+        "--fail-on LEVEL", "lowest that fails: error, warning (default), note, never", failing
+    )
     return parser

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> int:
     parser = _parser()
     options = parser.parse(arguments)
     if options.context and not options.cluster:
-        parser.error("--context goes with --cluster")
+        parser.error("--context requires --cluster")
     workspace = Workspace()
     settings = settings_from(options, workspace)
     collect = replace(settings.collect, cluster=options.cluster, context=options.context)

@@ -56,4 +56,4 @@ def _diff(path: str, fixer: Fixer) -> Iterator[str]:
             for line in difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", n=context):
                 yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
             return
-    print_notices([f"The edits to {path} are not shown, as they are too close to a Secret."])
+    print_notices([f"The edits to {path} are not shown, since the diff would show a Secret."])

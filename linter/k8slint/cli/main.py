@@ -40,7 +40,7 @@ def run() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _PIPE_CLOSED
     except OSError as error:  # A full disk, say, or a working directory that is gone.
-        print_errors(Problem(error.filename, None, f"cannot go on: {error.strerror}"))
+        print_errors(Problem(error.filename, None, f"the run stopped: {error.strerror}"))
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 2
     # Python collects once more on its way out, which takes seconds after a large dump.
@@ -62,7 +62,7 @@ def main(arguments: Sequence[str]) -> int:
         # A traceback would end with status 1, which means findings.
         if isinstance(error, OSError) or os.environ.get("K8SLINT_DEBUG"):
             raise
-        message = f"k8slint failed, by its own fault: {error!r}; K8SLINT_DEBUG=1 shows where"
+        message = f"internal error: {error!r}; set K8SLINT_DEBUG=1 for a traceback"
         print_errors(Problem(None, None, message))
         return 2
     return status

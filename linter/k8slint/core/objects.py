@@ -53,7 +53,7 @@ class ValuesKey:
     location: Location | None
     # What set it, where that has no location: `--set`, say.
     set_by: str = ""
-    # It only switches the field on.
+    # It is only the condition of an `if` around the field.
     is_condition: bool = False
 
 
@@ -63,7 +63,7 @@ class Origin:
     # Those of a chart, which the names of its objects may contain.
     versions: Sequence[str] = ()
     # Why `editable` may give nothing.
-    why_not_editable = "no manifest or patch writes that field as it comes out"
+    why_not_editable = "no manifest or patch holds the field's final value"
 
     def prepare(self) -> None:
         """Do the slow part of `locate` ahead of time. It may run on any thread."""

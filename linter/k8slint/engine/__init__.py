@@ -1,1 +1,1 @@
-"""Drives a run: settings, plugins, rules and what becomes of their findings."""
+"""Drives a run: settings, plugins, rules, findings and fixes."""

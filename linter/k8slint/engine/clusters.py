@@ -58,5 +58,5 @@ def autoscaler_notices(clusters: Sequence[Cluster]) -> Iterator[str]:
     if any(each.autoscaler.is_assumed and not each.autoscaler.platform for each in clusters):
         yield (
             "Name your autoscaler with --node-autoscaler, "
-            "or its service with --platform gke|aks|eks."
+            "or your managed Kubernetes with --platform gke|aks|eks."
         )

@@ -74,7 +74,7 @@ def _budgets(cluster: Cluster) -> Iterator[BudgetVerdict]:
     for budget in cluster.budgets:
         allowed = allowance(cluster, budget).exactly
         if not cluster.is_whole and not budget.status and not cluster.selected_by(budget).pods:
-            allowed = None  # Its pods are somewhere else.
+            allowed = None  # Its pods may be in what was not read.
         made_for = name_of(budget.object) if budget.made_by_operator else None
         yield BudgetVerdict(
             budget.object.namespace,
@@ -92,10 +92,10 @@ def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
     is_refused = eviction in _WORST_EVICTION_FIRST[:2] and autoscaler_of(cluster).waits_for(
         cluster, pod
     )
-    # What holds the node for good says more than what only delays it.
+    # What blocks the node is a better explanation than what only delays it.
     is_decisive = first and first.verdict == "blocked"
     cause = _refusal(cluster, pod, eviction) if is_refused and not is_decisive else first
-    # Pods of a controller that is not in a dump are cured together all the same.
+    # Pods are grouped by their controller, even if the dump lacks it.
     workload, owner = name_of(pod.subject), pod.controller
     if owner and pod.subject is pod.object and not pod.is_mirror:
         workload = ObjectName(owner.kind, pod.subject.namespace, owner.name)
@@ -111,7 +111,7 @@ def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
 
 
 def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
-    """Why the Eviction API does not simply say yes."""
+    """Why the Eviction API refuses, or may refuse."""
     if eviction == "allowed":
         return None
     if eviction == "multiple-budgets":
@@ -124,10 +124,12 @@ def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
     elif found is None and eviction == "budget-exhausted":
         budget = cluster.budgets_of(pod)[0]
         why = f"the status of {budget} is older than its spec"
-        found = Obstacle("NotEnoughPdb", budget.limit_at, why, cure="wait for it to catch up")
+        found = Obstacle(
+            "NotEnoughPdb", budget.limit_at, why, cure="wait for its status to be updated"
+        )
     if found is None or autoscaler_of(cluster).waits_for(cluster, pod):
         return found
-    why = f"{found.why}; that holds no node, since a drain does not wait for these pods"
+    why = f"{found.why}; that pins no node, since a drain does not wait for these pods"
     return Obstacle(found.reason, found.place, why, verdict="drainable")
 
 

@@ -158,7 +158,7 @@ class Cluster:
         return by_pod, {pod for selection in sharing for pod in selection.maybe}
 
     def _nearest_budgets(self, pod: Pod, budgets: list[Budget]) -> list[Budget]:
-        """Budgets that reach a pod from different places are alternatives, not rivals."""
+        """Budgets from different folders or namespaces are never deployed together."""
         if len(budgets) == 1:
             return budgets
         budgets.sort(key=lambda budget: (bool(budget.made_by_operator), str(budget)))

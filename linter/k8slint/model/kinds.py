@@ -62,7 +62,7 @@ class PodSet:
     whole_metadata: bool = True
     # False where another object describes the same pods.
     counted: bool = True
-    # A webhook has the last word on evictions.
+    # Its operator's webhook may refuse evictions.
     has_eviction_webhook: bool = False
 
 

@@ -1,4 +1,4 @@
-"""A selector can pick single pods of a StatefulSet. Where one tries, they are told apart."""
+"""Splits a StatefulSet's template into single pods, where a selector picks them by ordinal."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -14,14 +14,14 @@ from k8slint.model.selection import Selection
 from k8slint.model.selectors import LabelIndex
 from k8slint.model.workloads import Workload
 
-# Beyond this many pairs for one selector, they are told as one.
+# Beyond this many pairs for one selector, they are reported as one.
 _MOST_PAIRS = 30
 _ADOPTERS = ("ReplicaSet", "ReplicationController", "DaemonSet", "Job")
 
 
 @dataclass(frozen=True, slots=True)
 class Overlap:
-    # Workloads whose selector matches the other's pods: one, or both of a pair, or a crowd.
+    # Workloads whose selector matches the other's pods: one, or both of a pair, or many.
     holders: Sequence[Workload]
     # One pod of each workload that is matched.
     pods: Sequence[Pod]
@@ -36,11 +36,11 @@ class SharedMetrics:
     scalers: Sequence[Scaler]
     foreign: Sequence[Pod]
     # Scalers with another selector that match some of the same pods.
-    rivals: Sequence[Scaler]
+    conflicting: Sequence[Scaler]
 
     @property
     def is_ambiguous(self) -> bool:
-        return len(self.scalers) + len(self.rivals) > 1
+        return len(self.scalers) + len(self.conflicting) > 1
 
 
 def overlaps(cluster: Cluster) -> Iterator[Overlap]:
@@ -88,8 +88,10 @@ def shared_metrics(cluster: Cluster) -> Iterator[SharedMetrics]:
             others = {
                 other: None for pod in pods for other in selections[pod] if other is not selection
             }
-            rivals = sorted((scaler for other in others for scaler, _ in sharing[other]), key=_name)
-            yield SharedMetrics([scaler for scaler, _ in members], foreign, rivals)
+            conflicting = sorted(
+                (scaler for other in others for scaler, _ in sharing[other]), key=_name
+            )
+            yield SharedMetrics([scaler for scaler, _ in members], foreign, conflicting)
 
 
 def is_foreign(cluster: Cluster, holder: Object, pod: Pod) -> bool:

@@ -21,7 +21,7 @@ class Scales:
         }
 
     def exists(self, group_kind: GroupKind) -> bool | None:
-        """None if it is not known. A CRD in the input has the last word."""
+        """None if it is not known. A CRD in the input overrides the table."""
         if group_kind in self.defined:
             return bool(self.defined[group_kind])
         if kind := self._kinds.get(group_kind):

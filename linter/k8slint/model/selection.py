@@ -49,7 +49,7 @@ class PodIndex:
         return answer
 
     def reached_from(self, origin: Object, selector: Selector) -> Selection:
-        """As `beside`, but failing that in other folders, and then across an omission."""
+        """As `beside`, but failing that in other folders, and then where a namespace is unknown."""
         answer = self.beside(origin, selector)
         if answer.pods or answer.maybe:
             return answer

@@ -74,7 +74,7 @@ def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Work
     }
     members: dict[Object, list[Pod]] = {}
     owning: set[Object] = set()
-    standing: list[tuple[Object, WorkloadKind, Object, bool]] = []
+    kept: list[tuple[Object, WorkloadKind, Object, bool]] = []
     for obj in catalog.parsed:
         if not (kind := kinds.get((obj.group, obj.kind)) or inferred_kind(obj)):
             continue
@@ -91,15 +91,15 @@ def build_workloads(catalog: Catalog, chains: Chains, kinds: Kinds) -> list[Work
                 members.setdefault(top, []).append(_pod(obj, top, pod_set, kinds, chains))
         else:
             family = chain[-1] if chain else referenced_by.get(obj, obj)
-            retired = obj in referenced_by and referenced_by[obj].get(
+            scale_down = obj in referenced_by and referenced_by[obj].get(
                 "spec", "workloadRef", "scaleDown"
             )
-            standing.append((obj, kind, family, not above and retired in (False, None, "never")))
+            kept.append((obj, kind, family, not above and scale_down in (False, None, "never")))
 
     workloads = []
-    for obj, kind, family, counted in standing:
+    for obj, kind, family, counted in kept:
         if kind.is_inferred and obj in owning:
-            continue  # What it owns is in the input, and says more than its shape.
+            continue  # What it owns is in the input, so nothing need be inferred.
         templates = tuple(_templates(obj, kind, catalog, kinds, chains, counted))
         as_it_stands = is_dump and obj.live and obj.group_kind != POD
         pods = tuple(members.get(obj, ())) if as_it_stands or obj in members else templates
@@ -120,14 +120,14 @@ def _templates(
     obj: Object, kind: WorkloadKind, catalog: Catalog, kinds: Kinds, chains: Chains, counted: bool
 ) -> Iterator[Pod]:
     pod_sets = list(kind.pod_sets_of(obj, catalog))
-    are_apart = any(pod_set.metadata != pod_sets[0].metadata for pod_set in pod_sets[1:])
+    have_own_metadata = any(pod_set.metadata != pod_sets[0].metadata for pod_set in pod_sets[1:])
     for pod_set in pod_sets:
         if not counted:
             pod_set = replace(pod_set, counted=False)
         if kind.group_kind == POD:
             yield _pod(obj, obj, pod_set, kinds, chains)
         else:
-            yield _template(obj, kind, pod_set, pod_set.role if are_apart else "")
+            yield _template(obj, kind, pod_set, pod_set.role if have_own_metadata else "")
 
 
 def _pod(obj: Object, subject: Object, pod_set: PodSet, kinds: Kinds, chains: Chains) -> Pod:

@@ -23,15 +23,15 @@ def fix_lines(fixes: Sequence[FixOutcome], verb: str = "Fixed") -> Iterator[str]
         yield f"Add these values for {target}; a second render proved them:"
         for fix in group:
             values = merged(values, fix.values or {})
-            yield f"  # {fix.rule}, {fix.object}: {fix.title}{_stake(fix)}"
+            yield f"  # {fix.rule}, {fix.object}: {fix.title}{_risk(fix)}"
         yield from (f"  {line}" for line in block(values))
 
 
 def _line(fix: FixOutcome) -> str:
-    ending = f", since {fix.reason}" if fix.reason else _stake(fix)
+    ending = f", since {fix.reason}" if fix.reason else _risk(fix)
     what = "" if fix.reason else f": {fix.title}"
     return f"  - {fix.location.path}:{fix.location.line}: {fix.rule}{what}{ending}"
 
 
-def _stake(fix: FixOutcome) -> str:
-    return f" (at stake: {fix.risk})" if fix.risk else ""
+def _risk(fix: FixOutcome) -> str:
+    return f" (risk: {fix.risk})" if fix.risk else ""

@@ -15,10 +15,7 @@ def summary_lines(result: Result) -> Iterator[str]:
     checked = f"{plural(summary.objects, 'object')} in {plural(summary.files, 'file')}"
     yield f"Checked {checked} ({plural(summary.targets, 'target')}): {findings_counted(result)}."
     if result.errors:
-        yield (
-            "The check is incomplete: "
-            f"{plural(len(result.errors), 'problem')} kept it from its job."
-        )
+        yield (f"The check is incomplete: {plural(len(result.errors), 'error')}; see above.")
     counted = [(summary.suppressed, "suppressed"), (summary.baselined, "in the baseline")]
     if accepted := [f"{count:,} {how}" for count, how in counted if count]:
         yield f"Accepted findings: {listed(accepted)}."

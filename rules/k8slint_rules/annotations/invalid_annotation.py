@@ -88,7 +88,7 @@ def _keda(place: Place, key: str, value: str) -> Iterator[Finding]:
         yield Finding(
             place,
             f'KEDA reads `{key}: "{value}"` on {place.subject} as true',
-            consequence="Whatever it cannot parse as a boolean switches this on.",
+            consequence="KEDA takes any value that is not a boolean for true.",
             help='write "false", or remove the annotation',
             fix=Fix('write "false"', [Edit("set", place, "false")]) if word else None,
         )
@@ -96,7 +96,7 @@ def _keda(place: Place, key: str, value: str) -> Iterator[Finding]:
         yield Finding(
             place,
             f'`{key}: "{value}"` on {place.subject} is not a number of replicas',
-            consequence="The key pauses scaling by being there, whatever its value.",
+            consequence="Scaling is paused as long as the key is present, whatever its value.",
             help='write a count such as "0", or remove the annotation',
         )
 

@@ -10,7 +10,7 @@ def obsolete_annotation(cluster: Cluster) -> Iterator[Finding]:
 
     ## Why it matters
 
-    Karpenter 1.0 dropped `do-not-evict` and `do-not-consolidate` without a word. In the other
+    Karpenter 1.0 dropped `do-not-evict` and `do-not-consolidate`, silently. In the other
     direction, durations in `do-not-disrupt` need Karpenter 1.12, `safe-to-evict: "on-completion"`
     needs Cluster Autoscaler 1.36, and `safe-to-evict-local-volumes` needs 1.27 or a backport.
 

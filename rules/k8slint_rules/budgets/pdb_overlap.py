@@ -13,7 +13,7 @@ def pdb_overlap(cluster: Cluster) -> Iterator[Finding]:
     The Eviction API refuses a pod under two budgets, however generous both are. Cluster
     Autoscaler starts to drain the node and fails, again and again; Karpenter does not try. One of
     the two is often made by an operator or a chart. The finding is on the budget that selects the
-    most pods, once for all the budgets that it meets.
+    most pods, once for all the budgets that it overlaps.
 
     ## Example
 
@@ -73,11 +73,11 @@ def pdb_overlap(cluster: Cluster) -> Iterator[Finding]:
     for pods in crowded.values():
         budgets = cluster.budgets_of(pods[0])
         widest = max(budgets, key=lambda budget: _reach(cluster, budget))
-        shared, rivals = clashes.setdefault(widest, ([], {}))
+        shared, conflicting = clashes.setdefault(widest, ([], {}))
         shared += pods
-        rivals.update(dict.fromkeys(budget for budget in budgets if budget is not widest))
-    for budget, (shared, rivals) in clashes.items():
-        others = sorted(rivals, key=str)
+        conflicting.update(dict.fromkeys(budget for budget in budgets if budget is not widest))
+    for budget, (shared, conflicting) in clashes.items():
+        others = sorted(conflicting, key=str)
         whose = listed(sorted({str(pod.subject) for pod in shared}), most=3)
         made = next((each for each in others if each.made_by_operator), None)
         names = listed(f"`{each.name}`" for each in others)

@@ -66,7 +66,7 @@ def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
         elif pod:
             label = f"{pod.subject} has these labels, and its pods do not"
             cure = "select by the labels of the pod template"
-            related = [Related(pod.metadata_at("labels"), "the labels that count")]
+            related = [Related(pod.metadata_at("labels"), "the labels of the pod template")]
         yield Finding(
             place,
             f"{budget} selects no pod",

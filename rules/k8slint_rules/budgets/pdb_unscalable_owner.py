@@ -68,25 +68,25 @@ def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
         if budget.status and budget.status["disruptionsAllowed"]:
             continue  # The cluster found a scale where the input shows none.
         has_others = len(pods) < len(cluster.selected_by(budget).pods)
-        way_out = "keep those pods out of the selector" if has_others else "remove the budget"
+        other_cure = "keep those pods out of the selector" if has_others else "remove the budget"
         pods = sorted(
             {pod.subject: pod for pod in pods}.values(), key=lambda pod: (pod.finite, str(pod))
         )
-        passing = pods[0].finite
+        is_temporary = pods[0].finite
         owner = pods[0].controller.kind if pods[0].controller else "controller"
-        severity = Severity.WARNING if passing or budget.made_by_operator else Severity.ERROR
+        severity = Severity.WARNING if is_temporary or budget.made_by_operator else Severity.ERROR
         yield Finding(
             budget.limit_at,
             f"{budget} allows no eviction"
             + (
                 f" while {pods[0].subject} has pods"
-                if passing
+                if is_temporary
                 else f": it selects the pods of {pods[0].subject}"
             ),
             label=f"this needs a scale subresource, and the {owner} has none",
             consequence="The budget fails to sync, and then refuses to let any of its pods go.",
-            help=f"{way_out}, or give `minAvailable` as a whole number",
+            help=f"{other_cure}, or give `minAvailable` as a whole number",
             related=[Related(pod.metadata_at("labels"), f"labels of {pod}") for pod in pods],
             severity=Severity.NOTE if all(pod.is_deleted_on_success for pod in pods) else severity,
-            causes=[("no scale", budget, passing)],
+            causes=[("no scale", budget, is_temporary)],
         )

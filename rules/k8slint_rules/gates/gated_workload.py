@@ -22,7 +22,7 @@ def gated_workload(cluster: Cluster) -> Iterator[Finding]:
 
     It is an error under Cluster Autoscaler 1.31 to 1.33.2, 1.34.0 and 1.34.1 with
     `--enable-proactive-scaleup`. Those releases take gated pods for missing ones, and add nodes
-    for stand-ins that never come. Only then are pods that Kueue gates reported too.
+    for fake pods that never run. Only then are pods that Kueue gates reported too.
 
     ## Example
 
@@ -63,7 +63,7 @@ def gated_workload(cluster: Cluster) -> Iterator[Finding]:
                     place,
                     f"the gated pods of {pod} make {cluster.autoscaler} add nodes that stay empty",
                     label="" if gates else "Kueue gates these pods",
-                    consequence="Its proactive scale-up makes a stand-in for each gated pod, "
+                    consequence="Its proactive scale-up makes a fake pod for each gated pod, "
                     "on every loop.",
                     help="upgrade to 1.33.3, 1.34.2 or later, "
                     "or turn off `--enable-proactive-scaleup`",

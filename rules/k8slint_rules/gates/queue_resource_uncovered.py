@@ -87,6 +87,8 @@ def queue_resource_uncovered(cluster: Cluster) -> Iterator[Finding]:
                 consequence="Kueue never admits it.",
                 help=f"give {listed(uncovered)} a `nominalQuota` above 0 in the queue's "
                 "`resourceGroups`, or drop the request",
-                related=[Related(queue.at("spec", "resourceGroups"), "what it covers")],
+                related=[
+                    Related(queue.at("spec", "resourceGroups"), "the resources that it covers")
+                ],
                 key=pod.part or "requests",
             )

@@ -13,7 +13,7 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
 
     ## Why it matters
 
-    kubectl takes the last value without a word, and does not merge repeated mappings. Kustomize
+    kubectl takes the last value silently, and does not merge repeated mappings. Kustomize
     refuses the file. Two objects without a separator are one object with repeated keys, so only
     one of them is applied: that is an error. Repeated keys are reported only in kinds that the
     rules read.

@@ -11,7 +11,7 @@ def invalid_field(cluster: Cluster) -> Iterator[Finding]:
 
     ## Why it matters
 
-    The deploy fails, and until the field is mended nothing can be said of what rests on it. This
+    The deploy fails, and until the field is mended nothing can be said of what depends on it. This
     is no schema validator: fields that no rule reads are not checked. A placeholder such as
     `${REPLICAS}` is unknown, not wrong.
 

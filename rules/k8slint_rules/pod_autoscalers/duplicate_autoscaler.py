@@ -10,7 +10,7 @@ _TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"
 
 @rule("duplicate-autoscaler", Severity.ERROR)
 def duplicate_autoscaler(cluster: Cluster) -> Iterator[Finding]:
-    """Two autoscalers of one sort have the same target.
+    """Two autoscalers of one type have the same target.
 
     ## Why it matters
 
@@ -86,13 +86,15 @@ def duplicate_autoscaler(cluster: Cluster) -> Iterator[Finding]:
         for remaining in (horizontal, vertical):
             while remaining:
                 last = remaining.pop()
-                rivals = [each for each in remaining if cluster.together(each.object, last.object)]
-                remaining[:] = [each for each in remaining if each not in rivals]
-                if rivals:
-                    yield _duplicate(last, rivals)
+                conflicting = [
+                    each for each in remaining if cluster.together(each.object, last.object)
+                ]
+                remaining[:] = [each for each in remaining if each not in conflicting]
+                if conflicting:
+                    yield _duplicate(last, conflicting)
 
 
-def _duplicate(scaler: Scaler, rivals: list[Scaler]) -> Finding:
+def _duplicate(scaler: Scaler, conflicting: list[Scaler]) -> Finding:
     def place(each: Scaler) -> Place:
         return each.reference.place if each.reference else each.object.at()
 
@@ -101,16 +103,16 @@ def _duplicate(scaler: Scaler, rivals: list[Scaler]) -> Finding:
         cure = "merge their container policies into one VPA"
     else:
         consequence = "HPAs that share pods all stop with `AmbiguousSelector`."
-        is_checked = any(each.object.annotations.get(_OWNERSHIP) != "false" for each in rivals)
+        is_checked = any(each.object.annotations.get(_OWNERSHIP) != "false" for each in conflicting)
         if scaler.is_keda and is_checked:
             consequence = "KEDA rejects it; if it gets in, both HPAs stop with `AmbiguousSelector`."
         cure = "keep one, and give it all the metrics"
-    quantifier = "all" if rivals[1:] else "both"
+    quantifier = "all" if conflicting[1:] else "both"
     return Finding(
         place(scaler),
-        f"{listed([scaler, *rivals], most=4)} {quantifier} scale {scaler.reference}",
+        f"{listed([scaler, *conflicting], most=4)} {quantifier} scale {scaler.reference}",
         consequence=consequence,
         help=cure,
-        related=[Related(place(each), str(each)) for each in rivals],
-        key=listed(each.object.name for each in rivals),
+        related=[Related(place(each), str(each)) for each in conflicting],
+        key=listed(each.object.name for each in conflicting),
     )

@@ -61,7 +61,7 @@ def hpa_missing_requests(cluster: Cluster) -> Iterator[Finding]:
         metrics = [metric for metric in scaler.metrics if metric.is_utilization or metric.container]
         if not (workload and metrics and cluster.scales.exists(workload.object.group_kind)):
             continue
-        # One pod speaks for all that are made from its template.
+        # One pod stands for all that are made from its template.
         for pod in {pod.part: pod for pod in workload.pods or workload.templates}.values():
             if pod.set.scaled and pod.has_whole_spec and pod.spec.get("containers"):
                 yield from _lacking(cluster, scaler, metrics, pod)

@@ -72,7 +72,7 @@ def _conflict(cluster: Cluster, vpa: Scaler, hpa: Scaler) -> Iterator[Finding]:
     workload = cluster.workload_of(target) if target else None
     pods = workload.templates if workload else ()
     names = [text(spec.get("name")) for pod in pods for _, spec in pod.containers()]
-    # With the pods out of sight, only the containers that a policy names are known to exist.
+    # Without the workload, only the containers that a policy names are known to exist.
     named = [name for name in vpa.container_policies if name != "*"] or ["*"]
     contested = [
         (metric, name)

@@ -15,8 +15,8 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
     found by API group, kind and name, in the autoscaler's own namespace. The version plays no
     part, and the kind must be in its proper case or all in lower case.
 
-    It is an error for a near miss. With no candidate in sight it is a warning, and only if the
-    input looks whole and holds no custom resource after which an operator may name the target.
+    It is an error for a near miss. With no near miss it is a warning, and only if the
+    input looks whole and holds no custom resource whose operator may create the target.
 
     ## Example
 
@@ -74,7 +74,7 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
             cure = f"move the autoscaler to `{meant.namespace}`"
         elif missing.why == "namesake":
             place = reference.place.at("kind")
-            label = f"VPA takes every {reference.kind} for the built-in one"
+            label = f"VPA mistakes every {reference.kind} for the built-in kind"
             cure = "remove the VPA, and set the requests by hand"
         is_hpa = scaler.is_horizontal and not scaler.is_keda
         yield Finding(
@@ -85,7 +85,7 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
             if is_hpa and not reference.group and reference.kind != "ReplicationController"
             else "It never scales anything.",
             help=cure or "correct the name, or remove the autoscaler",
-            related=[Related(meant.at(), f"{meant} may be meant")] if meant else [],
+            related=[Related(meant.at(), f"did you mean {meant}?")] if meant else [],
             severity=Severity.WARNING if missing.why == "absent" else None,
             key="target",
             fix=fix,

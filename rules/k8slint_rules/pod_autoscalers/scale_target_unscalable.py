@@ -64,7 +64,7 @@ def scale_target_unscalable(cluster: Cluster) -> Iterator[Finding]:
         if owner:
             label, cure = f"it belongs to {owner}", f"target {owner.kind} {owner.name}"
         elif found.scaler.is_vertical and target and target.group in ("apps", "batch"):
-            label = "VPA knows the built-in kinds only in their proper case"
+            label = "VPA matches the names of built-in kinds by exact case"
             cure = f"write `kind: {target.kind}`"
         yield Finding(
             reference.place.at("kind"),

@@ -5,7 +5,7 @@ from k8slint.model.pods import Pod
 
 
 def annotate(pod: Pod, obstacle: Obstacle, risk: str) -> Fix | None:
-    """Add the annotation that lifts an obstacle, unless the manifest says the opposite."""
+    """Add the annotation that removes an obstacle, unless the manifest says the opposite."""
     if obstacle.annotation is None:
         return None
     key, value = obstacle.annotation

@@ -14,7 +14,7 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Cluster Autoscaler trusts only ReplicaSets, ReplicationControllers, StatefulSets, DaemonSets
-    and Jobs to recreate a pod. Any other controller's pod holds its node unless it is marked safe
+    and Jobs to recreate a pod. Any other controller's pod pins its node unless it is marked safe
     to evict. Operators rarely add that mark, and each takes pod annotations in a field of its
     own, which the finding names.
 

@@ -13,7 +13,7 @@ _PROBLEMS = {
 
 @rule("missing-owner", Severity.ERROR)
 def missing_owner(cluster: Cluster) -> Iterator[Finding]:
-    """An owner reference leads nowhere.
+    """An owner reference does not resolve.
 
     ## Why it matters
 
@@ -56,9 +56,9 @@ def missing_owner(cluster: Cluster) -> Iterator[Finding]:
         problem, cure = _PROBLEMS[broken.why]
         consequence = "The garbage collector deletes it."
         if broken.why == "cycle":
-            consequence = "No real controller stands behind it, and nothing recreates it."
+            consequence = "It has no real controller, so nothing recreates it."
         elif broken.object.kind == "Pod" and cluster.autoscaler.is_cluster_autoscaler:
-            consequence += " Until then it can hold its node."
+            consequence += " Until then it can pin its node."
         meant = broken.near_miss
         yield Finding(
             broken.owner.place or broken.object.at(),

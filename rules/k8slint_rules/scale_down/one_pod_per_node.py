@@ -12,7 +12,7 @@ def one_pod_per_node(cluster: Cluster) -> Iterator[Finding]:
 
     With required anti-affinity by hostname, or a host port, no two replicas share a node. The
     cluster cannot shrink below the number of replicas, and each step of an HPA can cost a node.
-    That is often meant.
+    That is often intended.
 
     ## Example
 

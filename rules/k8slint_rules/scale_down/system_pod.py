@@ -14,7 +14,7 @@ def system_pod(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Cluster Autoscaler evicts a pod in `kube-system` only if a budget selects it. From 1.33 such a
-    pod holds its node for an hour after it is created. Before that it holds it for good, which is
+    pod pins its node for an hour after it is created. Before that it pins it for good, which is
     a warning.
 
     ## Example
@@ -53,7 +53,7 @@ def system_pod(cluster: Cluster) -> Iterator[Finding]:
         if obstacle.verdict == "blocked":
             yield Finding(
                 obstacle.place,
-                f"{pod.subject} holds {its_nodes(pod)}: {obstacle.why}",
+                f"{pod.subject} pins {its_nodes(pod)}: {obstacle.why}",
                 consequence=node_stays(cluster, pod),
                 help=obstacle.cure,
                 severity=None if times_out else Severity.WARNING,

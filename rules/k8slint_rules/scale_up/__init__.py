@@ -1,1 +1,1 @@
-"""Pods that no new node will help, and pods that outstay a failed one."""
+"""Pods that no new node will help, and pods that stay on a failed one."""

@@ -12,7 +12,7 @@ def expendable_priority(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Below `--expendable-pods-priority-cutoff`, -10 by default, a pod never causes a scale-up and
-    never holds a node. Placeholder pods that keep headroom must stay at or above it.
+    never pins a node. Placeholder pods that keep headroom must stay at or above it.
 
     ## Example
 
@@ -56,7 +56,7 @@ def expendable_priority(cluster: Cluster) -> Iterator[Finding]:
         message = f"{pod} has {below}"
         related = [Related(source.at("value"), str(source))] if source else []
         if source and not place.value:
-            # The same finding for every such pod, so they are folded into one.
+            # The finding is the same for every such pod, so they are folded into one.
             place, related = source.at("value"), []
             message = f"{source} gives pods that name no class {below}"
         yield Finding(

@@ -44,7 +44,7 @@ def missing_requests(cluster: Cluster) -> Iterator[Finding]:
     if cluster.autoscaler.is_absent:
         return
     for workload in cluster.workloads:
-        # A dump's pods show what admission added. One speaks for the others of its template.
+        # A dump's pods show what admission added. One stands for the others of its template.
         pods = workload.pods if workload.object.live else workload.templates
         lacking = {pod.part: pod for pod in pods if _requests_nothing(cluster, pod)}
         for pod in lacking.values():

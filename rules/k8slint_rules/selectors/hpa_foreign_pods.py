@@ -61,7 +61,7 @@ def hpa_foreign_pods(cluster: Cluster) -> Iterator[Finding]:
         whose = listed((pod.subject for pod in shared.foreign), most=3)
         related = [Related(pod.metadata_at("labels"), f"labels of {pod}") for pod in shared.foreign]
         if shared.is_ambiguous:
-            stopped = [*peers, *shared.rivals]
+            stopped = [*peers, *shared.conflicting]
             related[:0] = [
                 Related(s.object.at("spec", "scaleTargetRef"), f"{s} stops too") for s in stopped
             ]

@@ -12,7 +12,7 @@ def selector_overlap(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Controllers no longer fight over such pods, since each goes by owner references. Everything
-    that goes by labels still sees both: an HPA averages over the strangers, HPAs on both stop, a
+    that goes by labels still sees both: an HPA averages over both, HPAs on both stop, a
     budget with that selector counts them together, and `kubectl logs deployment/...` may pick the
     wrong pod.
 

@@ -1,4 +1,4 @@
-"""Objects of a kind that no server has, but that was plainly meant as one that the rules read."""
+"""Objects of a kind that no server has, such as a misspelt Deployment."""
 
 from collections.abc import Iterator
 

@@ -26,7 +26,9 @@ def rejections(cluster: Cluster) -> Iterator[Rejection]:
     for obj in cluster.catalog.parsed:
         if not obj.live:
             if stray := next((key for key in obj.data if key[:1] == "\xa0"), None):
-                yield Rejection(obj.at(stray), "is indented with no-break spaces", "use plain ones")
+                yield Rejection(
+                    obj.at(stray), "is indented with no-break spaces", "use ordinary spaces"
+                )
             for place, check in checks_of(cluster, obj):
                 for path, problem, cure in check(place.value) or ():
                     yield Rejection(place.at(*path), problem, cure)

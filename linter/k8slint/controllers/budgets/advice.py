@@ -14,7 +14,7 @@ def arithmetic_of(budget: Budget, blocked: Blockage) -> str:
     if limit is None or not limit.field:
         return "with neither `minAvailable` nor `maxUnavailable`, it allows nothing"
     if tally.unscalable:
-        return f"it needs a scale, and {tally.unscalable[0].subject} has none"
+        return f"it needs a scale subresource, and {tally.unscalable[0].subject} has none"
     if blocked.when == "now":
         return f"{tally.healthy} of {tally.expected} are healthy, and {tally.must_stay} must stay"
     if not tally.expected:

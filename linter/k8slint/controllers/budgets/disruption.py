@@ -11,7 +11,7 @@ from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET
 from k8slint.model.pods import Pod
 from k8slint.model.selection import Selection
 
-# Stands for an unknown size where the most generous outcome is wanted.
+# Stands for an unknown size, to find the most evictions that a budget could allow.
 _MANY = 10**12
 _UNKNOWN = Size(None, None)
 
@@ -234,7 +234,7 @@ def _scale_is_doubtful(cluster: Cluster, pod: Pod) -> bool:
 
 @cached
 def _scale(cluster: Cluster, pod: Pod) -> tuple[object, Size] | None:
-    """The controller that answers for a pod, and its replicas. None if it has no scale."""
+    """The controller whose scale counts for a pod, and its replicas. None if it has no scale."""
     workload = cluster.workload_of(pod.subject)
     if not pod.controller or not workload or workload.kind.is_inferred:
         return pod, _UNKNOWN

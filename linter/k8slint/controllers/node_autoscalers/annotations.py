@@ -136,23 +136,23 @@ def version_problem(
         return None
     is_legacy = name in (keys.DO_NOT_EVICT, keys.DO_NOT_CONSOLIDATE)
     if is_legacy and autoscaler.since(STABLE_SINCE):
-        return _renamed("it was dropped in 1.0", keys.DO_NOT_DISRUPT)
+        return _renamed("it was removed in 1.0", keys.DO_NOT_DISRUPT)
     if name == keys.DO_NOT_DISRUPT and not autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
         return _renamed(
-            "it came in 0.32", keys.DO_NOT_EVICT if annotation.pod else keys.DO_NOT_CONSOLIDATE
+            "it was added in 0.32", keys.DO_NOT_EVICT if annotation.pod else keys.DO_NOT_CONSOLIDATE
         )
     is_timed = (
         name == keys.DO_NOT_DISRUPT and annotation.pod and (duration(annotation.value) or 0) > 0
     )
     if is_timed and not autoscaler.since(karpenter.DURATIONS_SINCE):
-        return VersionProblem("durations came in 1.12", 'upgrade Karpenter, or write "true"')
+        return VersionProblem("durations were added in 1.12", 'upgrade Karpenter, or write "true"')
     if name == keys.SAFE_VOLUMES and not autoscaler.since(*cluster_autoscaler.SAFE_VOLUMES_SINCE):
         cure = f'upgrade Cluster Autoscaler, or write `{keys.SAFE_TO_EVICT}: "true"`'
-        return VersionProblem("it came in 1.27, 1.26.3, 1.25.2 and 1.24.2", cure)
+        return VersionProblem("it was added in 1.27, 1.26.3, 1.25.2 and 1.24.2", cure)
     waits = name == keys.SAFE_TO_EVICT and annotation.value == "on-completion"
     if waits and not autoscaler.since(cluster_autoscaler.ON_COMPLETION_SINCE):
         cure = 'upgrade Cluster Autoscaler, or write "false"'
-        return VersionProblem("`on-completion` came in 1.36", cure)
+        return VersionProblem("`on-completion` was added in 1.36", cure)
     return None
 
 
@@ -208,7 +208,7 @@ def _on_workload(workload: Workload) -> Iterator[AutoscalerAnnotation]:
                     yield AutoscalerAnnotation(key, place, "pod", proper_places=proper, pod=pod)
     if workload.kind.is_inferred or not workload.templates:
         return
-    # What lies on the way down to a template, or in its spec, looks like its metadata, and is not.
+    # Metadata above a pod template, or inside its spec, is easily mistaken for the template's.
     above = {path[:depth] for path in seen for depth in range(len(path))}
     specs = (pod.set.spec for pod in workload.templates)
     above |= {spec.path for spec in specs if spec and spec.object is obj}

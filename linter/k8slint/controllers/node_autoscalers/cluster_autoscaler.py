@@ -93,8 +93,8 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     autoscaler = cluster.autoscaler
     if is_expendable(cluster, pod) or pod.is_mirror or _is_long_terminating(cluster, pod):
         return
-    minds_owners = autoscaler.flags[flags.SKIP_CUSTOM] or not autoscaler.since(_CUSTOM_FLAG_SINCE)
-    if minds_owners:
+    checks_owners = autoscaler.flags[flags.SKIP_CUSTOM] or not autoscaler.since(_CUSTOM_FLAG_SINCE)
+    if checks_owners:
         yield from _controller_lookup(cluster, pod)
     if pod.is_daemon:
         return
@@ -108,7 +108,7 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         why = "it is safe to evict only on completion"
         yield Obstacle(Reason.WAITS, annotation, why, verdict="waits")
         return
-    found = list(_unless_safe(cluster, pod, minds_owners))
+    found = list(_unless_safe_to_evict(cluster, pod, checks_owners))
     if found and (is_placeholder(safe) or not pod.set.whole_metadata):
         why = "whether it is marked safe to evict is not in the input"
         yield Obstacle(found[0].reason, found[0].place, why, verdict="unknown")
@@ -116,9 +116,9 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         yield from found
 
 
-def _unless_safe(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
+def _unless_safe_to_evict(cluster: Cluster, pod: Pod, checks_owners: bool) -> Iterator[Obstacle]:
     autoscaler = cluster.autoscaler
-    yield from _not_replicated(cluster, pod, minds_owners)
+    yield from _not_replicated(cluster, pod, checks_owners)
     if pod.subject.namespace == "kube-system" and autoscaler.flags[flags.SKIP_SYSTEM]:
         if not cluster.budgets_of(pod) and _outlived_timeout(cluster, pod):
             return
@@ -130,7 +130,7 @@ def _unless_safe(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obs
 
 
 def is_expendable(cluster: Cluster, pod: Pod) -> bool:
-    """Below the priority cutoff, a pod neither holds a node nor brings one."""
+    """Below the priority cutoff, a pod neither pins a node nor causes a scale-up."""
     priority = priority_of(cluster, pod)
     return priority is not None and priority.value < cluster.autoscaler.flags[flags.PRIORITY_CUTOFF]
 
@@ -206,7 +206,7 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     if pod.object or is_namesake:
         found = cluster.catalog.find(pod.object or pod.subject, built_in, owner.name)
         if found is None and is_namesake:
-            why = f"it takes the {owner.group} {owner.kind} for a built-in one, and finds none"
+            why = f"it mistakes the {owner.group} {owner.kind} for the built-in kind of that name"
             cure = f"no annotation helps; run Cluster Autoscaler with `--{flags.SKIP_CUSTOM}=false`"
             yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
         elif found is None and cluster.is_whole and cluster.catalog.all(built_in):
@@ -220,13 +220,13 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         yield Obstacle(Reason.MIN_REPLICAS, pod.set.replicas_at or place, why, cure=cure)
 
 
-def _not_replicated(cluster: Cluster, pod: Pod, minds_owners: bool) -> Iterator[Obstacle]:
+def _not_replicated(cluster: Cluster, pod: Pod, checks_owners: bool) -> Iterator[Obstacle]:
     owner, workload = pod.controller, cluster.workload_of(pod.subject)
     obstacle = partial(Obstacle, Reason.NOT_REPLICATED, annotation=_SAFE)
     if owner is None:
         cure = f"run it from a Deployment or a Job, or {_mark_safe(pod)}"
         yield obstacle(pod.subject.at(), "it has no controller", cure)
-    elif minds_owners and owner.kind not in _BUILT_IN:
+    elif checks_owners and owner.kind not in _BUILT_IN:
         place = owner.place or pod.metadata_at("annotations")
         if workload and workload.kind.is_inferred:
             why = f"whether the {owner.kind} owns its pods directly is not known"
@@ -276,7 +276,7 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
     ]
     if not volumes:
         return None
-    # A list may well name the operator's volumes whose names are not known here.
+    # The list may name the operator's volumes whose names are not known here.
     is_open = is_placeholder(written) or (exempt and not any(volume.name for volume in volumes))
     names = [volume.name for volume in volumes]
     annotation = _SAFE

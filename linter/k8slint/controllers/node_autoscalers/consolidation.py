@@ -80,7 +80,7 @@ def pool_obstacles(cluster: Cluster, pool: Object) -> Sequence[Obstacle]:
             _zero_budget_obstacle([budget for budget in zeros if needed[0] in budget.reasons])
         )
     if not found and (policy := disruption.at("consolidationPolicy")).value == "WhenEmpty":
-        cure = "use `WhenEmptyOrUnderutilized`, with a budget or a delay to calm it"
+        cure = "use `WhenEmptyOrUnderutilized`, with a budget or a delay to limit churn"
         found.append(
             _obstacle(policy, "one small pod keeps a whole node", cure, only_if_occupied=True)
         )

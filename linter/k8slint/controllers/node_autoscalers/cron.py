@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 _FIRST_DAY = date(2027, 1, 1)
-# The first year is only a run-up, for windows that reach over from it.
+# The first year is there only for windows that start in it and end later.
 _RUN_UP, _DAYS = 365 * 1440, 365 + 366 + 365
 ALWAYS = (1 << _DAYS * 1440 - _RUN_UP) - 1
 

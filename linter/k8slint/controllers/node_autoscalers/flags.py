@@ -45,7 +45,7 @@ def parse_flag(name: str, written: str) -> Any:
     if name not in DEFAULTS:
         if likely := closest(name, DEFAULTS, cutoff=0.7):
             raise ValueError(f"unknown autoscaler flag '{name}'; did you mean '{likely}'?")
-        raise ValueError(f"no verdict depends on '{name}'; these do: {', '.join(DEFAULTS)}")
+        raise ValueError(f"k8slint does not use '{name}'; it uses {', '.join(DEFAULTS)}")
     value: object
     if type(DEFAULTS[name]) is bool:
         value, wanted = _BOOLEANS.get(written), "true or false"

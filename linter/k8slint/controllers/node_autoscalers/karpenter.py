@@ -129,7 +129,7 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         yield opt_out
     if waits_for(cluster, pod):
         yield from _budgets(cluster, pod)
-    # What only delays the node comes after what holds it.
+    # What only delays the node comes after what blocks it.
     if opt_out and opt_out.verdict != "blocked":
         yield opt_out
 

@@ -40,7 +40,7 @@ class Obstacle:
     cure: str = ""
     # "unknown" where it depends on something that the input does not say.
     verdict: Verdict = "blocked"
-    # The pod annotation that would lift it, as key and value.
+    # The pod annotation that would remove it, as key and value.
     annotation: tuple[str, str] | None = None
     # For a NodePool's setting: empty nodes still go.
     only_if_occupied: bool = False

@@ -53,7 +53,7 @@ def accept(
         if not is_suppressed[match]:
             standing.append(match)
     if expired := sum(bool(entry.expired_on) for entry in suppressions.entries):
-        notices.append(f"Expired, and no longer in force: {plural(expired, 'suppression')}.")
+        notices.append(f"Ignored {plural(expired, 'expired suppression')}.")
     suppressed = sum(is_suppressed.values())
     return Acceptance(standing, suppressed=suppressed, baselined=baselined, notices=notices)
 

@@ -55,7 +55,7 @@ def read_baseline(workspace: Workspace, path: str) -> Baseline:
     if type(data) is not dict or type(data.get("entries")) is not list or "version" not in data:
         raise UsageError("not a baseline: it needs `version` and `entries`", path)
     if data["version"] != VERSION:
-        message = f"a baseline of version {data['version']!r}, which needs another k8slint"
+        message = f"this k8slint cannot read a baseline of version {data['version']!r}; upgrade it"
         raise UsageError(message, path)
     document = Document(File(path, source), source.index("{"), source.rindex("}") + 1, is_json=True)
     root, entries = as_place(document, data), []

@@ -101,7 +101,7 @@ def _said(finding: Finding) -> object:
 
 
 def _check_types(finding: Finding) -> None:
-    """A plugin's mistake is laid at its door here, and not met later in a report."""
+    """Check now, so that the error names the plugin."""
     if not isinstance(finding, Finding):
         raise TypeError(f"it gave a {type(finding).__name__}, not a Finding")
     texts = [finding.message, finding.label, finding.consequence, finding.help, finding.key]
@@ -127,6 +127,6 @@ def _as_one(group: list[Finding]) -> Finding:
     others = {
         each.place.subject: None for each in group if each.place.subject is not first.place.subject
     }
-    related = [Related(other.at(), f"so does {other}") for other in others]
+    related = [Related(other.at(), f"the same is true of {other}") for other in others]
     causes = [cause for each in group for cause in _causes(each)]
     return replace(first, related=(*first.related, *related), causes=causes)

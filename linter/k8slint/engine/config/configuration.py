@@ -110,7 +110,7 @@ def _autoscaler(fields: Any) -> AutoscalerChoice:
 
 
 def _faults(workspace: Workspace, root: Place, folder: str) -> Iterator[Violation]:
-    """Those that a schema cannot put into words."""
+    """The faults that the schema cannot express."""
     targets, names = root.at("targets").mappings(), set()
     for holder in (root, *targets):
         autoscaler = holder.at("autoscaler")

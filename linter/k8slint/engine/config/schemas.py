@@ -31,7 +31,7 @@ _DEMANDS = {
     "maxLength": "must have a length of at most {}",
     "minItems": "must have a length of at least {}",
     "maxItems": "must have a length of at most {}",
-    "not": "is not allowed like this",
+    "not": "has a form that is not allowed",
     "anyOf": "fits none of the allowed forms",
     "oneOf": "must fit exactly one of the allowed forms",
     "contains": "lacks an item of the required form",
@@ -42,7 +42,7 @@ _DEMANDS = {
 @dataclass(frozen=True, slots=True)
 class Violation:
     place: Place
-    # It follows the field's name: "is required".
+    # The words after the field's name: "is required".
     problem: str
 
     def __str__(self) -> str:
@@ -98,9 +98,9 @@ def schema_faults(place: Place) -> Iterator[Violation]:
         try:
             validator_of(schema).evolve(schema={"$ref": reference.value}).is_valid(None)
         except Unresolvable:
-            yield Violation(reference, "leads nowhere")
+            yield Violation(reference, "refers to nothing in this schema")
         except RecursionError:
-            yield Violation(reference, "leads in a circle")
+            yield Violation(reference, "refers to itself without end")
 
 
 def _references(place: Place) -> Iterator[Place]:

@@ -1,4 +1,4 @@
-"""What comes before any run: the configuration, and where the repository starts."""
+"""Sets up a run: the configuration, and where the repository starts."""
 
 import os
 from dataclasses import replace

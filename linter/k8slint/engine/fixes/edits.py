@@ -18,7 +18,7 @@ from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.workspace import Workspace
 
 # A document, by its file and its span there. Each target reads its own copy of a base.
-Spot = tuple[str, int, int]
+DocumentKey = tuple[str, int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,9 @@ class Change:
 
     @property
     def signature(self) -> object:
-        return tuple((_spot(e.place), _path(e.place), e.action, repr(e.value)) for e in self.edits)
+        return tuple(
+            (_document_key(e.place), _path(e.place), e.action, repr(e.value)) for e in self.edits
+        )
 
 
 def change_for(fix: Fix, run: Run) -> Change:
@@ -60,31 +62,31 @@ def change_for(fix: Fix, run: Run) -> Change:
 
 
 class Draft:
-    """Changes that do not get in each other's way, made to the files as they were read."""
+    """Changes that do not overlap, made to the files as they were read."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._documents: dict[Spot, Document] = {}
-        self._texts: dict[Spot, str] = {}
-        self._touched: dict[Spot, list[KeyPath]] = {}
+        self._documents: dict[DocumentKey, Document] = {}
+        self._texts: dict[DocumentKey, str] = {}
+        self._touched: dict[DocumentKey, list[KeyPath]] = {}
         self._originals: dict[str, bytes] = {}
 
     def add(self, change: Change) -> bool:
-        """False if it must wait for another round. It raises CannotEdit if it cannot be made."""
-        reach = [(_spot(edit.place), _reach(edit)) for edit in change.edits]
-        if any(_overlap(path, self._touched.get(spot, ())) for spot, path in reach):
+        """False if it overlaps an earlier change. It raises CannotEdit if it cannot be made."""
+        reach = [(_document_key(edit.place), _reach(edit)) for edit in change.edits]
+        if any(_overlap(path, self._touched.get(key, ())) for key, path in reach):
             return False
-        texts: dict[Spot, str] = {}
+        texts: dict[DocumentKey, str] = {}
         for edit in change.edits:
-            spot, document = _spot(edit.place), edit.place.object.document
+            key, document = _document_key(edit.place), edit.place.object.document
             self._remember(document)
-            text = texts.get(spot) or self._texts.get(spot) or document.text
-            texts[spot] = edited(text, edit.action, _path(edit.place), edit.value)
-            if texts[spot].count("\ufffd") != text.count("\ufffd"):
+            text = texts.get(key) or self._texts.get(key) or document.text
+            texts[key] = edited(text, edit.action, _path(edit.place), edit.value)
+            if texts[key].count("\ufffd") != text.count("\ufffd"):
                 raise CannotEdit("it would touch bytes that are not valid in the file's encoding")
         self._texts |= texts
-        for spot, path in reach:
-            self._touched.setdefault(spot, []).append(path)
+        for key, path in reach:
+            self._touched.setdefault(key, []).append(path)
         return True
 
     def _remember(self, document: Document) -> None:
@@ -128,7 +130,7 @@ def _encoded(text: str, original: bytes) -> bytes:
     return mark + content if original.startswith(mark) else content
 
 
-def _spot(place: Place) -> Spot:
+def _document_key(place: Place) -> DocumentKey:
     document = place.object.document
     return document.file.path, document.start, document.end
 

@@ -53,7 +53,7 @@ class Fixer:
                 (_outcome(match, "fixed"), change.paths) for match, change in batch.items()
             ]
             current = trial
-        rest = list(self._rest(current))
+        rest = list(self._not_fixed(current))
         failures = dict(self._write()) if write else {}
         if failures:
             current = self._review({})
@@ -89,7 +89,7 @@ class Fixer:
                         changes[match] = change_for(fix, run)
                     except CannotEdit as reason:
                         self._left[match.fingerprint] = str(reason)
-            self._left |= dict(self._disputed(changes, run))
+            self._left |= dict(self._unwanted_by_other_targets(changes, run))
             draft, batch, made = Draft(run.workspace), {}, set()
             for match, change in changes.items():
                 try:
@@ -104,7 +104,9 @@ class Fixer:
                 return batch, draft.files()
         return {}, {}
 
-    def _disputed(self, changes: Mapping[Match, Change], run: Run) -> Iterator[tuple[str, str]]:
+    def _unwanted_by_other_targets(
+        self, changes: Mapping[Match, Change], run: Run
+    ) -> Iterator[tuple[str, str]]:
         """A base is edited only if all that use it want that, even those outside this run."""
         shared = {match: change for match, change in changes.items() if match.target.identity}
         if not shared:
@@ -134,13 +136,16 @@ class Fixer:
                 and target.files.intersection(map(workspace.real, change.paths))
             ]
             if others:
-                yield match.fingerprint, f"{others[0]} uses {change.paths[0]} differently"
+                yield (
+                    match.fingerprint,
+                    f"{others[0]} also uses {change.paths[0]}, and needs no such edit",
+                )
 
-    def _rest(self, current: Review) -> Iterator[FixOutcome]:
+    def _not_fixed(self, current: Review) -> Iterator[FixOutcome]:
         matches = [match for match in current.acceptance.standing if self._fix_of(match)]
         values = values_for(matches, current.inventory.run, lambda _: True)
         for match in matches:
-            reason = self._left.get(match.fingerprint, "it kept meeting other fixes")
+            reason = self._left.get(match.fingerprint, "it overlaps another fix; run `--fix` again")
             if match in values:
                 yield _outcome(match, "values", values=values[match])
             else:
@@ -160,7 +165,7 @@ def _faults(
     batch: Mapping[Match, Change], before: Review, after: Review
 ) -> Iterator[tuple[str, str]]:
     """The fixes of a batch that did not cure their finding, or that brought another."""
-    if set(map(_unplaced, after.result.errors)) - set(map(_unplaced, before.result.errors)):
+    if set(map(_without_line, after.result.errors)) - set(map(_without_line, before.result.errors)):
         survivors = {target.name for target in after.inventory.targets}
         lost = [match for match in batch if match.target.name not in survivors]
         yield from ((match.fingerprint, "the result would not build") for match in lost or batch)
@@ -175,15 +180,15 @@ def _faults(
         is_new = expected[match.identity] < 0 or level > rank[match.identity]
         if is_new and match.identity in fixed:
             yield fixed[match.identity].fingerprint, "the edit would not cure it"
-        # One that has a fix of its own was only hidden by the mistake, and is next in line.
+        # A new finding that has a fix of its own is fixed in the next round.
         elif is_new and level >= Severity.WARNING and match in standing and not match.finding.fix:
             names = {match.identity.object, *match.others}
             near = [each for each in batch if names & {each.identity.object, *each.others}]
-            reason = f"it would bring `{rule}` to light: {match.finding.message}"
+            reason = f"the edit would reveal a `{rule}` finding: {match.finding.message}"
             yield from ((each.fingerprint, reason) for each in near or batch)
 
 
-def _unplaced(problem: Problem) -> Problem:
+def _without_line(problem: Problem) -> Problem:
     return replace(problem, line=None)
 
 

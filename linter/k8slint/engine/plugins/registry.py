@@ -93,7 +93,7 @@ def _by_name(
 
 
 def _provided(hook: pluggy.HookCaller, wanted: type[T]) -> Iterator[tuple[str, T]]:
-    # Each is called alone, so that a failure can be laid at its door.
+    # Each is called alone, so that an error names the plugin.
     for implementation in hook.get_hookimpls():
         plugin = implementation.plugin_name
         try:

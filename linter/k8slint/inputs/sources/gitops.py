@@ -79,7 +79,9 @@ def local_path(
         if workspace.exists(found) and workspace.is_within(found, workspace.real(root)):
             return root, found
     source = f"another repository, {without_login(url)}" if url and not is_ours else ""
-    raise GapFound(f"its path {inner} is " + (f"in {source}" if source else "not here"))
+    raise GapFound(
+        f"its path {inner} is " + (f"in {source}" if source else "not in this repository")
+    )
 
 
 def values_files(

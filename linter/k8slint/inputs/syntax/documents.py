@@ -60,6 +60,6 @@ def parse(span: Document) -> list[tuple[Document, Parsed]]:
         if json_error and span.file.path.lower().endswith(".json"):
             raise json_error from None
         if source.startswith(("//", "/*"), start := skip_blanks(source, span.start)):
-            raise Unreadable("neither JSON nor YAML has comments of this form", start) from None
+            raise Unreadable("`//` and `/*` start no comment in JSON or YAML", start) from None
         last = span.start + len(span.text.rstrip())
         raise Unreadable(error.message, min(span.start + error.offset, last)) from None

@@ -17,7 +17,7 @@ from k8slint.inputs.syntax.positions import Member, Node, find, members_of
 from k8slint.inputs.system.limits import Unreadable
 
 _PROPERTIES = re.compile(r"(?:&\S+\s+)?")
-# These go with their last key. Any other mapping stays, empty.
+# These are removed with their last key. Any other mapping stays, empty.
 _OPTIONAL = ("annotations", "labels")
 
 # From, to, and what goes there.
@@ -47,7 +47,7 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
             continue
     if any(step.value.anchored for step in route.steps):
         raise CannotEdit("the field is under an anchor that is used elsewhere")
-    raise CannotEdit("it is written in a way that a small edit cannot change")
+    raise CannotEdit("its YAML cannot be changed without reformatting it")
 
 
 def _read(source: str) -> tuple[Document, Any]:
@@ -56,7 +56,7 @@ def _read(source: str) -> tuple[Document, Any]:
     except Unreadable:
         found = []
     if len(found) != 1:
-        raise CannotEdit("its document does not stand alone")
+        raise CannotEdit("its document cannot be parsed on its own")
     return found[0][0], found[0][1].value
 
 
@@ -74,11 +74,11 @@ def _applied(root: Any, action: str, path: KeyPath, value: Any) -> Any:
     # A copy in which nothing is shared, so that a change behind an anchor shows.
     result = parent = json.loads(json.dumps(root))
     if not path or (action != "set" and not has_path(root, path)):
-        raise CannotEdit("the field is not written there")
+        raise CannotEdit("the field is not in that file")
     for step in path:
         is_item = type(parent) is list and type(step) is int and step < len(parent)
         if not is_item and (type(parent) is not dict or type(step) is int):
-            raise CannotEdit("a field on the way to it is not a mapping")
+            raise CannotEdit("one of its parent fields is not a mapping")
         holder = parent
         if (parent := dig(holder, step)) is None:
             parent = holder[step] = {}
@@ -93,7 +93,9 @@ def _applied(root: Any, action: str, path: KeyPath, value: Any) -> Any:
         holder[value] = dig(root, *path)
         del holder[last]
     else:
-        raise CannotEdit(f"`{value}` is there already" if action == "rename" else "it is no list")
+        raise CannotEdit(
+            f"`{value}` already exists" if action == "rename" else "the field is not a list"
+        )
     return result
 
 
@@ -108,7 +110,7 @@ class _Writer:
         return self.document.file.text
 
     def splices(self, action: str, path: KeyPath, value: Any) -> Iterator[Splice]:
-        """Ways to do it, the neatest first."""
+        """The ways to make the edit, the neatest first."""
         member, missing = self.steps[-1], path[len(self.steps) - 1 :]
         if action == "rename":
             yield member.start, member.key_end, self._like(member.start, value)

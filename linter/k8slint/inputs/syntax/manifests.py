@@ -133,7 +133,7 @@ def _is_object(value: Any) -> bool:
 def _read_span(
     span: Document, wanted: Collection[GroupKind]
 ) -> Iterator[Object | Unread | _NotAnObject]:
-    # A dump is too large to copy just for a look.
+    # A dump is too large to copy for skimming.
     source = "" if span.file.text.startswith("{", span.start) else span.text
     group_kind = skimming.header(source)
     if group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted:

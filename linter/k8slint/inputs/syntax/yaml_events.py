@@ -34,7 +34,7 @@ def consume(source: str, consumer: Callable[[Iterator[Any]], T]) -> T:
     """Hand the events of `source` to `consumer`.
 
     The C parser is an old libyaml that rejects valid text such as `{image: nginx:1.2}`, so the
-    pure one has the last word. That also makes messages the same with and without it.
+    pure one decides. That also makes messages the same with and without it.
     """
     from ruamel.yaml.error import YAMLError
 
@@ -57,7 +57,7 @@ def consume(source: str, consumer: Callable[[Iterator[Any]], T]) -> T:
 def surely_well_formed(source: str) -> bool:
     """A quick syntax check that builds nothing. False means only that a full parse must decide.
 
-    Nothing stops it on the way, and deep brackets take it quadratic time: rule those out first.
+    It has no limits, and deep brackets take it quadratic time: rule those out first.
     """
     parser = _c_parser()
     if not parser:
@@ -80,7 +80,7 @@ def _explain(error: Any, source: str) -> Unreadable:
     line_before = source.rfind("\n", 0, max(source.rfind("\n", 0, offset), 0))
     if (space := source.find("\xa0", line_before + 1, offset + 1)) >= 0:
         return Unreadable(
-            "not valid YAML: a no-break space stands where a plain one belongs", space
+            "not valid YAML: a no-break space is used in place of an ordinary one", space
         )
     # The parser quotes the text it met, which may be part of a Secret.
     problem = re.sub(

@@ -79,7 +79,7 @@ def _build(events: Iterator[Any]) -> Parsed:
             if event.anchor not in anchors:
                 raise Unreadable("an alias names no earlier anchor in its document", offset)
             value = anchors[event.anchor]
-            alias_budget = _charge(value, alias_budget, len(parents), offset)
+            alias_budget = _spend_alias_budget(value, alias_budget, len(parents), offset)
         elif kind is kinds.DocumentEndEvent:
             return Parsed(top[0], tuple(repeated), _next_document(events, event.end_mark.index))
         else:
@@ -118,7 +118,7 @@ def _path(parents: list[tuple[Any, Any, Any]]) -> KeyPath:
     return tuple(step for step in steps if isinstance(step, (str, int)))
 
 
-def _charge(value: Any, budget: int, depth: int, offset: int) -> int:
+def _spend_alias_budget(value: Any, budget: int, depth: int, offset: int) -> int:
     """Count what an alias stands for. It is shared, not copied, but whatever walks it pays."""
     level = [value]
     while level:

@@ -87,7 +87,7 @@ class _Walk:
             if workspace.is_folder(path):
                 yield from self._enter(path, patterns)
             elif not workspace.is_file(path):
-                yield Gap(path, "a link that leads to no file")
+                yield Gap(path, "a broken symbolic link")
             elif path.lower().endswith(MANIFEST_ENDINGS) and self._is_new(path):
                 yield path
 

@@ -81,7 +81,9 @@ class Explorer:
             self._manifests.extend(manifest for output in outputs for manifest in output.manifests)
             level = [child for deployment in level for child in self._follow(deployment)]
         for each in level:
-            self.outputs[each] = Output(gaps=(Gap(each.name, "deployments nest too deeply"),))
+            self.outputs[each] = Output(
+                gaps=(each.gap(f"it is more than {_DEEPEST} deployments deep"),)
+            )
 
     def _follow(self, parent: Deployment) -> list[Deployment]:
         beside = self.outputs[parent].manifests

@@ -120,7 +120,7 @@ def _spark(obj: Object, _: Catalog) -> Iterator[PodSet]:
 def _spark_budget(obj: Object) -> Iterator[OperatorBudget]:
     spec = obj.at("spec") if obj.kind == "SparkApplication" else obj.at("spec", "template")
     if (place := spec.at("driverPodDisruptionBudget")).value is True:
-        why = "run with `--enable-driver-pdb`, the operator keeps the one driver available"
+        why = "run with `--enable-driver-pdb`, the operator protects the driver"
         cure = "remove `driverPodDisruptionBudget` if the application can be restarted"
         yield OperatorBudget(
             f"{obj.name}-driver", place, {"minAvailable": 1}, why=why, cure=cure, role="driver"

@@ -53,7 +53,7 @@ def _postgres_budgets(cluster: Object) -> Iterator[OperatorBudget]:
     cure = (
         "set `enablePDB: false` and write a budget over all instances, or move the primary by hand"
     )
-    why = "CloudNativePG keeps the one primary available"
+    why = "CloudNativePG does not let the primary be evicted"
     yield OperatorBudget(
         f"{cluster.name}-primary", place, {"minAvailable": 1}, why=why, cure=cure, role="primary"
     )

@@ -93,7 +93,9 @@ def _ranking(ranking: Sequence[PinningWorkload], paint: Painter) -> list[str]:
         ((str(c.workload), str(c.nodes_pinned), str(len(c.nodes_freed))), _explained(c.obstacles))
         for c in ranking[:_MOST_RANKED]
     ]
-    lines = list(_table(("CURE FIRST", "NODES PINNED", "PINNED BY IT ALONE"), rows, paint))
+    lines = list(
+        _table(("WORKLOAD TO CURE FIRST", "NODES PINNED", "PINNED BY IT ALONE"), rows, paint)
+    )
     if more := len(ranking[_MOST_RANKED:]):
         lines.append(f"and {more:,} more; --format json and --format html list them all")
     return lines
@@ -169,10 +171,10 @@ def _summary(workloads: Sequence[WorkloadVerdict], nodes: Sequence[NodeVerdict])
 def _counts(noun: str, verdicts: Sequence[tuple[str, bool]]) -> str:
     """Each counts once, so that what is called drainable can really go."""
     counted = Counter(
-        "held by refused evictions" if is_refused and verdict != "blocked" else verdict
+        "pinned by refused evictions" if is_refused and verdict != "blocked" else verdict
         for verdict, is_refused in verdicts
     )
     words = {"waits": "waiting"}
-    order = ("blocked", "held by refused evictions", "unknown", "waits", "drainable")
+    order = ("blocked", "pinned by refused evictions", "unknown", "waits", "drainable")
     counts = [f"{counted[each]:,} {words.get(each, each)}" for each in order if counted[each]]
     return plural(len(verdicts), noun) + (f": {', '.join(counts)}." if counts else ".")

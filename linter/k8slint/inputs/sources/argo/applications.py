@@ -24,7 +24,7 @@ _COPIED = ("namePrefix", "nameSuffix", "namespace", "commonAnnotations", "patche
 
 def application(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
     if obj.kind == "ApplicationSet":
-        raise GapFound("its generators are not run")
+        raise GapFound("an ApplicationSet is not expanded into its Applications")
     namespace = text(obj.get("spec", "destination", "namespace")) or None
     sources = [obj.at("spec", "sources", index) for index, _ in entries(obj.spec.get("sources"))]
     renderers, gaps = [], []

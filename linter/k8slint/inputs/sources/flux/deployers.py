@@ -69,7 +69,7 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
         at = obj.at("spec", "chartRef")
         kind, name, namespace = reference(obj, "spec", "chartRef")
         if (found := find_object(around, (_SOURCES, kind), name, namespace)) is None:
-            raise GapFound(f"its chart comes from {kind} {name}, which is not here")
+            raise GapFound(f"its chart comes from {kind} {name}, which was not found")
         if kind != "HelmChart":
             version = as_written(
                 found.get("spec", "ref", "semver") or found.get("spec", "ref", "tag")

@@ -32,14 +32,14 @@ def proved_values(origin: Origin, fixes: Sequence[Fix]) -> dict[int, Values]:
     ]
     try:
         answer = origin.release.cached(
-            ("advice", asked), lambda: list(_proved(origin, fixes).items())
+            ("advice", asked), lambda: list(_prove(origin, fixes).items())
         )
     except (ProgramFailed, InputError):
         return {}
     return dict(answer)
 
 
-def _proved(origin: ChartOrigin, fixes: Sequence[Fix]) -> dict[int, Values]:
+def _prove(origin: ChartOrigin, fixes: Sequence[Fix]) -> dict[int, Values]:
     additions = [edit for fix in fixes for edit in fix.edits if edit.adds_annotation]
     keys = _annotation_keys(origin, additions) if additions else {}
     guesses = {}
@@ -48,17 +48,19 @@ def _proved(origin: ChartOrigin, fixes: Sequence[Fix]) -> dict[int, Values]:
             guesses[index] = guess
     if not guesses:
         return {}
-    # All go in together, as a user would add them. Each alone is the second chance.
+    # All go in together, as a user would add them. If that fails, each is tried alone.
     together: Values = {}
     for guess in reversed(guesses.values()):
         together = merged(together, guess)
     output = _render(origin, together, validate=True)
     if output is not None:
-        return {index: guess for index, guess in guesses.items() if _holds(fixes[index], output)}
+        return {
+            index: guess for index, guess in guesses.items() if _is_applied(fixes[index], output)
+        }
     return {
         index: guess
         for index, guess in list(guesses.items())[:_MOST_RETRIES]
-        if len(guesses) > 1 and _holds(fixes[index], _render(origin, guess, validate=True))
+        if len(guesses) > 1 and _is_applied(fixes[index], _render(origin, guess, validate=True))
     }
 
 
@@ -153,7 +155,7 @@ def _rerendered(obj: Object, output: File | None) -> Object | None:
     )
 
 
-def _holds(fix: Fix, output: File | None) -> bool:
+def _is_applied(fix: Fix, output: File | None) -> bool:
     for edit in fix.edits:
         rerendered, path = _rerendered(edit.place.object, output), edit.place.path
         if rerendered is None:

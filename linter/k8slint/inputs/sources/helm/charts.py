@@ -61,7 +61,7 @@ class Chart:
         path = self.path_of("values.yaml")
         try:
             return read_settings_file(path, self.files.get("values.yaml", b""))
-        except InputError:  # Whether it will do is for Helm to say.
+        except InputError:  # Helm reports it when the chart is rendered.
             return read_settings_file(path, b"")
 
     @cached_property
@@ -136,7 +136,7 @@ def _assemble(
     path: str, files: Mapping[str, bytes], archive: str | None, run: Run, depth: int
 ) -> Chart:
     if depth > _DEEPEST:
-        raise InputError("its dependencies lead in a circle, or nest too deeply", path)
+        raise InputError("its dependencies form a cycle, or nest too deeply", path)
     base = "" if path == "." else f"{path}/"
     own, folders, subcharts = {}, dict[str, dict[str, bytes]](), []
     for name, content in sorted(files.items()):
@@ -172,7 +172,7 @@ def _assemble(
             is_new = all(chart.path != source for chart in (*subcharts, *linked))
             if is_new and run.workspace.is_file(source, CHART_FILE):
                 linked.append(load_chart(source, run, depth + 1))
-    # The folder is what gets edited, so it beats an archive that was once built from it.
+    # People edit the folder, so it overrides an archive that was once built from it.
     kept = [chart for chart in subcharts if all(chart.name != other.name for other in linked)]
     return Chart(
         path, own, metadata, dependencies=dependencies, subcharts=(*kept, *linked), archive=archive
@@ -209,7 +209,7 @@ def _read_folder(workspace: Workspace, top: str) -> dict[str, bytes]:
         listing = workspace.listing(os.path.normpath(os.path.join(top, prefix)))
         for path in map(listing.path_of, listing.links):
             if workspace.exists(path) and not workspace.may_read(path, top):
-                raise InputError("a link that leaves the repository", path)
+                raise InputError("a symbolic link to outside the repository", path)
         for name in listing.folders:
             where = workspace.real(listing.folder, name)
             if not (name in ignored or f"/{prefix}{name}" in ignored or where in above):

@@ -91,7 +91,7 @@ class Release:
                 yield f"{folder}/{name}", content
         for index, subchart in enumerate(chart.subcharts):
             yield from self._copy(subchart, f"{folder}/charts/{index}", additions, validate)
-        # Helm wants every dependency, even one that is switched off. An empty chart will do.
+        # Helm wants every dependency, even one that is switched off. An empty chart stands in.
         for index, absent in enumerate({each.name: each for each in chart.absent}.values()):
             match = EXACT_VERSION.search(absent.version)
             version = match[0] if match else "0.0.0"

@@ -46,7 +46,7 @@ class _Block:
     # What `.` may stand for, as paths from the root of the template's data.
     dot: tuple[Key, ...]
     condition: Condition | None = None
-    # Its output may go through functions, which a mark would upset.
+    # Its output may go through functions, which a mark would break.
     is_helper: bool = False
 
 

@@ -33,7 +33,9 @@ class Trace:
 
 
 class ChartOrigin(Origin):
-    why_not_editable = "templates are never edited, and no value was found that does it"
+    why_not_editable = (
+        "templates are never edited, and no values key was found that makes this change"
+    )
 
     def __init__(self, release: Release, text: str) -> None:
         self.release = release
@@ -139,7 +141,7 @@ class ChartOrigin(Origin):
         if key is None and piece.condition and len(set(piece.condition.keys)) == 1:
             opening = found.printed(member_at(rerendered.at()).start)
             if opening and opening[0] < piece.condition.start:
-                switch = next(self._spelt_out(template, piece.condition.keys[0]), None)
+                switch = next(self._full_keys(template, piece.condition.keys[0]), None)
         if piece.is_action:
             return Trace(piece.start, piece.end, key or switch, is_condition=key is None)
         first = piece.start + printed[1]
@@ -155,7 +157,7 @@ class ChartOrigin(Origin):
             return None
         found: list[KeyPath] = []
         for action in (piece, *inner):
-            for key in (full for each in action.keys for full in self._spelt_out(template, each)):
+            for key in (full for each in action.keys for full in self._full_keys(template, each)):
                 # An action that prints the field's key too has it somewhere inside its value.
                 is_scalar = type(wanted) not in (dict, list)
                 last_cut = len(place.path) - 1 if is_scalar else len(place.path)
@@ -168,7 +170,7 @@ class ChartOrigin(Origin):
         choices = set(named_alike or found)
         return choices.pop() if len(choices) == 1 else None
 
-    def _spelt_out(self, template: Template, key: Key) -> Iterator[KeyPath]:
+    def _full_keys(self, template: Template, key: Key) -> Iterator[KeyPath]:
         """As the top chart's values spell a key that a template reads."""
         values = self.values_of(template)[1]
         is_shared = key[0] == "global" and any(_expanded(values, (), key))

@@ -73,14 +73,16 @@ class Build(Renderer):
         except ProgramFailed as error:
             if gaps and isinstance(error, ProgramRefused):
                 # Most likely a patch is meant for what was left out.
-                raise GapFound(f"it does not build as far as it goes: {gaps[0].reason}") from None
+                raise GapFound(
+                    f"it cannot be built without what was left out: {gaps[0].reason}"
+                ) from None
             raise self._explained(str(error)) from None
         output = self._substitute(output) if self._substitute else output
         file = File(self.tree.folder, output, BuildOrigin(self.tree, charts, self._workspace))
         return Output((read_rendered(file, self._run),), tuple(gaps))
 
     def _explained(self, said: str) -> InputError:
-        """Kustomize tells the whole way down to a fault. Its last words, at the line, say more."""
+        """Kustomize names every base on the way to a fault. Keep the cause, and find its line."""
         said = re.sub(r"(?<=failed: ).*recursed accumulation of path '[^']*': ", "", said)
         said = re.sub(r"accumulating resources: accumulation err='|': must build at .*", "", said)
         for tree in self._family:

@@ -25,7 +25,7 @@ _COMMON = {
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """An object as it was written, and each kustomization that then had a go at it."""
+    """An object as it was written, and each kustomization that was applied to it."""
 
     base: Object | None
     # Each with the names that the object had had by then.
@@ -35,7 +35,7 @@ class History:
 @dataclass(frozen=True, slots=True)
 class Writer:
     place: Place
-    # The string that holds it, for a patch whose lines cannot be told.
+    # The string that holds it, for a patch whose own lines are not known.
     holder: Place | None = None
     # A field of a kustomization, and not a copy of the object's own.
     is_setting: bool = False
@@ -79,7 +79,7 @@ class BuildOrigin(Origin):
         writers = list(self._writers(place))
         same = [each for each in writers if _is_same(each.place.value, value)]
         if same and place.path:
-            # The last word counts. A mapping that a patch merely repeats is still the base's.
+            # The last writer wins. A mapping that a patch merely repeats is still the base's.
             return same[0] if type(value) is dict else same[-1]
         if writers and (type(value) in (dict, list) or not exactly):
             return writers[0]

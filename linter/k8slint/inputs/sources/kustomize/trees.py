@@ -61,7 +61,7 @@ class Tree:
     files: dict[str, bytes] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     has_remote: bool = False
-    # Kept for later, so that its files are known to be its own all the same.
+    # Raised when it is built. Until then it still owns its files.
     failure: InputError | GapFound | None = None
 
     @property
@@ -99,7 +99,11 @@ def load_tree(folder: str, run: Run, above: tuple[str, ...] = ()) -> Tree:
     if folder in above or len(above) > _DEEPEST:
         # A circle is reported at the same kustomization, whichever one it was entered by.
         blamed = min(above[above.index(folder) :]) if folder in above else folder
-        message = "is a base of itself" if folder in above else "its bases nest too deeply"
+        message = (
+            "includes itself, directly or through its bases"
+            if folder in above
+            else "its bases nest too deeply"
+        )
         return Tree(folder, failure=InputError(message, kustomization_in(run.workspace, blamed)))
     if folder not in loaded:
         loaded[folder] = overlaid_tree(folder, None, run, above)
