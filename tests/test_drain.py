@@ -152,7 +152,7 @@ def test_a_broken_file_gives_status_2_and_the_rest_is_judged(basket, name):
         (["-", "--format", "sarif"], "unknown format 'sarif'"),
         (["-", "--at", "noon"], "'noon' is not a time"),
         (["-", "--autoscaler-version", "new"], "'new' is not a version"),
-        (["-", "--autoscaler-flag", "expander=price"], "no verdict depends on 'expander'"),
+        (["-", "--autoscaler-flag", "expander=price"], "k8slint does not use 'expander'"),
         (["-", "--autoscaler-flag", "skip-nodes-with-local-storge=0"], "did you mean"),
         (["-", "--autoscaler-flag", "min-replica-count=two"], "takes a whole number"),
     ],

@@ -44,7 +44,7 @@ def test_text():
     nodes, cures, summary = k8slint("drain", "-", stdin=listing(*shop())).stdout.split("\n\n")
     assert nodes == NODES
     assert [line for line in cures.splitlines() if not line.startswith(" ")] == [
-        "CURE FIRST               NODES PINNED  PINNED BY IT ALONE",
+        "WORKLOAD TO CURE FIRST   NODES PINNED  PINNED BY IT ALONE",
         "Deployment shop/cache    2             1",
         "StatefulSet shop/ledger  2             1",
         "Deployment shop/mailer   1             1",
@@ -173,7 +173,7 @@ def test_two_clusters_are_told_apart():
     for name, volumes in (("east", SCRATCH), ("west", [])):
         write({f"{name}.json": listing(node("a"), *running("cache", "a", volumes=volumes))})
     tables = k8slint("drain", "east.json", "west.json").stdout.split("\n\n")[:-1]
-    assert [table.split()[0] for table in tables] == ["east.json", "CURE", "west.json"]
+    assert [table.split()[0] for table in tables] == ["east.json", "WORKLOAD", "west.json"]
 
 
 def check(*objects):

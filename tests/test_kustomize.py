@@ -243,7 +243,8 @@ def test_a_base_is_fixed_only_if_all_its_users_agree():
     overlay("fixed")
     before = snapshot()
     [fix] = report("scaled", "--fix", "--unsafe-fixes")["fixes"]
-    assert (fix["state"], fix["reason"]) == ("left", "fixed uses base/web.yaml differently")
+    assert fix["state"] == "left"
+    assert fix["reason"] == "fixed also uses base/web.yaml, and needs no such edit"
     assert snapshot() == before
     shutil.rmtree("fixed")
     assert rules_of(report("scaled", "--fix", "--unsafe-fixes")) == []
