@@ -62,6 +62,18 @@ def test_findings_on_one_controllers_objects_are_folded_only_if_they_say_the_sam
     ]
 
 
+def test_objects_that_one_edit_cures_are_one_finding():
+    kafka = "{apiVersion: kafka.strimzi.io/v1, kind: Kafka, metadata: {name: k}, spec: {kafka: {}}}"
+    pools = [
+        "{apiVersion: kafka.strimzi.io/v1, kind: KafkaNodePool, spec: {replicas: 3},"
+        f" metadata: {{name: {name}, labels: {{strimzi.io/cluster: k}}}}}}"
+        for name in ("broker", "controller")
+    ]
+    write({"app.yaml": "\n---\n".join([kafka, *pools])})
+    [finding] = report("app.yaml", "--select", "custom-controller")["findings"]
+    assert [each["object"]["name"] for each in finding["related"]] == ["broker", "controller"]
+
+
 def test_a_rule_may_say_two_things_about_one_field():
     plugin = """
 from k8slint import Finding, Severity, hookimpl, rule

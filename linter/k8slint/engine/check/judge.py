@@ -88,16 +88,24 @@ def _folded(findings: Iterable[Finding]) -> list[Finding]:
         key: object = (place.object, place.path, place.written, finding.key)
         if subject.live and (owner := controller_of(subject)):
             key = (subject.namespace, owner.group_kind, owner.name, finding.key)
-        groups.setdefault((key, _said(finding)), []).append(finding)
-    return [_as_one(group) for group in groups.values()]
+        groups.setdefault(key, []).append(finding)
+    return [_as_one(alike) for group in groups.values() for alike in _by_what_they_say(group)]
 
 
-def _said(finding: Finding) -> object:
-    """Its level and its words, without the name of the object that it is about."""
-    subject = finding.place.subject
-    words = "\n".join((finding.message, finding.label, finding.consequence, finding.help))
-    parts = re.split(r"([\w.-]*\w)", words.replace(str(subject), ""))
-    return finding.severity, tuple(part for part in parts if part != subject.name)
+def _by_what_they_say(findings: list[Finding]) -> Iterable[list[Finding]]:
+    """Grouped by level and words, but for the names of the objects that they are about.
+
+    The help is not compared: one edit is described differently from each object that needs it.
+    """
+    # All names are dropped from each, since a name such as `controller` is also a word.
+    names = {finding.place.subject.name for finding in findings}
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        said = "\n".join((finding.message, finding.label, finding.consequence))
+        words = re.findall(r"[\w.-]*\w", said.replace(str(finding.place.subject), ""))
+        key = finding.severity, tuple(word for word in words if word not in names)
+        groups.setdefault(key, []).append(finding)
+    return groups.values()
 
 
 def _check_types(finding: Finding) -> None:
