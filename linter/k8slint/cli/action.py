@@ -10,14 +10,15 @@ import tempfile
 from pathlib import Path
 
 from k8slint.cli.main import main as k8slint
+from k8slint.cli.main import prepare_process
 from k8slint.cli.output import print_errors
 from k8slint.core.results import Problem
 
 
 def main() -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    prepare_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as folder:
         reports = {name: Path(folder, name) for name in ("github", "markdown", "json")}
         # The log shows lines of users' files, and none of them may pass for a workflow command.

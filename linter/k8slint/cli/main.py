@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -27,9 +28,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 def run() -> NoReturn:
     # A run is short and makes few cycles, and collecting would take a third of its time.
     gc.disable()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_process()
     try:
         status = main(sys.argv[1:])
         sys.stdout.flush()
@@ -46,6 +45,19 @@ def run() -> NoReturn:
     # Python collects once more on its way out, which takes seconds after a large dump.
     gc.freeze()
     sys.exit(status)
+
+
+def prepare_process() -> None:
+    """Streams that take any text, and a clean end when the job is cancelled."""
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # The job was started with it closed.
+            setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        # An exit, unlike the default, ends the renderers and removes their copies of the values.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from k8slint.core.settings import CollectSettings
+from k8slint.inputs.system.programs import programs_stopped
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,5 +31,9 @@ def in_parallel(
         # Left to measure it, tqdm shows nothing on a terminal that states no size.
         columns, rows = shutil.get_terminal_size()
         return list(tqdm(results, doing, len(items), leave=False, ncols=columns - 1, nrows=rows))
+    except (KeyboardInterrupt, SystemExit):
+        with programs_stopped():
+            pool.shutdown(cancel_futures=True)
+        raise
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,13 +1,27 @@
 """Runs the user's own helm, kustomize and kubectl."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from k8slint.inputs.system.limits import MAX_RENDER_BYTES
 
 # kubectl logs each retry before it says what went wrong.
 _LOG_LINE = re.compile(r"(?m)^[EWI]\d{4} [\d:.]+ +\d+ \S+\] .*\n")
+_GO_STACK = re.compile(r"(?ms)^(?:runtime stack:|goroutine \d+ ).*")
+_OUT_OF_MEMORY = re.compile(r"(?m)^(?:fatal error|runtime): .*(?:out of|cannot allocate) memory")
+# Python cannot safely set a child's limits while threads run, so a shell does it and steps aside.
+_WITH_MEMORY_LIMIT = f'ulimit -d {MAX_RENDER_BYTES // 1024} 2>/dev/null; exec "$@"'
+
+# Each running program, and whether it leads a process group.
+_running: dict[subprocess.Popen[bytes], bool] = {}
+_stopping = threading.Event()
 
 
 class ProgramFailed(Exception):
@@ -23,28 +37,76 @@ def run_program(
     seconds: float,
     environment: Mapping[str, str] | None = None,
     cwd: Path | None = None,
+    *,
+    is_render: bool = False,
 ) -> bytes:
-    """What it prints. No shell is involved, so no argument is ever interpreted."""
+    """What it prints. No argument is ever interpreted.
+
+    A render gets a limit on memory, and a process group of its own, so that what it starts ends
+    with it. Other programs keep the terminal, where they may ask for a login.
+    """
     name = " ".join(command[:2])
     if (program := shutil.which(command[0])) is None:
         raise ProgramFailed(f"`{command[0]}` was not found on PATH; install it")
+    is_confined = is_render and os.name == "posix"
+    launcher = ["/bin/sh", "-c", _WITH_MEMORY_LIMIT, "sh"] if is_confined else []
     try:
-        done = subprocess.run(
-            [program, *command[1:]],
+        process = subprocess.Popen(
+            [*launcher, program, *command[1:]],
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=seconds,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env=environment,
             cwd=cwd,
+            start_new_session=is_confined,
         )
-    except subprocess.TimeoutExpired:
-        raise ProgramFailed(f"`{name}` did not finish within {seconds:g} seconds") from None
     except (OSError, ValueError) as error:
         raise ProgramFailed(f"`{name}` could not be started: {error}") from None
-    if done.returncode:
-        said = _LOG_LINE.sub("", done.stderr.decode(errors="replace"))
-        # Warnings come before the error itself.
-        said = " ".join(re.split(r"(?mi)^error: ", said, maxsplit=1)[-1].split())
-        said = said or f"exit status {done.returncode}"
-        raise ProgramRefused(f"`{name}` failed: {said}")
-    return done.stdout
+    with process:
+        try:
+            _running[process] = is_confined
+            if _stopping.is_set():
+                raise ProgramFailed(f"`{name}` was stopped")
+            output, complaint = process.communicate(timeout=seconds)
+        except subprocess.TimeoutExpired:
+            raise ProgramFailed(f"`{name}` did not finish within {seconds:g} seconds") from None
+        finally:
+            if process.returncode is None:
+                _kill(process, is_confined)
+            _running.pop(process, None)
+    if process.returncode:
+        raise _failure(name, process.returncode, complaint.decode(errors="replace"))
+    return output
+
+
+@contextmanager
+def programs_stopped() -> Iterator[None]:
+    """Ends the programs of all threads, and any that one starts within the block."""
+    _stopping.set()
+    try:
+        for process, leads_group in _running.copy().items():
+            _kill(process, leads_group)
+        yield
+    finally:
+        _stopping.clear()
+
+
+def _kill(process: subprocess.Popen[bytes], leads_group: bool) -> None:
+    with suppress(OSError):  # It has just ended.
+        if leads_group:
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            process.kill()
+
+
+def _failure(name: str, status: int, said: str) -> ProgramFailed:
+    if _OUT_OF_MEMORY.search(said):
+        limit = f"a render may use {MAX_RENDER_BYTES // 1024**3} GiB at most"
+        return ProgramFailed(f"`{name}` ran out of memory; {limit}")
+    if status < 0:
+        cause = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
+        return ProgramFailed(f"`{name}` was killed by signal {-status}{cause}")
+    said = _GO_STACK.sub("", _LOG_LINE.sub("", said))
+    # Warnings come before the error itself.
+    said = " ".join(re.split(r"(?mi)^error: ", said, maxsplit=1)[-1].split())
+    return ProgramRefused(f"`{name}` failed: {said or f'exit status {status}'}")

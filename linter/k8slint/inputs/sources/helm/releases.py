@@ -63,12 +63,14 @@ class Release:
             command = ["helm", "template", *self._options()]
             for index, layer in enumerate(layers):
                 is_file = layer.option == "--values"
-                argument = f"{folder}/values-{index}.yaml" if is_file else layer.content.decode()
+                # Helm reads the argument of --values as CSV, and the folder may hold a comma.
+                path = f"{folder}/values-{index}.yaml".replace('"', '""')
+                argument = f'"{path}"' if is_file else layer.content.decode()
                 command.append(f"{layer.option}={argument}")
             command += ["--", self.name or "release-name", f"{folder}/chart"]
             seconds = self.run.settings.render_timeout
             try:
-                return decode(run_program(command, seconds, _environment(folder)))
+                return decode(run_program(command, seconds, _environment(folder), is_render=True))
             except ProgramRefused as error:
                 said = str(error).replace(f"{folder}/chart", self.chart.path).replace(folder, "")
                 raise ProgramRefused(said.partition(" Use --debug flag")[0]) from None

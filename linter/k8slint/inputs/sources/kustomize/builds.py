@@ -130,7 +130,8 @@ class Build(Renderer):
             top = os.path.join(folder, self._mirrored(self.tree.folder))
             command = [*command, "--load-restrictor=LoadRestrictionsNone", top]
             try:
-                return decode(run_program(command, settings.render_timeout, environment))
+                seconds = settings.render_timeout
+                return decode(run_program(command, seconds, environment, is_render=True))
             except ProgramRefused as error:
                 in_copy = re.compile(rf"{re.escape(folder)}(/[^\s'\":]*)")
                 said = in_copy.sub(lambda match: self._workspace.relative(match[1]), str(error))

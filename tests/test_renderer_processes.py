@@ -1,0 +1,95 @@
+"""A render is bounded, explains its end, and leaves no process and no file behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from charts import chart
+from support import COMMAND, need, report, rules_of, write
+
+pytestmark = [
+    pytest.mark.usefixtures("here"),
+    pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc, and needs Linux's limits"),
+]
+
+# As a version manager's wrapper, it starts the real work as its child.
+SLOW_CHILD = "sleep 60 & echo $! >>pids; wait"
+
+
+def helm_that_runs(script):
+    """The environment in which `helm template` runs a script."""
+    write({"bin/helm": f'#!/bin/sh\n[ "$1" = template ] || exec echo v5.0.0\n{script}\n'})
+    Path("bin/helm").chmod(0o755)
+    Path("scratch").mkdir()
+    return {"PATH": f"{Path.cwd()}/bin:{os.environ['PATH']}", "TMPDIR": f"{Path.cwd()}/scratch"}
+
+
+def children():
+    return Path("pids").read_text().split() if Path("pids").exists() else []
+
+
+def is_alive(pid):
+    try:
+        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+@pytest.mark.parametrize("charts", [["a"], ["a", "b", "c"]])
+def test_a_cancelled_run_ends_its_renders_and_removes_their_copies(number, charts):
+    for name in charts:
+        chart(name)
+    run = subprocess.Popen(
+        [*COMMAND, "--jobs", "2", *charts],
+        env={**os.environ, **helm_that_runs(SLOW_CHILD)},
+        # The tests may have been started with the signal ignored.
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    )
+    assert eventually(lambda: len(children()) == min(len(charts), 2))
+    run.send_signal(number)
+    assert run.wait(timeout=20) == 128 + number
+    assert eventually(lambda: not any(map(is_alive, children())))
+    assert os.listdir("scratch") == []
+
+
+def test_a_timeout_ends_what_a_wrapper_started():
+    chart()
+    result = report("shop", "--render-timeout", "1", env=helm_that_runs(SLOW_CHILD))
+    assert "did not finish within 1 seconds" in result["errors"][0]["message"]
+    assert children()
+    assert eventually(lambda: not any(map(is_alive, children())))
+
+
+def test_a_killed_render_says_so():
+    chart()
+    [error] = report("shop", env=helm_that_runs("kill -KILL $$"))["errors"]
+    assert error["message"] == "`helm template` was killed by signal 9, perhaps for lack of memory"
+
+
+def test_a_render_is_held_to_the_limit_on_memory():
+    need("helm")
+    chart(more={"templates/big.yaml": 'size: {{ repeat 5000000000 "=" | len }}'})
+    [error] = report("shop")["errors"]
+    assert error["message"] == "`helm template` ran out of memory; a render may use 4 GiB at most"
+
+
+def test_values_reach_helm_from_any_temporary_folder():
+    need("helm")
+    chart(more={"values.yaml": "replicas: 5\nbudget: {minAvailable: 2}\nweb: {}\n"})
+    write({"prod.yaml": "replicas: 2\n"})
+    (scratch := Path.cwd() / 'linux,"stable"').mkdir()
+    result = report("shop", "--values", "prod.yaml", env={"TMPDIR": str(scratch)})
+    assert rules_of(result) == ["pdb-blocks-eviction"]
