@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from k8slint.inputs.syntax.editing import edited
 from support import (
     ROOT,
     budget,
@@ -182,3 +183,28 @@ def test_fixing_a_fixture_settles_in_one_run(rule):
     content, result = fixed(text, *flags)
     again, second = fixed(content, *flags)
     assert (again, result["errors"], second["findings"]) == (content, [], result["findings"])
+
+
+@pytest.mark.parametrize("odd", range(14))
+@pytest.mark.parametrize(("usual", "other"), [("\n", "\r\n"), ("\r\n", "\n")], ids=["lf", "crlf"])
+def test_each_line_keeps_its_own_end(usual, other, odd):
+    texts = SCRATCH.replace("  replicas", "  # sized by hand\n  replicas").splitlines()
+    lines = [text + (other if index == odd else usual) for index, text in enumerate(texts)]
+    source = "".join(lines)
+    without = "".join(line for line in lines if "replicas" not in line)
+    assert edited(source, "remove", ("spec", "replicas"), None) == without
+    added = edited(source, "set", ("spec", "template", "metadata", "annotations"), {"a": "b"})
+    new = ("annotations:", "a: b")
+    assert [line for line in added.splitlines(True) if line.strip() not in new] == lines
+
+
+@pytest.mark.parametrize("reason", ["would no longer decrypt", "has other hard links"])
+def test_a_file_that_an_edit_would_damage_is_left(reason):
+    seal = "sops:\n  mac: ENC[AES256_GCM,data:bWFj,type:str]\n" if "decrypt" in reason else ""
+    write({"app.yaml": SCRATCH + seal})
+    if not seal:
+        os.link("app.yaml", "twin.txt")
+    before = snapshot()
+    [fix] = report("app.yaml", "--fix", "--unsafe-fixes", "--min-severity", "note")["fixes"]
+    assert (fix["state"], snapshot()) == ("left", before)
+    assert reason in fix["reason"]

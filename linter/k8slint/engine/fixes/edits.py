@@ -20,6 +20,9 @@ from k8slint.inputs.system.workspace import Workspace
 # A document, by its file and its span there. Each target reads its own copy of a base.
 DocumentKey = tuple[str, int, int]
 
+# It covers the values that SOPS leaves readable, too.
+_SOPS_CHECKSUM = re.compile(r"mac[\"']?:\s*[\"']?ENC\[")
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -55,6 +58,10 @@ def change_for(fix: Fix, run: Run) -> Change:
             raise CannotEdit(f"{path} is excluded")
         if not (workspace.is_file(path) and os.access(workspace.on_disk(path), os.W_OK)):
             raise CannotEdit(f"{path} cannot be written")
+        if _SOPS_CHECKSUM.search(place.object.document.file.text):
+            raise CannotEdit(f"{path} would no longer decrypt; edit it with `sops edit`")
+        if os.stat(workspace.on_disk(path)).st_nlink > 1:
+            raise CannotEdit(f"{path} has other hard links, which would keep the old text")
         if edit.action == "rename":
             renamed[_sibling(edit.place, edit.value)] = _sibling(place, edit.value)
         edits.append(replace(edit, place=place))

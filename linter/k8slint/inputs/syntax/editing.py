@@ -20,7 +20,7 @@ _PROPERTIES = re.compile(r"(?:&\S+\s+)?")
 # These are removed with their last key. Any other mapping stays, empty.
 _OPTIONAL = ("annotations", "labels")
 
-# From, to, and what goes there.
+# From, to, and what goes there, with LF for each line break.
 Splice = tuple[int, int, str]
 
 
@@ -39,7 +39,7 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
         raise CannotEdit("the field is reached through an alias")
     intended = _applied(before, action, path, value)
     for start, end, text in _Writer(document, route.steps).splices(action, path, value):
-        result = source[:start] + text + source[end:]
+        result = source[:start] + text.replace("\n", _line_break_at(source, end)) + source[end:]
         try:
             if _dumped(_read(result)[1]) == _dumped(intended):
                 return result
@@ -48,6 +48,13 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
     if any(step.value.anchored for step in route.steps):
         raise CannotEdit("the field is under an anchor that is used elsewhere")
     raise CannotEdit("its YAML cannot be changed without reformatting it")
+
+
+def _line_break_at(source: str, offset: int) -> str:
+    """That of this line, or at the very end that of the line before. A file may mix both kinds."""
+    position = source.find("\n", offset)
+    position = source.rfind("\n") if position < 0 else position
+    return "\r\n" if position > 0 and source[position - 1] == "\r" else "\n"
 
 
 def _read(source: str) -> tuple[Document, Any]:
@@ -134,11 +141,7 @@ class _Writer:
         return quoted(value) if quote == '"' else self._inline(value)
 
     def _lines(self, lines: Iterator[str], column: int) -> str:
-        return "".join(f"{self._newline}{' ' * column}{line}" for line in lines)
-
-    @property
-    def _newline(self) -> str:
-        return "\r\n" if "\r\n" in self.source else "\n"
+        return "".join(f"\n{' ' * column}{line}" for line in lines)
 
     @property
     def _step(self) -> int:
@@ -187,7 +190,7 @@ class _Writer:
             lines = self._lines(block(fields, self._step), self._column(start))
             for end in (len(self.source[: node.end].rstrip()), node.end - 1):
                 yield self._line_end(end), self._line_end(end), lines
-            yield start, start, lines.lstrip() + self._newline + " " * self._column(start)
+            yield start, start, lines.lstrip() + "\n" + " " * self._column(start)
             return
         text = self._inline(fields)[1:-1]
         if not members:
@@ -197,7 +200,7 @@ class _Writer:
             return
         last = members[-1]
         lead = self.source[last.start - self._column(last.start) : last.start]
-        gap = self._newline + lead if self._starts_line(last.start) else " "
+        gap = "\n" + lead if self._starts_line(last.start) else " "
         yield last.end, last.end, f",{gap}{text}"
 
     def _remove(self, member: Member, parent: Node) -> Iterator[Splice]:
@@ -219,8 +222,11 @@ class _Writer:
         if self._starts_line(start):
             first = start - self._column(start)
             kept = self._lines(iter(comments), self._column(start))
-            yield max(first - len(self._newline), 0), line_end, kept
-            yield first, min(line_end + len(self._newline), len(self.source)), ""
+            if comments:
+                yield first, line_end, kept[1:]
+            if next_line := self.source.find("\n", line_end) + 1:
+                yield first, next_line, ""
+            yield len(self.source[:first].removesuffix("\n").removesuffix("\r")), line_end, ""
         else:
             yield start, line_end, self._lines(iter(comments), self._column(start)).lstrip()
         if not index and not following:
@@ -246,4 +252,4 @@ class _Writer:
         is_block = type(value) is dict and value and not member.value.style
         lines = block(value, self._step) if is_block else iter([flow(value)])
         item = self._lines(lines, self._column(dash) + 2).lstrip()
-        return dash, dash, f"- {item}{self._newline}{' ' * self._column(dash)}"
+        return dash, dash, f"- {item}\n{' ' * self._column(dash)}"
