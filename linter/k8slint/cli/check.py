@@ -29,6 +29,10 @@ Report = tuple[str, str | None]
 
 def main(arguments: Sequence[str]) -> int:
     options, reports = _parse(arguments)
+    if any(path for _, path in reports):
+        from k8slint.cli.report_files import claim_report_files
+
+        claim_report_files([path for _, path in reports], options)
     try:
         workspace = Workspace()
         settings = _settings(options, workspace)
@@ -121,7 +125,8 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
 def _write_reports(
     result: Result, reports: Sequence[Report], formats: Mapping[str, Format]
 ) -> None:
-    for name, path in reports:
+    # Files come first, since whoever reads standard output may close it early.
+    for name, path in sorted(reports, key=lambda report: report[1] in (None, "-")):
         if name in ("text", "concise") and path is None and wants_colour(sys.stdout):
             from k8slint.reports import concise, text
 

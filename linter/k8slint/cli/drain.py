@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from k8slint.cli.options import Group, Parser, add_input_options, config_of, one_of, settings_from
 from k8slint.cli.output import print_errors, wants_colour, write_report
+from k8slint.cli.report_files import claim_report_files
 from k8slint.core.wording import listed
 from k8slint.engine.config.setup import configured, registry_of
 from k8slint.engine.drain import drain
@@ -22,6 +23,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse(arguments)
     if options.context and not options.cluster:
         parser.error("--context requires --cluster")
+    claim_report_files([options.output], options)
     workspace = Workspace()
     settings = settings_from(options, workspace)
     collect = replace(settings.collect, cluster=options.cluster, context=options.context)

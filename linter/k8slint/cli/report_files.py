@@ -1,0 +1,55 @@
+"""The files that reports go to. A report replaces an older report, and never an input."""
+
+import argparse
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from k8slint.core.objects import File
+from k8slint.core.results import UsageError
+from k8slint.core.values import mapping, sequence
+from k8slint.inputs.sources.registry import INPUT_ENDINGS, MARKERS
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.manifests import read_text
+from k8slint.inputs.system.workspace import Workspace
+
+_FILE_OPTIONS = ("config", "baseline", "write_baseline", "values", "plugin")
+_OTHER_INPUT_ENDINGS = (".tpl", ".env", ".py")
+
+
+def claim_report_files(paths: Iterable[str | None], options: argparse.Namespace) -> None:
+    """Refuses an input, and empties old reports, which must not outlast a run that breaks off."""
+    workspace = Workspace()
+    files = [path for path in paths if path and path != "-"]
+    given = [getattr(options, name, None) or () for name in _FILE_OPTIONS]
+    named = {workspace.real(p) for each in given for p in ([each] if type(each) is str else each)}
+    for path in files:
+        if workspace.real(path) in named or _is_input(workspace, path):
+            message = "a report would replace this input; name another file, or delete this one"
+            raise UsageError(message, path)
+    # /dev/stdout leads to a file too, if that is where the log goes.
+    for path in (path for path in files if not workspace.absolute(path).startswith("/dev/")):
+        with suppress(OSError):  # Writing the report says why.
+            if workspace.is_file(path):
+                os.truncate(workspace.on_disk(path), 0)
+
+
+def _is_input(workspace: Workspace, path: str) -> bool:
+    if not (source := decode(workspace.read_or_empty(path))).strip():
+        return False
+    name = os.path.basename(workspace.real(path))
+    try:
+        value = json.loads(source)
+    except (ValueError, RecursionError):
+        is_json = name.lower().endswith(".json")  # It may be a report that was cut short.
+        has_input_ending = name.lower().endswith((*INPUT_ENDINGS, *_OTHER_INPUT_ENDINGS))
+        if name in MARKERS or (has_input_ending and not is_json):
+            return True
+    else:
+        is_baseline = "entries" in mapping(value)
+        is_patch = any("op" in mapping(item) for item in sequence(value))
+        if is_baseline or is_patch or name.startswith(("values", ".k8slint.")):
+            return True
+    manifest = read_text(File(path, source), ())
+    return bool(manifest.objects or manifest.unread)
