@@ -1,5 +1,7 @@
 """House rules in the configuration."""
 
+import json
+
 import pytest
 
 from support import deployment, found, k8slint, pod, report, stream, write
@@ -170,3 +172,39 @@ def test_a_policy_is_not_held_against_labels_that_a_controller_adds(labels, coun
     schema = f"{{properties: {{metadata: {{properties: {{labels: {labels}}}}}}}}}"
     result = with_policy(f"applies-to: pod-template, schema: {schema}", deployment())
     assert len(result["findings"]) == count
+
+
+SLOW = "^([a-z0-9]+-?)+$"
+LONG_NAME = "a" * 60 + ".b"
+
+
+def with_names_like(schema):
+    policy = {"name": "names", "schema": {"properties": {"metadata": schema}}}
+    labelled = deployment(LONG_NAME).replace("  name", f"  {LONG_NAME}: 1\n  name", 1)
+    write({".k8slint.yaml": json.dumps({"policies": [policy]}), "a.yaml": labelled})
+    return report("a.yaml", "--select", "names")
+
+
+@pytest.mark.parametrize(
+    ("schema", "count"),
+    [
+        ({"properties": {"name": {"pattern": SLOW}}}, 1),
+        ({"properties": {"name": {"pattern": "^(?!b).*b$"}}}, 0),
+        ({"properties": {"name": {"pattern": "^(?!a)"}}}, 1),
+        ({"propertyNames": {"pattern": SLOW}}, 1),
+        ({"patternProperties": {SLOW: {"type": "string"}}}, 0),
+        ({"patternProperties": {SLOW: {"type": "integer"}}}, 1),
+        ({"patternProperties": {SLOW: {}}, "additionalProperties": False}, 1),
+        ({"patternProperties": {SLOW: {}}, "additionalProperties": {"type": "integer"}}, 0),
+        ({"patternProperties": {SLOW: {}}, "unevaluatedProperties": False}, 1),
+    ],
+)
+def test_a_pattern_that_would_backtrack_gives_its_answer(schema, count):
+    result = with_names_like(schema)
+    assert (len(result["findings"]), result["errors"]) == (count, [])
+
+
+def test_a_pattern_that_must_backtrack_is_stopped():
+    [error] = with_names_like({"properties": {"name": {"pattern": "^(?=a)(a|aa)+$"}}})["errors"]
+    assert "'names'" in error["message"]
+    assert "takes over 2 seconds" in error["message"]

@@ -12,6 +12,7 @@ from k8slint.core.values import dotted, is_placeholder, mapping, merged
 from k8slint.core.wording import listed
 from k8slint.core.yaml_text import block
 from k8slint.engine.config.kinds import configured_kinds, names_kind
+from k8slint.engine.config.patterns import bounded_keywords
 from k8slint.engine.config.schemas import Violation, refuse, schema_faults, validator_of, violations
 from k8slint.engine.plugins.hooks import RULE_NAME
 from k8slint.engine.plugins.registry import Registry
@@ -75,12 +76,13 @@ def _validators(schema: Any) -> list[Any]:
         return check_known
 
     dialect = type(validator_of(schema))
+    keywords = bounded_keywords(dialect.VALIDATORS)
     # At a `$schema`, jsonschema would go back to the dialect's own checks.
     plain = {k: v for k, v in schema.items() if k != "$schema"} if type(schema) is dict else schema
     return [
         validator_of(plain, validators.extend(dialect, checks))  # type: ignore[no-untyped-call]
         for fits in (True, False)
-        for checks in [{name: aware(check, fits) for name, check in dialect.VALIDATORS.items()}]
+        for checks in [{name: aware(check, fits) for name, check in keywords.items()}]
     ]
 
 
