@@ -1,5 +1,4 @@
-"""Past a limit k8slint refuses quickly and clearly, here under a cap on memory and "
-"processor time."""
+"""Past a limit k8slint refuses quickly and clearly, here under a cap on memory and time."""
 
 import gzip
 import json
@@ -12,7 +11,19 @@ import pytest
 import fuzz
 from charts import chart_files, packaged
 from k8slint.inputs.system import cache
-from support import COMMAND, budget, deployment, hpa, k8slint, pod, report, shared, stream, write
+from support import (
+    COMMAND,
+    budget,
+    deployment,
+    hpa,
+    k8slint,
+    need,
+    pod,
+    report,
+    shared,
+    stream,
+    write,
+)
 from test_reading import WITHOUT_C_PARSER
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -159,3 +170,25 @@ def test_the_cache_serves_runs_side_by_side():
 @pytest.mark.parametrize("content", fuzz.FOUND)
 def test_what_fuzzing_found(content):
     assert fuzz.check(content) is None
+
+
+def test_large_json_is_held_to_the_nesting_limit():
+    write({"bad.json": JSON_POD % (" " * 2**25 + '{"a":' * 300 + "1" + "}" * 300)})
+    assert "nested more than" in refusal("bad.json")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"kustomization.yaml": "resources: [a.yaml]", "a.yaml": pod() + BOMB},
+        {"kustomization.yaml": "patches: [{path: a.yaml}]", "a.yaml": pod() + BOMB},
+        {"kustomization.yaml": json.dumps({"patches": [{"patch": pod() + BOMB}]})},
+    ],
+    ids=["resource", "patch", "inline patch"],
+)
+def test_aliases_are_counted_before_kustomize_expands_them(files):
+    need("kustomize")
+    write(files, "base")
+    write({"app/kustomization.yaml": "resources: [../base]"})
+    [error] = report("app", "--render-timeout", "2")["errors"]
+    assert "aliases expand" in error["message"]

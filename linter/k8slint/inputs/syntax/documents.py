@@ -7,6 +7,7 @@ import webencodings
 
 from k8slint.core.objects import Document, File
 from k8slint.inputs.syntax.json_values import parse_json_stream, skip_blanks
+from k8slint.inputs.syntax.yaml_events import SLOW_TO_PARSE_AGAIN
 from k8slint.inputs.syntax.yaml_values import Parsed, parse_yaml
 from k8slint.inputs.system.limits import Unreadable
 
@@ -39,7 +40,7 @@ def documents_in(file: File) -> Iterator[Document]:
     return (span for span in split(file) if isinstance(span, Document))
 
 
-def parse(span: Document) -> list[tuple[Document, Parsed]]:
+def parse(span: Document, is_strict: bool = True) -> list[tuple[Document, Parsed]]:
     """The values in a span: one, or several for a JSON stream. Error offsets are the file's."""
     source = span.file.text
     json_error = None
@@ -53,13 +54,15 @@ def parse(span: Document) -> list[tuple[Document, Parsed]]:
             # It may be YAML in flow style, or JSON with a comment after it.
             if len(values) > 1 or (values and not source.startswith(("#", "..."), error.offset)):
                 raise
+            if not values and error.offset - span.start > SLOW_TO_PARSE_AGAIN:
+                raise
             json_error = error
     try:
-        return [(span, parse_yaml(span.text))]
+        return [(span, parse_yaml(span.text, is_strict))]
     except Unreadable as error:
         if json_error and span.file.path.lower().endswith(".json"):
             raise json_error from None
         if source.startswith(("//", "/*"), start := skip_blanks(source, span.start)):
             raise Unreadable("`//` and `/*` start no comment in JSON or YAML", start) from None
         last = span.start + len(span.text.rstrip())
-        raise Unreadable(error.message, min(span.start + error.offset, last)) from None
+        raise type(error)(error.message, min(span.start + error.offset, last)) from None

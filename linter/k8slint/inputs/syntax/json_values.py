@@ -8,7 +8,7 @@ from typing import Any
 
 from k8slint.core.values import KeyPath
 from k8slint.inputs.syntax.yaml_values import Parsed
-from k8slint.inputs.system.limits import MAX_DEPTH, TOO_DEEP, Unreadable
+from k8slint.inputs.system.limits import MAX_DEPTH, TOO_DEEP, PastLimit, Unreadable
 
 BLANK = re.compile(r"[ \t\r\n]*")
 LARGE_JSON = 32 * 1024**2
@@ -17,7 +17,7 @@ LARGE_JSON = 32 * 1024**2
 def parse_json_stream(source: str, start: int, end: int) -> Iterator[tuple[int, int, Parsed]]:
     """Each value between two offsets, with its own span. Offsets count from the file's start."""
     repeats: dict[int, tuple[dict[str, Any], list[str]]] = {}
-    # Looking for repeated keys and deep nesting would double the time for a large dump.
+    # Looking for repeated keys would double the time for a large dump.
     is_small = end - start < LARGE_JSON
 
     def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -37,11 +37,11 @@ def parse_json_stream(source: str, start: int, end: int) -> Iterator[tuple[int, 
                 f"not valid JSON: {error.msg.removesuffix(' at')}", error.pos
             ) from None
         except RecursionError:
-            raise Unreadable(TOO_DEEP, start) from None
+            raise PastLimit(TOO_DEEP, start) from None
         except ValueError:
             raise Unreadable("not valid JSON: a number is too long", start) from None
-        if is_small and _is_too_deep(value):
-            raise Unreadable(TOO_DEEP, start)
+        if _is_too_deep(value):
+            raise PastLimit(TOO_DEEP, start)
         yield start, stop, Parsed(value, tuple(_repeated_keys(value, repeats)) if repeats else ())
         start = stop
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from k8slint.core.objects import Document, File, GroupKind, Object, Unread, group_of
 from k8slint.core.results import Gap, InputError, Problem
-from k8slint.core.values import KeyPath, as_written, mapping, text
+from k8slint.core.values import KeyPath, as_written, mapping, sequence, text
 from k8slint.inputs.syntax import skimming
-from k8slint.inputs.syntax.documents import decode, parse, split
+from k8slint.inputs.syntax.documents import decode, documents_in, parse, split
+from k8slint.inputs.syntax.locations import line_at
 from k8slint.inputs.syntax.positions import find
 from k8slint.inputs.syntax.yaml_values import Parsed, parse_yaml
-from k8slint.inputs.system.limits import Unreadable
+from k8slint.inputs.system.limits import PastLimit, Unreadable
 from k8slint.inputs.system.workspace import Workspace
 
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
@@ -113,11 +114,15 @@ class _NotAnObject(Unreadable):
     """A document that parses but is not an object. It is an error only beside objects."""
 
     def __init__(self, value: Any, offset: int) -> None:
-        self.holds_objects = type(value) is list and any(_is_object(item) for item in value)
+        is_list = type(value) is list
+        items = value if is_list else "apiVersion" in mapping(value) and value.get("items")
+        self.holds_objects = any(map(_is_object, sequence(items)))
         stated = [key for key in ("apiVersion", "kind") if text(mapping(value).get(key))]
         self.is_near_miss = bool(stated) and "metadata" in value
-        if self.holds_objects:
+        if self.holds_objects and is_list:
             message = "kubectl does not take a bare list of objects; wrap it in `kind: List`"
+        elif self.holds_objects and "kind" not in stated:
+            message = "it has `items` but no `kind: List`; is the file cut short?"
         elif type(value) is dict:
             missing = " or ".join(key for key in ("apiVersion", "kind") if key not in stated)
             message = f"not a Kubernetes object: it has no {missing}"
@@ -232,3 +237,15 @@ def _problems(file: File, faults: list[Unreadable]) -> Iterator[Problem]:
         line += file.text.count("\n", position, fault.offset)
         position = fault.offset
         yield Problem(file.path, line, fault.message)
+
+
+def refuse_past_limits(file: File) -> None:
+    """For text that another program is about to read. Any other fault is left to that program."""
+    for span in documents_in(file):
+        try:
+            if skimming.needs_full_parse(span.text):
+                parse(span)
+        except PastLimit as error:
+            raise InputError(error.message, file.path, line_at(file, error.offset)[0]) from None
+        except Unreadable:
+            continue

@@ -1,17 +1,19 @@
-"""ruamel.yaml's pure parser, taught to take what the C parser and kubectl take: tabs, mostly."""
+"""ruamel.yaml's pure parser, taught to take what kubectl takes, and to refuse what it refuses."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.scanner import Scanner
+from ruamel.yaml.scanner import Scanner, ScannerError
 
 _AFTER_INDICATORS = re.compile(r"[-+0-9]*( *\t[ \t]*(?:#[^\r\n\0]*)?|#[^\r\n\0]*)")
 _AFTER_TAG = re.compile(r"\S*(\t)")
 
 
 class _Scanner(Scanner):
+    ESCAPE_REPLACEMENTS = {**Scanner.ESCAPE_REPLACEMENTS, "'": "'"}  # noqa: RUF012
+
     def scan_to_next_token(self) -> None:
         super().scan_to_next_token()
         # Where a key could start, a tab is indentation and stays an error.
@@ -65,8 +67,19 @@ class _Scanner(Scanner):
             self.reader.buffer = buffer[:start] + " " * (end - start) + buffer[end:]
 
 
-def pure_events(source: str) -> Iterator[Any]:
+class _StrictScanner(_Scanner):
+    """In brackets and braces, kubectl reads unquoted text by the rules of YAML 1.1."""
+
+    def scan_plain(self) -> Any:
+        token = super().scan_plain()
+        if self.flow_level and (token.value.startswith(":") or "?" in token.value):
+            problem = "in brackets or braces, quote a value that starts with `:` or holds `?`"
+            raise ScannerError(None, None, problem, token.start_mark)
+        return token
+
+
+def pure_events(source: str, is_strict: bool) -> Iterator[Any]:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _Scanner
+    yaml.Scanner = _StrictScanner if is_strict else _Scanner
     events: Iterator[Any] = yaml.parse(source)
     return events

@@ -17,7 +17,7 @@ def read_settings_file(path: str, content: bytes) -> Place:
         for span in split(file):
             if isinstance(span, Unreadable):
                 raise span
-            for document, parsed in parse(span):
+            for document, parsed in parse(span, is_strict=False):
                 if type(parsed.value) is dict:
                     return as_place(document, parsed.value, parsed.repeated_keys)
                 if parsed.value is not None:

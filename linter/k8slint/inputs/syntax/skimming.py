@@ -16,8 +16,8 @@ CRD_SCHEMAS = (CRD[0], "openAPIV3Schema")
 _HEADER = re.compile(r"\n(apiVersion|kind)[ \t]*:[ \t]*[\"']?([\w./-]*)[\"']?[ \t\r]*(?=(.?))")
 _SCHEMA = re.compile(r"openAPIV3Schema:[ \r]*\n")
 # What the builder refuses though the syntax is sound: aliases, merges, odd keys, deep nesting,
-# and a second document.
-_SIGNS = ("<<", "{{", "\n...", "- - - ", " " * (MAX_DEPTH // 5), "? ")
+# a second document, and an escape that kubectl lacks.
+_SIGNS = ("<<", "{{", "\n...", "- - - ", " " * (MAX_DEPTH // 5), "? ", "\\/")
 _ALIAS = re.compile(r"\*(?<=[\s\[{,]\*)[\w-]")
 # Scripts and dashboards are full of those signs, and there they mean nothing.
 _BLOCK_OF_TEXT = re.compile(r"\n( *)[\w\"][^\s:#]*: [|>][-+]?(?:\n\1 .*|\n(?=\n))*")
@@ -37,9 +37,12 @@ def can_stay_unread(source: str, kind: str) -> bool:
     may_run_pods = kind != "ConfigMap" and "containers" in source
     if may_run_pods or kind.endswith("List") or "k8slint/" in source:
         return False
-    if _is_doubtful(source) and _is_doubtful(_BLOCK_OF_TEXT.sub("\n", source)):
-        return False
-    return surely_well_formed(source)
+    return not needs_full_parse(source) and surely_well_formed(source)
+
+
+def needs_full_parse(source: str) -> bool:
+    """Whether it may have a fault that is not one of syntax, or go past a limit."""
+    return _is_doubtful(source) and _is_doubtful(_BLOCK_OF_TEXT.sub("\n", source))
 
 
 def _is_doubtful(source: str) -> bool:

@@ -13,6 +13,10 @@ from k8slint.inputs.system.limits import Unreadable
 
 T = TypeVar("T")
 
+# The pure parser takes seconds for each megabyte, so past this size it gets no hopeless text.
+SLOW_TO_PARSE_AGAIN = 256 * 1024
+_AT_THE_END = ("found unexpected end of stream", "could not find expected", "did not find expected")
+
 
 @cache
 def _c_parser() -> Any:
@@ -30,23 +34,25 @@ def import_parsers() -> None:
     _c_parser()
 
 
-def consume(source: str, consumer: Callable[[Iterator[Any]], T]) -> T:
+def consume(source: str, consumer: Callable[[Iterator[Any]], T], is_strict: bool = False) -> T:
     """Hand the events of `source` to `consumer`.
 
     The C parser is an old libyaml that rejects valid text such as `{image: nginx:1.2}`, so the
     pure one decides. That also makes messages the same with and without it.
+    `is_strict` refuses the valid YAML that kubectl refuses.
     """
     from ruamel.yaml.error import YAMLError
 
     if parser := _c_parser():
         try:
             return consumer(iter(parser(source).get_event, None))
-        except (YAMLError, UnicodeError):
-            pass
+        except (YAMLError, UnicodeError) as error:
+            if len(source) > SLOW_TO_PARSE_AGAIN and _is_cut_short(error, source):
+                raise _explain(error, source) from None
     from k8slint.inputs.syntax.pure_parser import pure_events
 
     try:
-        return consumer(pure_events(source))
+        return consumer(pure_events(source, is_strict))
     except YAMLError as error:
         raise _explain(error, source) from None
     except (ValueError, OverflowError, AssertionError, NotImplementedError):
@@ -69,6 +75,11 @@ def surely_well_formed(source: str) -> bool:
     except (YAMLError, UnicodeError):
         return False
     return True
+
+
+def _is_cut_short(error: Any, source: str) -> bool:
+    mark = getattr(error, "problem_mark", None)
+    return bool(mark and mark.line >= source.count("\n") and error.problem.startswith(_AT_THE_END))
 
 
 def _explain(error: Any, source: str) -> Unreadable:

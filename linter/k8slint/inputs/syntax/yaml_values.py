@@ -6,8 +6,15 @@ from typing import Any
 
 from k8slint.core.values import KeyPath, as_written
 from k8slint.inputs.syntax.scalars import resolve, resolve_tagged
+from k8slint.inputs.syntax.strictness import as_kubectl_allows
 from k8slint.inputs.syntax.yaml_events import consume
-from k8slint.inputs.system.limits import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP, Unreadable
+from k8slint.inputs.system.limits import (
+    MAX_ALIASED_VALUES,
+    MAX_DEPTH,
+    TOO_DEEP,
+    PastLimit,
+    Unreadable,
+)
 
 MERGE = object()
 _NO_KEY = object()
@@ -21,8 +28,10 @@ class Parsed:
     dropped_at: int | None = None
 
 
-def parse_yaml(source: str) -> Parsed:
-    return consume(source, _build)
+def parse_yaml(source: str, is_strict: bool = False) -> Parsed:
+    if not is_strict:
+        return consume(source, _build)
+    return consume(source, lambda events: _build(as_kubectl_allows(events, source)), is_strict)
 
 
 def scalar_of(event: Any) -> Any:
@@ -65,7 +74,7 @@ def _build(events: Iterator[Any]) -> Parsed:
                 anchors[event.anchor] = value
         elif kind is mapping_start or kind is sequence_start:
             if len(parents) >= MAX_DEPTH:
-                raise Unreadable(TOO_DEEP, event.start_mark.index)
+                raise PastLimit(TOO_DEEP, event.start_mark.index)
             parents.append((container, key, event))
             container, key = {} if kind is mapping_start else [], _NO_KEY
             continue
@@ -125,9 +134,9 @@ def _spend_alias_budget(value: Any, budget: int, depth: int, offset: int) -> int
         budget -= len(level)
         depth += 1
         if budget < 0:
-            raise Unreadable(f"aliases expand to more than {MAX_ALIASED_VALUES:,} values", offset)
+            raise PastLimit(f"aliases expand to more than {MAX_ALIASED_VALUES:,} values", offset)
         if depth > MAX_DEPTH + 1:
-            raise Unreadable(TOO_DEEP, offset)
+            raise PastLimit(TOO_DEEP, offset)
         level = [
             child
             for item in level

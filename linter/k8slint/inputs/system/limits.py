@@ -18,3 +18,7 @@ class Unreadable(Exception):
         super().__init__(message)
         self.message = message
         self.offset = offset
+
+
+class PastLimit(Unreadable):
+    """It may be sound, but no program should be set to expand it."""

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from textwrap import dedent
 
 from k8slint.core.objects import File
@@ -20,6 +20,7 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.manifests import refuse_past_limits
 from k8slint.inputs.syntax.yaml_values import parse_yaml
 from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.limits import Unreadable
@@ -111,6 +112,8 @@ class Build(Renderer):
         command, version = _program()
 
         def build() -> str:
+            for file in self._texts():
+                refuse_past_limits(file)
             return redacted(_with_sources(self._kustomize(command, copy)), self._run)
 
         if any(tree.has_remote for tree in self._family):
@@ -119,6 +122,14 @@ class Build(Renderer):
         keeps_schemas = skimming.CRD_SCHEMAS in self._run.wanted
         inputs = sorted(digests.items()), self._mirrored(self.tree.folder), keeps_schemas
         return self._run.cache.value(key_of(version, inputs), build)
+
+    def _texts(self) -> Iterator[File]:
+        """What Kustomize will parse: the files, and the patches written within them."""
+        for tree in self._family:
+            yield from (File(path, decode(content)) for path, content in tree.files.items())
+            for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):
+                for entry in sequence(tree.data.get(key)):
+                    yield File(tree.folder, text(mapping(entry).get("patch") or entry))
 
     def _kustomize(self, command: list[str], copy: Mapping[str, bytes]) -> str:
         settings = self._run.settings

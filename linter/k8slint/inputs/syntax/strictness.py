@@ -1,0 +1,40 @@
+"""Valid YAML that kubectl, Helm and Kustomize refuse all the same."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from k8slint.inputs.syntax.scalars import resolve
+from k8slint.inputs.system.limits import Unreadable
+
+# Few documents have any of these, and only those that do are looked at event by event.
+_SIGNS = ("\\/", "\\ud", "\\uD", "&", "!!", ".inf", ".Inf", ".INF", ".nan", ".NaN", ".NAN")
+_ESCAPE = re.compile(r"\\(?:(/|u[dD][89a-fA-F])|.)", re.DOTALL)
+_ANCHOR = re.compile(r"[A-Za-z0-9_-]+")
+_NOT_A_NUMBER = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_TAGGED_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
+
+
+def as_kubectl_allows(events: Iterator[Any], source: str) -> Iterator[Any]:
+    if not any(sign in source for sign in _SIGNS):
+        return events
+    return (_allowed(event, source) for event in events)
+
+
+def _allowed(event: Any, source: str) -> Any:
+    start, end = event.start_mark.index, event.end_mark.index
+    if (anchor := getattr(event, "anchor", None)) and not _ANCHOR.fullmatch(anchor):
+        raise Unreadable("an anchor's name may hold only letters, digits, `-` and `_`", start)
+    if not hasattr(event, "value"):
+        return event
+    if event.style == '"':
+        for escape in (each for each in _ESCAPE.finditer(source, start, end) if each[1]):
+            cure = "write `/` for `\\/`" if escape[1] == "/" else "write the character itself"
+            raise Unreadable(f"kubectl does not know this escape; {cure}", escape.start())
+    if event.ctag is not None:
+        name = event.tag.removeprefix("tag:yaml.org,2002:")
+        if name in _TAGGED_TYPES and type(resolve(event.value)) not in _TAGGED_TYPES[name]:
+            raise Unreadable(f"the value does not fit its tag `!!{name}`", start)
+    elif not event.style and _NOT_A_NUMBER.fullmatch(event.value):
+        raise Unreadable("JSON has no such number, so kubectl refuses it; quote it", start)
+    return event
