@@ -4,7 +4,8 @@ import argparse
 import difflib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from k8slint.cli.output import print_notices, wants_colour, write_report
 from k8slint.core.objects import File
@@ -12,8 +13,10 @@ from k8slint.core.results import Result
 from k8slint.core.settings import Settings
 from k8slint.engine.fixes.fixing import Fixer
 from k8slint.engine.plugins.registry import Registry
-from k8slint.inputs.sources.output import holds_secret
 from k8slint.inputs.syntax.documents import decode, documents_in
+from k8slint.inputs.syntax.locations import line_at
+from k8slint.inputs.syntax.secrets import masker, secret_values, with_secrets_covered
+from k8slint.inputs.system.limits import Unreadable
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.terminal import Painter, printable
@@ -40,13 +43,8 @@ def fix_and_check(
 
 def _diff(path: str, fixer: Fixer) -> Iterator[str]:
     old, new = decode(fixer.before[path]), decode(fixer.after[path])
-    secret = {
-        number
-        for span in documents_in(File(path, old))
-        if holds_secret(span)
-        for number in range(old.count("\n", 0, span.start), old.count("\n", 0, span.end - 1) + 1)
-    }
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    secret = set(_secret_lines(File(path, old), before))
     matcher = difflib.SequenceMatcher(None, before, after)
     # The lines around an edit may be a Secret's, so they are cut back until none is.
     for context in (3, 2, 1, 0):
@@ -57,3 +55,14 @@ def _diff(path: str, fixer: Fixer) -> Iterator[str]:
                 yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
             return
     print_notices([f"The edits to {path} are not shown, since the diff would show a Secret."])
+
+
+def _secret_lines(file: File, lines: Sequence[str]) -> Iterator[int]:
+    """Counted from 0: all of a document that holds a Secret, and any line with such a value."""
+    for span in documents_in(file):
+        with suppress(Unreadable):
+            if with_secrets_covered(span, lambda _: "") == span.text:
+                continue
+        yield from range(line_at(file, span.start)[0] - 1, line_at(file, span.end - 1)[0])
+    mask = masker(secret_values(file.text))
+    yield from (number for number, line in enumerate(lines) if mask(line) != line)

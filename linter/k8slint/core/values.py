@@ -10,6 +10,9 @@ Fields = Mapping[str, Any]
 
 NOTHING: Fields = MappingProxyType({})
 
+# It stands for each value of a rendered Secret, and is a placeholder.
+REDACTED = "<redacted>"
+
 _PLACEHOLDER = re.compile(r"\$[{(A-Za-z_]|\{\{|\{%|^<.+>$")
 
 

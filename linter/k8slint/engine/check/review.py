@@ -43,6 +43,10 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
         inventory.notices += unmatched_kinds(
             settings.configuration, judgement.clusters, is_whole_run
         )
+        if "policies" in settings.configuration.value:
+            from k8slint.engine.config.policies import unjudged_secrets
+
+            inventory.notices += unjudged_secrets(settings.configuration, judgement.clusters)
     acceptance = accept(judgement, coverage, baseline, settings.accept)
     result = report(inventory, judgement, acceptance, settings.report)
     return Review(inventory=inventory, judgement=judgement, acceptance=acceptance, result=result)

@@ -1,6 +1,6 @@
 """House rules in the configuration, written as JSON Schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
@@ -8,7 +8,7 @@ from typing import Any
 
 from k8slint.core.findings import SEVERITIES, Finding, Rule
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import dotted, is_placeholder, mapping, merged
+from k8slint.core.values import REDACTED, dotted, is_placeholder, mapping, merged
 from k8slint.core.wording import listed
 from k8slint.core.yaml_text import block
 from k8slint.engine.config.kinds import configured_kinds, names_kind
@@ -16,9 +16,12 @@ from k8slint.engine.config.patterns import bounded_keywords
 from k8slint.engine.config.schemas import Violation, refuse, schema_faults, validator_of, violations
 from k8slint.engine.plugins.hooks import RULE_NAME
 from k8slint.engine.plugins.registry import Registry
+from k8slint.inputs.syntax.secrets import scalars_of
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 from k8slint.model.scales import CRD
+
+_SECRET = ("", "Secret")
 
 
 def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registry:
@@ -114,6 +117,26 @@ def _check(fields: Any, validators: list[Any], cluster: Cluster) -> Iterator[Fin
                 label=str(violation) if "message" in fields else "",
                 help=fields.get("help", ""),
                 key=dotted(place.path),
+            )
+
+
+def unjudged_secrets(configuration: Place, clusters: Sequence[Cluster]) -> Iterator[str]:
+    """A notice for each policy whose verdict on a rendered Secret depends on its values."""
+    for fields in (entry.value for entry in configuration.at("policies").mappings()):
+        if not any(names_kind(name, _SECRET) for name in fields.get("kinds", ())):
+            continue
+        validators = _validators(fields["schema"])
+        unjudged = {
+            str(obj)
+            for cluster in clusters
+            for obj in cluster.objects(*_SECRET)
+            if REDACTED in scalars_of(obj.data)
+            and len({frozenset(violations(each, obj.at(), obj.data)) for each in validators}) > 1
+        }
+        if unjudged:
+            yield (
+                f"Policy {fields['name']} could not judge the values of {listed(sorted(unjudged))}:"
+                " k8slint does not keep those of rendered Secrets."
             )
 
 

@@ -9,6 +9,8 @@ from k8slint.inputs.syntax.positions import Member, find, members_of
 
 _LONGEST_EXCERPT = 160
 _BLOCK = 4096
+# A field that is written on one line with any of these within it is shown by its key alone.
+_PRIVATE = re.compile(r"(?i)pass|secret|token|credential|api.?key|\b(?:env|args|command)\W*:")
 _SOURCE_COMMENT = re.compile(r"\s*# Source: ([^\r\n]+)")
 
 
@@ -21,8 +23,11 @@ def locate(place: Place) -> Location:
 def locate_as_written(place: Place) -> Location:
     document, member = place.object.document, member_at(place)
     start, end = underlined(document, member)
-    if place.object.kind == "Secret" and place.path[:1] not in ((), ("type",)):
-        end = max(member.key_end, start + 1) if start == member.start else start + 1
+    is_secret = place.object.kind == "Secret" and place.path[:1] not in ((), ("type",))
+    has_fields = member.value.kind != "scalar"
+    if is_secret or (has_fields and _PRIVATE.search(document.file.text, member.key_end, end)):
+        colon = document.file.text.find(":", start, end)
+        end = max(member.key_end if start == member.start else colon, start + 1)
     return locate_span(document, start, end)
 
 
@@ -82,13 +87,24 @@ def _excerpt(document: Document, line_start: int, start: int, end: int) -> Excer
         last = min(len(source), start + _LONGEST_EXCERPT)
     end = min(end, last)
     # In flow style or JSON a line can hold several objects, and one of them may be a Secret.
-    shares_line = start - first > _LONGEST_EXCERPT or is_cut or "Secret" in source[first:last]
+    shares_line = (
+        start - first > _LONGEST_EXCERPT
+        or is_cut
+        or "Secret" in source[first:last]
+        or _has_other_fields(source[first:start], source[end:last])
+    )
     if shares_line or (_holds_secret(document) and source[first:start].strip(" \t-")):
         first, last = start, end
     elif _holds_secret(document):
         last = end
     shown = source[first:last].rstrip()
     return Excerpt(shown, start - first, max(1, min(end - first, len(shown)) - (start - first)))
+
+
+def _has_other_fields(before: str, after: str) -> bool:
+    """Whether a field shares a one-line mapping or list with others, as it may with a password."""
+    around = before + after.partition(" #")[0].rstrip().removesuffix(",")
+    return "," in around or bool(re.search(r"[{\[]", around) and _PRIVATE.search(around))
 
 
 @lru_cache(maxsize=64)

@@ -18,9 +18,10 @@ from k8slint.core.results import InputError
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import Piece, marked, pieces_of, unmarked
-from k8slint.inputs.sources.output import holds_secret
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import objects_in
+from k8slint.inputs.syntax.secrets import with_secrets_covered
+from k8slint.inputs.system.limits import Unreadable
 from k8slint.inputs.system.programs import ProgramFailed
 
 _ENDING = ".k8slint.yaml"
@@ -122,10 +123,20 @@ def _read(encoded: str) -> tuple[str, list[int], list[int]]:
     # Helm drops this from a template's output, but not from an include's.
     output = decode(base64.b64decode(encoded)).replace("<no value>", "")
     text, positions, offsets = unmarked(output)
+    pieces, position = [], 0
     for span in _documents(text):
-        if holds_secret(span):
-            text = text[: span.start] + " " * (span.end - span.start) + text[span.end :]
-    return text, positions, offsets
+        try:
+            covered = with_secrets_covered(span, _blank)
+        except Unreadable:
+            covered = _blank(span.text)
+        pieces += [text[position : span.start], covered]
+        position = span.end
+    return "".join(pieces), positions, offsets
+
+
+def _blank(text: str) -> str:
+    """As long as the text, so that all positions hold."""
+    return " " * len(text)
 
 
 def _documents(text: str) -> Iterator[Document]:

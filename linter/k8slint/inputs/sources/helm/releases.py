@@ -11,10 +11,11 @@ from typing import TypeVar
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION
 from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE
-from k8slint.inputs.sources.helm.values import Layer
+from k8slint.inputs.sources.helm.values import Layer, private_values
 from k8slint.inputs.sources.output import scratch_copy, version_of
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.secrets import masker
 from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.programs import ProgramRefused, run_program
 
@@ -73,7 +74,8 @@ class Release:
                 return decode(run_program(command, seconds, _environment(folder), is_render=True))
             except ProgramRefused as error:
                 said = str(error).replace(f"{folder}/chart", self.chart.path).replace(folder, "")
-                raise ProgramRefused(said.partition(" Use --debug flag")[0]) from None
+                mask = masker(private_values(self.chart, layers))
+                raise ProgramRefused(mask(said.partition(" Use --debug flag")[0])) from None
 
     def _options(self) -> list[str]:
         return [

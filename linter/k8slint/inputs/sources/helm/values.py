@@ -12,8 +12,11 @@ from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested, s
 from k8slint.inputs.sources.helm.charts import Chart, Dependency
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.scalars import resolve
+from k8slint.inputs.syntax.secrets import scalars_of
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.workspace import Workspace
+
+_PRIVATE_KEY = re.compile(r"(?i)(?:pass(?:word|phrase)?|token|(?:api|access|private|secret)_?key)$")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -157,3 +160,25 @@ def _undotted(written: Fields, known: Fields, is_top: bool = False) -> dict[str,
 
 def _steps_of(key: str) -> tuple[str, ...]:
     return tuple(step.replace("\\", "") for step in re.findall(r"(?:\\.|[^.\\])+", key))
+
+
+def private_values(chart: Chart, given: Sequence[Layer]) -> Iterator[str]:
+    """Those that may end up in a Secret, which a failed render cannot show.
+
+    That is any under a key such as `password`, and any text given that is not the chart's own.
+    """
+    public = b"\n".join(content for each in chart.family() for content in each.files.values())
+    for layer in (*given, *_defaults(chart)):
+        yield from _under_private_keys(layer.data)
+    for layer in given:
+        written = list(scalars_of(layer.data))
+        if layer.option != "--values":  # Helm takes what follows a comma for the next key.
+            written += [part for part in decode(layer.content).split(",") if "=" not in part]
+        yield from (each for each in written if each.encode(errors="replace") not in public)
+
+
+def _under_private_keys(value: Any) -> Iterator[str]:
+    for key, item in mapping(value).items():
+        if _PRIVATE_KEY.search(key) and type(item) not in (dict, list):
+            yield from scalars_of(item)
+        yield from _under_private_keys(item)

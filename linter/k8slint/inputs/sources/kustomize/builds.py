@@ -13,14 +13,15 @@ from k8slint.core.results import InputError
 from k8slint.core.values import as_written, mapping, sequence, text
 from k8slint.inputs.sources.kustomize.layout import KUSTOMIZATION_FILES, kustomization_in
 from k8slint.inputs.sources.kustomize.tracing import BuildOrigin
-from k8slint.inputs.sources.kustomize.trees import Tree
+from k8slint.inputs.sources.kustomize.trees import Tree, named_files
 from k8slint.inputs.sources.output import read_rendered, redacted, scratch_copy, version_of
 from k8slint.inputs.sources.renderers import GapFound, Output, Renderer
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import locate
-from k8slint.inputs.syntax.manifests import refuse_past_limits
+from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, refuse_past_limits
+from k8slint.inputs.syntax.secrets import masker, secret_values
 from k8slint.inputs.syntax.yaml_values import parse_yaml
 from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.limits import Unreadable
@@ -146,7 +147,18 @@ class Build(Renderer):
             except ProgramRefused as error:
                 in_copy = re.compile(rf"{re.escape(folder)}(/[^\s'\":]*)")
                 said = in_copy.sub(lambda match: self._workspace.relative(match[1]), str(error))
-                raise ProgramRefused(said) from None
+                raise ProgramRefused(masker(self._secret_values())(said)) from None
+
+    def _secret_values(self) -> Iterator[str]:
+        for tree in self._family:
+            yield from secret_values(json.dumps(tree.data))
+            for path, content in tree.files.items():
+                if path.lower().endswith(MANIFEST_ENDINGS):
+                    yield from secret_values(decode(content))
+            for name in named_files({"secretGenerator": tree.data.get("secretGenerator")}):
+                path = self._workspace.relative(os.path.join(tree.folder, name))
+                lines = decode(tree.files.get(path, b"")).splitlines()
+                yield from (line.split("=", 1)[-1] for line in lines)
 
     def _mirrored(self, path: str) -> str:
         return os.path.splitdrive(self._workspace.absolute(path))[1].lstrip("\\/")

@@ -211,7 +211,7 @@ class _Loader:
         return True
 
     def _take_named_files(self, data: object) -> None:
-        for name in _named_files(data):
+        for name in named_files(data):
             if re.match(r"(?i)\s*https?:", name):
                 self._remote(name, is_vital=True)
             elif "\n" not in name:
@@ -267,10 +267,10 @@ def objects_of(content: bytes) -> list[Object]:
     return [obj for span in spans for obj in objects_in(span)]
 
 
-def _named_files(value: object, path: str = "") -> Iterator[str]:
+def named_files(value: object, path: str = "") -> Iterator[str]:
     if type(value) is str and path in _FILE_FIELDS and value:
         yield value.partition("=")[2] if path.endswith("files") and "=" in value else value
     for item in sequence(value):
-        yield from _named_files(item, path)
+        yield from named_files(item, path)
     for key, item in mapping(value).items():
-        yield from _named_files(item, f"{path}.{key.casefold()}".removeprefix("."))
+        yield from named_files(item, f"{path}.{key.casefold()}".removeprefix("."))

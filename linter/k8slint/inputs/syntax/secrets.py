@@ -1,0 +1,134 @@
+"""Finds the values of Secrets, which no output and no cache may hold."""
+
+import base64
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from k8slint.core.objects import Document, File
+from k8slint.core.values import REDACTED, as_written, mapping, sequence, text
+from k8slint.inputs.syntax.documents import documents_in, parse
+from k8slint.inputs.syntax.positions import Node, members_of, root_of
+from k8slint.inputs.system.limits import Unreadable
+
+# The word as a whole value, however the `kind` before it is written.
+_KIND = re.compile(r"""(?m)Secret(?<![\w./-]Secret)(List)?["']?\s*(?:$|[,}#])""")
+_PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")
+_COMMENT_LINE = re.compile(r"(?m)^[ \t]*#(?! Source: ).*")
+_FIELDS = ("data", "stringData", "kubectl.kubernetes.io/last-applied-configuration")
+_PATCH_KEYS = ("patch", "patchesStrategicMerge", "generators", "transformers")
+_MENTION = re.compile(r"[Ss]ecret|stringData|/data")
+# Anything shorter turns up in other words by chance.
+_SHORTEST = 4
+
+
+def may_hold_secret(span: Document) -> bool:
+    return _KIND.search(span.file.text, span.start, span.end) is not None
+
+
+def with_secrets_covered(span: Document, cover: Callable[[str], str]) -> str:
+    """Its text, with `cover` applied to each value of a Secret. It raises Unreadable."""
+    if not may_hold_secret(span):
+        return span.text
+    source, pieces, position = span.file.text, [], span.start
+    found = {
+        (node.start, node.end)
+        for document, parsed in parse(span)
+        if parsed.value is not None
+        for node in _secret_scalars(document, root_of(document))
+    }
+    for start, end in sorted(found):
+        properties = _PROPERTIES.match(source, start, end)
+        start = properties.end() if properties else start
+        if (written := source[start:end].rstrip()).strip("\"'"):
+            pieces += [source[position:start], cover(written)]
+            position = start + len(written)
+    covered = "".join(pieces) + source[position : span.end]
+    return _COMMENT_LINE.sub(lambda line: " " * len(line[0]), covered) if found else covered
+
+
+def _secret_scalars(document: Document, node: Node, is_secret: bool = False) -> Iterator[Node]:
+    """A Secret may be inside another object, or be joined to the next by a forgotten `---`."""
+    members = members_of(document, node)
+    kinds = [
+        match
+        for each in members
+        if each.key == "kind"
+        and (match := _KIND.search(document.file.text, each.value.start, each.value.end))
+    ]
+    for member in members:
+        if (is_secret or kinds) and member.key in _FIELDS:
+            yield from _scalars(document, member.value)
+        elif not member.is_alias:
+            yield from _secret_scalars(document, member.value, is_secret or bool(kinds))
+
+
+def _scalars(document: Document, node: Node) -> Iterator[Node]:
+    if node.kind == "scalar":
+        yield node
+    # An alias of a scalar may stand for the object's name, which must stay.
+    for member in members_of(document, node):
+        if not (member.is_alias and member.value.kind == "scalar"):
+            yield from _scalars(document, member.value)
+
+
+def secret_values(source: str) -> Iterator[str]:
+    """Those of Secrets, of generators that make one and of patches that change one."""
+    for span in documents_in(File("", source)):
+        if _MENTION.search(span.text):
+            try:
+                for _, parsed in parse(span, is_strict=False):
+                    yield from _values_in(parsed.value, "")
+            except Unreadable:
+                yield span.text
+
+
+def _values_in(value: Any, key: str) -> Iterator[str]:
+    fields = mapping(value)
+    kind = fields.get("kind")
+    yield from scalars_of(fields.get("stringData"))
+    if kind == "Secret":
+        yield from scalars_of(fields.get("data"))
+    if kind == "SecretGenerator" or key == "secretGenerator":
+        yield from (each.split("=", 1)[-1] for each in scalars_of(fields.get("literals")))
+    if "op" in fields and text(fields.get("path")).startswith(("/data", "/stringData")):
+        yield from scalars_of(fields.get("value"))
+    if type(value) is str and key in _PATCH_KEYS:
+        yield from secret_values(value)
+    for item in sequence(value):
+        yield from _values_in(item, key)
+    for name, item in fields.items():
+        yield from _values_in(item, name)
+
+
+def scalars_of(value: Any) -> Iterator[str]:
+    if type(value) in (dict, list):
+        for item in value.values() if type(value) is dict else value:
+            yield from scalars_of(item)
+    elif type(value) is not bool:
+        yield as_written(value)
+
+
+def masker(secrets: Iterable[str]) -> Callable[[str], str]:
+    """It hides these in a text: as they are, escaped, as base64, or line by line."""
+    forms = {
+        form
+        for secret in secrets
+        for part in (secret, *(line.strip(" \t\"'") for line in secret.splitlines()))
+        if len(part.strip()) >= _SHORTEST
+        for form in (
+            " ".join(part.split()),
+            " ".join(json.dumps(part, ensure_ascii=False)[1:-1].split()),
+            part.replace("'", "\\'"),
+            base64.b64encode(part.encode(errors="replace")).decode(),
+        )
+    }
+    longest_first = sorted(forms, key=lambda form: (-len(form), form))
+
+    def mask(said: str) -> str:
+        for form in (form for form in longest_first if form in said):
+            said = re.sub(rf"(?:(?<!\w)|(?<=\\n)){re.escape(form)}(?!\w)", REDACTED, said)
+        return said
+
+    return mask
