@@ -7,9 +7,9 @@ from itertools import chain
 from k8slint.core.settings import AcceptSettings
 from k8slint.core.wording import plural
 from k8slint.engine.check.baseline import Baseline, read_baseline, write_baseline
-from k8slint.engine.check.coverage import Coverage
 from k8slint.engine.check.judge import Judgement
 from k8slint.engine.check.matches import Match, numbered, prepare_locations
+from k8slint.engine.check.reach import Coverage
 from k8slint.engine.check.suppression import Suppressions
 from k8slint.engine.check.unused import UNUSED, unused_entries, unused_suppressions
 from k8slint.inputs.system.workspace import Workspace

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from k8slint.core.results import Result
 from k8slint.core.settings import Settings
 from k8slint.engine.check.accept import Acceptance, accept, stored_baseline
-from k8slint.engine.check.coverage import Coverage
 from k8slint.engine.check.judge import Judgement, judge
+from k8slint.engine.check.reach import Coverage
 from k8slint.engine.check.report import report
 from k8slint.engine.clusters import collect
 from k8slint.engine.config.kinds import unmatched_kinds

@@ -8,8 +8,8 @@ from k8slint.core.objects import Document, File, Location, Object, Origin, Place
 from k8slint.core.targets import Target
 from k8slint.core.wording import unknown_name
 from k8slint.engine.check.baseline import Entry
-from k8slint.engine.check.coverage import Coverage
 from k8slint.engine.check.matches import Identity, Match
+from k8slint.engine.check.reach import Coverage
 from k8slint.engine.check.suppression import Suppression, Suppressions
 from k8slint.engine.config.selection import Enabled
 from k8slint.inputs.syntax.locations import locate
