@@ -19,6 +19,9 @@ inputs:
   fail-on:
     description: "The least level that fails the step: error, warning, note or never."
     default: ""
+  allow-unchecked:
+    description: "`true` lets the step pass though a deployment is unchecked. Errors still fail it."
+    default: "false"
   sarif-file:
     description: Where to write a SARIF report, for code scanning.
     default: ""
@@ -40,8 +43,11 @@ outputs:
     description: The sum of those three.
     value: ${{ steps.check.outputs.findings }}
   problems:
-    description: The number of things that could not be checked, such as failed renders.
+    description: The number of errors that kept something from being checked, such as failed renders.
     value: ${{ steps.check.outputs.problems }}
+  unchecked:
+    description: The number of deployments that are unchecked, and not accepted as such.
+    value: ${{ steps.check.outputs.unchecked }}
   exit-code:
     description: 0 for nothing at the failing level, 1 for findings, 2 for an incomplete check.
     value: ${{ steps.check.outputs.exit-code }}
@@ -72,6 +78,7 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_ALLOW_UNCHECKED: ${{ inputs.allow-unchecked }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
         INPUT_ARGS: ${{ inputs.args }}
       run: |

@@ -101,6 +101,7 @@ def test_the_action_annotates_summarises_and_counts(team, runner):
         "notes": "0",
         "findings": "2",
         "problems": "0",
+        "unchecked": "0",
         "exit-code": "1",
     }
     assert [command.partition(",")[0] for command in job.commands] == [

@@ -4,13 +4,19 @@ Their expectations are model-labelled.
 """
 
 import json
+import os
+import shutil
+import subprocess
+import sys
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
-from support import ROOT, need, report, rules_of
+from support import ROOT, git, need, report, rules_of
 
 CASES = sorted((ROOT / "tests/cases").glob("*/*/case.json"))
+SCRIPTS = sorted((ROOT / "tests/cases").glob("*/*/run.sh"))
 FAILING = {"never": [], "error": ["error"], "warning": ["error", "warning"]}
 
 
@@ -25,16 +31,40 @@ def is_wanted(finding, wanted):
     )
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: "/".join(case.parts[-3:-1]))
-def test_case(case):
+def copy_of(case, tmp_path):
     for marker, program in (("Chart.yaml", "helm"), ("kustomization.yaml", "kustomize")):
         if any(case.parent.rglob(marker)):
             need(program)
-    for run in json.loads(case.read_text())["runs"]:
+    return shutil.copytree(case.parent, tmp_path / "case", symlinks=True)
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: "/".join(script.parts[-3:-1]))
+def test_script(script, tmp_path):
+    """It says last what is wrong."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "run.sh"],
+        cwd=copy_of(script, tmp_path),
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: "/".join(case.parts[-3:-1]))
+def test_case(case, tmp_path):
+    folder, fields = copy_of(case, tmp_path), json.loads(case.read_text())
+    (folder / case.name).unlink()
+    if fields.get("git"):
+        for command in (["init"], ["add", "."], ["commit", "-m", "case"]):
+            git(*command, cwd=folder)
+    for run in fields["runs"]:
         stdin = (case.parent / run["stdin"]).read_bytes() if "stdin" in run else b""
-        result = report(
-            *run["args"], "--min-severity", "note", "--no-config", cwd=case.parent, stdin=stdin
-        )
+        options = ["--min-severity", "note", "--no-config", "--allow-unchecked"]
+        result = report(*run["args"], *options, cwd=folder, stdin=stdin)
+        assert run.get("skipped", "") in json.dumps(result["skipped"])
+        assert run.get("targets") in (None, result["summary"]["targets"])
         fail_on = dict(pairwise(run["args"])).get("--fail-on", "warning")
         fails = any(finding["severity"] in FAILING[fail_on] for finding in result["findings"])
         status = 2 if "error" in run else int(fails)

@@ -79,6 +79,9 @@ def test_values_that_cannot_be_seen_are_listed():
     assert gap == {
         "path": "hr.yaml",
         "reason": "HelmRelease ops/shop: its values from Secret login were left out",
+        "cause": "unseen-values",
+        "help": "stand in for them with --values FILE",
+        "state": "partial",
     }
 
 

@@ -256,7 +256,7 @@ def test_a_remote_release_is_fetched_only_on_request(repository):
         f"  source: {source}\n"
     )
     write({"app.yaml": app})
-    assert "is remote; --fetch allows it" in report(".")["skipped"][0]["reason"]
+    assert report(".")["skipped"][0]["cause"] == "remote-chart"
     assert asked == []
     assert found(report(".", "--fetch")) == ["pdb-blocks-eviction app.yaml:5"]
     write({"app.yaml": app.replace("1.0.0", "9.0.0")})

@@ -160,7 +160,7 @@ def test_what_is_remote_is_left_out_and_listed(repository):
     assert (found(result), result["errors"], asked) == ([BLOCKS], [], [])
     assert result["findings"][0]["targets"] == ["dev"]
     assert {item["reason"] for item in result["skipped"]} == {
-        f"{url}/{name}.yaml is remote; --fetch allows it" for name in ("more", "patch")
+        f"{url}/{name}.yaml is remote" for name in ("more", "patch")
     }
 
 

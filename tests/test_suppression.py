@@ -169,9 +169,19 @@ def test_writing_keeps_what_the_run_did_not_look_at():
     assert [entry["object"] for entry in record()["entries"]] == ["Pod b"]
 
 
-def test_an_incomplete_run_writes_no_baseline():
-    write({"a.yaml": pod(), "b.yaml": "apiVersion: v1\nkind: ["})
-    assert k8slint(".", "--write-baseline", "known.json").returncode == 2
+def test_an_incomplete_run_records_what_it_checked_and_keeps_the_rest():
+    write({"a.yaml": pod("a"), "b.yaml": pod("b")})
+    k8slint(".", "--write-baseline", "known.json")
+    write({"b.yaml": "apiVersion: v1\nkind: [", "c.yaml": pod("c")})
+    done = k8slint(".", "--write-baseline", "known.json")
+    assert done.returncode == 2
+    assert "Wrote 3 findings to known.json. It keeps 1 old finding for what" in done.stdout
+    write({"b.yaml": pod("b")})
+    assert report(".", "--baseline", "known.json")["summary"]["baselined"] == 3
+
+
+def test_a_run_that_checks_nothing_writes_no_baseline():
+    assert k8slint("absent", "--write-baseline", "known.json").returncode == 2
     assert not os.path.exists("known.json")
 
 

@@ -45,6 +45,7 @@ def main() -> int:
         **{f"{level}s": levels.get(level, 0) for level in ("error", "warning", "note")},
         "findings": sum(levels.values()),
         "problems": len(result.get("errors", ())),
+        "unchecked": result.get("summary", {}).get("coverage", {}).get("unchecked", 0),
         "exit-code": status,
     }
     _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
@@ -56,6 +57,9 @@ def _arguments(reports: dict[str, Path]) -> list[str]:
     for name in ("config", "baseline", "fail-on"):
         if value := _input(name):
             arguments.append(f"--{name}={value}")
+    if (allowed := _input("allow-unchecked").lower()) not in ("", "false"):
+        # The parser refuses any other word, with a message.
+        arguments.append("--allow-unchecked" + ("" if allowed == "true" else f"={allowed}"))
     if sarif := _input("sarif-file"):
         arguments.append(f"--report=sarif={sarif}")
     lines = [line.strip() for line in _input("paths").splitlines() if line.strip()]

@@ -36,6 +36,7 @@ def main(arguments: Sequence[str]) -> int:
     try:
         workspace = Workspace()
         settings = _settings(options, workspace)
+        workspace = _as_ci_sees_it(workspace, settings)
         registry = registry_of(settings)
         for name, _ in reports:
             if name not in registry.formats:
@@ -92,7 +93,12 @@ def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
         paths += tuple(deleted_files(workspace))
     settings = replace(
         settings,
-        collect=replace(settings.collect, paths=paths, changed=options.changed),
+        collect=replace(
+            settings.collect,
+            paths=paths,
+            changed=options.changed,
+            allow_unchecked=options.allow_unchecked,
+        ),
         accept=AcceptSettings(options.baseline, options.write_baseline),
         select=None if options.select is None else tuple(options.select),
         ignore=tuple(options.ignore),
@@ -102,6 +108,21 @@ def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
     if options.no_baseline:
         return replace(settings, accept=replace(settings.accept, baseline=None))
     return settings
+
+
+def _as_ci_sees_it(workspace: Workspace, settings: Settings) -> Workspace:
+    """pre-commit puts unstaged changes aside, but leaves untracked files where they are."""
+    collect = settings.collect
+    if not (collect.changed and os.environ.get("PRE_COMMIT") and workspace.repository_of(".")):
+        return workspace
+    from k8slint.inputs.system.programs import ProgramFailed
+    from k8slint.inputs.system.tracking import untracked_test
+
+    given = [*collect.own_files, *collect.helm.values, *filter(workspace.is_file, collect.paths)]
+    try:
+        return replace(workspace, hides=untracked_test(workspace, collect.repository, given))
+    except ProgramFailed as error:
+        raise UsageError(f"under pre-commit, git must say what it tracks: {error}") from None
 
 
 def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
@@ -143,10 +164,11 @@ def _list_targets(found: Inventory, name: str, path: str | None) -> int:
     from k8slint.reports.targets import render_json, render_text
 
     print_errors(*found.errors)
+    gaps = found.ledger.gaps()
     if name == "json":
-        write_report(render_json(found.targets, found.gaps, found.errors), path)
+        write_report(render_json(found.targets, gaps, found.errors), path)
     else:
-        write_report(render_text(found.targets, found.gaps), path)
+        write_report(render_text(found.targets, gaps), path)
         print_notices(found.notices)
     return 2 if found.errors else 0
 
@@ -178,6 +200,7 @@ def _parser() -> Parser:
     add.switch("--changed", "the paths are changed files: check the targets that use them")
     add.switch("--with-deletions", "with --changed, add the files that git says were deleted")
     add.switch("--list-targets", "only list what would be checked together")
+    add.switch("--allow-unchecked", "do not fail because a deployment could not be checked")
     add.value("--select RULES", "run only these rules (comma-separated)", _names, action="extend")
     add.value("--ignore RULES", "skip these rules", _names, action="extend", default=[])
     add.value("--baseline FILE", "leave out the findings recorded in this file")

@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from k8slint.cli.options import Parser
 from k8slint.cli.output import is_terminal, print_notices
 from k8slint.core.results import UsageError
 from k8slint.core.settings import CONFIG_NAMES, CollectSettings, Settings
 from k8slint.engine.config.setup import configured
-from k8slint.engine.config.starter import starting_configuration
+from k8slint.engine.config.starter import lines_to_add, starting_configuration
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.system.writing import write_atomically
 
@@ -20,12 +21,13 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--force", action="store_true", help="replace a file that is there")
     options = parser.parse(arguments)
     path = next(filter(os.path.lexists, CONFIG_NAMES), CONFIG_NAMES[0])
-    if os.path.lexists(path) and not options.force:
-        raise UsageError("exists already; --force replaces it", path)
     for missing in (each for each in options.paths if not os.path.exists(each)):
         raise UsageError("no such file or folder", missing)
     workspace = Workspace()
-    collect = CollectSettings(paths=tuple(options.paths or ["."]), progress=is_terminal(sys.stderr))
+    collect = CollectSettings(paths=tuple(options.paths), progress=is_terminal(sys.stderr))
+    if os.path.lexists(path) and not options.force:
+        return _print_additions(path, workspace, configured(workspace, Settings(collect), path))
+    collect = replace(collect, paths=collect.paths or (".",))
     settings = configured(workspace, Settings(collect), config=False)
     content, found = starting_configuration(workspace, settings)
     try:
@@ -33,4 +35,17 @@ def main(arguments: Sequence[str]) -> int:
     except OSError as error:
         raise UsageError(f"cannot be written: {error.strerror}", path) from None
     print_notices([f"Wrote {path}: {found}.", "Read it, and then run `k8slint`."])
+    return 0
+
+
+def _print_additions(path: str, workspace: Workspace, settings: Settings) -> int:
+    lines = lines_to_add(workspace, settings)
+    place = "to it" if lines.startswith("unchecked:") else "under its `unchecked`"
+    advice = (
+        f"To accept what is unchecked, add these lines {place}:"
+        if lines
+        else "It needs no more lines."
+    )
+    print_notices([f"{path} exists already, and only --force replaces it.", advice])
+    sys.stdout.write(lines)
     return 0

@@ -65,6 +65,10 @@ class Origin:
     # Why `editable` may give nothing.
     why_not_editable = "no manifest or patch holds the field's final value"
 
+    def random_words(self, name: str) -> Sequence[str]:
+        """The parts of an object's name that differ from one render to the next."""
+        return ()
+
     def prepare(self) -> None:
         """Do the slow part of `locate` ahead of time. It may run on any thread."""
 

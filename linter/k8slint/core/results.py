@@ -1,11 +1,16 @@
 """What a run hands to reports and to programs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
+from k8slint.core.causes import CAUSES, Cause
 from k8slint.core.findings import Rule, Severity
 from k8slint.core.objects import Location, Object, title
 from k8slint.core.values import Fields
+
+# "accepted" is unchecked with the team's consent. "left-out" holds nothing to check.
+State = Literal["checked", "partial", "unchecked", "accepted", "left-out"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +71,18 @@ class Problem:
 class InputError(Exception):
     """A file cannot be read, or a deployment cannot be rendered. The rest of the run goes on."""
 
-    def __init__(self, message: str, path: str | None = None, line: int | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        path: str | None = None,
+        line: int | None = None,
+        *,
+        cause: Cause = "render-failed",
+    ) -> None:
         super().__init__(message)
         self.problem = Problem(path, line, message)
+        # What a deployment is counted under, if this leaves it unchecked.
+        self.cause = cause
 
 
 class UsageError(Exception):
@@ -91,6 +105,29 @@ class Gap:
 
     path: str
     reason: str
+    cause: Cause
+    # That of the deployment or file that has it, and whether that fails the run.
+    state: State = "unchecked"
+    fails: bool = False
+
+    @property
+    def help(self) -> str:
+        return CAUSES[self.cause].cure
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """How many deployments ended in each state."""
+
+    checked: int = 0
+    partial: int = 0
+    unchecked: int = 0
+    accepted: int = 0
+    # Files that may hold objects, and that no check took in.
+    files: int = 0
+    # The commonest first.
+    unchecked_causes: Mapping[Cause, int] = field(default_factory=dict)
+    accepted_causes: Mapping[Cause, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +147,7 @@ class Summary:
     baselined: int = 0
     fixable: int = 0
     fixable_unsafely: int = 0
+    coverage: Coverage = field(default_factory=Coverage)
 
 
 @dataclass(frozen=True, slots=True)

@@ -132,6 +132,7 @@ class CollectSettings:
     jobs: int | None = None
     cache: bool = True
     progress: bool = False
+    allow_unchecked: bool = False
 
     # The repository's folder. Baselines and reports for CI give paths from there.
     repository: str = "."
@@ -143,6 +144,8 @@ class CollectSettings:
     configured_namespace: str | None = None
     exclude: tuple[str, ...] = ()
     targets: tuple[TargetSettings, ...] = ()
+    # The configuration's entries under `unchecked`.
+    unchecked: tuple[Place, ...] = ()
 
     @property
     def default_namespace(self) -> str | None:

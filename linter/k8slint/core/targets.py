@@ -22,6 +22,8 @@ class Target:
     loose: bool = False
     # Part of it could not be read, so an absent object proves nothing.
     partial: bool = False
+    # Values that were not seen may override any of its chart's defaults.
+    has_unseen_values: bool = False
     # For people only: "Helm chart", "kustomization", "files".
     made_of: str = "files"
     # The charts that were rendered for it.

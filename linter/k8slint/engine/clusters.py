@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS, evidence_in, resolve
+from k8slint.controllers.node_autoscalers.karpenter import missing_pools
 from k8slint.core.objects import GroupKind
 from k8slint.core.results import Problem
 from k8slint.core.settings import CollectSettings, JudgeSettings
+from k8slint.core.wording import listed
 from k8slint.engine.plugins.registry import describe
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.skimming import CRD, CRD_SCHEMAS
@@ -59,4 +61,10 @@ def autoscaler_notices(clusters: Sequence[Cluster]) -> Iterator[str]:
         yield (
             "Name your autoscaler with --node-autoscaler, "
             "or your managed Kubernetes with --platform gke|aks|eks."
+        )
+    under_karpenter = (each for each in clusters if each.autoscaler.is_karpenter)
+    if pools := sorted(name for cluster in under_karpenter for name in missing_pools(cluster)):
+        yield (
+            f"Nodes of the NodePool {listed(pools, 'or')} were judged without it, and it may keep "
+            "them. Add nodepools.karpenter.sh to the kinds of the dump."
         )

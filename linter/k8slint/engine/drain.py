@@ -64,7 +64,7 @@ def drain(workspace: Workspace, settings: Settings, registry: Registry) -> Drain
             sorted(ranking, key=lambda c: (-len(c.nodes_freed), -c.nodes_pinned, str(c.workload)))
         ),
         errors=(*inventory.errors, *errors),
-        gaps=tuple(inventory.gaps),
+        gaps=tuple(inventory.ledger.gaps()),
         autoscaler=describe_autoscalers(clusters),
         notices=(*inventory.notices, *autoscaler_notices(clusters)),
     )

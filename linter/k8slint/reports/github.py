@@ -1,6 +1,7 @@
 """Workflow commands that annotate a pull request."""
 
 from k8slint.core.results import Result
+from k8slint.reports.coverage import coverage_line, cure_lines
 from k8slint.reports.details import description, in_repository
 from k8slint.reports.terminal import printable
 
@@ -9,9 +10,18 @@ _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
 def render(result: Result) -> str:
     lines = []
+    if result.skipped or result.summary.coverage.unchecked:
+        level = "error" if result.summary.coverage.unchecked else "notice"
+        words = filter(None, [coverage_line(result), *cure_lines(result.summary.coverage)])
+        if message := "\n".join(words):
+            lines.append(_command(level, {"title": "k8slint coverage"}, message))
     for error in result.errors:
         file = in_repository(error.path, result) if error.path else None
-        fields = {"file": file, "line": error.line, "title": "k8slint could not check this"}
+        fields: dict[str, str | int | None] = {
+            "file": file,
+            "line": error.line,
+            "title": "k8slint could not check this",
+        }
         lines.append(_command("error", fields, printable(error.message)))
     for finding in result.findings:
         at = finding.location

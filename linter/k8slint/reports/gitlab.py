@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from k8slint.core.results import Result
+from k8slint.reports.coverage import coverage_line, describe_gap
 from k8slint.reports.details import description, in_repository
 from k8slint.reports.terminal import printable
 
@@ -40,4 +41,17 @@ def render(result: Result) -> str:
         }
         for error in result.errors
     ]
-    return json.dumps(issues, indent=2) + "\n"
+    unchecked = [
+        {
+            "type": "issue",
+            "check_name": "k8slint-unchecked",
+            "description": printable(f"not checked: {describe_gap(gap)}"),
+            "content": {"body": coverage_line(result)},
+            "severity": "blocker" if gap.fails else "info",
+            "fingerprint": hashlib.sha256(ascii((gap.path, gap.reason)).encode()).hexdigest()[:32],
+            "location": location(gap.path, None),
+        }
+        for gap in result.skipped
+        if gap.state != "left-out"
+    ]
+    return json.dumps([*unchecked, *issues], indent=2) + "\n"

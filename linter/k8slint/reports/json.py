@@ -9,6 +9,9 @@ from typing import Any
 from k8slint.core.objects import Location
 from k8slint.core.results import Diagnostic, FixOutcome, Gap, Problem, Result
 
+_STATES = ("checked", "partial", "unchecked", "accepted")
+_GAP_FIELDS = ("path", "reason", "cause", "help", "state")
+
 
 def render(result: Result) -> str:
     summary = result.summary
@@ -21,6 +24,7 @@ def render(result: Result) -> str:
             "rules": [rule.name for rule in result.rules],
             "fixes": [_fix(fix) for fix in result.fixes],
             "summary": {
+                "coverage": {state: getattr(summary.coverage, state) for state in _STATES},
                 "files": summary.files,
                 "objects": summary.objects,
                 "targets": summary.targets,
@@ -41,7 +45,8 @@ def dumps(document: dict[str, Any]) -> str:
 
 
 def errors_and_gaps(errors: Sequence[Problem], gaps: Sequence[Gap]) -> dict[str, Any]:
-    return {"errors": list(map(asdict, errors)), "skipped": list(map(asdict, gaps))}
+    skipped = [{name: getattr(gap, name) for name in _GAP_FIELDS} for gap in gaps]
+    return {"errors": list(map(asdict, errors)), "skipped": skipped}
 
 
 def location_fields(location: Location) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 from k8slint.core.results import Result
+from k8slint.reports.coverage import coverage_line, cure_lines, describe_gap
 from k8slint.reports.details import description, in_repository
 from k8slint.reports.terminal import printable
 
@@ -16,6 +17,13 @@ def render(result: Result) -> str:
             suite, "testcase", more, classname=group, name=printable(name)
         )
 
+    coverage = result.summary.coverage
+    if heading := coverage_line(result):
+        test = case("coverage", heading)
+        if coverage.unchecked:
+            ElementTree.SubElement(test, "error", message=heading).text = "\n".join(
+                cure_lines(coverage)
+            )
     for finding in result.findings:
         path, line = printable(in_repository(finding.location.path, result)), finding.location.line
         test = case(finding.rule, f"{finding.object} ({path}:{line})", file=path, line=str(line))
@@ -26,7 +34,9 @@ def render(result: Result) -> str:
         test = case("input", error.path or "k8slint")
         ElementTree.SubElement(test, "error", message=printable(str(error)))
     for item in result.skipped:
-        ElementTree.SubElement(case("input", item.path), "skipped", message=printable(item.reason))
+        ElementTree.SubElement(
+            case("input", item.path), "skipped", message=printable(describe_gap(item))
+        )
     unseen = result.summary.failing_unseen
     for name in unseen:
         message = "findings below --min-severity fail the run"
@@ -37,7 +47,7 @@ def render(result: Result) -> str:
     counts = {
         "tests": len(suite),
         "failures": len(result.findings) + len(unseen),
-        "errors": len(result.errors),
+        "errors": len(result.errors) + bool(coverage.unchecked),
         "skipped": len(result.skipped),
     }
     for element in (suites, suite):

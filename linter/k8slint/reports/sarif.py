@@ -7,6 +7,7 @@ from k8slint.core.findings import Rule
 from k8slint.core.objects import Location
 from k8slint.core.results import Diagnostic, Result
 from k8slint.core.version import __version__
+from k8slint.reports.coverage import coverage_line, describe_gap
 from k8slint.reports.details import description, in_repository
 from k8slint.reports.json import dumps
 from k8slint.reports.terminal import printable
@@ -22,8 +23,13 @@ def render(result: Result) -> str:
     kept = sorted(result.findings, key=lambda finding: -finding.severity)[:_MOST_RESULTS]
     notifications = [
         *(("error", str(error)) for error in result.errors),
-        *(("note", f"not checked: {item.path}: {item.reason}") for item in result.skipped),
+        *(
+            ("error" if gap.fails else "note", f"not checked: {gap.path}: {describe_gap(gap)}")
+            for gap in result.skipped
+        ),
     ]
+    if coverage := coverage_line(result):
+        notifications.insert(0, ("note", coverage))
     if dropped := len(result.findings) - len(kept):
         notifications.insert(
             0, ("warning", f"{dropped:,} findings of the lowest levels are left out")
@@ -38,7 +44,7 @@ def render(result: Result) -> str:
         },
         "invocations": [
             {
-                "executionSuccessful": not result.errors,
+                "executionSuccessful": not (result.errors or result.summary.coverage.unchecked),
                 "toolExecutionNotifications": [
                     {"level": level, "message": _message(printable(text))}
                     for level, text in notifications[:_MOST_RESULTS]

@@ -1,19 +1,20 @@
 """The lines that end a run: what was checked, found and passed over."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from k8slint.core.findings import Severity
-from k8slint.core.results import Gap, Result
+from k8slint.core.results import Result
 from k8slint.core.wording import listed, plural
-
-_MOST_LISTED = 20
+from k8slint.reports.coverage import coverage_line, cure_lines, gap_lines
 
 
 def summary_lines(result: Result) -> Iterator[str]:
     summary = result.summary
     checked = f"{plural(summary.objects, 'object')} in {plural(summary.files, 'file')}"
-    yield f"Checked {checked} ({plural(summary.targets, 'target')}): {findings_counted(result)}."
+    checked += f" ({plural(summary.targets, 'target')}): {findings_counted(result)}."
+    coverage = coverage_line(result)
+    yield from (coverage, f"Read {checked}") if coverage else (f"Checked {checked}",)
     if result.errors:
         yield (f"The check is incomplete: {plural(len(result.errors), 'error')}; see above.")
     counted = [(summary.suppressed, "suppressed"), (summary.baselined, "in the baseline")]
@@ -36,6 +37,7 @@ def summary_lines(result: Result) -> Iterator[str]:
     if summary.autoscaler:
         yield f"Judged by {summary.autoscaler}."
     yield from summary.notices
+    yield from cure_lines(summary.coverage)
 
 
 def findings_counted(result: Result) -> str:
@@ -43,13 +45,5 @@ def findings_counted(result: Result) -> str:
     levels = [plural(counts[level], level.word) for level in sorted(counts, reverse=True)]
     if result.summary.failing_unseen:
         levels.append("hidden findings that fail the run")
-    return listed(levels) or "no findings"
-
-
-def gap_lines(gaps: Sequence[Gap]) -> Iterator[str]:
-    if gaps:
-        yield f"Not checked ({len(gaps):,}):"
-    for item in gaps[:_MOST_LISTED]:
-        yield f"  - {item.path}: {item.reason}"
-    if len(gaps) > _MOST_LISTED:
-        yield f"  - and {len(gaps) - _MOST_LISTED:,} more; --format json lists them all"
+    has_gap = result.errors or any(gap.state != "left-out" for gap in result.skipped)
+    return listed(levels) or ("no findings in what was checked" if has_gap else "no findings")

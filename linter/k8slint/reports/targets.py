@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from k8slint.core.results import Gap, Problem
 from k8slint.core.targets import Target
 from k8slint.core.wording import plural
+from k8slint.reports.coverage import describe_gap
 from k8slint.reports.json import dumps, errors_and_gaps
 from k8slint.reports.terminal import printable
 
@@ -20,7 +21,7 @@ def render_text(targets: Sequence[Target], gaps: Sequence[Gap]) -> str:
             details.append("partial")
         lines.append(f"{target.name}: {', '.join(details)}")
     lines += ["", "Not checked:"] if gaps else []
-    lines += [f"  - {item.path}: {item.reason}" for item in gaps]
+    lines += [f"  - {item.path}: {describe_gap(item)}" for item in gaps]
     return "".join(f"{printable(line)}\n" for line in lines)
 
 

@@ -165,3 +165,12 @@ def _budgets(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     elif budgets and budgets[0].always_allows_unhealthy and pod.readiness == "False":
         return
     yield from filter(None, [budget_obstacle(cluster, pod)])
+
+
+def missing_pools(cluster: Cluster) -> set[str]:
+    """Those that nodes belong to, and that the input lacks. Their settings may keep any node."""
+    return {
+        name
+        for node in cluster.catalog.all(NODE)
+        if (name := node.labels.get(POOL_LABEL)) and not cluster.catalog.find(node, NODE_POOL, name)
+    }

@@ -9,7 +9,7 @@ from k8slint.core.wording import plural
 from k8slint.engine.check.baseline import Baseline, read_baseline, write_baseline
 from k8slint.engine.check.judge import Judgement
 from k8slint.engine.check.matches import Match, numbered, prepare_locations
-from k8slint.engine.check.reach import Coverage
+from k8slint.engine.check.reach import Reach
 from k8slint.engine.check.suppression import Suppressions
 from k8slint.engine.check.unused import UNUSED, unused_entries, unused_suppressions
 from k8slint.inputs.system.workspace import Workspace
@@ -32,23 +32,23 @@ def stored_baseline(workspace: Workspace, settings: AcceptSettings) -> Baseline:
 
 
 def accept(
-    judgement: Judgement, coverage: Coverage, baseline: Baseline, settings: AcceptSettings
+    judgement: Judgement, reach: Reach, baseline: Baseline, settings: AcceptSettings
 ) -> Acceptance:
-    run, notices = coverage.inventory.run, []
+    run, notices = reach.inventory.run, []
     suppressions = Suppressions(run, settings.suppress, judgement)
     if suppressions.need_locations:
         prepare_locations(judgement.matches, run)
     unused = next((each for each in judgement.rules if each.rule.name == UNUSED), None)
     # It is a generator, so it looks at each suppression only after the matches before it.
-    dead = numbered(unused_suppressions(suppressions, coverage, unused)) if unused else ()
+    dead = numbered(unused_suppressions(suppressions, reach, unused)) if unused else ()
     is_suppressed = {match: suppressions.hide(match) for match in chain(judgement.matches, dead)}
     unsuppressed = [match for match, is_hidden in is_suppressed.items() if not is_hidden]
     if path := settings.write_baseline:
-        baseline, notice = _write_again(path, baseline, unsuppressed, coverage, settings)
+        baseline, notice = _write_again(path, baseline, unsuppressed, reach, settings)
         notices.append(notice)
     standing = [match for match in unsuppressed if not baseline.hide(match)]
     baselined = len(unsuppressed) - len(standing)
-    for match in numbered(unused_entries(baseline.entries, coverage, unused)) if unused else ():
+    for match in numbered(unused_entries(baseline.entries, reach, unused)) if unused else ():
         is_suppressed[match] = suppressions.hide(match)
         if not is_suppressed[match]:
             standing.append(match)
@@ -59,18 +59,20 @@ def accept(
 
 
 def _write_again(
-    path: str, old: Baseline, matches: Sequence[Match], coverage: Coverage, settings: AcceptSettings
+    path: str, old: Baseline, matches: Sequence[Match], reach: Reach, settings: AcceptSettings
 ) -> tuple[Baseline, str]:
     """The baseline that is in force afterwards, and a notice of what was done."""
-    if coverage.has_errors:
-        return old, f"{path} was not written, since the check is incomplete."
+    if reach.has_errors and not reach.inventory.targets:
+        return old, f"{path} was not written, since nothing could be checked."
     # A note that an earlier run recorded stays, and so does all that this run did not look at.
     wanted = [
         each for each in matches if old.hide(each) or each.severity >= settings.least_recorded
     ]
-    kept = [e for e in old.entries if not (e.is_used or coverage.would_have_found(e.identity))]
-    workspace = coverage.inventory.run.workspace
+    kept = [e for e in old.entries if not (e.is_used or reach.would_have_found(e.identity))]
+    workspace = reach.inventory.run.workspace
     notice = f"Wrote {plural(write_baseline(workspace, path, wanted, kept), 'finding')} to {path}."
+    if reach.has_errors or reach.inventory.ledger.missed_any:
+        notice += f" It keeps {plural(len(kept), 'old finding')} for what could not be checked."
     if not settings.baseline or workspace.real(settings.baseline) != workspace.real(path):
         notice += " Name it with --baseline, or with `baseline` in the configuration."
     return read_baseline(workspace, path), notice

@@ -14,6 +14,7 @@ from k8slint.engine.clusters import clusters_of
 from k8slint.engine.config.selection import Enabled
 from k8slint.engine.plugins.registry import Registry, describe
 from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.targets.inventory import Inventory
 from k8slint.model.cluster import Cluster
 from k8slint.model.owners import controller_of
@@ -44,6 +45,8 @@ def judge(
                 name, plugin = enabled.rule.name, registry.plugin_of[enabled.rule.name]
                 message = f"rule '{name}' of plugin '{plugin}' crashed: {describe(error)}"
                 errors.append(Problem(cluster.target.name, None, message))
+        if cluster.target.has_unseen_values:
+            own = [each if _is_certain(each) else _as_note(each) for each in own]
         matches += numbered(_not_silenced(own))
     return Judgement(clusters=clusters, matches=matches, errors=errors, rules=rules)
 
@@ -60,6 +63,27 @@ def _run_rule(enabled: Enabled, cluster: Cluster, run: Run) -> list[Match]:
         )
         for finding in _folded(rule.check(cluster, *enabled.arguments) or ())
     ]
+
+
+def _is_certain(match: Match) -> bool:
+    """Whether each field is fixed in a template, or set by the deployer, whose own values win."""
+    deployer = match.target.deployer
+    home = locate(deployer.at()).path if deployer else None
+    for location in (match.location, *(locate(each.place) for each in match.finding.related)):
+        if key := location.values_key:
+            if not (key.location and key.location.path == home):
+                return False
+        elif location.rendered:
+            return False
+    return True
+
+
+def _as_note(match: Match) -> Match:
+    doubt = "It rests on the chart's defaults, which values that were not seen may override."
+    consequence = f"{match.finding.consequence} {doubt}".strip()
+    return replace(
+        match, severity=Severity.NOTE, finding=replace(match.finding, consequence=consequence)
+    )
 
 
 def _not_silenced(matches: Sequence[Match]) -> list[Match]:

@@ -55,7 +55,7 @@ class Match:
     def others(self) -> frozenset[str]:
         """The other objects that take part in it."""
         subjects = {each.place.subject for each in self.finding.related}
-        return frozenset(_unversioned(str(obj), obj) for obj in subjects) - {self.identity.object}
+        return frozenset(_lasting(str(obj), obj) for obj in subjects) - {self.identity.object}
 
 
 def identity_of(rule: Rule, finding: Finding, target: Target, run: Run) -> Identity:
@@ -64,8 +64,8 @@ def identity_of(rule: Rule, finding: Finding, target: Target, run: Run) -> Ident
     return Identity(
         source=target.identity or run.stored_path(place.object.document.file.path),
         rule=rule.name,
-        object=_unversioned(str(place.subject), place.subject),
-        key=_unversioned(key, place.subject),
+        object=_lasting(str(place.subject), place.subject),
+        key=_lasting(key, place.subject),
     )
 
 
@@ -82,8 +82,8 @@ def prepare_locations(matches: Iterable[Match], run: Run) -> None:
     run.in_parallel(lambda origin: origin.prepare(), origins, "Finding lines")
 
 
-def _unversioned(text: str, obj: Object) -> str:
-    """Charts put their version into the names of Jobs, so that each upgrade runs a new one."""
+def _lasting(text: str, obj: Object) -> str:
+    """Charts put a version or a random word in a name, so that each upgrade runs a new Job."""
     origin = obj.document.file.origin
     versions = (
         origin.versions if origin else [obj.labels.get("helm.sh/chart", "").rpartition("-")[2]]
@@ -92,4 +92,6 @@ def _unversioned(text: str, obj: Object) -> str:
         if "." in version:
             pattern = "[._-]".join(map(re.escape, re.split(r"[._+-]", version.removeprefix("v"))))
             text = re.sub(rf"(?<![0-9]){pattern}(?![0-9])", "*", text)
+    for word in origin.random_words(obj.name) if origin else ():
+        text = re.sub(rf"(?<![a-z0-9]){word}(?![a-z0-9])", "*", text)
     return text

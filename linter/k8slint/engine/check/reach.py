@@ -14,12 +14,17 @@ from k8slint.inputs.targets.inventory import Inventory
 
 
 @dataclass(frozen=True)
-class Coverage:
+class Reach:
     inventory: Inventory
-    has_errors: bool
+    # A rule crashed, so any finding may be missing.
+    has_crashed: bool
     # All rules, and those that were left out.
     known: Collection[str]
     idle: Collection[str]
+
+    @cached_property
+    def has_errors(self) -> bool:
+        return self.has_crashed or bool(self.inventory.errors)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -47,7 +52,9 @@ class Coverage:
 
     @cached_property
     def _sources(self) -> set[str]:
-        targets, stored_path = self.inventory.targets, self.inventory.run.stored_path
+        # Beside a file that does not parse, some rules keep quiet.
+        targets = [t for t in self.inventory.targets if not (self.has_errors and t.partial)]
+        stored_path = self.inventory.run.stored_path
         loose = {stored_path(path) for t in targets if not t.identity for path in t.files}
         return loose | {target.identity for target in targets}
 
@@ -56,7 +63,11 @@ class Coverage:
         source, run = identity.source, self.inventory.run
         # A gap may hide the object, or the deployer that leads to it.
         chain = accumulate(source.split(" > "), lambda parent, child: f"{parent} > {child}")
-        if identity.rule in self.idle or self.has_errors or self.inventory.incomplete & set(chain):
+        if (
+            identity.rule in self.idle
+            or self.has_crashed
+            or any(map(self.inventory.ledger.missed, chain))
+        ):
             return False
         if source in self._sources:
             return True

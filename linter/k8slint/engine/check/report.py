@@ -40,14 +40,15 @@ def report(
         baselined=acceptance.baselined,
         fixable=_fixable(shown, is_risky=False),
         fixable_unsafely=_fixable(shown, is_risky=True),
+        coverage=inventory.ledger.coverage(),
     )
     return Result(
         findings=tuple(merged([diagnose(match, values.get(match)) for match in shown])),
         errors=errors,
-        skipped=tuple(inventory.gaps),
+        skipped=tuple(inventory.ledger.gaps()),
         summary=summary,
         rules=tuple(each.rule for each in judgement.rules),
-        exit_status=2 if errors else int(bool(failing)),
+        exit_status=2 if errors or summary.coverage.unchecked else int(bool(failing)),
         root=run.settings.repository,
     )
 

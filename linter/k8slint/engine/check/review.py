@@ -6,12 +6,13 @@ from k8slint.core.results import Result
 from k8slint.core.settings import Settings
 from k8slint.engine.check.accept import Acceptance, accept, stored_baseline
 from k8slint.engine.check.judge import Judgement, judge
-from k8slint.engine.check.reach import Coverage
+from k8slint.engine.check.reach import Reach
 from k8slint.engine.check.report import report
 from k8slint.engine.clusters import collect
 from k8slint.engine.config.kinds import unmatched_kinds
 from k8slint.engine.config.selection import enabled_rules
 from k8slint.engine.plugins.registry import Registry
+from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.targets.inventory import Inventory
 
@@ -32,9 +33,9 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
     reads = [kind for each in rules for kind in each.rule.reads]
     inventory = collect(workspace, settings.collect, registry.kinds, reads)
     judgement = judge(inventory, settings.judge, rules, registry)
-    coverage = Coverage(
+    reach = Reach(
         inventory=inventory,
-        has_errors=bool(inventory.errors or judgement.errors),
+        has_crashed=bool(judgement.errors),
         known=registry.rules,
         idle=registry.rules.keys() - {each.rule.name for each in rules},
     )
@@ -47,6 +48,10 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
             from k8slint.engine.config.policies import unjudged_secrets
 
             inventory.notices += unjudged_secrets(settings.configuration, judgement.clusters)
-    acceptance = accept(judgement, coverage, baseline, settings.accept)
+    # With --fetch, entries that the hook still needs would seem to be of no use.
+    if inventory.acceptances.unused and not settings.collect.fetch and reach.is_whole:
+        for at in sorted(map(locate, inventory.acceptances.unused), key=lambda each: each.line):
+            inventory.notices.append(f"{at}: this entry of `unchecked` matches nothing; remove it.")
+    acceptance = accept(judgement, reach, baseline, settings.accept)
     result = report(inventory, judgement, acceptance, settings.report)
     return Review(inventory=inventory, judgement=judgement, acceptance=acceptance, result=result)

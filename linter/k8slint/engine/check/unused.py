@@ -9,7 +9,7 @@ from k8slint.core.targets import Target
 from k8slint.core.wording import unknown_name
 from k8slint.engine.check.baseline import Entry
 from k8slint.engine.check.matches import Identity, Match
-from k8slint.engine.check.reach import Coverage
+from k8slint.engine.check.reach import Reach
 from k8slint.engine.check.suppression import Suppression, Suppressions
 from k8slint.engine.config.selection import Enabled
 from k8slint.inputs.syntax.locations import locate
@@ -30,7 +30,7 @@ class _Written(Origin):
 
 
 def unused_suppressions(
-    suppressions: Suppressions, coverage: Coverage, enabled: Enabled
+    suppressions: Suppressions, reach: Reach, enabled: Enabled
 ) -> Iterator[Match]:
     # One annotation in a base is read once for each overlay, and one use is enough.
     by_place: dict[object, list[Suppression]] = {}
@@ -39,22 +39,20 @@ def unused_suppressions(
         by_place.setdefault((str(each.locate()), each.rule), []).append(each)
     for first, *others in by_place.values():
         is_used = first.is_used or any(each.is_used for each in others)
-        if not is_used and (words := _why_unused(first, coverage)):
-            yield _match(first.locate(), first.rule, words, coverage, enabled)
+        if not is_used and (words := _why_unused(first, reach)):
+            yield _match(first.locate(), first.rule, words, reach, enabled)
 
 
-def unused_entries(
-    entries: Iterable[Entry], coverage: Coverage, enabled: Enabled
-) -> Iterator[Match]:
+def unused_entries(entries: Iterable[Entry], reach: Reach, enabled: Enabled) -> Iterator[Match]:
     for entry in entries:
-        if not entry.is_used and entry.place and coverage.would_have_found(known := entry.identity):
+        if not entry.is_used and entry.place and reach.would_have_found(known := entry.identity):
             message = f"the baseline's `{known.rule}` for {known.object} matches nothing"
             words = message, "write the baseline again"
-            yield _match(locate(entry.place), known.rule, words, coverage, enabled)
+            yield _match(locate(entry.place), known.rule, words, reach, enabled)
 
 
-def _why_unused(suppression: Suppression, coverage: Coverage) -> tuple[str, str] | None:
-    rule, form, incomplete = suppression.rule, suppression.form, coverage.inventory.incomplete
+def _why_unused(suppression: Suppression, reach: Reach) -> tuple[str, str] | None:
+    rule, form, ledger = suppression.rule, suppression.form, reach.inventory.ledger
     if suppression.expired_on:
         return f"this suppression expired on {suppression.expired_on}", "remove it, or renew it"
     if form != "entry" and not rule:
@@ -62,20 +60,18 @@ def _why_unused(suppression: Suppression, coverage: Coverage) -> tuple[str, str]
             "`# k8slint: ignore[RULE] reason`" if form == "comment" else "rule names, with commas"
         )
         return f"this {form} names no rule, and so hides nothing", f"write {example}"
-    if form != "entry" and rule not in coverage.known:
-        return f"this {form} hides nothing", unknown_name("rule", rule, coverage.known)
+    if form != "entry" and rule not in reach.known:
+        return f"this {form} hides nothing", unknown_name("rule", rule, reach.known)
     if UNUSED in rule.split(","):
         return None  # It may be there for findings that are made after this one.
     is_broad = not rule or "*" in rule
-    may_be_idle = (
-        bool(coverage.idle) if is_broad else any(r in coverage.idle for r in rule.split(","))
-    )
+    may_be_idle = bool(reach.idle) if is_broad else any(r in reach.idle for r in rule.split(","))
     if (
         may_be_idle
-        or coverage.has_errors
-        or suppression.source in incomplete
-        or (form == "entry" and incomplete)
-        or (suppression.needs_whole_run and not coverage.is_whole)
+        or reach.has_errors
+        or ledger.missed(suppression.source)
+        or (form == "entry" and ledger.missed_any)
+        or (suppression.needs_whole_run and not reach.is_whole)
     ):
         return None
     what = f"`{rule}` finding" if rule else "finding"
@@ -83,11 +79,11 @@ def _why_unused(suppression: Suppression, coverage: Coverage) -> tuple[str, str]
 
 
 def _match(
-    location: Location, rule: str, words: tuple[str, str], coverage: Coverage, enabled: Enabled
+    location: Location, rule: str, words: tuple[str, str], reach: Reach, enabled: Enabled
 ) -> Match:
     document = Document(File(location.path, "", _Written(location)), 0, 0)
     subject = Object({}, group="", kind="Suppression", name=rule, namespace=None, document=document)
-    source = coverage.inventory.run.stored_path(location.path)
+    source = reach.inventory.run.stored_path(location.path)
     return Match(
         target=_NO_TARGET,
         rule=enabled.rule,

@@ -66,6 +66,7 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
         configured_namespace=data.get("namespace"),
         exclude=tuple(data.get("exclude", ())),
         targets=tuple(targets),
+        unchecked=tuple(root.at("unchecked").mappings()),
     )
     judge = replace(
         settings.judge,
@@ -137,6 +138,9 @@ def _faults(workspace: Workspace, root: Place, folder: str) -> Iterator[Violatio
         if target.value["name"] in names:
             yield Violation(target.at("name"), "is the name of an earlier target")
         names.add(target.value["name"])
+    for entry in root.at("unchecked").mappings():
+        if not (entry.value.get("path") or entry.value.get("cause")):
+            yield Violation(entry, "would accept everything; give a path, a cause or both")
     for entry in root.at("suppress").mappings():
         if not any(key in entry.value for key in SELECTORS):
             yield Violation(entry, f"would hide everything; give one of {', '.join(SELECTORS)}")

@@ -10,6 +10,7 @@ from k8slint.core.wording import plural
 from k8slint.core.yaml_text import flow
 from k8slint.engine.clusters import clusters_of, collect, describe_autoscalers
 from k8slint.engine.config.setup import registry_of
+from k8slint.engine.config.unchecked import accepting_lines
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.terminal import printable
 
@@ -31,17 +32,26 @@ def starting_configuration(workspace: Workspace, settings: Settings) -> tuple[st
     kinds = registry_of(settings).kinds
     inventory = collect(workspace, settings.collect, kinds)
     clusters, _ = clusters_of(inventory, settings.judge, kinds)
-    failing = sorted({e.path for e in inventory.errors if e.path and workspace.exists(e.path)})
+    errors = [e for entry in inventory.ledger.entries if not entry.fails for e in entry.errors]
+    failing = sorted({e.path for e in errors if e.path and workspace.exists(e.path)})
+    accepted = list(accepting_lines(inventory.ledger, workspace))
+    if accepted:
+        accepted = [
+            "# These could not be checked. Cure them one by one, and remove their lines.",
+            "unchecked:",
+            *accepted,
+            "",
+        ]
     lines = [
         "# k8slint's configuration. Every key is optional; `k8slint schema` describes them all.",
         "",
         "# What plain `k8slint`, the pre-commit hook and the Action check.",
         f"paths: {flow([workspace.relative(path) for path in settings.collect.paths])}",
         "",
-        "# What to leave out, in .gitignore syntax."
-        + (" These could not be checked:" if failing else ""),
+        "# What to leave out, in .gitignore syntax." + (" These have errors:" if failing else ""),
         f"# exclude: {flow([f'/{path}' for path in failing] or ['vendor/'])}",
         "",
+        *accepted,
         *_autoscaler([cluster.autoscaler for cluster in clusters]),
         "",
         f"# To see only new findings, run `k8slint --write-baseline {_BASELINE}`.",
@@ -53,7 +63,18 @@ def starting_configuration(workspace: Workspace, settings: Settings) -> tuple[st
     ]
     found = plural(len(inventory.targets), "target")
     found += f", judged by {describe_autoscalers(clusters)}" if clusters else ""
+    if count := inventory.ledger.coverage().unchecked:
+        found += f"; {plural(count, 'deployment')} could not be checked"
     return "\n".join(map(printable, lines)) + "\n" + _REST, found
+
+
+def lines_to_add(workspace: Workspace, settings: Settings) -> str:
+    """For a configuration that exists: what would accept the gaps that it does not."""
+    inventory = collect(workspace, settings.collect, registry_of(settings).kinds)
+    lines = list(accepting_lines(inventory.ledger, workspace))
+    has_key = settings.configuration and "unchecked" in settings.configuration.value
+    heading = ["unchecked:"] if lines and not has_key else []
+    return "".join(f"{printable(line)}\n" for line in (*heading, *lines))
 
 
 def _autoscaler(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """One thing that a source asks for. Rendered, it becomes a target."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -27,9 +27,14 @@ class Deployment:
     parent: "Deployment | None" = None
     # Other objects that it reads, such as a ConfigMap of values.
     consulted: tuple[Object, ...] = ()
+    # Paths that it asks for, which need not exist; and whether it asks for an absent object.
+    asked_paths: tuple[str, ...] = ()
+    lacks_object: bool = False
     gaps: tuple[Gap, ...] = ()
-    # Some of its values could not be read, so a failed render is a gap and not an error.
+    # Some of its values could not be read, so a render that needs values is a gap and no error.
     lacks_values: bool = False
+    # What it lacks is a whole values file, which may set anything.
+    has_unseen_values: bool = False
     errors: tuple[Problem, ...] = ()
 
     @cached_property
@@ -42,7 +47,7 @@ class Deployment:
 
     @property
     def watched(self) -> list[str]:
-        return [path for renderer in self.renderers for path in renderer.watched]
+        return [*self.asked_paths, *(path for each in self.renderers for path in each.watched)]
 
     @property
     def is_layered(self) -> bool:
@@ -59,9 +64,9 @@ class Deployment:
         location = locate(self.deployer.at())
         return Problem(location.path, location.line, f"{self.name}: {error}")
 
-    def gap(self, reason: str) -> Gap:
-        problem = self.problem(InputError(reason))
-        return Gap(problem.path or self.name, problem.message)
+    def gap(self, found: GapFound) -> Gap:
+        problem = self.problem(InputError(str(found)))
+        return Gap(problem.path or self.name, problem.message, found.cause)
 
 
 def load_or_record(
@@ -69,13 +74,19 @@ def load_or_record(
     load: Callable[[Deployment], Deployment],
     run: Run,
     paths: Sequence[str] = (),
+    owned: Iterable[str] = (),
 ) -> Deployment:
-    """What `load` makes of it, or else the deployment with its gap or error, owning the paths."""
+    """What `load` makes of it, or else the deployment with its gap or error.
+
+    Then any change under `paths` concerns it, and no file under `owned` passes for loose.
+    """
+    blamed: list[str] = []
     try:
         return load(deployment)
     except GapFound as reason:
-        deployment = replace(deployment, gaps=(deployment.gap(str(reason)),))
+        deployment = replace(deployment, gaps=(deployment.gap(reason),))
     except InputError as error:
         deployment = replace(deployment, errors=(deployment.problem(error),))
-        paths = [*paths, error.problem.path] if paths and error.problem.path else paths
-    return replace(deployment, renderers=(Unloaded(paths, run.workspace),))
+        blamed = [error.problem.path] if paths and error.problem.path else []
+    unloaded = Unloaded([*owned, *blamed], [*paths, *blamed], run.workspace)
+    return replace(deployment, renderers=(unloaded,))

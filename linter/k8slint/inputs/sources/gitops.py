@@ -2,23 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
-from k8slint.core.objects import File, GroupKind, Object, title
+from k8slint.core.objects import GroupKind, Object, title
 from k8slint.core.results import InputError
 from k8slint.core.values import text
 from k8slint.inputs.sources.deployments import Deployment, load_or_record
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.fetching import without_login
-from k8slint.inputs.sources.interface import Surroundings
+from k8slint.inputs.sources.interface import Asked, Surroundings
 from k8slint.inputs.sources.renderers import GapFound
-from k8slint.inputs.syntax.manifests import Manifest
 from k8slint.inputs.system.git import plain_url, remotes_of
-from k8slint.inputs.system.workspace import Workspace
-
-
-class _ObjectsByKind(dict[tuple[File | None, GroupKind], list[Object]]):
-    """The objects of one kind in one file, each parsed once."""
 
 
 def deployment_of(
@@ -31,33 +26,29 @@ def deployment_of(
     name = title(obj.kind, obj.namespace or parent.namespace, obj.name)
     identity = f"{parent.identity} > {name}"
     asked = Deployment(name, identity, autoscaler=parent.autoscaler, deployer=obj, parent=parent)
-    return load_or_record(asked, partial(load, obj, around), around.run)
+    around = replace(around, asked=Asked())
+    loaded = load_or_record(asked, partial(load, obj, around), around.run)
+    # Once loaded, it knows which files of its source it reads.
+    sources = around.asked.sources if loaded.gaps or loaded.errors else []
+    paths = (*around.asked.values_files, *(path for path in sources if path not in loaded.roots))
+    return replace(loaded, consulted=tuple(around.asked.objects), asked_paths=paths)
 
 
 def find_object(
     around: Surroundings, group_kind: GroupKind, name: str, namespace: str | None
 ) -> Object | None:
     """Among what is deployed with the deployer, or else in the nearest other file."""
-    workspace, parsed = around.run.workspace, around.run.memo(_ObjectsByKind)
-
-    def of_kind(manifest: Manifest) -> list[Object]:
-        if (key := (manifest.file, group_kind)) not in parsed:
-            parsed[key] = manifest.of_kinds([group_kind])
-        return parsed[key]
+    workspace = around.run.workspace
 
     def nearness(obj: Object) -> int:
         paths = (around.home, obj.document.file.path)
         return len(os.path.commonpath([workspace.absolute(path) for path in paths]))
 
-    for manifests in (around.beside, around.elsewhere):
-        found = [
-            obj
-            for manifest in manifests
-            for obj in of_kind(manifest)
-            if obj.name == name and (not namespace or obj.namespace in (None, namespace))
-        ]
-        if found:
-            return max(found, key=nearness)
+    for index in (around.beside, around.elsewhere):
+        named = index.named(group_kind, name)
+        if found := [obj for obj in named if not namespace or obj.namespace in (None, namespace)]:
+            around.asked.objects.append(nearest := max(found, key=nearness))
+            return nearest
     return None
 
 
@@ -76,17 +67,20 @@ def local_path(
         roots = ([repository] if repository else roots) if is_ours else []
     for root in filter(None, roots):
         found = workspace.real(root, inner)
+        around.asked.sources.append(found)
         if workspace.exists(found) and workspace.is_within(found, workspace.real(root)):
             return root, found
-    source = f"another repository, {without_login(url)}" if url and not is_ours else ""
-    raise GapFound(
-        f"its path {inner} is " + (f"in {source}" if source else "not in this repository")
-    )
+    if url and not is_ours:
+        reason = f"its path {inner} is in another repository, {without_login(url)}"
+        raise GapFound(reason, "remote-source")
+    raise GapFound(f"its path {inner} is not in this repository", "missing-source")
 
 
 def values_files(
-    workspace: Workspace, paths: list[str], root: str, may_lack: bool
+    around: Surroundings, paths: list[str], root: str, may_lack: bool
 ) -> Iterator[values.Layer]:
+    workspace = around.run.workspace
+    around.asked.values_files += paths
     for path in paths:
         if not workspace.may_read(path, root):
             raise InputError(f"it names {path}, which is outside the repository")

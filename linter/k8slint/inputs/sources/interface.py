@@ -1,13 +1,38 @@
 """What k8slint asks of a source: a way of deploying, such as Helm or Flux."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from k8slint.core.objects import GroupKind, Object
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import Manifest
 from k8slint.inputs.system.workspace import Listing
+
+
+class ObjectIndex:
+    """Objects by kind and name. A kind is parsed once it is asked for, and the list may grow."""
+
+    def __init__(self, manifests: Sequence[Manifest]) -> None:
+        self._manifests = manifests
+        self._indexed: dict[GroupKind, int] = {}
+        self._objects: dict[tuple[GroupKind, str], list[Object]] = {}
+
+    def named(self, group_kind: GroupKind, name: str) -> Sequence[Object]:
+        for manifest in self._manifests[self._indexed.get(group_kind, 0) :]:
+            for obj in manifest.of_kinds([group_kind]):
+                self._objects.setdefault((group_kind, obj.name), []).append(obj)
+        self._indexed[group_kind] = len(self._manifests)
+        return self._objects.get((group_kind, name), ())
+
+
+class Asked:
+    """What one deployer has asked for. It stays known even if loading then fails."""
+
+    def __init__(self) -> None:
+        self.objects: list[Object] = []
+        self.sources: list[str] = []
+        self.values_files: list[str] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,11 +42,12 @@ class Surroundings:
     run: Run
     # The deployment whose output holds it, and that output.
     parent: Deployment
-    beside: Sequence[Manifest]
+    beside: ObjectIndex
     # All that has been read so far.
-    elsewhere: Sequence[Manifest]
+    elsewhere: ObjectIndex
     # The path arguments that are folders.
     folders: Sequence[str]
+    asked: Asked = field(default_factory=Asked)
 
     @property
     def home(self) -> str:
@@ -36,8 +62,10 @@ class Source:
     # The names, and the endings, of the files that `find` looks for.
     markers: Collection[str] = ()
     endings: tuple[str, ...] = ()
-    # Beside a marker, these folders belong to its deployment and are not searched.
+    # Beside a marker, all in the first folders belongs to its deployment. A manifest in the second
+    # may be a test or an example, so it is listed if the deployment does not use it.
     own_folders: Collection[str] = ()
+    reserved_folders: Collection[str] = ()
     # The kinds that `follow` takes, and an expression that matches the text of any such object.
     kinds: Collection[GroupKind] = ()
     kinds_pattern = ""
@@ -53,3 +81,7 @@ class Source:
     def follow(self, obj: Object, around: Surroundings) -> Iterable[Deployment]:
         """The deployments that an object asks for."""
         return ()
+
+    def text_needed_by(self, obj: Object) -> str:
+        """An expression for the text of other deployments whose objects `follow` may look up."""
+        return ""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from k8slint.core.causes import Cause
 from k8slint.core.results import Gap, Problem
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import Manifest, gaps_in, manifests_under, read_file
@@ -12,12 +13,18 @@ from k8slint.inputs.system.workspace import Workspace
 class GapFound(Exception):
     """Nothing is wrong, but checking it needs something that this run does not have."""
 
+    def __init__(self, reason: str, cause: Cause) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
 
 @dataclass(frozen=True, slots=True)
 class Output:
     manifests: tuple[Manifest, ...] = ()
     gaps: tuple[Gap, ...] = ()
     errors: tuple[Problem, ...] = ()
+    # That of the first render that failed.
+    failure: Cause | None = None
 
 
 class Renderer:
@@ -28,8 +35,10 @@ class Renderer:
     resources: Collection[str] = ()
     # Charts and kustomizations that it takes in, which need no check of their own.
     roots: Collection[str] = ()
-    # Folders where any file that comes or goes may change it.
+    # Paths at or below which any file that comes, goes or changes may change it.
     watched: Collection[str] = ()
+    # Those of its files that are given to Helm as values.
+    values_files: Collection[str] = ()
     # These two are passed on to its `Target`.
     charts: Collection[str] = ()
     is_layered = False
@@ -61,7 +70,8 @@ class Unloaded(Renderer):
 
     is_idle = True
 
-    def __init__(self, paths: Collection[str], workspace: Workspace) -> None:
-        files = [file for path in paths for file in (path, *manifests_under(workspace, path))]
+    def __init__(self, owned: Iterable[str], watched: Iterable[str], workspace: Workspace) -> None:
+        files = [file for path in owned for file in (path, *manifests_under(workspace, path))]
         self.files = {workspace.real(file): b"" for file in files if workspace.is_file(file)}
-        self.watched = paths
+        self.resources = self.files
+        self.watched = [name for path in watched for name in (path, workspace.real(path))]

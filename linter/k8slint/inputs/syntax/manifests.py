@@ -13,6 +13,7 @@ from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode, documents_in, parse, split
 from k8slint.inputs.syntax.locations import line_at
 from k8slint.inputs.syntax.positions import find
+from k8slint.inputs.syntax.templating import is_template
 from k8slint.inputs.syntax.yaml_values import Parsed, parse_yaml
 from k8slint.inputs.system.limits import PastLimit, Unreadable
 from k8slint.inputs.system.workspace import Workspace
@@ -31,7 +32,7 @@ class Manifest:
     unread: tuple[Unread, ...] = ()
     errors: tuple[Problem, ...] = ()
     # Why it is not checked, if it may have been meant as a manifest.
-    gap_reason: str = ""
+    gap: Gap | None = None
     # It holds no document at all, or only comments.
     blank: bool = False
     file: File | None = None
@@ -51,7 +52,7 @@ class Manifest:
 
 
 def gaps_in(manifests: Iterable[Manifest]) -> tuple[Gap, ...]:
-    return tuple(Gap(each.path, each.gap_reason) for each in manifests if each.gap_reason)
+    return tuple(each.gap for each in manifests if each.gap)
 
 
 def manifests_under(
@@ -99,12 +100,13 @@ def read_text(file: File, wanted: Collection[GroupKind], named: bool = False) ->
         except Unreadable as error:
             broken.append(error)
 
-    if broken and not named and (reason := _reason_to_skip(file.text)):
-        return Manifest(file.path, gap_reason=reason)
+    if broken and not named and (gap := _excuse(file)):
+        return Manifest(file.path, gap=gap)
     if not (objects or unread or broken or any(stray.holds_objects for stray in others)):
         near_miss = next((stray.message for stray in others if stray.is_near_miss), "")
         if not (named and near_miss):
-            return Manifest(file.path, gap_reason=near_miss, blank=not others)
+            gap = Gap(file.path, near_miss, "not-a-manifest") if near_miss else None
+            return Manifest(file.path, gap=gap, blank=not others)
     faults = sorted([*broken, *others], key=lambda fault: fault.offset)
     errors = tuple(_problems(file, faults))
     return Manifest(file.path, tuple(objects), tuple(unread), errors=errors, file=file)
@@ -217,15 +219,15 @@ def _start_of(document: Document, prefix: KeyPath) -> int:
     return document.start + (content.start() if content else 0)
 
 
-def _reason_to_skip(source: str) -> str:
+def _excuse(file: File) -> Gap | None:
     """Why a file that does not parse is not an error."""
-    if "{{" in source or "{%" in source:
-        return "does not parse, and looks like a template"
+    if is_template(file.text):
+        return Gap(file.path, "does not parse, and looks like a template", "template")
     # UTF-16 without a byte order mark reads as letters with NULs between them.
-    source = source.replace("\0", "")
+    source = file.text.replace("\0", "")
     if all(re.search(rf"\b{key}[\"']?[ \t]*:", source) for key in ("apiVersion", "kind")):
-        return ""
-    return NO_MANIFEST
+        return None
+    return Gap(file.path, NO_MANIFEST, "not-a-manifest")
 
 
 def _problems(file: File, faults: list[Unreadable]) -> Iterator[Problem]:

@@ -20,7 +20,7 @@ _SCHEMA = re.compile(r"openAPIV3Schema:[ \r]*\n")
 _SIGNS = ("<<", "{{", "\n...", "- - - ", " " * (MAX_DEPTH // 5), "? ", "\\/")
 _ALIAS = re.compile(r"\*(?<=[\s\[{,]\*)[\w-]")
 # Scripts and dashboards are full of those signs, and there they mean nothing.
-_BLOCK_OF_TEXT = re.compile(r"\n( *)[\w\"][^\s:#]*: [|>][-+]?(?:\n\1 .*|\n(?=\n))*")
+BLOCK_OF_TEXT = re.compile(r"\n( *)[\w\"][^\s:#]*: [|>][-+]?(?:\n\1 .*|\n(?=\n))*")
 
 
 def header(source: str) -> GroupKind | None:
@@ -42,7 +42,7 @@ def can_stay_unread(source: str, kind: str) -> bool:
 
 def needs_full_parse(source: str) -> bool:
     """Whether it may have a fault that is not one of syntax, or go past a limit."""
-    return _is_doubtful(source) and _is_doubtful(_BLOCK_OF_TEXT.sub("\n", source))
+    return _is_doubtful(source) and _is_doubtful(BLOCK_OF_TEXT.sub("\n", source))
 
 
 def _is_doubtful(source: str) -> bool:

@@ -1,11 +1,57 @@
 """What k8slint needs to know of a Git repository."""
 
+import io
 import os
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
 from k8slint.core.results import UsageError
 from k8slint.inputs.system.programs import ProgramFailed, run_program
 from k8slint.inputs.system.workspace import Workspace
+
+
+def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+    """Only for commands that run no filter or hook. Nothing is fetched for a partial clone."""
+    command = ["git", "-c", "core.fsmonitor=false", *arguments]
+    return run_program(command, 60, {**os.environ, "GIT_NO_LAZY_FETCH": "1"}, folder, given=given)
+
+
+def tracked_files(workspace: Workspace, repository: str) -> set[str]:
+    """Absolute. A submodule is among them, and its files are not. It raises ProgramFailed."""
+    top = workspace.absolute(repository)
+    names = _git(Path(top), "ls-files", "-z").split(b"\0")
+    return {os.path.normpath(os.path.join(top, os.fsdecode(name))) for name in names if name}
+
+
+def earlier_versions(workspace: Workspace, paths: Iterable[str]) -> dict[str, bytes]:
+    """What changed files held before, where git can tell. A new file held nothing.
+
+    That is in the commit that pre-commit compares with, else in the last one or its parent.
+    """
+    names = [path for path in paths if path.isprintable() and workspace.is_within(path, ".")]
+    if not (names and workspace.repository_of(".")):
+        return {}
+    base = os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"
+    asked = [f"{commit}:./{name}" for name in names for commit in (base, "HEAD^")]
+    try:
+        given = os.fsencode("\n".join(asked))
+        answers = io.BytesIO(_git(workspace.root, "cat-file", "--batch", given=given))
+    except ProgramFailed:
+        return {}
+
+    def next_blob() -> bytes | None:
+        header = re.fullmatch(rb"[0-9a-f]+ \w+ (\d+)\n", answers.readline())
+        return answers.read(int(header[1]) + 1)[:-1] if header else None
+
+    earlier = {}
+    for name in names:
+        last, before_last, now = next_blob() or b"", next_blob(), workspace.read_or_empty(name)
+        if last != now:
+            earlier[name] = last
+        elif before_last not in (None, now):
+            earlier[name] = before_last or b""
+    return earlier
 
 
 def deleted_files(workspace: Workspace) -> list[str]:
@@ -15,14 +61,14 @@ def deleted_files(workspace: Workspace) -> list[str]:
     # A renamed file is deleted too, from the target that it was in.
     options = ["--name-only", "--diff-filter=D", "--no-renames", "--no-ext-diff", "--relative"]
     try:
-        names = run_program(["git", "diff", "-z", *options, *compared], 60, cwd=workspace.root)
+        names = _git(workspace.root, "diff", "-z", *options, *compared)
     except ProgramFailed as error:
         raise UsageError(f"--with-deletions needs a git repository: {str(error)[:200]}") from None
     return [f"./{os.fsdecode(name)}" for name in names.split(b"\0") if name]
 
 
 def remotes_of(workspace: Workspace, repository: str) -> set[str]:
-    """Read without running git: a repository's own settings can start programs."""
+    """Read from its settings, so that no git is needed."""
 
     def read(*parts: str) -> str:
         return os.fsdecode(workspace.read_or_empty(os.path.join(*parts)))

@@ -1,4 +1,4 @@
-"""`.gitignore` files, read without running git: a repository's own settings can start programs."""
+"""`.gitignore` files, which are read without git, as a folder need not be a repository."""
 
 import os
 import re

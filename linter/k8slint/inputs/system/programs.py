@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from k8slint.core.causes import Cause
 from k8slint.inputs.system.limits import MAX_RENDER_BYTES
 
 # kubectl logs each retry before it says what went wrong.
@@ -27,6 +28,12 @@ _stopping = threading.Event()
 class ProgramFailed(Exception):
     """With a message for the user, in the program's own words where it had any."""
 
+    cause: Cause = "render-failed"
+
+
+class ProgramMissing(ProgramFailed):
+    cause: Cause = "missing-program"
+
 
 class ProgramRefused(ProgramFailed):
     """It ran to its end, and did not take its input."""
@@ -39,21 +46,22 @@ def run_program(
     cwd: Path | None = None,
     *,
     is_render: bool = False,
+    given: bytes = b"",
 ) -> bytes:
-    """What it prints. No argument is ever interpreted.
+    """What it prints, with `given` as its input. No argument is ever interpreted.
 
     A render gets a limit on memory, and a process group of its own, so that what it starts ends
     with it. Other programs keep the terminal, where they may ask for a login.
     """
     name = " ".join(command[:2])
     if (program := shutil.which(command[0])) is None:
-        raise ProgramFailed(f"`{command[0]}` was not found on PATH; install it")
+        raise ProgramMissing(f"`{command[0]}` was not found on PATH; install it")
     is_confined = is_render and os.name == "posix"
     launcher = ["/bin/sh", "-c", _WITH_MEMORY_LIMIT, "sh"] if is_confined else []
     try:
         process = subprocess.Popen(
             [*launcher, program, *command[1:]],
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if given else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=environment,
@@ -67,7 +75,7 @@ def run_program(
             _running[process] = is_confined
             if _stopping.is_set():
                 raise ProgramFailed(f"`{name}` was stopped")
-            output, complaint = process.communicate(timeout=seconds)
+            output, complaint = process.communicate(given or None, seconds)
         except subprocess.TimeoutExpired:
             raise ProgramFailed(f"`{name}` did not finish within {seconds:g} seconds") from None
         finally:

@@ -3,9 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,13 +38,17 @@ class Workspace:
     root: Path = field(default_factory=Path.cwd)
     # By real path.
     drafts: Mapping[str, bytes] = field(default_factory=dict)
+    # Whether an absolute path is to be taken for absent.
+    hides: Callable[[str], bool] | None = None
 
     def with_drafts(self, drafts: Mapping[str, bytes]) -> "Workspace":
-        return Workspace(self.root, {self.real(path): draft for path, draft in drafts.items()})
+        return replace(self, drafts={self.real(path): draft for path, draft in drafts.items()})
 
     def read(self, path: str) -> bytes:
         if self.drafts and (draft := self.drafts.get(self.real(path))) is not None:
             return draft
+        if not self._shows(path) and os.path.exists(self.on_disk(path)):
+            raise InputError("is not tracked; `git add` it", path)
         try:
             with open(self.on_disk(path), "rb", buffering=0) as stream:
                 status = os.fstat(stream.fileno())
@@ -72,7 +76,7 @@ class Workspace:
         files, folders, links = set(), set(), set()
         try:
             with os.scandir(self.on_disk(folder)) as entries:
-                for entry in entries:
+                for entry in (each for each in entries if self._shows(each.path)):
                     if entry.is_symlink():
                         links.add(entry.name)
                     with suppress(OSError):  # A link that leads in a circle.
@@ -85,13 +89,16 @@ class Workspace:
         return Listing(folder, files, folders, links=links)
 
     def exists(self, *parts: str) -> bool:
-        return os.path.exists(self.on_disk(*parts))
+        return os.path.exists(self.on_disk(*parts)) and self._shows(*parts)
 
     def is_file(self, *parts: str) -> bool:
-        return os.path.isfile(self.on_disk(*parts))
+        return os.path.isfile(self.on_disk(*parts)) and self._shows(*parts)
 
     def is_folder(self, *parts: str) -> bool:
-        return os.path.isdir(self.on_disk(*parts))
+        return os.path.isdir(self.on_disk(*parts)) and self._shows(*parts)
+
+    def _shows(self, *parts: str) -> bool:
+        return not (self.hides and self.hides(self.absolute(*parts)))
 
     def on_disk(self, *parts: str) -> str:
         """As the system must be given it. The empty path stays empty, and so names nothing."""
@@ -131,6 +138,13 @@ class Workspace:
         """Whether files in the folder `owner` may name a path: it must be in their repository."""
         repository = self.repository_of(owner)
         return repository is None or self.is_within(self.real(path), self.real(repository))
+
+
+def paths_above(absolute: str) -> Iterator[str]:
+    """The path itself, and each folder up to the root of the file system."""
+    yield absolute
+    while (parent := os.path.dirname(absolute)) != absolute:
+        yield (absolute := parent)
 
 
 def read_stream(stream: BinaryIO, path: str) -> bytes:

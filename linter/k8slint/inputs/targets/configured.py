@@ -49,7 +49,8 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
         namespace=namespace or (DEFAULT_NAMESPACE if target.chart else None),
         autoscaler=target.autoscaler,
     )
-    return load_or_record(asked, load, run, [target.chart] if target.chart else target.paths)
+    paths = [target.chart, *target.values] if target.chart else [*target.paths, *target.values]
+    return load_or_record(asked, load, run, paths, owned=[*target.paths, *target.values])
 
 
 def _renderers(

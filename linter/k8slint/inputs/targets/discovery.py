@@ -3,16 +3,29 @@
 import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from k8slint.core.results import Gap, InputError, Problem
 from k8slint.core.settings import CONFIG_NAMES
 from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.interface import Source
 from k8slint.inputs.sources.registry import INPUT_ENDINGS, MARKERS, SOURCES
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, NEVER_ENTERED
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.gitignore import Patterns
+from k8slint.inputs.system.programs import ProgramFailed
 from k8slint.inputs.system.workspace import Listing
+
+
+class Reserved(NamedTuple):
+    """A file in a folder that belongs to a deployment by custom, such as a chart's `tests/`."""
+
+    path: str
+
+
+# A string is any other YAML or JSON file.
+Item = str | Reserved | Deployment | Gap | Problem
 
 
 @dataclass(slots=True)
@@ -21,6 +34,7 @@ class Found:
     files: list[str] = field(default_factory=list)
     # Those of the files that were named themselves.
     named: set[str] = field(default_factory=set)
+    reserved: list[str] = field(default_factory=list)
     deployments: list[Deployment] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)
@@ -43,6 +57,8 @@ def discover(paths: Collection[str], run: Run) -> Found:
             found.gaps.append(item)
         elif isinstance(item, Problem):
             found.errors.append(item)
+        elif isinstance(item, Reserved):
+            found.reserved.append(item.path)
         else:
             found.files.append(item)
     found.files.sort()
@@ -51,8 +67,8 @@ def discover(paths: Collection[str], run: Run) -> Found:
     return found
 
 
-def walk(paths: Iterable[str], run: Run) -> Iterator[str | Deployment | Gap | Problem]:
-    """As `discover`, for a caller that may stop early. A string is a file."""
+def walk(paths: Iterable[str], run: Run) -> Iterator[Item]:
+    """As `discover`, for a caller that may stop early."""
     settings = run.settings
     excluded = gitignore.configured_patterns(
         run.workspace, settings.config_folder, settings.exclude
@@ -66,8 +82,10 @@ class _Walk:
     excluded: Patterns
     links: list[tuple[str, list[Patterns]]] = field(default_factory=list)
     seen: set[object] = field(default_factory=set)
+    # By repository: its tracked files, with their folders. None if git does not tell.
+    tracked: dict[str, set[str] | None] = field(default_factory=dict)
 
-    def start(self, paths: Iterable[str]) -> Iterator[str | Deployment | Gap | Problem]:
+    def start(self, paths: Iterable[str]) -> Iterator[Item]:
         workspace, folders = self.run.workspace, []
         for path in (given and workspace.relative(given) for given in paths):
             if workspace.is_folder(path):
@@ -87,16 +105,17 @@ class _Walk:
             if workspace.is_folder(path):
                 yield from self._enter(path, patterns)
             elif not workspace.is_file(path):
-                yield Gap(path, "a broken symbolic link")
+                yield Gap(path, "a broken symbolic link", "broken-link")
             elif path.lower().endswith(MANIFEST_ENDINGS) and self._is_new(path):
                 yield path
+        for repository in (key for key, tracked in self.tracked.items() if tracked is None):
+            reason = "git did not say whether it tracks any of the files that .gitignore matches"
+            yield Gap(f"{repository}/.gitignore".removeprefix("./"), reason, "missing-program")
 
-    def _enter(
-        self, top: str, inherited: list[Patterns]
-    ) -> Iterator[str | Deployment | Gap | Problem]:
-        pending = [(top, inherited)]
+    def _enter(self, top: str, inherited: list[Patterns]) -> Iterator[Item]:
+        pending = [(top, inherited, False)]
         while pending:
-            folder, patterns = pending.pop()
+            folder, patterns, is_reserved = pending.pop()
             try:
                 listing = self.run.workspace.listing(folder)
             except InputError as error:
@@ -106,31 +125,51 @@ class _Walk:
                 continue
             if ".gitignore" in listing.files:
                 patterns = [*patterns, gitignore.read_patterns(self.run.workspace, folder)]
-            names = self._names_to_take(listing, patterns)
-            files = MARKERS.union(names).intersection(listing.files)
-            yield from self._find(replace(listing, files=files))
-            for name, path in ((name, listing.path_of(name)) for name in names):
+            owners = [s for s in SOURCES if any(name in listing.files for name in s.markers)]
+            names = dict(self._names_to_take(listing, patterns, owners))
+            if not is_reserved:
+                files = MARKERS.union(names).intersection(listing.files)
+                yield from self._find(replace(listing, files=files))
+            for name, below in names.items():
+                path = listing.path_of(name)
+                reserved = is_reserved or any(name in each.reserved_folders for each in owners)
                 if name in listing.links:
-                    self.links.append((path, patterns))
+                    self.links.extend([] if reserved else [(path, below)])
                 elif name in listing.folders:
-                    pending.append((path, patterns))
+                    pending.append((path, below, reserved))
                 elif name.lower().endswith(MANIFEST_ENDINGS) and self._is_new(path):
-                    yield path
+                    yield Reserved(path) if reserved else path
 
-    def _names_to_take(self, listing: Listing, patterns: list[Patterns]) -> list[str]:
-        closed = {*NEVER_ENTERED, *CONFIG_NAMES}
-        for source in SOURCES:
-            if any(name in listing.files for name in source.markers):
-                closed.update(source.own_folders)
-        absolute, names = os.path.join(self.run.workspace.absolute(listing.folder), ""), []
+    def _names_to_take(
+        self, listing: Listing, patterns: list[Patterns], owners: list[Source]
+    ) -> Iterator[tuple[str, list[Patterns]]]:
+        """Each with the patterns that hold below it."""
+        closed = {*NEVER_ENTERED, *CONFIG_NAMES}.union(*(each.own_folders for each in owners))
+        absolute = os.path.join(self.run.workspace.absolute(listing.folder), "")
         for name in sorted({*listing.files, *listing.folders, *listing.links} - closed):
-            is_folder = name in listing.folders
-            if (is_folder or name.lower().endswith(INPUT_ENDINGS)) and not (
-                gitignore.is_ignored(patterns, absolute + name, is_folder)
-                or self.excluded.ignores(absolute + name, is_folder)
-            ):
-                names.append(name)
-        return names
+            path, is_folder = absolute + name, name in listing.folders
+            may_be_input = is_folder or name.lower().endswith(INPUT_ENDINGS)
+            if not may_be_input or self.excluded.ignores(path, is_folder):
+                continue
+            if not gitignore.is_ignored(patterns, path, is_folder):
+                yield name, patterns
+            elif self._is_tracked(path, listing.folder):
+                # It was committed before the rule was written, and is deployed all the same.
+                yield name, [Patterns(os.path.join(path, ""), ("*",))]
+
+    def _is_tracked(self, absolute: str, folder: str) -> bool:
+        from k8slint.inputs.system.git import tracked_files
+        from k8slint.inputs.system.tracking import with_folders
+
+        if (repository := self.run.workspace.repository_of(folder)) is None:
+            return False
+        if repository not in self.tracked:
+            try:
+                files = tracked_files(self.run.workspace, repository)
+                self.tracked[repository] = with_folders(files)
+            except ProgramFailed:
+                self.tracked[repository] = None
+        return absolute in (self.tracked[repository] or ())
 
     def _find(self, listing: Listing) -> list[Deployment]:
         found = [(source, each) for source in SOURCES for each in source.find(listing, self.run)]

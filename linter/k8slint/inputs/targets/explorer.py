@@ -7,12 +7,13 @@ everything that may deploy something has been rendered.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import cached_property
 
-from k8slint.core.objects import Object
-from k8slint.core.results import Gap, InputError
+from k8slint.core.causes import Cause
+from k8slint.core.objects import File, Object
+from k8slint.core.results import InputError
 from k8slint.inputs.sources.deployments import Deployment
-from k8slint.inputs.sources.interface import Surroundings
+from k8slint.inputs.sources.interface import ObjectIndex, Surroundings
 from k8slint.inputs.sources.registry import DEPLOYERS, SOURCES
 from k8slint.inputs.sources.renderers import GapFound, Output
 from k8slint.inputs.sources.run import Run
@@ -23,7 +24,7 @@ from k8slint.inputs.targets.scope import Scope
 _DEEPEST = 12
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Explorer:
     run: Run
     scope: Scope
@@ -34,6 +35,20 @@ class Explorer:
     unchanged: set[Deployment] = field(default_factory=set)
     _children: dict[Deployment, list[Deployment]] = field(default_factory=dict)
     _manifests: list[Manifest] = field(default_factory=list)
+    _producers: dict[File | None, Deployment] = field(default_factory=dict)
+    # By the top of a chain, the deployers met so far: a folder often holds its own.
+    _followed: dict[Deployment, set[object]] = field(default_factory=dict)
+    # Unchanged, and not rendered so far.
+    _passed_over: list[Deployment] = field(default_factory=list)
+    _reshaped: dict[Deployment, bool] = field(default_factory=dict)
+
+    @cached_property
+    def _index(self) -> ObjectIndex:
+        return ObjectIndex(self._manifests)
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        return list(filter(self.run.workspace.is_folder, self.scope.paths))
 
     def explore(
         self, configured: list[Deployment], found: list[Deployment], loose: Sequence[Manifest]
@@ -75,50 +90,80 @@ class Explorer:
             new = [each for each in level if each not in self.outputs]
             self.outputs.update(dict.fromkeys(new, Output()))
             self.unchanged.update(each for each in new if not self._is_changed(each))
-            needed = [each for each in new if each not in self.unchanged or self._may_matter(each)]
-            outputs = self.run.in_parallel(_render, needed, "Rendering")
-            self.outputs.update(zip(needed, outputs, strict=True))
-            self._manifests.extend(manifest for output in outputs for manifest in output.manifests)
-            level = [child for deployment in level for child in self._follow(deployment)]
+            # An unchanged one still matters if it deploys another, or shows the node autoscaler.
+            telling = [self.evidence_pattern, *(each.kinds_pattern for each in SOURCES)]
+            needed = {each: each not in self.unchanged or _mentions(each, telling) for each in new}
+            self._passed_over.extend(each for each in new if not needed[each])
+            self._render_all([each for each in new if needed[each]])
+            deployers = {each: self._deployers_in(each) for each in level}
+            self._render_what_is_needed(obj for found in deployers.values() for obj in found)
+            level = [child for each in level for child in self._follow(each, deployers[each])]
         for each in level:
-            self.outputs[each] = Output(
-                gaps=(each.gap(f"it is more than {_DEEPEST} deployments deep"),)
-            )
+            too_deep = GapFound(f"it is more than {_DEEPEST} deployments deep", "unsupported")
+            self.outputs[each] = Output(gaps=(each.gap(too_deep),))
 
-    def _follow(self, parent: Deployment) -> list[Deployment]:
-        beside = self.outputs[parent].manifests
-        if not (deployers := [obj for each in beside for obj in each.of_kinds(DEPLOYERS)]):
-            return []
-        folders = list(filter(self.run.workspace.is_folder, self.scope.paths))
-        around = Surroundings(self.run, parent, beside, elsewhere=self._manifests, folders=folders)
-        # A folder often holds the very object that deploys it.
-        seen = {_signature(each.deployer) for each in self._below([parent.top]) if each.deployer}
+    def _render_all(self, deployments: list[Deployment]) -> None:
+        outputs = self.run.in_parallel(_render, deployments, "Rendering")
+        for deployment, output in zip(deployments, outputs, strict=True):
+            self.outputs[deployment] = output
+            self._manifests.extend(output.manifests)
+            self._producers.update((each.file, deployment) for each in output.manifests)
+
+    def _deployers_in(self, deployment: Deployment) -> list[Object]:
+        manifests = self.outputs[deployment].manifests
+        return [obj for each in manifests for obj in each.of_kinds(DEPLOYERS)]
+
+    def _render_what_is_needed(self, deployers: Iterable[Object]) -> None:
+        """So that they find the same objects, such as values, as in a run on everything."""
+        patterns = {DEPLOYERS[obj.group_kind].text_needed_by(obj) for obj in deployers} - {""}
+        if patterns:
+            needed = {each: _mentions(each, patterns) for each in self._passed_over}
+            self._passed_over[:] = [each for each in needed if not needed[each]]
+            self._render_all([each for each in needed if needed[each]])
+
+    def _follow(self, parent: Deployment, deployers: list[Object]) -> list[Deployment]:
+        beside = ObjectIndex(self.outputs[parent].manifests)
+        around = Surroundings(self.run, parent, beside, self._index, self._folders)
+        followed = self._followed.setdefault(parent.top, set())
         children = self._children[parent] = []
         for obj in deployers:
-            if (signature := _signature(obj)) not in seen:
-                seen.add(signature)
+            if (signature := _signature(obj)) not in followed:
+                followed.add(signature)
                 children += DEPLOYERS[obj.group_kind].follow(obj, around)
         return children
 
     def _is_changed(self, deployment: Deployment) -> bool:
-        blamed = (error.path for error in deployment.errors if error.path)
-        files = chain(deployment.files, blamed, self._defining_files(deployment))
-        return self.scope.counts(files, deployment.watched)
+        if (changes := self.scope.changes) is None:
+            return True
+        blamed = [error.path for error in deployment.errors if error.path]
+        return (
+            changes.reach([*deployment.files, *blamed], deployment.watched)
+            or self._is_redefined(deployment)
+            # The object that it lacks may have been in any file.
+            or (deployment.lacks_object and changes.has_manifest and self.run.settings.changed)
+        )
 
-    def _defining_files(self, deployment: Deployment) -> Iterator[str]:
-        """Those that decide what a deployer says: its own, and all that patch it on the way."""
-        if deployment.parent and deployment.deployer:
-            for obj in (deployment.deployer, *deployment.consulted):
-                yield self.run.workspace.real(locate(obj.at()).path)
-            for renderer in deployment.parent.renderers:
-                yield from (path for path in renderer.files if path not in renderer.resources)
-            yield from self._defining_files(deployment.parent)
+    def _is_redefined(self, deployment: Deployment) -> bool:
+        """Whether a change reaches its deployer, or an object that this refers to."""
+        if not (deployment.parent and deployment.deployer):
+            return False
+        objects = (deployment.deployer, *deployment.consulted)
+        producers = {deployment.parent, *(self._producers.get(o.document.file) for o in objects)}
+        files = (self.run.workspace.real(locate(obj.at()).path) for obj in objects)
+        return any(map(self._is_reshaped, filter(None, producers))) or self.scope.counts(files)
 
-    def _may_matter(self, unchanged: Deployment) -> bool:
-        """Whether it may deploy another, or show which node autoscaler runs."""
-        patterns = filter(None, (self.evidence_pattern, *(each.kinds_pattern for each in SOURCES)))
-        search = re.compile("|".join(patterns).encode()).search
-        return any(search(text) for each in unchanged.renderers for _, text in each.contents())
+    def _is_reshaped(self, deployment: Deployment) -> bool:
+        """Whether any object of its output may have changed, as a patch or a value can do it."""
+        if deployment not in self._reshaped:
+            renderers = deployment.renderers
+            files = [
+                path for each in renderers for path in each.files if path not in each.resources
+            ]
+            watched = [path for each in renderers if each.charts for path in each.watched]
+            self._reshaped[deployment] = self.scope.counts(
+                files, [*watched, *deployment.asked_paths]
+            ) or self._is_redefined(deployment)
+        return self._reshaped[deployment]
 
     def _undeployed_roots(
         self, configured: list[Deployment], roots: list[Deployment]
@@ -145,6 +190,11 @@ def claims_of(deployments: Iterable[Deployment]) -> set[str]:
     return {path for each in deployments for paths in (each.files, each.roots) for path in paths}
 
 
+def _mentions(deployment: Deployment, patterns: Iterable[str]) -> bool:
+    search = re.compile("|".join(filter(None, patterns)).encode()).search
+    return any(search(text) for each in deployment.renderers for _, text in each.contents())
+
+
 def _signature(deployer: Object) -> object:
     return deployer.kind, deployer.namespace, deployer.name, repr(deployer.spec)
 
@@ -152,20 +202,25 @@ def _signature(deployer: Object) -> object:
 def _render(deployment: Deployment) -> Output:
     manifests: list[Manifest] = []
     gaps, errors = list(deployment.gaps), list(deployment.errors)
+    failures: list[Cause] = []
     for renderer in (each for each in deployment.renderers if not each.is_idle):
         try:
             output = renderer.render()
         except GapFound as reason:
-            gaps.append(deployment.gap(str(reason)))
+            failures.append(reason.cause)
+            gaps.append(deployment.gap(reason))
         except InputError as error:
-            if deployment.lacks_values:
+            if deployment.lacks_values and error.cause == "needs-values":
                 gaps.append(
-                    Gap(gaps[0].path, f"{deployment.name} does not render without its values")
+                    deployment.gap(
+                        GapFound("it does not render without its values", "unseen-values")
+                    )
                 )
             else:
+                failures.append(error.cause)
                 errors.append(deployment.problem(error))
         else:
             manifests += output.manifests
             gaps += output.gaps
             errors += [error for manifest in output.manifests for error in manifest.errors]
-    return Output(tuple(manifests), tuple(gaps), tuple(errors))
+    return Output(tuple(manifests), tuple(gaps), tuple(errors), next(iter(failures), None))

@@ -1,17 +1,19 @@
 """From the paths of a run to its targets."""
 
+import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
+from k8slint.core.ledger import Entry, Ledger
 from k8slint.core.objects import STANDARD_INPUT, File
-from k8slint.core.results import Gap, InputError, Problem
+from k8slint.core.results import Gap, InputError, Problem, State
 from k8slint.core.targets import Target
 from k8slint.core.wording import plural
 from k8slint.inputs.sources.deployments import Deployment
-from k8slint.inputs.sources.registry import DEPLOYERS
+from k8slint.inputs.sources.registry import DEPLOYERS, MARKERS
 from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
@@ -19,37 +21,58 @@ from k8slint.inputs.syntax.manifests import (
     MANIFEST_ENDINGS,
     NO_MANIFEST,
     Manifest,
-    gaps_in,
     read_file,
     read_text,
 )
-from k8slint.inputs.system.workspace import read_stream
+from k8slint.inputs.system.workspace import paths_above, read_stream
 from k8slint.inputs.targets import loose
+from k8slint.inputs.targets.accounting import (
+    Acceptances,
+    entry_for_file,
+    entry_of,
+    parts_of_unchecked,
+    unused_manifests,
+    unused_values,
+)
+from k8slint.inputs.targets.changes import named_paths
 from k8slint.inputs.targets.discovery import Found, discover
 from k8slint.inputs.targets.explorer import Explorer, claims_of
-from k8slint.inputs.targets.scope import Changes, Scope, changes_of, scope_of
+from k8slint.inputs.targets.scope import Scope, scope_of
 
 
-@dataclass(slots=True)
+@dataclass
 class Inventory:
     run: Run
     targets: list[Target] = field(default_factory=list)
     # No changed file belongs to these. They were read only to see which autoscaler runs.
     unchanged: list[Target] = field(default_factory=list)
-    errors: list[Problem] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=Ledger)
+    # Errors that are about no one deployment or file.
+    problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     other_files: int = 0
-    # The deployments and loose files that have a gap, as a baseline names them.
-    incomplete: set[str] = field(default_factory=set)
+
+    @cached_property
+    def acceptances(self) -> Acceptances:
+        return Acceptances(self.run)
+
+    @property
+    def errors(self) -> list[Problem]:
+        return list(dict.fromkeys([*self.problems, *self.ledger.errors]))
+
+    def record(self, entry: Entry) -> None:
+        self.ledger.record(self.acceptances.applied(entry))
+
+    def record_files(self, gaps: Iterable[Gap]) -> None:
+        for gap in gaps:
+            self.record(entry_for_file(gap, self.run))
 
 
 def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) -> Inventory:
-    inventory, settings, scope = Inventory(run), run.settings, scope_of(run)
+    inventory, settings, scope = Inventory(run), run.settings, scope_of(run, evidence_pattern)
     found = discover(scope.paths, run)
-    if not settings.changed:
-        inventory.errors += found.errors
-    inventory.gaps += [gap for gap in found.gaps if scope.counts([gap.path])]
+    inventory.problems += [each for each in found.errors if scope.counts([each.path or "."])]
+    inventory.record_files(gap for gap in found.gaps if scope.counts([gap.path]))
     manifests = _add_deployments(inventory, found, Explorer(run, scope, evidence_pattern))
     _add_loose(inventory, manifests, found, scope, identity)
     if "-" in settings.paths:
@@ -58,18 +81,21 @@ def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) ->
         from k8slint.inputs.sources.live import read_cluster
 
         manifest = read_cluster(settings.context, run.wanted)
-        inventory.errors += manifest.errors
+        inventory.problems += manifest.errors
         inventory.targets.append(_target_of(manifest.path, [manifest], None))
+    errors, coverage = inventory.errors, inventory.ledger.coverage()
     has_values = settings.helm.values or settings.helm.set_values
-    if has_values and not (inventory.errors or any(each.charts for each in inventory.targets)):
-        inventory.notices.append("--values and --set had no effect: there is no chart here.")
+    if has_values and not (errors or any(each.charts for each in inventory.targets)):
+        inventory.notices.append("--values and --set had no effect: no chart was rendered.")
+    if run.workspace.hides and (errors or coverage.unchecked):
+        inventory.notices.append(
+            "Under pre-commit, a file counts only once `git add` has added it."
+        )
     has_objects = settings.cluster or any(t.objects or t.unread for t in inventory.targets)
-    if not (has_objects or inventory.errors or settings.changed):
+    if not (has_objects or errors or settings.changed or coverage.unchecked or coverage.accepted):
         where = ", ".join(settings.paths or scope.paths) or "the configured targets"
-        inventory.errors.append(Problem(None, None, f"no Kubernetes object found in {where}"))
+        inventory.problems.append(Problem(None, None, f"no Kubernetes object found in {where}"))
     inventory.targets.sort(key=lambda target: target.name)
-    inventory.errors = list(dict.fromkeys(inventory.errors))
-    inventory.gaps = sorted(set(inventory.gaps), key=lambda gap: (gap.path, gap.reason))
     return inventory
 
 
@@ -99,17 +125,23 @@ def _add_deployments(inventory: Inventory, found: Found, explorer: Explorer) -> 
     deployments = explorer.explore(configured, bare, manifests)
     run.cache.trim()
     names = Counter(deployment.name for deployment in deployments)
+    unchecked = {}
     for deployment in deployments:
         output, is_changed = explorer.outputs[deployment], deployment not in explorer.unchanged
         if is_changed:
-            inventory.errors += output.errors
-            inventory.gaps += output.gaps
-        if output.gaps:
-            inventory.incomplete.add(deployment.identity)
+            inventory.record(entry := entry_of(deployment, output))
+            if entry.state in ("unchecked", "left-out"):
+                unchecked[deployment] = entry
         if output.manifests:
             target = _rendered_target(_unique_name(deployment, names), deployment, output)
             (inventory.targets if is_changed else inventory.unchanged).append(target)
-    taken = claims_of(deployments)
+    taken, scope = claims_of(deployments), explorer.scope
+    inventory.record_files(parts_of_unchecked(deployments, unchecked, run))
+    reserved = [path for path in found.reserved if scope.counts([path])]
+    inventory.record_files(unused_manifests(reserved, taken, run))
+    inventory.record_files(
+        unused_values(map(workspace.relative, run.settings.paths), deployments, run)
+    )
     return [each for each in manifests if not (taken and workspace.real(each.path) in taken)]
 
 
@@ -121,7 +153,7 @@ def _configured(run: Run, scope: Scope) -> list[Deployment]:
     deployments = [configured_deployment(target, run) for target in settings.targets]
     if scope.changes or settings.changed or not (settings.paths or settings.cluster):
         return deployments
-    named = changes_of(run.workspace, scope.paths)
+    named = named_paths(run.workspace, scope.paths)
     return [each for each in deployments if named.reach(each.files, each.watched)]
 
 
@@ -133,6 +165,7 @@ def _rendered_target(name: str, deployment: Deployment, output: Output) -> Targe
         partial=target.partial or bool(output.gaps or output.errors),
         made_of=" and ".join(dict.fromkeys(each.made_of for each in deployment.renderers)),
         charts=frozenset(chart for each in deployment.renderers for chart in each.charts),
+        has_unseen_values=deployment.has_unseen_values,
         is_layered=deployment.is_layered,
         identity=deployment.identity,
         deployer=deployment.deployer,
@@ -159,15 +192,15 @@ def _add_standard_input(inventory: Inventory) -> None:
     try:
         content = read_stream(sys.stdin.buffer, STANDARD_INPUT) if sys.stdin else b""
     except InputError as error:
-        inventory.errors.append(error.problem)
+        inventory.problems.append(error.problem)
         return
     manifest = read_text(File(STANDARD_INPUT, decode(content)), inventory.run.wanted, named=True)
-    inventory.errors += manifest.errors
+    inventory.problems += manifest.errors
     if manifest.is_manifest:
         namespace = inventory.run.settings.default_namespace
         inventory.targets.append(_target_of(manifest.path, [manifest], namespace))
     else:
-        inventory.errors.append(Problem(manifest.path, None, "holds no Kubernetes object"))
+        inventory.problems.append(Problem(manifest.path, None, "holds no Kubernetes object"))
 
 
 def _add_loose(
@@ -180,27 +213,30 @@ def _add_loose(
     workspace, namespace = inventory.run.workspace, inventory.run.settings.default_namespace
     if (paths := scope.loose_paths) is not None:
         manifests = [m for m in manifests if any(workspace.is_within(m.path, p) for p in paths)]
-    manifests = [loose.without_stray_patches(manifest, found, workspace) for manifest in manifests]
-    counted = [manifest for manifest in manifests if scope.counts([manifest.path])]
-    inventory.gaps += gaps_in(counted)
-    inventory.other_files += sum(not (each.is_manifest or each.gap_reason) for each in counted)
+    layered = {workspace.absolute(each.name) for each in found.deployments if each.is_layered}
+    manifests = [
+        loose.without_stray_patches(each, each.path in found.named, layered, workspace)
+        for each in manifests
+    ]
+    for manifest in (each for each in manifests if scope.counts([each.path])):
+        inventory.other_files += not (manifest.is_manifest or manifest.gap)
+        if manifest.gap:
+            state: State = "partial" if manifest.objects else "unchecked"
+            inventory.record(entry_for_file(manifest.gap, inventory.run, state))
     holding = [manifest for manifest in manifests if manifest.is_manifest]
-    unread = [gap.path for gap in found.gaps]
-    unread += [each.path for each in manifests if each.gap_reason not in ("", NO_MANIFEST)]
-    inventory.incomplete.update(map(inventory.run.stored_path, unread))
-    gone = _gone(inventory, manifests, found, scope.changes) if scope.changes else []
-    groups, is_any_checked = list(loose.group(holding, identity, workspace)), False
+    unread = [gap.path for gap in found.gaps if gap.cause == "broken-link"]
+    unread += [each.path for each in manifests if each.gap and each.gap.reason != NO_MANIFEST]
+    groups = list(loose.group(holding, identity, workspace))
+    beside_unread = loose.groups_near(unread, groups, workspace)
+    touched = _touched(groups, manifests, inventory, found, scope, identity)
     for group in groups:
         target = replace(_target_of(group.name, group.manifests, namespace), loose=True)
-        if any(len(groups) == 1 or group.is_near(path, workspace) for path in unread):
-            target = replace(target, partial=True)
-        if scope.counts(target.files) or any(group.is_near(path, workspace) for path in gone):
-            is_any_checked = True
-            inventory.targets.append(target)
-            inventory.errors += [error for manifest in group.manifests for error in manifest.errors]
-        else:
-            inventory.unchanged.append(target)
-    if len(groups) > 1 and is_any_checked and (clash := loose.first_clash(holding, identity)):
+        target = replace(target, partial=target.partial or group in beside_unread)
+        (inventory.targets if group in touched else inventory.unchanged).append(target)
+        for manifest in (each for each in group.manifests if each.errors and group in touched):
+            subject = inventory.run.stored_path(manifest.path)
+            inventory.record(Entry(subject, "partial", errors=manifest.errors))
+    if len(groups) > 1 and touched and (clash := loose.first_clash(holding, identity)):
         inventory.notices.append(
             f"Loose files were split into {plural(len(groups), 'target')}, since {clash.object} is "
             f"in both {clash.other_path} and {clash.object.document.file.path}. "
@@ -208,18 +244,39 @@ def _add_loose(
         )
 
 
-def _gone(
-    inventory: Inventory, manifests: Sequence[Manifest], found: Found, changes: Changes
-) -> list[str]:
-    """Loose files that were deleted or emptied. What they held is gone from the targets around."""
-    workspace = inventory.run.workspace
+def _touched(
+    groups: Sequence[loose.Group],
+    manifests: Sequence[Manifest],
+    inventory: Inventory,
+    found: Found,
+    scope: Scope,
+    identity: loose.Identity,
+) -> set[loose.Group]:
+    """The groups that hold a changed file, or that have lost or gained a file by the change."""
+    if (changes := scope.changes) is None:
+        return set(groups)
+    run, workspace = inventory.run, inventory.run.workspace
+    touched = {each for each in groups if changes.reach(each.paths)}
+    if not run.settings.changed:
+        return touched
     owned = {path for target in inventory.targets for path in target.files}
-    watched = {folder for each in found.deployments for folder in each.watched} - {"."}
-    blank = {manifest.path for manifest in manifests if manifest.blank}
-    return [
-        path
-        for path in changes.paths - owned
-        if (path in blank or not workspace.exists(path))
-        and path.lower().endswith(MANIFEST_ENDINGS)
-        and not any(workspace.is_within(path, folder) for folder in watched)
-    ]
+    owned |= {path for each in found.deployments for path in (*each.files, *each.watched)} - {"."}
+    folders = set(map(workspace.absolute, owned))
+    emptied = {each.path for each in manifests if each.blank}
+    earlier, gone = {each.path: each for each in manifests}, []
+    for path in (each for each in changes.paths if each.lower().endswith(MANIFEST_ENDINGS)):
+        is_loose = path in earlier or folders.isdisjoint(paths_above(workspace.absolute(path)))
+        if os.path.basename(path) in MARKERS and path not in changes.earlier:
+            # It may have named any of the files below it.
+            folder = os.path.dirname(path) or "."
+            touched.update(
+                g for g in groups if any(workspace.is_within(p, folder) for p in g.paths)
+            )
+        elif is_loose and path in changes.earlier:
+            earlier[path] = read_text(File(path, decode(changes.earlier[path])), run.wanted)
+        elif is_loose and (path in emptied or not workspace.exists(path)):
+            gone.append(path)
+    holding = [each for each in earlier.values() if each.is_manifest]
+    before = {each.paths for each in loose.group(holding, identity, workspace)}
+    touched.update(each for each in groups if each.paths not in before)
+    return touched | loose.groups_near(gone, groups, workspace)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from k8slint.core.objects import Object
+from k8slint.core.results import Gap
 from k8slint.core.values import entries
 from k8slint.inputs.syntax.manifests import Manifest
-from k8slint.inputs.system.workspace import Workspace
-from k8slint.inputs.targets.discovery import Found
+from k8slint.inputs.system.workspace import Workspace, paths_above
 
 # The same for two definitions of one workload, budget or scaler. None for any other object.
 Identity = Callable[[Object], object]
@@ -17,15 +17,24 @@ Identity = Callable[[Object], object]
 _PATCH = re.compile(r"(?<![a-z])patch")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Group:
     name: str
     manifests: Sequence[Manifest]
 
-    def is_near(self, path: str, workspace: Workspace) -> bool:
-        """Whether the objects of a file that was not read might have joined this group."""
-        folder = os.path.dirname(path) or "."
-        return workspace.is_within(self.name, folder) or workspace.is_within(path, self.name)
+    @property
+    def paths(self) -> frozenset[str]:
+        return frozenset(manifest.path for manifest in self.manifests)
+
+
+def groups_near(paths: Sequence[str], groups: Sequence[Group], workspace: Workspace) -> set[Group]:
+    """Those that the objects of these files, which were not read, might have joined."""
+    if not paths or len(groups) == 1:
+        return set(groups if paths else ())
+    folders = {os.path.dirname(workspace.absolute(path)) for path in paths}
+    above = {each for path in paths for each in paths_above(workspace.absolute(path))}
+    names = {group: workspace.absolute(group.name) for group in groups}
+    return {g for g, name in names.items() if name in above or folders & {*paths_above(name)}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,19 +77,21 @@ def group(
         yield from group(members, identity, workspace)
 
 
-def without_stray_patches(manifest: Manifest, found: Found, workspace: Workspace) -> Manifest:
+def without_stray_patches(
+    manifest: Manifest, is_named: bool, kustomizations: set[str], workspace: Workspace
+) -> Manifest:
     """A patch that no kustomization names any more would pass for a broken object."""
     path = manifest.path
-    if manifest.objects and "patch" in path and path not in found.named:
-        folders = [each.name for each in found.deployments if each.is_layered]
-        inner = [workspace.relative(path, f) for f in folders if workspace.is_within(path, f)]
-        if any(map(_PATCH.search, inner)):
-            return Manifest(path, gap_reason="looks like a patch, and no kustomization names it")
+    if manifest.objects and "patch" in path and not is_named:
+        folders = kustomizations.intersection(paths_above(workspace.absolute(path)))
+        if any(_PATCH.search(workspace.relative(path, folder)) for folder in folders):
+            reason = "looks like a patch, and no kustomization names it"
+            return Manifest(path, gap=Gap(path, reason, "unused-patch"))
     if not (patches := [obj for obj in manifest.objects if obj.group == "apps" and _is_patch(obj)]):
         return manifest
     objects = tuple(obj for obj in manifest.objects if obj not in patches)
     reason = f"{patches[0]} has no selector and looks like a patch"
-    return replace(manifest, objects=objects, gap_reason=reason)
+    return replace(manifest, objects=objects, gap=Gap(path, reason, "unused-patch"))
 
 
 def _is_patch(obj: Object) -> bool:

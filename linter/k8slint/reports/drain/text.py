@@ -14,8 +14,8 @@ from k8slint.core.drain import (
     WorkloadVerdict,
 )
 from k8slint.core.wording import listed, plural
+from k8slint.reports.coverage import gap_lines
 from k8slint.reports.drain.json import LIMIT
-from k8slint.reports.summary import gap_lines
 from k8slint.reports.terminal import Painter, printable, width_of
 
 _STYLES = {

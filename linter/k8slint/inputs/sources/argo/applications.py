@@ -24,7 +24,7 @@ _COPIED = ("namePrefix", "nameSuffix", "namespace", "commonAnnotations", "patche
 
 def application(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
     if obj.kind == "ApplicationSet":
-        raise GapFound("an ApplicationSet is not expanded into its Applications")
+        raise GapFound("an ApplicationSet is not expanded into its Applications", "unsupported")
     namespace = text(obj.get("spec", "destination", "namespace")) or None
     sources = [obj.at("spec", "sources", index) for index, _ in entries(obj.spec.get("sources"))]
     renderers, gaps = [], []
@@ -35,7 +35,7 @@ def application(obj: Object, around: Surroundings, asked: Deployment) -> Deploym
         try:
             renderers.append(_renderer(source, sources, namespace, around))
         except GapFound as reason:
-            gaps.append(asked.gap(str(reason)))
+            gaps.append(asked.gap(reason))
     return replace(asked, renderers=tuple(renderers), namespace=namespace, gaps=tuple(gaps))
 
 
@@ -45,7 +45,7 @@ def _renderer(
     fields, run, workspace = mapping(source.value), around.run, around.run.workspace
     url = text(fields.get("repoURL"))
     if "plugin" in fields:
-        raise GapFound("it is made by a plugin, which is never run")
+        raise GapFound("it is made by a plugin, which is never run", "plugin")
     if chart := text(fields.get("chart")):
         repository = url if "://" in url else f"oci://{url}"
         version = as_written(fields.get("targetRevision"))
@@ -67,7 +67,7 @@ def _renderer(
         and not _matches(workspace.relative(path, folder), text(options.get("exclude")))
     ]
     if not files:
-        raise GapFound(f"{folder} holds no YAML or JSON manifest")
+        raise GapFound(f"{folder} holds no YAML or JSON manifest", "missing-source")
     return Files(files, [folder], run)
 
 
@@ -100,14 +100,15 @@ def _layers(
                 root, path = local_path(around, rest, urls[0])
             except GapFound:
                 if may_lack:
+                    around.asked.values_files += around.asked.sources[-1:]
                     continue
                 raise
         elif home is None or "://" in name:
-            raise GapFound("one of its values files is remote")
+            raise GapFound("one of its values files is remote", "remote-source")
         else:
             root, folder = home
             path = workspace.real(root if name.startswith("/") else folder, name.lstrip("/"))
-        layers += values_files(workspace, [path], root, may_lack)
+        layers += values_files(around, [path], root, may_lack)
     if inline := mapping(fields.get("valuesObject")):
         layers.append(values.from_data(inline, helm.at("valuesObject")))
     elif written := text(fields.get("values")):

@@ -1,6 +1,7 @@
 """Flux's HelmRelease and Kustomization."""
 
 import json
+from collections.abc import Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -52,13 +53,15 @@ def helm_release(obj: Object, around: Surroundings, asked: Deployment) -> Deploy
             outer.add_chart(release, run.workspace)
         outer.data.pop("components", None)
         tree = outer
+    reasons = [f"its values from {e.get('kind')} {e.get('name')} were left out" for e in unseen]
     return replace(
         asked,
         renderers=(Build(tree, run) if tree else release,),
         namespace=namespace,
-        consulted=tuple(config_map for _, config_map in config_maps),
-        gaps=tuple(asked.gap(f"its values from {each} were left out") for each in unseen),
+        gaps=tuple(asked.gap(GapFound(reason, "unseen-values")) for reason in reasons),
+        lacks_object=_lacks_config_map(spec.get("valuesFrom"), config_maps),
         lacks_values=bool(unseen),
+        has_unseen_values=any(not entry.get("targetPath") for entry in unseen),
     )
 
 
@@ -69,7 +72,8 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
         at = obj.at("spec", "chartRef")
         kind, name, namespace = reference(obj, "spec", "chartRef")
         if (found := find_object(around, (_SOURCES, kind), name, namespace)) is None:
-            raise GapFound(f"its chart comes from {kind} {name}, which was not found")
+            reason = f"its chart comes from {kind} {name}, which was not found"
+            raise GapFound(reason, "missing-source")
         if kind != "HelmChart":
             version = as_written(
                 found.get("spec", "ref", "semver") or found.get("spec", "ref", "tag")
@@ -86,45 +90,55 @@ def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, lis
         workspace, names = around.run.workspace, sequence(holder.get(*path, "valuesFiles"))
         files = [workspace.real(root, text(file)) for file in names]
         may_lack = holder.get(*path, "ignoreMissingValuesFiles") is True
-        return folder, list(values_files(workspace, files, root, may_lack))
-    if kind != "HelmRepository" or not url:
-        raise GapFound(f"its chart {chart} comes from {kind} {name}, which is remote")
+        return folder, list(values_files(around, files, root, may_lack))
+    origin = f"its chart {chart} comes from {kind} {name}"
+    if kind != "HelmRepository":
+        raise GapFound(f"{origin}, which is remote", "remote-source")
+    if not url:
+        raise GapFound(f"{origin}, which was not found", "missing-source")
     return RemoteChart(url, chart, as_written(holder.get(*path, "version")), asked_at=at), []
 
 
 def _config_maps(
     references: Place, around: Surroundings
-) -> tuple[list[tuple[Fields, Object]], list[str]]:
-    """Each reference with its ConfigMap, and the names of what is unseen. No Secret is read."""
+) -> tuple[list[tuple[Fields, Object]], list[Fields]]:
+    """Each reference with its ConfigMap, and those that lead to nothing. No Secret is read."""
     found, unseen = [], []
     for index, entry in entries(references.value):
         kind, name, namespace = reference(references.object, *references.path, index)
         if kind == "ConfigMap" and (obj := find_object(around, ("", kind), name, namespace)):
             found.append((entry, obj))
         elif kind != "ConfigMap" or entry.get("optional") is not True:
-            unseen.append(f"{kind} {name}")
+            unseen.append(entry)
     return found, unseen
+
+
+def _lacks_config_map(references: object, found: Sized) -> bool:
+    return len(found) < sum(entry.get("kind") == "ConfigMap" for _, entry in entries(references))
 
 
 def kustomization(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
     spec, run, workspace = obj.spec, around.run, around.run.workspace
     kind, name, namespace = reference(obj, "spec", "sourceRef")
     if kind != "GitRepository":
-        raise GapFound(f"its source, {kind} {name}, is not a Git repository")
+        raise GapFound(f"its source, {kind} {name}, is not a Git repository", "remote-source")
     source = find_object(around, (_SOURCES, kind), name, namespace)
     url = text(source.spec.get("url")) if source else ""
     _, folder = local_path(around, text(spec.get("path")), url, name == "flux-system")
 
     # An unseen variable is left as it is. It stays unknown, which is safe, and so is no gap.
     config_maps, unseen = _config_maps(obj.at("spec", "postBuild", "substituteFrom"), around)
-    consulted = tuple(config_map for _, config_map in config_maps)
     written = [
-        *(each.get("data") for each in consulted),
+        *(each.get("data") for _, each in config_maps),
         obj.get("spec", "postBuild", "substitute"),
     ]
     variables = {key: value for each in written for key, value in string_map(each).items()}
     substitute = partial(substituted, variables=variables, are_all_known=not unseen)
-    asked = replace(asked, namespace=text(spec.get("targetNamespace")) or None, consulted=consulted)
+    asked = replace(
+        asked,
+        namespace=text(spec.get("targetNamespace")) or None,
+        lacks_object=_lacks_config_map(obj.get("spec", "postBuild", "substituteFrom"), config_maps),
+    )
 
     fields = _overlay_fields(obj.at("spec"))
     fields |= {key: spec[key] for key in ("namePrefix", "nameSuffix") if spec.get(key)}

@@ -21,3 +21,7 @@ class Flux(Source):
         yield deployment_of(
             obj, around, helm_release if obj.kind == "HelmRelease" else kustomization
         )
+
+    def text_needed_by(self, obj: Object) -> str:
+        takes_values = obj.spec.get("valuesFrom") or obj.get("spec", "postBuild", "substituteFrom")
+        return "[cC]onfigMap" if takes_values else ""

@@ -63,5 +63,7 @@ def holds_chart(path: str) -> bool:
             if not is_cut or len(tops) > 1:  # All files of a chart are in one folder.
                 break
     except _DAMAGED as error:
-        raise GapFound(f"may be a chart, but the archive cannot be read: {error}") from None
+        raise GapFound(
+            f"may be a chart, but the archive cannot be read: {error}", "damaged-archive"
+        ) from None
     return False

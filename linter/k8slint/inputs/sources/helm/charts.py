@@ -1,7 +1,6 @@
 """A chart in memory, with the dependencies that can be had."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,12 +10,11 @@ from k8slint.core.results import InputError
 from k8slint.core.values import as_written, entries, text
 from k8slint.inputs.sources.helm.archives import TOO_LARGE, unpack
 from k8slint.inputs.sources.helm.fetching import fetch_chart
+from k8slint.inputs.sources.helm.folders import read_folder
 from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.limits import MAX_CHART_BYTES, MAX_CHART_FILES
-from k8slint.inputs.system.workspace import Workspace
 
 _DEEPEST = 20
 
@@ -44,6 +42,8 @@ class Chart:
     archive: str | None = None
     # For a fetched chart, which is in nobody's tree: the field that asks for it.
     asked_at: Place | None = None
+    # Where its links and its `file://` dependencies lead, whether or not anything is there.
+    linked: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -100,7 +100,9 @@ def load_chart(path: str, run: Run, depth: int = 0) -> Chart:
     """A folder or a `.tgz`, with its `file://` dependencies. No network is used."""
     loaded, workspace = run.memo(_Loaded).charts, run.workspace
     if path not in loaded and workspace.is_folder(path):
-        loaded[path] = _assemble(path, _read_folder(workspace, path), None, run, depth)
+        files, link_targets = read_folder(workspace, path)
+        chart = _assemble(path, files, None, run, depth)
+        loaded[path] = replace(chart, linked=(*chart.linked, *link_targets))
     elif path not in loaded:
         top, files = unpack(workspace.read(path), path)
         loaded[path] = _assemble(f"{path}/{top}", files, path, run, depth)
@@ -166,16 +168,24 @@ def _assemble(
         listing = read_settings_file(f"{base}requirements.yaml", own["requirements.yaml"])
     dependencies = tuple(_dependencies(listing.at("dependencies")))
     linked: list[Chart] = []
+    sources = []
     for each in dependencies:
         if each.repository.startswith("file://") and not archive:
             source = run.workspace.real(path, each.repository.removeprefix("file://"))
+            sources.append(source)
             is_new = all(chart.path != source for chart in (*subcharts, *linked))
             if is_new and run.workspace.is_file(source, CHART_FILE):
                 linked.append(load_chart(source, run, depth + 1))
     # People edit the folder, so it overrides an archive that was once built from it.
     kept = [chart for chart in subcharts if all(chart.name != other.name for other in linked)]
     return Chart(
-        path, own, metadata, dependencies=dependencies, subcharts=(*kept, *linked), archive=archive
+        path,
+        own,
+        metadata,
+        dependencies=dependencies,
+        subcharts=(*kept, *linked),
+        archive=archive,
+        linked=tuple(sources),
     )
 
 
@@ -197,33 +207,3 @@ def _dependencies(listing: Place) -> Iterator[Dependency]:
         yield Dependency(
             listing.at(index), name, key, version=version, repository=text(entry.get("repository"))
         )
-
-
-def _read_folder(workspace: Workspace, top: str) -> dict[str, bytes]:
-    ignored = _surely_ignored(workspace, top)
-    files, size = dict[str, bytes](), 0
-    # Each with the real paths of the folders on the way to it, to which a link must not lead back.
-    pending: list[tuple[str, tuple[str, ...]]] = [("", (workspace.real(top),))]
-    while pending:
-        prefix, above = pending.pop()
-        listing = workspace.listing(os.path.normpath(os.path.join(top, prefix)))
-        for path in map(listing.path_of, listing.links):
-            if workspace.exists(path) and not workspace.may_read(path, top):
-                raise InputError("a symbolic link to outside the repository", path)
-        for name in listing.folders:
-            where = workspace.real(listing.folder, name)
-            if not (name in ignored or f"/{prefix}{name}" in ignored or where in above):
-                pending.append((f"{prefix}{name}/", (*above, where)))
-        for name in listing.files:
-            files[prefix + name] = content = workspace.read(listing.path_of(name))
-            size += len(content)
-            if size > MAX_CHART_BYTES or len(files) > MAX_CHART_FILES:
-                raise InputError(f"{TOO_LARGE}; list other folders in .helmignore", top)
-    return files
-
-
-def _surely_ignored(workspace: Workspace, folder: str) -> set[str]:
-    """Names of folders that need no reading. Helm itself applies the whole of .helmignore."""
-    lines = decode(workspace.read_or_empty(f"{folder}/.helmignore")).splitlines()
-    is_simple = not any(line.startswith("!") for line in lines)
-    return {".git", *(line.strip().removesuffix("/") for line in lines if is_simple)}

@@ -31,7 +31,8 @@ def fetch_chart(repository: str, name: str, version: str, run: Run) -> bytes:
             try:
                 run_program([*command, "--", reference], run.settings.render_timeout)
             except ProgramFailed as error:
-                raise InputError(f"cannot fetch {name}: {without_login(str(error))}") from None
+                message = f"cannot fetch {name}: {without_login(str(error))}"
+                raise InputError(message, cause=error.cause) from None
             for entry in os.listdir(folder):
                 if entry.endswith(".tgz"):
                     return run.workspace.read(os.path.join(folder, entry))

@@ -1,11 +1,12 @@
 """Renders a release for a deployment, and knows which files it is made of."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import partial
 
+from k8slint.core.causes import Cause
 from k8slint.core.objects import File, Place
 from k8slint.core.results import Gap, InputError
 from k8slint.core.wording import listed
@@ -17,7 +18,7 @@ from k8slint.inputs.sources.helm.charts import (
     with_fetched_dependencies,
 )
 from k8slint.inputs.sources.helm.fetching import without_login
-from k8slint.inputs.sources.helm.layout import CHART_FILE, CHART_FOLDERS
+from k8slint.inputs.sources.helm.layout import RENDERED_FOLDERS, is_own_file
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.tracing import ChartOrigin
 from k8slint.inputs.sources.helm.values import Layer
@@ -25,7 +26,13 @@ from k8slint.inputs.sources.output import read_rendered, redacted
 from k8slint.inputs.sources.renderers import GapFound, Output, Renderer
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax import skimming
+from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
+
+_NEEDS_VALUES = re.compile(
+    r"execution error|schema|nil pointer|executing \"|error calling|<\.Values"
+)
+_GIVEN_TO_FILES = re.compile(r'\.Files\.\w+[ (]+"([^"]+)"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +80,20 @@ class ReleaseRenderer(Renderer):
         )
         self._source = source if isinstance(source, RemoteChart) else load_chart(source, run)
         if isinstance(source, RemoteChart) and not run.settings.fetch:
-            raise GapFound(f"the chart {source} is remote; --fetch allows it")
+            raise GapFound(f"the chart {source} is remote", "remote-chart")
         self._family = list(self._source.family()) if isinstance(self._source, Chart) else []
         if self._family and self._family[0].is_library:
-            raise GapFound("a library chart, which renders nothing by itself")
+            raise GapFound("a library chart, which renders nothing by itself", "library-chart")
         self.charts = [str(source)]
-        self.roots = self.watched = {chart.archive or chart.path for chart in self._family}
+        switched_on = values.switched_on(self._family[0], self._layers) if self._family else ()
+        self.roots = {chart.archive or chart.path for chart in switched_on}
+        self.watched = {
+            path for chart in self._family for path in (chart.archive or chart.path, *chart.linked)
+        }
+        self.values_files = {
+            *(chart.path_of("values.yaml") for chart in self._family),
+            *(run.workspace.real(layer.file) for layer in self._layers if layer.file),
+        }
         self.files = {
             **{path: b"" for chart in self._family if (path := chart.archive)},
             **dict(pair for chart in self._family if not chart.archive for pair in _owned(chart)),
@@ -109,11 +124,16 @@ class ReleaseRenderer(Renderer):
             if refusal:
                 raise ProgramRefused(refusal)
         except ProgramRefused as error:
-            raise InputError(f"{error}{_advice(chart, str(error))}") from None
+            advice, cause = _advice(chart, str(error), self._layers)
+            raise InputError(f"{error}{advice}", cause=cause) from None
         except ProgramFailed as error:
-            raise InputError(str(error)) from None
+            raise InputError(str(error), cause=error.cause) from None
         gaps = tuple(
-            Gap(owner.archive or owner.path, f"its dependency {each.key} is absent; {_cure(owner)}")
+            Gap(
+                owner.archive or owner.path,
+                f"its dependency {each.key} is absent; {_cure(owner)}",
+                "missing-dependency",
+            )
             for owner, each in values.absent_dependencies(chart, self._layers, chart)
         )
         return File(chart.archive or chart.path, text, ChartOrigin(release, text)), gaps
@@ -143,28 +163,42 @@ def _cure(chart: Chart) -> str:
     return f"run `helm dependency build {chart.path}`, or use --fetch"
 
 
-def _advice(chart: Chart, said: str) -> str:
+def _advice(chart: Chart, said: str, layers: Sequence[Layer]) -> tuple[str, Cause]:
     if "requires kubeVersion" in said:
-        return " (choose another with --kube-version)"
-    if lacking := next((each for each in chart.family() if each.absent), None):
+        return " (choose another with --kube-version)", "render-failed"
+    lacking = next((each for each in chart.family() if each.absent), None)
+    is_needed = "no template" in said or any(values.absent_dependencies(chart, layers, chart))
+    if lacking and is_needed:
         names = listed(dict.fromkeys(each.name for each in lacking.absent))
-        return f" (it lacks {names}: {_cure(lacking)})"
-    if "execution error" in said or "schema" in said:
-        return " (give it values with --values, or under `targets` in the configuration)"
-    return ""
+        return f" (it lacks {names}: {_cure(lacking)})", "missing-dependency"
+    if _NEEDS_VALUES.search(said):
+        advice = " (give it values with --values, or under `targets` in the configuration)"
+        return advice, "needs-values"
+    return "", "render-failed"
 
 
 def _owned(chart: Chart) -> Iterator[tuple[str, bytes]]:
     """The files that belong to a chart, as opposed to manifests that merely lie beside it."""
-    readers = b" ".join(
-        content
+    read = _read_by_templates(chart)
+    for name, content in chart.files.items():
+        top, _, below = name.partition("/")
+        is_own = top in RENDERED_FOLDERS if below else is_own_file(name, content)
+        if is_own or any(fnmatchcase(name, glob) for glob in read):
+            yield chart.path_of(name), content
+
+
+def _read_by_templates(chart: Chart) -> set[str]:
+    """Globs for what `.Files` may be given: the paths in such a template, and in the values."""
+    readers = [
+        decode(content)
         for name, content in chart.files.items()
         if name.startswith("templates/") and b".Files" in content
-    )
+    ]
+    if not readers:
+        return set()
+    words = {word for source in readers for word in re.findall(r"[\w.%*/-]+", source)}
+    words |= set(re.findall(r"[\w.*/-]+", decode(chart.files.get("values.yaml", b""))))
     tops = {name.partition("/")[0] for name in chart.files}
-    read = {top for top in tops if readers and os.fsencode(top) in readers}
-    for name, content in chart.files.items():
-        top = name.partition("/")[0]
-        is_own = top in CHART_FOLDERS or top in (CHART_FILE, "Chart.lock")
-        if is_own or top in read or top.startswith(("values", "requirements.")):
-            yield chart.path_of(name), content
+    paths = {word + "*" * word.endswith("/") for word in words if word.partition("/")[0] in tops}
+    given = {glob for source in readers for glob in _GIVEN_TO_FILES.findall(source)}
+    return {re.sub(r"%[a-z]", "*", glob) for glob in paths | given}

@@ -9,8 +9,11 @@ from k8slint.inputs.sources.deployments import Deployment, load_or_record
 from k8slint.inputs.sources.helm.layout import (
     ARCHIVE_ENDINGS,
     CHART_FILE,
-    CHART_FOLDERS,
     DEFAULT_NAMESPACE,
+    RENDERED_FOLDERS,
+    RESERVED_FOLDERS,
+    holds_object,
+    is_own_file,
 )
 from k8slint.inputs.sources.interface import Source
 from k8slint.inputs.sources.run import Run
@@ -20,7 +23,8 @@ from k8slint.inputs.system.workspace import Listing
 class Helm(Source):
     markers = (CHART_FILE,)
     endings = ARCHIVE_ENDINGS
-    own_folders = CHART_FOLDERS
+    own_folders = RENDERED_FOLDERS
+    reserved_folders = RESERVED_FOLDERS
 
     def find(self, listing: Listing, run: Run) -> Iterator[Deployment]:
         paths = [listing.path_of(n) for n in listing.files if n.lower().endswith(ARCHIVE_ENDINGS)]
@@ -31,7 +35,8 @@ class Helm(Source):
             identity = re.sub(r"-v?\d+\.\d+\.\d+[^/]*\.tgz$", ".tgz", run.stored_path(path))
             namespace = run.settings.default_namespace or DEFAULT_NAMESPACE
             found = Deployment(path, identity, namespace=namespace, path=path)
-            loaded = load_or_record(found, partial(_load, run, listing.is_named), run, [path])
+            load, owned = partial(_load, run, listing.is_named), _own_files(listing, path, run)
+            loaded = load_or_record(found, load, run, [path], owned)
             if loaded.renderers:
                 yield loaded
 
@@ -39,7 +44,15 @@ class Helm(Source):
         if not run.workspace.is_file(folder, CHART_FILE):
             return False
         first = run.workspace.relative(path, folder).partition("/")[0]
-        return first in CHART_FOLDERS or first == CHART_FILE or first.startswith("values")
+        if first.startswith("values"):
+            return not holds_object(run.workspace.read_or_empty(path))
+        return first in (*RENDERED_FOLDERS, *RESERVED_FOLDERS, CHART_FILE)
+
+
+def _own_files(listing: Listing, chart: str, run: Run) -> Iterator[str]:
+    for name in listing.files if run.workspace.is_folder(chart) else ():
+        if is_own_file(name, run.workspace.read_or_empty(listing.path_of(name))):
+            yield listing.path_of(name)
 
 
 def _load(run: Run, is_named: bool, found: Deployment) -> Deployment:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from k8slint.core.objects import File, Location, Object, Origin, Place, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
 from k8slint.inputs.sources.helm.probing import Probe, Template, probe, template_at
+from k8slint.inputs.sources.helm.random_names import RandomNames
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import EVERY, Key, Piece
 from k8slint.inputs.sources.helm.values import Layer, layers_seen_by, sum_of
@@ -51,6 +53,13 @@ class ChartOrigin(Origin):
             for field in ("version", "appVersion")
             if (version := as_written(chart.metadata.at(field).value))
         ]
+
+    @cached_property
+    def _random_names(self) -> RandomNames:
+        return RandomNames(self.release, self._text)
+
+    def random_words(self, name: str) -> Sequence[str]:
+        return self._random_names.words_in(name)
 
     def prepare(self) -> None:
         """One render serves all templates whose objects rules are likely to point at."""

@@ -112,6 +112,21 @@ def absent_dependencies(
             yield chart, each
 
 
+def switched_on(
+    top: Chart, given: Sequence[Layer], chart: Chart | None = None, prefix: tuple[str, ...] = ()
+) -> Iterator[Chart]:
+    """A chart with the subcharts that Helm renders. One that it does not declare is always on."""
+    yield (chart := chart or top)
+    declared = {chart.subchart(each.key) for each in chart.dependencies}
+    yield from (c for each in chart.subcharts if each not in declared for c in each.family())
+    for each in chart.dependencies:
+        if subchart := chart.subchart(each.key):
+            has_switch = each.place.at("condition").value or each.place.at("tags").value
+            path = (*prefix, each.key)
+            if not has_switch or _is_on(each, sum_of(layers_seen_by(top, path, given)), prefix):
+                yield from switched_on(top, given, subchart, path)
+
+
 def _is_on(dependency: Dependency, values: Fields, values_prefix: tuple[str, ...]) -> bool:
     for condition in str(dependency.place.at("condition").value or "").split(","):
         steps = condition.strip().split(".")

@@ -25,10 +25,20 @@ from k8slint.inputs.syntax.secrets import masker, secret_values
 from k8slint.inputs.syntax.yaml_values import parse_yaml
 from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.limits import Unreadable
-from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused, run_program
+from k8slint.inputs.system.programs import (
+    ProgramFailed,
+    ProgramMissing,
+    ProgramRefused,
+    run_program,
+)
 
 _LISTS = ("resources", "bases", "components")
 _ORIGIN = re.compile(r"(?m)^    config\.kubernetes\.io/origin: \|\n((?:      .*\n)+)")
+# How Kustomize says that a patch, a replacement or the like finds nothing to work on.
+_ABSENT_OBJECT = re.compile(
+    r"no matches for|no resource matches|find unique target|nothing selected|unable to find field"
+    r"|cannot merge or replace|does not match a config|cannot be mapped to a field"
+)
 _NO_ANNOTATIONS = re.compile(r"(?m)^  annotations:\n(?!    )")
 
 
@@ -53,7 +63,11 @@ class Build(Renderer):
             *(each.folder for each in self._family if each.files),
             *(root for release in releases for root in release.roots),
         }
-        self.watched = {folder for release in releases for folder in release.watched}
+        self.watched = {
+            *(folder for each in self._family for folder in each.watched),
+            *(folder for release in releases for folder in release.watched),
+        }
+        self.values_files = {path for release in releases for path in release.values_files}
         self.charts = [chart for release in releases for chart in release.charts]
         self.resources = {path for each in self._family for path in each.resource_files}
 
@@ -73,11 +87,11 @@ class Build(Renderer):
         try:
             output = self._build(charts)
         except ProgramFailed as error:
-            if gaps and isinstance(error, ProgramRefused):
-                # Most likely a patch is meant for what was left out.
-                raise GapFound(
-                    f"it cannot be built without what was left out: {gaps[0].reason}"
-                ) from None
+            if isinstance(error, ProgramMissing):
+                raise InputError(str(error), cause=error.cause) from None
+            if gaps and _ABSENT_OBJECT.search(str(error)):
+                reason = f"it cannot be built without what was left out: {gaps[0].reason}"
+                raise GapFound(reason, gaps[0].cause) from None
             raise self._explained(str(error)) from None
         output = self._substitute(output) if self._substitute else output
         file = File(self.tree.folder, output, BuildOrigin(self.tree, charts, self._workspace))
@@ -169,7 +183,7 @@ def _program() -> tuple[list[str], object]:
         return ["kustomize", "build"], version_of("kustomize", "version")
     if shutil.which("kubectl"):
         return ["kubectl", "kustomize"], version_of("kubectl", "version", "--client")
-    raise ProgramFailed("neither `kustomize` nor `kubectl` was found on PATH; install one")
+    raise ProgramMissing("neither `kustomize` nor `kubectl` was found on PATH; install one")
 
 
 def _source_in(origin: str) -> str:

@@ -51,6 +51,10 @@ class BuildOrigin(Origin):
         self._histories: dict[Object, History] = {}
         self.versions = [v for file in charts.values() if file.origin for v in file.origin.versions]
 
+    def random_words(self, name: str) -> Sequence[str]:
+        origins = filter(None, (file.origin for file in self._charts.values()))
+        return [word for origin in origins for word in origin.random_words(name)]
+
     def locate(self, place: Place) -> Location:
         output = locate_as_written(place).excerpt
         rendered = output.text.strip() if output else None

@@ -59,6 +59,8 @@ class Tree:
     charts: dict[str, ReleaseRenderer] = field(default_factory=dict)
     # By the name that it uses for each, which may be a link's.
     files: dict[str, bytes] = field(default_factory=dict)
+    # Folders where it looks for a chart, or finds no kustomization.
+    watched: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     has_remote: bool = False
     # Raised when it is built. Until then it still owns its files.
@@ -147,14 +149,16 @@ class _Loader:
                 data[key] = [kept for entry in data[key] for kept in self._entry(key, entry)]
         self._take_named_files(data)
         if data.pop("helmChartInflationGenerator", None):
-            raise GapFound("it uses helmChartInflationGenerator; helmCharts replaces that")
+            raise GapFound(
+                "it uses helmChartInflationGenerator; helmCharts replaces that", "unsupported"
+            )
         home = text(mapping(data.pop("helmGlobals", None)).get("chartHome")) or "charts"
         for index, _ in entries(data.pop("helmCharts", None)):
             try:
                 release = self._chart(self.tree.written[0].at("helmCharts", index), home)
                 self.tree.add_chart(release, self.run.workspace)
             except GapFound as gap:
-                self._leave_out(str(gap))
+                self._leave_out(gap)
 
     def _entry(self, key: str, entry: object) -> list[object]:
         """What stands in the copy for one item of a list."""
@@ -176,6 +180,7 @@ class _Loader:
             contents = [each.files[p] for each in child.family() for p in each.resource_files]
         elif workspace.is_folder(path):
             tree.failure = InputError(f"the folder {path} holds no kustomization", self._own_path)
+            tree.watched.append(path)
             return []
         else:
             contents = [self._take(path)]
@@ -193,19 +198,20 @@ class _Loader:
         if self.run.settings.fetch:
             self.tree.has_remote = True
             return [address]
-        self._leave_out(f"{without_login(address)} is remote; --fetch allows it", is_vital)
+        self._leave_out(GapFound(f"{without_login(address)} is remote", "remote-base"), is_vital)
         return []
 
-    def _leave_out(self, reason: str, is_vital: bool = False) -> None:
+    def _leave_out(self, reason: GapFound, is_vital: bool = False) -> None:
         """Without a resource there are fewer objects. Without a patch they would be wrong."""
-        self.tree.gaps.append(Gap(self._own_path, reason))
+        self.tree.gaps.append(Gap(self._own_path, str(reason), reason.cause))
         if is_vital:
-            self.tree.failure = GapFound(reason)
+            self.tree.failure = reason
 
     def _are_built_in(self, key: str, contents: Sequence[bytes]) -> bool:
         for config in (obj for content in contents for obj in objects_of(content)):
             if config.get("apiVersion") != "builtin" or config.kind.startswith("HelmChart"):
-                self._leave_out(f"the plugin {config.kind} is never run", key == "transformers")
+                reason = GapFound(f"the plugin {config.kind} is never run", "plugin")
+                self._leave_out(reason, is_vital=key == "transformers")
                 return False
             self._take_named_files(config.data)
         return True
@@ -237,7 +243,7 @@ class _Loader:
             text, (fields.get("valuesFile"), *sequence(fields.get("additionalValuesFiles")))
         ):
             if "://" in file:
-                raise GapFound(f"the values at {without_login(file)} are remote")
+                raise GapFound(f"the values at {without_login(file)} are remote", "remote-source")
             if file:
                 self._take(path := workspace.real(folder, file), file)
                 if not self.tree.failure:
@@ -248,6 +254,7 @@ class _Loader:
         folders = [
             workspace.real(folder, home, each) for each in (f"{name}-{version}/{name}", name)
         ]
+        self.tree.watched += folders
         local = next((path for path in folders if workspace.is_file(path, CHART_FILE)), None)
         if not (local or fields.get("repo")):
             raise InputError(f"there is no chart {folders[-1]}", self._own_path)

@@ -1,0 +1,139 @@
+"""The ledger's entries for deployments, and for the files that no check took in."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from k8slint.core.causes import NO_DEPLOYMENT, Cause
+from k8slint.core.ledger import Entry
+from k8slint.core.results import Gap, State
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.helm.layout import holds_object
+from k8slint.inputs.sources.renderers import Output
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.system import gitignore
+from k8slint.inputs.system.workspace import paths_above
+from k8slint.inputs.targets.explorer import claims_of
+
+_LIKE_VALUES = re.compile(r"(?:values|(?:^|/)ci/).*\.ya?ml$")
+
+
+def entry_of(deployment: Deployment, output: Output) -> Entry:
+    if not (output.gaps or output.errors):
+        return Entry(deployment.identity, "checked", is_deployment=True)
+    if not (output.errors or output.manifests) and all(
+        g.cause in NO_DEPLOYMENT for g in output.gaps
+    ):
+        return Entry(deployment.identity, "left-out", gaps=output.gaps)
+    has_objects = any(each.objects or each.unread for each in output.manifests)
+    home = locate(deployment.deployer.at()).path if deployment.deployer else deployment.path
+    charts = [chart for renderer in deployment.renderers for chart in renderer.charts]
+    return Entry(
+        deployment.identity,
+        "partial" if has_objects else "unchecked",
+        is_deployment=True,
+        gaps=output.gaps,
+        errors=output.errors,
+        cause=output.failure or ("render-failed" if output.errors else output.gaps[0].cause),
+        paths=[home, *charts] if home else [*charts, *sorted(deployment.watched)],
+    )
+
+
+def entry_for_file(gap: Gap, run: Run, state: State = "unchecked") -> Entry:
+    return Entry(run.stored_path(gap.path), state, gaps=[gap])
+
+
+class Acceptances:
+    """The gaps that the team has accepted: in the configuration, or for this run."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._entries = [
+            (place, place.value.get("cause"), self._patterns(place.value.get("path")))
+            for place in run.settings.unchecked
+        ]
+        self.unused = set(run.settings.unchecked)
+
+    def _patterns(self, written: str | list[str] | None) -> gitignore.Patterns | None:
+        if written is None:
+            return None
+        globs = [written] if isinstance(written, str) else written
+        folder = self._run.settings.config_folder
+        return gitignore.configured_patterns(self._run.workspace, folder, globs)
+
+    def applied(self, entry: Entry) -> Entry:
+        """An accepted error becomes a gap, so that it is still listed."""
+        gaps = [*entry.gaps, *_as_gaps(entry)]
+        # A deployment with several faults goes by its cause, as the summary counts it.
+        paths = [*entry.paths, *(gap.path for gap in gaps)]
+        is_covered = self._cover(entry.cause or gaps[0].cause, paths) if gaps else False
+        if entry.state != "unchecked":
+            return entry
+        if is_covered:
+            return replace(entry, state="accepted", gaps=gaps, errors=())
+        if self._run.settings.allow_unchecked and entry.fails and not entry.errors:
+            return replace(entry, state="accepted")
+        return entry
+
+    def _cover(self, cause: Cause, paths: Sequence[str]) -> bool:
+        covering = {
+            place
+            for place, wanted, patterns in self._entries
+            if wanted in (None, cause)
+            and (
+                not patterns
+                or any(gitignore.covers(self._run.workspace, patterns, p) for p in paths)
+            )
+        }
+        self.unused -= covering
+        return bool(covering)
+
+
+def _as_gaps(entry: Entry) -> Iterator[Gap]:
+    for error in entry.errors if entry.cause else ():
+        yield Gap(error.path or entry.subject, error.message, entry.cause or "render-failed")
+
+
+def parts_of_unchecked(
+    deployments: Sequence[Deployment], unchecked: Mapping[Deployment, Entry], run: Run
+) -> Iterator[Gap]:
+    """The bases, charts and files that are not checked by themselves, nor through any user."""
+    workspace = run.workspace
+    seen = claims_of(each for each in deployments if each not in unchecked) if unchecked else set()
+    for deployment, entry in unchecked.items():
+        listed = {deployment.path, *(g.path for g in entry.gaps), *(e.path for e in entry.errors)}
+        folders = {
+            workspace.absolute(path) for path in (*deployment.roots, deployment.path) if path
+        }
+        files = [
+            path
+            for renderer in deployment.renderers
+            for path in renderer.resources
+            if folders.isdisjoint(paths_above(workspace.absolute(path))) and workspace.exists(path)
+        ]
+        for path in sorted({*deployment.roots, *files} - seen - listed):
+            seen.add(path)
+            yield Gap(path, f"{deployment.name} uses it, and is not checked", "part-of-unchecked")
+
+
+def unused_manifests(reserved: Iterable[str], claimed: set[str], run: Run) -> Iterator[Gap]:
+    """Most are tests and examples, whose findings would be false alarms."""
+    workspace = run.workspace
+    for path in reserved:
+        if holds_object(workspace.read_or_empty(path)) and workspace.real(path) not in claimed:
+            yield Gap(path, "it lies in a chart that does not render it", "unused-manifest")
+
+
+def unused_values(
+    named: Iterable[str], deployments: Sequence[Deployment], run: Run
+) -> Iterator[Gap]:
+    """Values files that were named or changed, and that nothing is rendered with."""
+    workspace = run.workspace
+    used = {p for each in deployments for r in each.renderers for p in r.values_files}
+    used |= {path for each in deployments for path in each.asked_paths}
+    used |= {p for each in deployments if each.is_layered for p in each.files}
+    for path in filter(_LIKE_VALUES.search, named):
+        content = workspace.read_or_empty(path)
+        if content and not holds_object(content) and workspace.real(path) not in used:
+            yield Gap(path, "no chart is rendered with these values", "unused-values")

@@ -1,0 +1,96 @@
+"""Changed files, and what else their change bears on."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from k8slint.inputs.sources.registry import MARKERS, SOURCES
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS
+from k8slint.inputs.system.workspace import Workspace, paths_above
+
+_WORD = re.compile(r"[\w./@+-]+")
+
+
+@dataclass(frozen=True)
+class Changes:
+    workspace: Workspace
+    # Each by the name that was given, and by its real one.
+    paths: frozenset[str]
+    # What they held before, where that is known.
+    earlier: Mapping[str, bytes] = field(default_factory=dict)
+    # Paths that they no longer name. What is there may now be checked by itself.
+    released: frozenset[str] = frozenset()
+
+    @cached_property
+    def _absolute(self) -> set[str]:
+        return set(map(self.workspace.absolute, self.paths | self.released))
+
+    @cached_property
+    def _holders(self) -> set[str]:
+        return {
+            above for path in self.paths for above in paths_above(self.workspace.absolute(path))
+        }
+
+    @cached_property
+    def has_manifest(self) -> bool:
+        return any(map(_may_be_manifest, self.paths))
+
+    def reach(self, files: Iterable[str], watched: Iterable[str] = ()) -> bool:
+        """Whether a change is at, above or below one of these paths."""
+        return any(
+            path in self._holders or not self._absolute.isdisjoint(paths_above(path))
+            for paths in (files, watched)
+            for path in map(self.workspace.absolute, paths)
+        )
+
+    def alter_lines_like(self, pattern: str) -> bool:
+        """Whether a line that matches came, went or changed. It may have, if that is not known."""
+        search = re.compile(pattern).search
+
+        def lines(content: bytes) -> list[str]:
+            source = decode(content)
+            return list(filter(search, source.splitlines())) if search(source) else []
+
+        return any(
+            lines(self.earlier.get(path, b"")) != lines(self.workspace.read_or_empty(path))
+            for path in filter(_may_be_manifest, self.paths)
+        )
+
+
+def named_paths(workspace: Workspace, paths: Iterable[str]) -> Changes:
+    names = {name for path in paths for name in (workspace.relative(path), workspace.real(path))}
+    return Changes(workspace, frozenset(names))
+
+
+def changed_files(workspace: Workspace, paths: Iterable[str]) -> Changes:
+    from k8slint.inputs.system.git import earlier_versions
+
+    names = named_paths(workspace, paths).paths
+    earlier = earlier_versions(workspace, sorted(filter(_may_be_manifest, names)))
+    released = {p for name in earlier for p in _no_longer_named(workspace, name, earlier[name])}
+    return Changes(workspace, names, earlier, frozenset(released))
+
+
+def _may_be_manifest(path: str) -> bool:
+    return path.lower().endswith(MANIFEST_ENDINGS) or os.path.basename(path) in MARKERS
+
+
+def _no_longer_named(workspace: Workspace, path: str, earlier: bytes) -> Iterator[str]:
+    """The words that a kustomization, a chart or a deployer has lost, where they are paths."""
+    old, (folder, name) = decode(earlier), os.path.split(path)
+    if name in MARKERS:
+        start = folder
+    elif any(each.kinds_pattern and re.search(each.kinds_pattern, old) for each in SOURCES):
+        start = workspace.repository_of(path) or "."
+    else:
+        return
+    old, new = (
+        re.sub(r"(?<!\S)#.*", "", each) for each in (old, decode(workspace.read_or_empty(path)))
+    )
+    for word in set(_WORD.findall(old)) - set(_WORD.findall(new)):
+        # A dependency's `file://../common` leaves the word `//../common`.
+        if workspace.exists(named := os.path.join(start, word.lstrip("/"))) and word.strip("/"):
+            yield workspace.real(named)

@@ -1,0 +1,242 @@
+"""Each deployment and file is accounted for, and a gap fails the run until it is accepted."""
+
+import json
+from pathlib import Path
+from typing import get_args
+from xml.etree import ElementTree
+
+import pytest
+
+from charts import VALUES, base, chart, chart_files, overlay, packaged
+from k8slint.core.causes import CAUSES, Cause
+from repositories import OURS, PLUGIN, REMOTE, manifest
+from support import ROOT, deployment, found, git, hpa, k8slint, need, pod, report, stream, write
+
+SOUND = {"values.yaml": VALUES.replace("replicas: 2", "replicas: 3")}
+NEEDY = {"templates/need.yaml": '{{ required "set it" .Values.it }}'}
+
+
+@pytest.fixture(autouse=True)
+def programs(here):
+    need("helm", "kustomize")
+
+
+def remote(name="cache"):
+    source = {"repoURL": "https://charts.example.invalid", "chart": name, "targetRevision": "1.0.0"}
+    return manifest("argoproj.io/v1alpha1", "Application", name, spec={"source": source})
+
+
+def mixed():
+    """One deployment is checked, one in part, and three not at all."""
+    chart("charts/sound", SOUND)
+    chart("charts/needy", NEEDY)
+    base()
+    overlay("prod", uses=f"../base, '{REMOTE}'")
+    write({"apps/cache.yaml": remote("cache"), "apps/queue.yaml": remote("queue")})
+
+
+def states(*arguments):
+    result = report(*arguments)
+    return result["status"], *result["summary"]["coverage"].values()
+
+
+def test_the_summary_leads_with_coverage_and_ends_with_the_cures():
+    mixed()
+    lines = k8slint(".").stdout.splitlines()
+    assert lines[:2] == [
+        "Checked 2 of 5 deployments, 1 of them in part; "
+        "3 unchecked: 2 remote charts, 1 needs values.",
+        "Read 6 objects in 10 files (3 targets): no findings in what was checked.",
+    ]
+    assert lines[-3].startswith("Unchecked (1 needs values): configure `targets: ")
+    assert lines[-2] == "Unchecked (2 remote charts): run with --fetch."
+    assert "`k8slint init`" in lines[-1]
+
+
+@pytest.mark.parametrize("name", ["concise", "sarif", "github", "junit", "gitlab", "markdown"])
+def test_every_format_gives_coverage_and_the_cure(name):
+    write({"cache.yaml": remote()})
+    done = k8slint(".", "--format", name)
+    said = done.stderr if name == "concise" else done.stdout
+    assert done.returncode == 2
+    assert "Checked 0 of 1 deployment; 1 unchecked: 1 remote chart." in said
+    assert "run with --fetch" in said
+    if name == "junit":
+        assert ElementTree.fromstring(said).get("errors") == "1"
+    if name == "sarif":
+        assert not json.loads(said)["runs"][0]["invocations"][0]["executionSuccessful"]
+
+
+@pytest.mark.parametrize(
+    ("entries", "flags", "expected"),
+    [
+        ([], [], (2, 1, 1, 3, 0)),
+        ([], ["--allow-unchecked"], (2, 1, 1, 1, 2)),
+        ([{"cause": "remote-chart"}], [], (2, 1, 1, 1, 2)),
+        ([{"path": "charts/needy"}], [], (2, 1, 1, 2, 1)),
+        ([{"path": "charts/needy"}], ["--allow-unchecked"], (0, 1, 1, 0, 3)),
+        ([{"path": "apps/"}, {"cause": "needs-values"}], [], (0, 1, 1, 0, 3)),
+        ([{"path": ["apps/c*", "charts"], "cause": "remote-chart"}], [], (2, 1, 1, 2, 1)),
+        ([], ["--changed", "base/web.yaml"], (0, 0, 1, 0, 0)),
+        ([], ["--changed", "apps/cache.yaml"], (2, 0, 0, 1, 0)),
+    ],
+)
+def test_accepting_gaps(entries, flags, expected):
+    mixed()
+    unchecked = [{**entry, "reason": "later"} for entry in entries]
+    write({".k8slint.yaml": json.dumps({"unchecked": unchecked})})
+    assert states(*flags) == expected
+
+
+def test_an_accepted_error_is_listed_and_a_cured_one_is_pointed_out():
+    chart("needy", NEEDY)
+    write({".k8slint.yaml": "unchecked:\n- {path: needy, reason: later}\n"})
+    [gap] = report()["skipped"]
+    assert (gap["cause"], gap["state"], "set it" in gap["reason"]) == (
+        "needs-values",
+        "accepted",
+        True,
+    )
+    Path("needy/templates/need.yaml").unlink()
+    assert ".k8slint.yaml:2:4: this entry of `unchecked` matches nothing" in k8slint().stdout
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("{reason: later}", "would accept everything"),
+        ("{cause: remote-charts, reason: later}", "did you mean `remote-chart`"),
+        ("{path: apps}", "reason` is required"),
+    ],
+)
+def test_a_wrong_entry(entry, words):
+    write({".k8slint.yaml": f"unchecked: [{entry}]", "a.yaml": pod()})
+    assert words in k8slint().stderr
+
+
+def test_the_schema_and_the_manual_have_every_cause():
+    schema = json.loads(k8slint("schema").stdout)["properties"]["unchecked"]["items"]
+    assert schema["properties"]["cause"]["enum"] == list(CAUSES) == list(get_args(Cause))
+    manual = (ROOT / "docs/coverage.md").read_text()
+    assert [cause for cause in CAUSES if f"`{cause}`" not in manual] == []
+
+
+def test_init_accepts_the_gaps_that_are_there_and_prints_lines_for_new_ones():
+    mixed()
+    chart("charts/odd [1]*", NEEDY, name="odd")
+    k8slint("init")
+    assert states() == (0, 1, 1, 0, 4)
+    write({"apps/new.yaml": remote("new")})
+    assert states() == (2, 1, 1, 1, 4)
+    before = Path(".k8slint.yaml").read_text()
+    lines = k8slint("init").stdout
+    assert Path(".k8slint.yaml").read_text() == before
+    write({".k8slint.yaml": before.replace("\nunchecked:\n", f"\nunchecked:\n{lines}")})
+    assert states() == (0, 1, 1, 0, 5)
+
+
+def test_init_stays_short_and_accepts_no_missing_program():
+    write({f"apps/a{n}.yaml": remote(f"a{n}") for n in range(40)})
+    chart()
+    k8slint("init", env={"PATH": ""})
+    content = Path(".k8slint.yaml").read_text()
+    assert (content.count('- "/apps"'), content.count("- cause:")) == (1, 1)
+
+
+def test_a_kustomization_of_only_remote_bases_is_unchecked():
+    overlay("app", uses=f"'{REMOTE}'")
+    assert states("app") == (2, 0, 0, 1, 0)
+    assert states("app", "--allow-unchecked") == (0, 0, 0, 0, 1)
+
+
+def test_the_parts_of_an_unchecked_overlay_are_listed_unless_another_checks_them():
+    base()
+    write({"shared/pod.yaml": pod()})
+    overlay("prod", f"transformers: [{json.dumps(PLUGIN)}]", uses="../base, ../shared/pod.yaml")
+
+    def parts():
+        return [g["path"] for g in report(".")["skipped"] if g["cause"] == "part-of-unchecked"]
+
+    assert parts() == ["base", "shared/pod.yaml"]
+    overlay("dev")
+    assert parts() == ["shared/pod.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "level"),
+    [
+        ({"valuesFrom": [{"kind": "Secret", "name": "s"}]}, "note"),
+        ({"valuesFrom": [{"kind": "Secret", "name": "s", "targetPath": "password"}]}, "error"),
+        (
+            {
+                "valuesFrom": [{"kind": "Secret", "name": "s"}],
+                "values": {"replicas": 1, "budget": {"minAvailable": 1}},
+            },
+            "error",
+        ),
+    ],
+    ids=["defaults", "one known key", "its own values"],
+)
+def test_a_finding_that_unseen_values_may_cure_is_a_note(fields, level):
+    chart()
+    spec = {"chart": {"spec": {"chart": "shop", "sourceRef": OURS}}, **fields}
+    write({"hr.yaml": manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", spec=spec)})
+    [finding] = report(".", "--min-severity", "note")["findings"]
+    assert finding["severity"] == level
+
+
+@pytest.mark.parametrize(
+    ("line", "is_template"),
+    [
+        ("a: {{ .Values.a }}", True),
+        ("{{- include 'a' . }}\nb: 1", True),
+        ('a: "{{ get "b" }}"', True),
+        ('a: "{{ b }}"\n c: [', False),
+        ("a: |\n  {{ b }}\nc: [", False),
+        ("# {{ b }}\nc: [", False),
+    ],
+)
+def test_only_template_actions_excuse_a_file(line, is_template):
+    write({"a.yaml": f"{pod()}{line}\n", "b.yaml": deployment()})
+    assert report(".")["status"] == (0 if is_template else 2)
+
+
+def committed(files):
+    write(files)
+    for command in (["init"], ["add", "."], ["commit", "-m", "first"]):
+        git(*command)
+
+
+def test_a_changed_values_file_that_nothing_uses_is_listed():
+    chart("shop", SOUND)
+    write({"envs/prod/values.yaml": "replicas: 1\n"})
+    [gap] = report("--changed", "envs/prod/values.yaml", "shop/values.yaml")["skipped"]
+    assert (gap["path"], gap["cause"]) == ("envs/prod/values.yaml", "unused-values")
+
+
+def test_a_new_file_that_splits_loose_files_checks_each_new_group():
+    committed({"a/web.yaml": deployment(), "b/hpa.yaml": stream(hpa(), deployment("other"))})
+    write({"c/web.yaml": deployment()})
+    changed = found(report("--changed", "c/web.yaml"))
+    assert "scale-target-missing b/hpa.yaml:6" in changed
+    assert changed == found(report("."))
+
+
+def test_a_change_of_node_autoscaler_checks_everything():
+    base()
+    committed({"other/pod.yaml": pod(), "other/kustomization.yaml": "resources: [pod.yaml]"})
+    write({"pool.yaml": manifest("karpenter.sh/v1", "NodePool", "general")})
+    assert report("--changed", "pool.yaml")["summary"]["targets"] == 3
+
+
+def test_under_pre_commit_built_dependencies_still_count():
+    needs = [{"name": "part", "version": "1.0.0", "repository": "https://example.invalid"}]
+    chart("shop", SOUND, dependencies=needs)
+    committed({".gitignore": "*.tgz\n"})
+    part = chart_files("part", {"templates/web.yaml": pod(), "templates/pdb.yaml": None})
+    write({"shop/charts/part-1.0.0.tgz": packaged(part, "part"), "shop/templates/x.yaml": pod("x")})
+    result = report("--changed", "shop/values.yaml", env={"PRE_COMMIT": "1"})
+    assert ([each["object"]["name"] for each in result["findings"]], result["skipped"]) == (
+        ["debug"],
+        [],
+    )
