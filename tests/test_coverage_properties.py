@@ -30,6 +30,8 @@ def test_a_planted_pod_is_reported_or_its_file_is_listed(tree):
     is_reported = any(finding.object.name == "planted" for finding in result.findings)
     listed = {gap.path for gap in result.skipped if gap.state != "partial"}
     listed |= {error.path for error in result.errors}
+    # What is said of a kustomization's own file is said of its folder.
+    listed |= {each.removesuffix("/kustomization.yaml") for each in listed}
     assert is_reported or listed & {path, *map(str, PurePosixPath(path).parents)}, path
 
 

@@ -1,13 +1,16 @@
 """`--fix` and `--diff`."""
 
+import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 
 from k8slint.inputs.syntax.editing import edited
+from k8slint.inputs.syntax.yaml_values import parse_yaml
 from support import (
     ROOT,
     budget,
@@ -208,3 +211,21 @@ def test_a_file_that_an_edit_would_damage_is_left(reason):
     [fix] = report("app.yaml", "--fix", "--unsafe-fixes", "--min-severity", "note")["fixes"]
     assert (fix["state"], snapshot()) == ("left", before)
     assert reason in fix["reason"]
+
+
+@pytest.mark.parametrize("form", ["block", "flow", "json", "anchors"])
+def test_each_item_of_a_list_is_fixed_and_nothing_else_changes(form):
+    def listed(value):
+        notes = f"      annotations: {{cluster-autoscaler.kubernetes.io/safe-to-evict: {value}}}\n"
+        items = [deployment(name).replace("      labels", notes + "      labels") for name in "abc"]
+        values = [parse_yaml(item).value for item in items]
+        if form == "json":
+            return json.dumps({"apiVersion": "v1", "kind": "List", "items": values}, indent=2)
+        items = [json.dumps(each) + "\n" for each in values] if form == "flow" else items
+        body = "".join(f"# item\n- {indent(item, '  ')[2:]}" for item in items)
+        body = body.replace("replicas: 2", "replicas: &n 2") if form == "anchors" else body
+        return f"apiVersion: v1\nkind: List\nitems:\n{body}"
+
+    write({"list.yaml": listed("true")})
+    assert k8slint("list.yaml", "--fix").returncode == 0
+    assert Path("list.yaml").read_text() == listed('"true"')

@@ -14,6 +14,7 @@ from k8slint.core.values import dig, has_path
 from k8slint.inputs.sources.kustomize.trees import objects_of
 from k8slint.inputs.syntax.editing import edited
 from k8slint.inputs.syntax.yaml_values import parse_yaml
+from k8slint.model.catalog import ByHome, Distance, distance
 from k8slint.model.selectors import LabelIndex, from_label_selector
 from styles import any_document, paths_in, styled
 from support import ROOT, stream
@@ -190,3 +191,16 @@ def test_an_edit_changes_one_thing_and_keeps_every_comment(seed):
         assert action == "remove" or changed.total() <= 2
         done += 1
     assert done > 70
+
+
+HOMES = st.tuples(st.sampled_from([None, "a", "b", "${X}"]), st.sampled_from([None, "x", "y"]))
+
+
+@given(st.lists(HOMES, max_size=8), HOMES)
+def test_the_index_by_home_agrees_with_measuring(homes, origin):
+    index = ByHome(homes, lambda home: home)
+    near = [home for home in homes if distance(origin, home) != Distance.APART]
+    least = min((distance(origin, home) for home in near), default=None)
+    assert index.not_apart(origin) == near
+    assert index.together(origin) == [home for home in near if not distance(origin, home)]
+    assert index.closest(origin) == [home for home in near if distance(origin, home) == least]

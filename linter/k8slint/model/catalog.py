@@ -1,10 +1,10 @@
 """Finds a target's objects by kind and name, and says which of them can meet."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from k8slint.core.objects import GroupKind, Object, Unread
 from k8slint.core.targets import Target
@@ -43,10 +43,50 @@ class Distance(IntEnum):
 
 def distance(one: Home, other: Home) -> Distance:
     if one[0] != other[0]:
-        is_open = None in (one[0], other[0]) or is_placeholder(one[0]) or is_placeholder(other[0])
+        is_open = _is_open(one[0]) or _is_open(other[0])
         return Distance.UNKNOWN_NAMESPACE if is_open else Distance.APART
     same_folder = one[1] is None or other[1] is None or one[1] == other[1]
     return Distance.TOGETHER if same_folder else Distance.OTHER_FOLDER
+
+
+class ByHome(Generic[T]):
+    """Finds the items at a distance without measuring it for all. They stay in their order."""
+
+    def __init__(self, items: Iterable[T], home_of: Callable[[T], Home]) -> None:
+        self._items = list(items)
+        self._by_home: dict[Home, list[int]] = {}
+        self._by_namespace: dict[str | None, list[int]] = {}
+        self._open: list[int] = []
+        for position, item in enumerate(self._items):
+            self._by_home.setdefault(home := home_of(item), []).append(position)
+            self._by_namespace.setdefault(home[0], []).append(position)
+            if _is_open(home[0]):
+                self._open.append(position)
+
+    def together(self, home: Home) -> list[T]:
+        if home[1] is None:
+            return self._at(self._by_namespace.get(home[0], ()))
+        return self._at([*self._by_home.get(home, ()), *self._by_home.get((home[0], None), ())])
+
+    def not_apart(self, home: Home) -> list[T]:
+        if _is_open(home[0]):
+            return self._items
+        return self._at([*self._by_namespace.get(home[0], ()), *self._open])
+
+    def closest(self, home: Home) -> list[T]:
+        """Those at the least distance, unless that is APART."""
+        return (
+            self.together(home)
+            or self._at(self._by_namespace.get(home[0], ()))
+            or self.not_apart(home)
+        )
+
+    def _at(self, positions: Iterable[int]) -> list[T]:
+        return [self._items[position] for position in sorted(positions)]
+
+
+def _is_open(namespace: str | None) -> bool:
+    return namespace is None or is_placeholder(namespace)
 
 
 class Catalog:
@@ -54,6 +94,7 @@ class Catalog:
         self._target = target
         self._homes: dict[Object, Home] = {}
         self._names: dict[GroupKind, dict[str, list[Object]]] = {}
+        self._namesakes: dict[tuple[GroupKind, str], ByHome[Object]] = {}
         self._unread: dict[GroupKind, list[Unread]] = {}
         for unread in target.unread:
             self._unread.setdefault(unread.group_kind, []).append(unread)
@@ -101,8 +142,11 @@ class Catalog:
         candidates = self.named(group_kind, name)
         if len(candidates) == 1 and self._homes.get(origin) == self._homes[candidates[0]]:
             return candidates[0]
-        if group_kind not in CLUSTER_SCOPED:
-            candidates = self.nearest(origin, candidates, lambda obj: obj)
+        if candidates and group_kind not in CLUSTER_SCOPED:
+            if (key := (group_kind, name)) not in self._namesakes:
+                self._namesakes[key] = ByHome(candidates, self.home)
+            closest = self._namesakes[key].closest(self.home(origin))
+            candidates = self.nearest(origin, closest, lambda obj: obj)
         if len(candidates) < 2:
             return candidates[0] if candidates else None
         return max(candidates, key=lambda obj: _closeness(origin, obj))

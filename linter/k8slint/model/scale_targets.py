@@ -7,7 +7,7 @@ from typing import Literal
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.values import is_placeholder, text
 from k8slint.core.wording import closest
-from k8slint.model.catalog import Distance
+from k8slint.model.catalog import ByHome, Distance, Home
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.scalers import VPA_BUILT_INS, Reference, Scaler, kinds_meant
 
@@ -110,7 +110,7 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
             near_miss=found,
             kind_meant=found.group_kind if found else meant,
         )
-    if any(is_placeholder(obj.name) for kind in kinds for obj in catalog.all(kind)):
+    if any(_has_unknown_name(cluster, kind) for kind in kinds):
         return None
     # A dump holds only the kinds that were asked for.
     if origin.live and not any(catalog.all(kind) for kind in kinds):
@@ -134,18 +134,34 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
         return MissingTarget(scaler, reference, "kind")
     if not cluster.is_whole or _may_be_made(cluster, origin, reference.name):
         return None
-    candidates = [obj for kind in kinds for obj in catalog.all(kind)]
+    candidates = _closest(cluster, tuple(kinds), catalog.home(origin))
     likely = _likeliest(cluster, scaler, reference.name, candidates)
     return MissingTarget(scaler, reference, "absent", near_miss=likely)
+
+
+@cached
+def _has_unknown_name(cluster: Cluster, kind: GroupKind) -> bool:
+    return any(is_placeholder(obj.name) for obj in cluster.catalog.all(kind))
+
+
+@cached
+def _closest(cluster: Cluster, kinds: tuple[GroupKind, ...], home: Home) -> list[Object]:
+    return _by_home(cluster, kinds).closest(home)
+
+
+@cached
+def _by_home(cluster: Cluster, kinds: tuple[GroupKind, ...]) -> ByHome[Object]:
+    catalog = cluster.catalog
+    return ByHome((obj for kind in kinds for obj in catalog.all(kind)), catalog.home)
 
 
 def _likeliest(
     cluster: Cluster, scaler: Scaler, name: str, candidates: Sequence[Object]
 ) -> Object | None:
-    near = cluster.catalog.nearest(scaler.object, candidates, lambda obj: obj)
     # Among very many names, one is always alike by chance.
-    if len(near) > _MOST_COMPARED:
+    if len(candidates) > _MOST_COMPARED:
         return None
+    near = cluster.catalog.nearest(scaler.object, candidates, lambda obj: obj)
     unscaled = {obj.name: obj for obj in near if not _has_like_scaler(cluster, obj, scaler)}
     return unscaled.get(closest(name, unscaled, cutoff=0.8) or "")
 

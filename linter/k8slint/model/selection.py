@@ -1,10 +1,10 @@
 """Which pods a selector reaches, from where its object stands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object
-from k8slint.model.catalog import Catalog, Distance, Home, distance
+from k8slint.model.catalog import ByHome, Catalog, Home
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import LabelIndex, Selector
 
@@ -20,6 +20,9 @@ class Selection:
 
 NO_PODS = Selection()
 
+# A pod, and whether it surely matches.
+_Match = tuple[Pod, bool]
+
 
 class PodIndex:
     def __init__(self, catalog: Catalog, pods: Sequence[Pod]) -> None:
@@ -34,17 +37,22 @@ class PodIndex:
         self._pods = pods
         self._everywhere: LabelIndex[Pod] | None = None
         self._answers: dict[tuple[Home, Selector, object], Selection] = {}
+        self._in_namespace: dict[tuple[str | None, Selector], ByHome[_Match]] = {}
+        self._in_any: dict[Selector, ByHome[_Match]] = {}
 
     def beside(self, origin: Object, selector: Selector) -> Selection:
         """The pods that are surely deployed with `origin`. Only these can be in conflict."""
-        home, home_of = self._catalog.home(origin), self._catalog.home
+        home = self._catalog.home(origin)
         key = (home, selector, None)
         if (answer := self._answers.get(key)) is None:
             index = self._indexes.get(home[0])
-            matches = list(index.select(selector)) if index else []
-            if home[1] is not None:
-                distances = ((distance(home, home_of(each[0].subject)), each) for each in matches)
-                matches = [each for far, each in distances if far == Distance.TOGETHER]
+            found = index.select(selector) if index else iter(())
+            if home[1] is None:
+                matches = list(found)
+            else:
+                if (home[0], selector) not in self._in_namespace:
+                    self._in_namespace[home[0], selector] = self._by_home(found)
+                matches = self._in_namespace[home[0], selector].together(home)
             answer = self._answers[key] = _selection(matches)
         return answer
 
@@ -55,18 +63,23 @@ class PodIndex:
             return answer
         key = (self._catalog.home(origin), selector, origin.document.file)
         if key not in self._answers:
-            matches = self.anywhere(selector)
+            matches = self._anywhere(selector).closest(self._catalog.home(origin))
             nearest = self._catalog.nearest(origin, matches, lambda match: match[0].subject)
             self._answers[key] = _selection(nearest)
         return self._answers[key]
 
-    def anywhere(self, selector: Selector) -> list[tuple[Pod, bool]]:
+    def _anywhere(self, selector: Selector) -> ByHome[_Match]:
         if self._everywhere is None:
             self._everywhere = LabelIndex(self._pods, lambda pod: pod.labels)
-        return list(self._everywhere.select(selector))
+        if selector not in self._in_any:
+            self._in_any[selector] = self._by_home(self._everywhere.select(selector))
+        return self._in_any[selector]
+
+    def _by_home(self, matches: Iterable[_Match]) -> ByHome[_Match]:
+        return ByHome(matches, lambda match: self._catalog.home(match[0].subject))
 
 
-def _selection(matches: list[tuple[Pod, bool]]) -> Selection:
+def _selection(matches: list[_Match]) -> Selection:
     if not matches:
         return NO_PODS
     return Selection(

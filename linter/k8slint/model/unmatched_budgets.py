@@ -6,7 +6,7 @@ from typing import Literal
 
 from k8slint.core.values import integer
 from k8slint.model.budgets import Budget
-from k8slint.model.catalog import Distance
+from k8slint.model.catalog import ByHome
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
 from k8slint.model.selectors import LabelIndex, Selector
@@ -33,24 +33,38 @@ def unmatched_budgets(cluster: Cluster) -> Iterator[UnmatchedBudget]:
 
 
 def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator[UnmatchedBudget]:
-    def is_near(pod: Pod) -> bool:
-        return cluster.catalog.distance(budget.object, pod.subject) != Distance.APART
-
-    by_own_labels, by_workloads_labels, opaque = _templates(cluster)
-    matching = sorted((pod for pod, _ in by_own_labels.select(selector)), key=str)
+    home = cluster.catalog.home(budget.object)
+    matching, labelled, first_unprotected = _near_misses(cluster, selector)
     # A workload that is scaled to zero has no pods in a dump, and an operator adds labels unseen.
-    if any(map(is_near, (*matching, *opaque))):
+    if matching.not_apart(home) or _templates(cluster)[2].not_apart(home):
         return
-    labelled = [pod for pod, certain in by_workloads_labels.select(selector) if certain]
-    labelled = [pod for pod in labelled if is_near(pod) and not pod.finite]
-    if unprotected := sorted((pod for pod in labelled if not _is_protected(cluster, pod)), key=str):
-        yield UnmatchedBudget(budget, "workload's labels", unprotected[0])
-    elif unprotected := [
-        pod for pod in matching if selector.requirements and not _is_protected(cluster, pod)
-    ]:
-        yield UnmatchedBudget(budget, "other namespace", unprotected[0])
+    if near := labelled.not_apart(home):
+        yield UnmatchedBudget(budget, "workload's labels", near[0])
+    elif first_unprotected and selector.requirements:
+        yield UnmatchedBudget(budget, "other namespace", first_unprotected)
     elif cluster.is_whole:
         yield UnmatchedBudget(budget, "no match")
+
+
+@cached
+def _near_misses(
+    cluster: Cluster, selector: Selector
+) -> tuple[ByHome[Pod], ByHome[Pod], Pod | None]:
+    """In any namespace: the templates that match; the unprotected ones whose workload's own labels
+    match; and the first that matches and is unprotected."""
+    by_own_labels, by_workloads_labels, _ = _templates(cluster)
+    matching = sorted((pod for pod, _ in by_own_labels.select(selector)), key=str)
+    labelled = [
+        pod
+        for pod, certain in by_workloads_labels.select(selector)
+        if certain and not (pod.finite or _is_protected(cluster, pod))
+    ]
+    first = next((pod for pod in matching if not _is_protected(cluster, pod)), None)
+    return _by_home(cluster, matching), _by_home(cluster, sorted(labelled, key=str)), first
+
+
+def _by_home(cluster: Cluster, pods: list[Pod]) -> ByHome[Pod]:
+    return ByHome(pods, lambda pod: cluster.catalog.home(pod.subject))
 
 
 def _is_protected(cluster: Cluster, template: Pod) -> bool:
@@ -59,7 +73,7 @@ def _is_protected(cluster: Cluster, template: Pod) -> bool:
 
 
 @cached
-def _templates(cluster: Cluster) -> tuple[LabelIndex[Pod], LabelIndex[Pod], list[Pod]]:
+def _templates(cluster: Cluster) -> tuple[LabelIndex[Pod], LabelIndex[Pod], ByHome[Pod]]:
     pods = cluster.templates
     opaque = [
         pod
@@ -68,4 +82,8 @@ def _templates(cluster: Cluster) -> tuple[LabelIndex[Pod], LabelIndex[Pod], list
         for pod in workload.templates
     ]
     by_own_labels = LabelIndex(pods, lambda pod: pod.labels)
-    return by_own_labels, LabelIndex(pods, lambda pod: pod.subject.labels), opaque
+    return (
+        by_own_labels,
+        LabelIndex(pods, lambda pod: pod.subject.labels),
+        _by_home(cluster, opaque),
+    )

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
+from k8slint.controllers.scheduler.provisioning import hosting_pools
 from k8slint.controllers.scheduler.provisioning import mismatches as pool_mismatches
 from k8slint.controllers.scheduler.provisioning import opts_out as opts_out_of_karpenter
 from k8slint.controllers.scheduler.provisioning import refusal as karpenter_refusal
@@ -65,10 +66,10 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
                 refused.place, message, refused.why, consequence=consequence, help=refused.cure
             )
             continue
-        by_pool = pool_mismatches(cluster, pod)
-        misses = {pool: miss for pool, miss in by_pool.items() if miss}
         # An operator may add tolerations and selectors of its own.
-        if misses and len(misses) == len(by_pool) and cluster.is_whole and pod.has_whole_spec:
+        if not (cluster.is_whole and pod.has_whole_spec) or any(hosting_pools(cluster, pod)):
+            continue
+        if misses := pool_mismatches(cluster, pod):
             # A pool that only its taints rule out comes closest.
             pool, first = min(
                 misses.items(), key=lambda item: "tolerations" not in item[1].place.path

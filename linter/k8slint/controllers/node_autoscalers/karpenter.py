@@ -17,7 +17,7 @@ from k8slint.controllers.node_autoscalers.obstacles import (
     overlap_obstacle,
 )
 from k8slint.controllers.node_autoscalers.versions import containers_running
-from k8slint.controllers.scheduler.provisioning import mismatches
+from k8slint.controllers.scheduler.provisioning import hosting_pools
 from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
 from k8slint.core.objects import Object
 from k8slint.core.settings import KARPENTER, NEWEST_PATCH
@@ -112,7 +112,7 @@ def drain_taints(cluster: Cluster) -> list[Taint]:
 def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
     """A NodePool's limit overrides a pod's protection."""
     limits, field = [], "terminationGracePeriod"
-    for pool in (pool for pool, mismatch in mismatches(cluster, pod).items() if not mismatch):
+    for pool in hosting_pools(cluster, pod):
         place = pool.at("spec", "template", "spec", field)
         if pod.is_mirror or (seconds := duration(place.value)) is None:
             return None

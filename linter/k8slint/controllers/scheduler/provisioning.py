@@ -1,7 +1,7 @@
 """Whether Karpenter can launch a node for a pod, as far as manifests can tell."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from k8slint.controllers.admission.checks import is_name, label_value
 from k8slint.controllers.scheduler.scheduling import Taint, may_tolerate, required_node_terms
@@ -52,7 +52,8 @@ class _Need:
     key: str
     operator: str
     values: tuple[str, ...]
-    place: Place
+    # Equal needs of different pods get one answer.
+    place: Place = field(compare=False)
 
     def __str__(self) -> str:
         if self.operator == "In" and len(self.values) == 1:
@@ -92,18 +93,45 @@ def opts_out(pod: Pod) -> bool:
     return any(need.key == POOL_LABEL and need.operator == "DoesNotExist" for need in needs)
 
 
+def hosting_pools(cluster: Cluster, pod: Pod) -> Iterator[Object]:
+    """The NodePools that may host a pod."""
+    pools = _pools_with_labels(cluster, tuple(map(tuple, _alternatives(pod))))
+    return (pool for pool in pools if not _taint_mismatch(cluster, pool, pod))
+
+
+def mismatches(cluster: Cluster, pod: Pod) -> dict[Object, Mismatch]:
+    """Why each of the other NodePools cannot."""
+    alternatives = _alternatives(pod)
+    return {
+        pool: mismatch
+        for pool, offered in _offers(cluster).items()
+        if (
+            mismatch := _label_mismatch(pool, offered, alternatives)
+            or _taint_mismatch(cluster, pool, pod)
+        )
+    }
+
+
 @cached
-def mismatches(cluster: Cluster, pod: Pod) -> dict[Object, Mismatch | None]:
-    """For each NodePool, why it cannot host the pod, or None if it may."""
+def _offers(cluster: Cluster) -> dict[Object, list[_Need]]:
     pools = cluster.catalog.all(NODE_POOL) if cluster.autoscaler.is_karpenter else ()
-    return {pool: _mismatch(cluster, pool, pod) for pool in sorted(pools, key=str)}
+    return {pool: _offered(pool) for pool in sorted(pools, key=str)}
 
 
-def _mismatch(cluster: Cluster, pool: Object, pod: Pod) -> Mismatch | None:
-    offered = _offered(pool)
-    unmet = [_unmet(pool, offered, needs) for needs in _alternatives(pod)]
-    if all(unmet):
-        return unmet[0]
+@cached
+def _pools_with_labels(cluster: Cluster, alternatives: Sequence[Sequence[_Need]]) -> list[Object]:
+    offers = _offers(cluster).items()
+    return [pool for pool, offered in offers if not _label_mismatch(pool, offered, alternatives)]
+
+
+def _label_mismatch(
+    pool: Object, offered: Sequence[_Need], alternatives: Sequence[Sequence[_Need]]
+) -> Mismatch | None:
+    unmet = [_unmet(pool, offered, needs) for needs in alternatives]
+    return unmet[0] if all(unmet) else None
+
+
+def _taint_mismatch(cluster: Cluster, pool: Object, pod: Pod) -> Mismatch | None:
     for _, written in entries(pool.get("spec", "template", "spec", "taints")):
         taint = Taint(
             text(written.get("key")), text(written.get("effect")), as_written(written.get("value"))

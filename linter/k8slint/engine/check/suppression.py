@@ -41,6 +41,12 @@ class Suppressions:
         now = min((cluster.now for cluster in judgement.clusters), default=None)
         self.entries = list(_entries(run, entries, time.strftime("%Y-%m-%d", time.gmtime(now))))
         self._by_path: dict[str, list[Suppression]] = {}
+        # The comments that may cover a line, and the entries that may cover an object's name.
+        self._by_line: dict[tuple[str, int], list[Suppression]] = {}
+        self._by_name: dict[str | None, list[Suppression]] = {}
+        for place, entry in zip(entries, self.entries, strict=True):
+            for name in _exact_names(place.value.get("name")):
+                self._by_name.setdefault(name, []).append(entry)
         self._by_object: dict[Object, list[Suppression]] = {}
         subjects: dict[Target, list[Object]] = {}
         for match in judgement.matches:
@@ -48,7 +54,7 @@ class Suppressions:
         for cluster in judgement.clusters:
             for file in cluster.target.written_files():
                 if "k8slint" in file.text and file.path not in self._by_path:
-                    self._by_path[file.path] = list(_comments(file, cluster.target))
+                    self._read_comments(file, cluster.target)
             self._read_annotations(cluster, subjects.get(cluster.target, []))
         has_paths = any(entry.value.get("path") for entry in entries)
         self.need_locations = has_paths or any(self._by_path.values())
@@ -56,6 +62,13 @@ class Suppressions:
     def all(self) -> Iterator[Suppression]:
         for groups in (self._by_path.values(), self._by_object.values(), [self.entries]):
             yield from (suppression for group in groups for suppression in group)
+
+    def _read_comments(self, file: File, target: Target) -> None:
+        self._by_path[file.path] = []
+        for suppression, lines in _comments(file, target):
+            self._by_path[file.path].append(suppression)
+            for line in lines:
+                self._by_line.setdefault((file.path, line), []).append(suppression)
 
     def _read_annotations(self, cluster: Cluster, subjects: Iterable[Object]) -> None:
         for obj in dict.fromkeys([*cluster.catalog.parsed, *subjects]):
@@ -70,9 +83,11 @@ class Suppressions:
 
     def hide(self, match: Match) -> bool:
         """Every suppression that covers it counts as used."""
-        candidates = [*self.entries, *self._by_object.get(match.finding.place.subject, ())]
-        if self.need_locations:
-            candidates += [s for at in _lines_of(match) for s in self._by_path.get(at.path, ())]
+        subject = match.finding.place.subject
+        candidates = [*self._by_name.get(None, ()), *self._by_name.get(subject.name, ())]
+        candidates += self._by_object.get(subject, ())
+        for at in _lines_of(match) if self.need_locations else ():
+            candidates += self._by_line.get((at.path, at.line), ())
         rule = match.rule.name
         covering = [
             s for s in candidates if (s.form == "entry" or s.rule == rule) and s.covers(match)
@@ -82,12 +97,19 @@ class Suppressions:
         return bool(covering)
 
 
+def _exact_names(written: str | list[str] | None) -> Sequence[str | None]:
+    """None stands for any name."""
+    names = [written] if isinstance(written, str) else written
+    return names if names and not re.search(r"[*?[]", "".join(names)) else [None]
+
+
 def _lines_of(match: Match) -> list[Location]:
     key = match.location.values_key
     return [match.location, *([key.location] if key and key.location else [])]
 
 
-def _comments(file: File, target: Target) -> Iterator[Suppression]:
+def _comments(file: File, target: Target) -> Iterator[tuple[Suppression, set[int]]]:
+    """Each with the lines at which it may cover a finding."""
     from k8slint.inputs.syntax.comments import Comment, comments_in
 
     def covers(comment: Comment, match: Match) -> bool:
@@ -100,7 +122,7 @@ def _comments(file: File, target: Target) -> Iterator[Suppression]:
 
     for comment in comments_in(file):
         for rule in comment.rules or ("",):
-            yield Suppression(
+            suppression = Suppression(
                 form="comment",
                 rule=rule,
                 covers=partial(covers, comment),
@@ -109,6 +131,7 @@ def _comments(file: File, target: Target) -> Iterator[Suppression]:
                 source=target.identity,
                 is_used=comment.is_in_text,
             )
+            yield suppression, {*comment.lines, *comment.object_lines}
 
 
 def _annotation(place: Place, target: Target) -> Iterator[Suppression]:

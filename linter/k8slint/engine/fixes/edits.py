@@ -4,20 +4,22 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import webencodings
 
 from k8slint.core.findings import Edit, Fix
-from k8slint.core.objects import Document, Place
+from k8slint.core.objects import Document, Object, Place
 from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.editing import CannotEdit, edited
+from k8slint.inputs.syntax.positions import find
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.workspace import Workspace
 
-# A document, by its file and its span there. Each target reads its own copy of a base.
+# A document or an item of a List, by file and span. Each target reads its own copy of a base.
 DocumentKey = tuple[str, int, int]
 
 # It covers the values that SOPS leaves readable, too.
@@ -85,10 +87,10 @@ class Draft:
             return False
         texts: dict[DocumentKey, str] = {}
         for edit in change.edits:
-            key, document = _document_key(edit.place), edit.place.object.document
+            key, document = _document_key(edit.place), _unit_of(edit.place.object)[0]
             self._remember(document)
             text = texts.get(key) or self._texts.get(key) or document.text
-            texts[key] = edited(text, edit.action, _path(edit.place), edit.value)
+            texts[key] = _edited_in_place(text, document, edit)
             if texts[key].count("\ufffd") != text.count("\ufffd"):
                 raise CannotEdit("it would touch bytes that are not valid in the file's encoding")
         self._texts |= texts
@@ -125,6 +127,35 @@ class Draft:
         }
 
 
+def _edited_in_place(text: str, unit: Document, edit: Edit) -> str:
+    """An item of a List in block style starts within a line, and must go on doing so."""
+    is_block_item = unit is not edit.place.object.document and not text.startswith("{")
+    column = unit.start - unit.file.text.rfind("\n", 0, unit.start) - 1 if is_block_item else 0
+    result = edited(" " * column + text, edit.action, _path(edit.place), edit.value)
+    if column and len(result) - len(result.lstrip(" ")) != column:
+        raise CannotEdit("its YAML cannot be changed without reformatting it")
+    return result[column:]
+
+
+@lru_cache(maxsize=1024)
+def _unit_of(obj: Object) -> tuple[Document, KeyPath]:
+    """The text that is parsed again to prove an edit, and where the object is in it.
+
+    For an item of a List that is the item alone, or n edits would parse the List n times.
+    """
+    document = obj.document
+    if obj.prefix[:1] != ("items",) or _may_have_anchor(document):
+        return document, obj.prefix
+    node, source = find(document, obj.prefix).member.value, document.file.text
+    end = node.end if node.style else source.find("\n", node.end - 1, document.end) + 1
+    return Document(document.file, node.start, end or document.end, document.is_json), ()
+
+
+@lru_cache(maxsize=64)
+def _may_have_anchor(document: Document) -> bool:
+    return not document.is_json and bool(re.search(r"[\s\[{,]&[\w-]", document.text))
+
+
 def _encoded(text: str, original: bytes) -> bytes:
     """In the encoding of the original, with any invalid bytes that it had put back."""
     encoding = webencodings.decode(original, webencodings.UTF8)[1].codec_info.name
@@ -138,12 +169,12 @@ def _encoded(text: str, original: bytes) -> bytes:
 
 
 def _document_key(place: Place) -> DocumentKey:
-    document = place.object.document
+    document = _unit_of(place.object)[0]
     return document.file.path, document.start, document.end
 
 
 def _path(place: Place) -> KeyPath:
-    return place.object.prefix + place.path
+    return _unit_of(place.object)[1] + place.path
 
 
 def _sibling(place: Place, key: str) -> Place:

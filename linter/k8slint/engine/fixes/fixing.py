@@ -127,14 +127,14 @@ class Fixer:
                     )
             except CannotEdit:
                 continue
+        users_of: dict[str, list[str]] = {}
+        for target in users.inventory.targets:
+            for path in target.files:
+                users_of.setdefault(path, []).append(target.name)
         for match, change in shared.items():
-            agreed = {match.target.name, *wanted_by.get(change.signature, ())}
-            others = [
-                target.name
-                for target in users.inventory.targets
-                if target.name not in agreed
-                and target.files.intersection(map(workspace.real, change.paths))
-            ]
+            agreed = wanted_by.get(change.signature, set())
+            names = (name for p in change.paths for name in users_of.get(workspace.real(p), ()))
+            others = [name for name in names if name != match.target.name and name not in agreed]
             if others:
                 yield (
                     match.fingerprint,

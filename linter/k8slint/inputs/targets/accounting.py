@@ -1,5 +1,6 @@
 """The ledger's entries for deployments, and for the files that no check took in."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from k8slint.core.causes import NO_DEPLOYMENT, Cause
 from k8slint.core.ledger import Entry
 from k8slint.core.results import Gap, State
 from k8slint.inputs.sources.deployments import Deployment
-from k8slint.inputs.sources.helm.layout import holds_object
+from k8slint.inputs.sources.helm.layout import CHART_FILE, holds_object
 from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.locations import locate
@@ -112,7 +113,9 @@ def parts_of_unchecked(
             for path in renderer.resources
             if folders.isdisjoint(paths_above(workspace.absolute(path))) and workspace.exists(path)
         ]
-        for path in sorted({*deployment.roots, *files} - seen - listed):
+        own = deployment.path
+        roots = [path for path in deployment.roots if not (own and workspace.is_within(path, own))]
+        for path in sorted({*roots, *files} - seen - listed):
             seen.add(path)
             yield Gap(path, f"{deployment.name} uses it, and is not checked", "part-of-unchecked")
 
@@ -121,8 +124,12 @@ def unused_manifests(reserved: Iterable[str], claimed: set[str], run: Run) -> It
     """Most are tests and examples, whose findings would be false alarms."""
     workspace = run.workspace
     for path in reserved:
-        if holds_object(workspace.read_or_empty(path)) and workspace.real(path) not in claimed:
-            yield Gap(path, "it lies in a chart that does not render it", "unused-manifest")
+        folder, name = os.path.split(path)
+        is_chart = name == CHART_FILE
+        may_hold_object = is_chart or holds_object(workspace.read_or_empty(path))
+        if may_hold_object and workspace.real(path) not in claimed:
+            reason = "it lies in a chart that does not render it"
+            yield Gap(folder if is_chart else path, reason, "unused-manifest")
 
 
 def unused_values(

@@ -83,6 +83,8 @@ def _no_longer_named(workspace: Workspace, path: str, earlier: bytes) -> Iterato
     old, (folder, name) = decode(earlier), os.path.split(path)
     if name in MARKERS:
         start = folder
+        if not workspace.exists(path):
+            yield workspace.real(folder or ".")
     elif any(each.kinds_pattern and re.search(each.kinds_pattern, old) for each in SOURCES):
         start = workspace.repository_of(path) or "."
     else:

@@ -67,7 +67,22 @@ class Explorer:
         deployed = list(self._below(roots))
         taken = claims_of([*configured, *deployed])
         bare = set(roots).intersection(each for each in found if each.path not in taken)
-        return [*configured, *(each for each in found if each in bare), *deployed]
+        deployments = [*configured, *(each for each in found if each in bare), *deployed]
+        self._count_released(deployments)
+        return deployments
+
+    def _count_released(self, deployments: list[Deployment]) -> None:
+        """A change may have switched a subchart off, or broken the one user of a chart."""
+        if not (self.unchanged and self.run.settings.changed):
+            return
+        watched = {p for each in deployments if each not in self.unchanged for p in each.watched}
+        if released := [
+            each for each in deployments if each in self.unchanged and each.path in watched
+        ]:
+            affected = {*released, *self._below(released)}
+            self.unchanged.difference_update(affected)
+            self._render_all([each for each in self._passed_over if each in affected])
+            self._count_released(deployments)
 
     def _of_file(self, manifest: Manifest) -> Deployment:
         deployment = Deployment(

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from k8slint.core.findings import Edit, Fix
-from k8slint.core.objects import File, Object, Origin
+from k8slint.core.objects import Document, File, Object, Origin
 from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath, dig, has_path, mapping, merged, nested
+from k8slint.inputs.sources.helm.probing import Rerendered, Template
 from k8slint.inputs.sources.helm.templates import EVERY
-from k8slint.inputs.sources.helm.tracing import ChartOrigin, same_object_in
+from k8slint.inputs.sources.helm.tracing import ChartOrigin
 from k8slint.inputs.sources.helm.values import from_data
 from k8slint.inputs.sources.output import source_of
 from k8slint.inputs.syntax.documents import documents_in
-from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
 
 _PROBE = "k8slint.invalid/probe-"
@@ -21,6 +22,22 @@ _POD_ANNOTATIONS = re.compile(r"(?i)pod\w*\.?(?:\w+\.)?annotations$")
 _MOST_RETRIES = 6
 
 Values = dict[str, Any]
+
+
+class _Output:
+    """Of a render with more values. Each template's part is parsed once, when it is needed."""
+
+    def __init__(self, text: str) -> None:
+        self.count = cache(text.count)
+        self._spans: dict[str, list[Document]] = {}
+        self._parsed: dict[str, Rerendered] = {}
+        for span in documents_in(File("", text)):
+            self._spans.setdefault(source_of(span), []).append(span)
+
+    def same_as(self, obj: Object) -> Object | None:
+        if (source := source_of(obj.document)) not in self._parsed:
+            self._parsed[source] = Rerendered(self._spans.get(source, ()))
+        return self._parsed[source].same_as(obj)
 
 
 def proved_values(origin: Origin, fixes: Sequence[Fix]) -> dict[int, Values]:
@@ -87,7 +104,8 @@ def _guess(origin: ChartOrigin, fix: Fix, keys: dict[object, KeyPath]) -> Values
 
 def _annotation_keys(origin: ChartOrigin, edits: Sequence[Edit]) -> dict[object, KeyPath]:
     """Sets a different annotation through each likely key, and sees which arrive where."""
-    candidates = list(dict.fromkeys(k for edit in edits for k in _likely_keys(origin, edit)))
+    templates = dict.fromkeys(origin.template_of(edit.place.object) for edit in edits)
+    candidates = list(dict.fromkeys(k for t in templates if t for k in _likely_keys(origin, t)))
     likeliest = [key for key in candidates if _POD_ANNOTATIONS.search(".".join(map(str, key)))]
     output = None
     for attempt in filter(None, (candidates, likeliest if likeliest != candidates else None)):
@@ -98,20 +116,18 @@ def _annotation_keys(origin: ChartOrigin, edits: Sequence[Edit]) -> dict[object,
             break
     found: dict[object, KeyPath] = {}
     for edit in edits if output else ():
-        rerendered = _rerendered(edit.place.object, output)
+        rerendered = output.same_as(edit.place.object) if output else None
         arrived = mapping(rerendered.get(*edit.place.path[:-1])) if rerendered else {}
         probes = [name for name in arrived if name.startswith(_PROBE)]
         if output and probes:
-            narrowest = min(probes, key=output.text.count)
+            narrowest = min(probes, key=output.count)
             found[edit.place.object, edit.place.path[:-1]] = candidates[
                 int(narrowest[len(_PROBE) : -1])
             ]
     return found
 
 
-def _likely_keys(origin: ChartOrigin, edit: Edit) -> Iterator[KeyPath]:
-    if (template := origin.template_of(edit.place.object)) is None:
-        return
+def _likely_keys(origin: ChartOrigin, template: Template) -> Iterator[KeyPath]:
     values = origin.values_of(template)[1]
     read = [
         key
@@ -140,24 +156,16 @@ def _keys_in(value: object, path: KeyPath, depth: int) -> Iterator[KeyPath]:
             yield from _keys_in(inner, (*path, key), depth - 1)
 
 
-def _render(origin: ChartOrigin, values: Values, validate: bool) -> File | None:
+def _render(origin: ChartOrigin, values: Values, validate: bool) -> _Output | None:
     try:
-        return File("", origin.release.template([from_data(values)], validate=validate))
+        return _Output(origin.release.template([from_data(values)], validate=validate))
     except ProgramRefused:
         return None
 
 
-def _rerendered(obj: Object, output: File | None) -> Object | None:
-    source = source_of(obj.document)
-    spans = documents_in(output) if output else ()
-    return same_object_in(
-        obj, [o for span in spans if source_of(span) == source for o in objects_in(span)]
-    )
-
-
-def _is_applied(fix: Fix, output: File | None) -> bool:
+def _is_applied(fix: Fix, output: _Output | None) -> bool:
     for edit in fix.edits:
-        rerendered, path = _rerendered(edit.place.object, output), edit.place.path
+        rerendered, path = output.same_as(edit.place.object) if output else None, edit.place.path
         if rerendered is None:
             return False
         if edit.action == "set":

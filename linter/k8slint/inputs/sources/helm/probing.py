@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from k8slint.core.objects import Document, File, Object
+from k8slint.core.objects import Document, File, GroupKind, Object
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.releases import Release
@@ -54,6 +54,23 @@ class Template:
         return {piece.start: piece for piece in pieces_of(self.document.file.text)}
 
 
+class Rerendered:
+    """The objects that one template gave in another render, where even a name may be random."""
+
+    def __init__(self, spans: Iterable[Document]) -> None:
+        self._by_kind: dict[GroupKind, list[Object]] = {}
+        self._by_name: dict[tuple[GroupKind, str], list[Object]] = {}
+        for obj in (obj for span in spans for obj in objects_in(span)):
+            self._by_kind.setdefault(obj.group_kind, []).append(obj)
+            self._by_name.setdefault((obj.group_kind, obj.name), []).append(obj)
+
+    def same_as(self, obj: Object) -> Object | None:
+        named = self._by_name.get((obj.group_kind, obj.name), [])
+        equal = [other for other in named if other.data == obj.data]
+        choices = equal or named or self._by_kind.get(obj.group_kind, [])
+        return choices[-1] if equal or len(choices) == 1 else None
+
+
 @dataclass(frozen=True, eq=False)
 class Probe:
     """A template's output, with the offset of the piece that printed from each position on."""
@@ -63,8 +80,8 @@ class Probe:
     offsets: Sequence[int]
 
     @cached_property
-    def objects(self) -> list[Object]:
-        return [obj for span in _documents(self.text) for obj in objects_in(span)]
+    def objects(self) -> Rerendered:
+        return Rerendered(_documents(self.text))
 
     def printed(self, position: int) -> tuple[int, int] | None:
         """The piece that printed a position, and how far into its output that is."""

@@ -134,7 +134,7 @@ class ChartOrigin(Origin):
         if source not in self._probes:
             self._probes[source] = probe(self.release, [source]).get(source)
         found = self._probes[source]
-        rerendered = same_object_in(place.object, found.objects) if found else None
+        rerendered = found.objects.same_as(place.object) if found else None
         if not (template and found and rerendered) or (
             place.nearest().path != replace(place, object=rerendered).nearest().path
         ):
@@ -196,15 +196,6 @@ class ChartOrigin(Origin):
         return ValuesKey(
             dotted(key), location, "" if place else layer.option, is_condition=trace.is_condition
         )
-
-
-def same_object_in(obj: Object, others: Sequence[Object]) -> Object | None:
-    """The same object in another render, where even its name may be random."""
-    kin = [other for other in others if other.group_kind == obj.group_kind]
-    named = [other for other in kin if other.name == obj.name]
-    choices = [other for other in named if other.data == obj.data] or named or kin
-    is_sure = len(choices) == 1 or (choices and choices[-1].data == obj.data)
-    return choices[-1] if is_sure else None
 
 
 def _expanded(values: Any, start: KeyPath, pattern: KeyPath) -> Iterator[KeyPath]:
