@@ -8,9 +8,10 @@ from functools import cached_property
 
 from k8slint.inputs.sources.registry import MARKERS, SOURCES
 from k8slint.inputs.syntax.documents import decode
-from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS
+from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, manifests_under
 from k8slint.inputs.system.workspace import Workspace, paths_above
 
+_COMMENT = re.compile(r"(?<!\S)#.*")
 _WORD = re.compile(r"[\w./@+-]+")
 
 
@@ -71,6 +72,15 @@ def changed_files(workspace: Workspace, paths: Iterable[str]) -> Changes:
     names = named_paths(workspace, paths).paths
     earlier = earlier_versions(workspace, sorted(filter(_may_be_manifest, names)))
     released = {p for name in earlier for p in _no_longer_named(workspace, name, earlier[name])}
+    # The deployers in what was released may no longer be followed, and so release more.
+    pending = list(released)
+    while pending:
+        top = pending.pop()
+        for path in (top, *manifests_under(workspace, top)):
+            source = decode(workspace.read_or_empty(path))
+            more = set(_named_by_deployers(workspace, path, source, "")) - released
+            released |= more
+            pending += more
     return Changes(workspace, names, earlier, frozenset(released))
 
 
@@ -79,20 +89,30 @@ def _may_be_manifest(path: str) -> bool:
 
 
 def _no_longer_named(workspace: Workspace, path: str, earlier: bytes) -> Iterator[str]:
-    """The words that a kustomization, a chart or a deployer has lost, where they are paths."""
-    old, (folder, name) = decode(earlier), os.path.split(path)
+    """The paths that a kustomization, a chart or a deployer has lost."""
+    old, new = decode(earlier), decode(workspace.read_or_empty(path))
+    folder, name = os.path.split(path)
     if name in MARKERS:
-        start = folder
+        yield from _paths_among(workspace, _words(old) - _words(new), folder)
         if not workspace.exists(path):
             yield workspace.real(folder or ".")
-    elif any(each.kinds_pattern and re.search(each.kinds_pattern, old) for each in SOURCES):
-        start = workspace.repository_of(path) or "."
-    else:
-        return
-    old, new = (
-        re.sub(r"(?<!\S)#.*", "", each) for each in (old, decode(workspace.read_or_empty(path)))
-    )
-    for word in set(_WORD.findall(old)) - set(_WORD.findall(new)):
-        # A dependency's `file://../common` leaves the word `//../common`.
-        if workspace.exists(named := os.path.join(start, word.lstrip("/"))) and word.strip("/"):
-            yield workspace.real(named)
+    yield from _named_by_deployers(workspace, path, old, new)
+
+
+def _named_by_deployers(workspace: Workspace, path: str, old: str, new: str) -> Iterator[str]:
+    if any(each.kinds_pattern and re.search(each.kinds_pattern, old) for each in SOURCES):
+        root = workspace.repository_of(path) or "."
+        yield from _paths_among(workspace, _words(old) - _words(new), root)
+
+
+def _words(source: str) -> set[str]:
+    return set(_WORD.findall(_COMMENT.sub("", source)))
+
+
+def _paths_among(workspace: Workspace, words: Iterable[str], start: str) -> Iterator[str]:
+    # A dependency's `file://../common` leaves the word `//../common`.
+    for word in filter(None, (each.lstrip("/") for each in words)):
+        if workspace.exists(start, word) and workspace.may_read(
+            os.path.join(start, word), start or "."
+        ):
+            yield workspace.real(start, word)
