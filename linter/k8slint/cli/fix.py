@@ -1,26 +1,18 @@
 """`--fix` and `--diff`."""
 
 import argparse
-import difflib
-import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import pairwise
 
+from k8slint.cli.diffs import diff_lines
 from k8slint.cli.output import print_notices, wants_colour, write_report
-from k8slint.core.objects import File
 from k8slint.core.results import Result
 from k8slint.core.settings import Settings
 from k8slint.engine.fixes.fixing import Fixer
 from k8slint.engine.plugins.registry import Registry
-from k8slint.inputs.syntax.documents import decode, documents_in
-from k8slint.inputs.syntax.locations import line_at
-from k8slint.inputs.syntax.secrets import masker, secret_values, with_secrets_covered
-from k8slint.inputs.system.limits import Unreadable
+from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.fixes import fix_lines
-from k8slint.reports.terminal import Painter, printable
+from k8slint.reports.terminal import Painter
 
 _STYLES = {"+": "good", "-": "error", "@": "frame"}
 
@@ -31,7 +23,11 @@ def fix_and_check(
     fixer = Fixer(workspace, settings, registry, unsafe=options.unsafe_fixes)
     result = fixer.run(write=not options.diff)
     if options.diff:
-        lines = [line for path in sorted(fixer.after) for line in _diff(path, fixer)]
+        lines = [
+            line
+            for path, new in sorted(fixer.after.items())
+            for line in diff_lines(path, decode(fixer.before[path]), decode(new))
+        ]
         if sys.stdout.isatty() and not options.output:
             paint = Painter(wants_colour(sys.stdout))
             lines = [paint(_STYLES.get(line[0], "dim"), line.rstrip()) + "\n" for line in lines]
@@ -40,68 +36,3 @@ def fix_and_check(
     elif options.format != "text":
         print_notices(fix_lines(result.fixes))
     return result
-
-
-def _diff(path: str, fixer: Fixer) -> Iterator[str]:
-    old, new = decode(fixer.before[path]), decode(fixer.after[path])
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
-    secret = set(_secret_lines(File(path, old), before))
-    matcher = _ByDocument(before, after)
-    # The lines around an edit may be a Secret's, so they are cut back until none is.
-    for context in (3, 2, 1, 0):
-        hunks = list(matcher.get_grouped_opcodes(context))
-        if all(secret.isdisjoint(range(hunk[0][1], hunk[-1][2])) for hunk in hunks):
-            name = printable(path)
-            yield from (f"--- a/{name}\n", f"+++ b/{name}\n")
-            for line in (line for hunk in hunks for line in _hunk_lines(hunk, before, after)):
-                yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-            return
-    print_notices([f"The edits to {path} are not shown, since the diff would show a Secret."])
-
-
-class _ByDocument(difflib.SequenceMatcher[str]):
-    """Compares each document with its own new text: difflib's cost grows faster than its input."""
-
-    def __init__(self, before: list[str], after: list[str]) -> None:
-        super().__init__(None, before, after)
-        self._before, self._after = before, after
-
-    def get_matching_blocks(self) -> list[difflib.Match]:
-        def spans(lines: list[str]) -> Iterator[tuple[int, int]]:
-            starts = [number for number, line in enumerate(lines) if line.startswith("---")]
-            return pairwise([0, *starts, len(lines)])
-
-        blocks: list[difflib.Match] = []
-        # No edit adds or removes a separator.
-        for (a, a_end), (b, b_end) in zip(spans(self._before), spans(self._after), strict=True):
-            matcher = difflib.SequenceMatcher(None, self._before[a:a_end], self._after[b:b_end])
-            for i, j, size in matcher.get_matching_blocks()[:-1]:
-                last = blocks[-1] if blocks else None
-                if last and (last.a + last.size, last.b + last.size) == (a + i, b + j):
-                    blocks[-1] = last._replace(size=last.size + size)
-                else:
-                    blocks.append(difflib.Match(a + i, b + j, size))
-        return [*blocks, difflib.Match(len(self._before), len(self._after), 0)]
-
-
-def _hunk_lines(
-    hunk: list[tuple[str, int, int, int, int]], before: list[str], after: list[str]
-) -> Iterator[str]:
-    def lines(start: int, end: int) -> str:
-        return f"{start + 1}" if end - start == 1 else f"{start + (end > start)},{end - start}"
-
-    yield f"@@ -{lines(hunk[0][1], hunk[-1][2])} +{lines(hunk[0][3], hunk[-1][4])} @@\n"
-    for tag, a, a_end, b, b_end in hunk:
-        yield from (("-", " ")[tag == "equal"] + line for line in before[a:a_end])
-        yield from (f"+{line}" for line in after[b:b_end] if tag != "equal")
-
-
-def _secret_lines(file: File, lines: Sequence[str]) -> Iterator[int]:
-    """Counted from 0: all of a document that holds a Secret, and any line with such a value."""
-    for span in documents_in(file):
-        with suppress(Unreadable):
-            if with_secrets_covered(span, lambda _: "") == span.text:
-                continue
-        yield from range(line_at(file, span.start)[0] - 1, line_at(file, span.end - 1)[0])
-    mask = masker(secret_values(file.text))
-    yield from (number for number, line in enumerate(lines) if mask(line) != line)

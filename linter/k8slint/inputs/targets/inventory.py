@@ -1,6 +1,5 @@
 """From the paths of a run to its targets."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,18 +12,17 @@ from k8slint.core.results import Gap, InputError, Problem, State
 from k8slint.core.targets import Target
 from k8slint.core.wording import plural
 from k8slint.inputs.sources.deployments import Deployment
-from k8slint.inputs.sources.registry import DEPLOYERS, MARKERS
+from k8slint.inputs.sources.registry import DEPLOYERS
 from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import (
-    MANIFEST_ENDINGS,
     NO_MANIFEST,
     Manifest,
     read_file,
     read_text,
 )
-from k8slint.inputs.system.workspace import paths_above, read_stream
+from k8slint.inputs.system.workspace import read_stream
 from k8slint.inputs.targets import loose
 from k8slint.inputs.targets.accounting import (
     Acceptances,
@@ -38,6 +36,7 @@ from k8slint.inputs.targets.changes import named_paths
 from k8slint.inputs.targets.discovery import Found, discover
 from k8slint.inputs.targets.explorer import Explorer, claims_of
 from k8slint.inputs.targets.scope import Scope, scope_of
+from k8slint.inputs.targets.touched import touched_groups
 
 
 @dataclass
@@ -73,8 +72,8 @@ def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) ->
     found = discover(scope.paths, run)
     inventory.problems += [each for each in found.errors if scope.counts([each.path or "."])]
     inventory.record_files(gap for gap in found.gaps if scope.counts([gap.path]))
-    manifests = _add_deployments(inventory, found, Explorer(run, scope, evidence_pattern))
-    _add_loose(inventory, manifests, found, scope, identity)
+    explorer = Explorer(run, scope, evidence_pattern)
+    _add_loose(inventory, _add_deployments(inventory, found, explorer), found, explorer, identity)
     if "-" in settings.paths:
         _add_standard_input(inventory)
     if settings.cluster:
@@ -207,9 +206,10 @@ def _add_loose(
     inventory: Inventory,
     manifests: Sequence[Manifest],
     found: Found,
-    scope: Scope,
+    explorer: Explorer,
     identity: loose.Identity,
 ) -> None:
+    scope = explorer.scope
     workspace, namespace = inventory.run.workspace, inventory.run.settings.default_namespace
     if (paths := scope.loose_paths) is not None:
         manifests = [m for m in manifests if any(workspace.is_within(m.path, p) for p in paths)]
@@ -228,7 +228,7 @@ def _add_loose(
     unread += [each.path for each in manifests if each.gap and each.gap.reason != NO_MANIFEST]
     groups = list(loose.group(holding, identity, workspace))
     beside_unread = loose.groups_near(unread, groups, workspace)
-    touched = _touched(groups, manifests, inventory, found, scope, identity)
+    touched = touched_groups(groups, manifests, explorer.outputs, inventory.run, scope, identity)
     for group in groups:
         target = replace(_target_of(group.name, group.manifests, namespace), loose=True)
         target = replace(target, partial=target.partial or group in beside_unread)
@@ -242,41 +242,3 @@ def _add_loose(
             f"in both {clash.other_path} and {clash.object.document.file.path}. "
             "`targets` in the configuration can say what belongs together."
         )
-
-
-def _touched(
-    groups: Sequence[loose.Group],
-    manifests: Sequence[Manifest],
-    inventory: Inventory,
-    found: Found,
-    scope: Scope,
-    identity: loose.Identity,
-) -> set[loose.Group]:
-    """The groups that hold a changed file, or that have lost or gained a file by the change."""
-    if (changes := scope.changes) is None:
-        return set(groups)
-    run, workspace = inventory.run, inventory.run.workspace
-    touched = {each for each in groups if changes.reach(each.paths)}
-    if not run.settings.changed:
-        return touched
-    owned = {path for target in inventory.targets for path in target.files}
-    owned |= {path for each in found.deployments for path in (*each.files, *each.watched)} - {"."}
-    folders = set(map(workspace.absolute, owned))
-    emptied = {each.path for each in manifests if each.blank}
-    earlier, gone = {each.path: each for each in manifests}, []
-    for path in (each for each in changes.paths if each.lower().endswith(MANIFEST_ENDINGS)):
-        is_loose = path in earlier or folders.isdisjoint(paths_above(workspace.absolute(path)))
-        if os.path.basename(path) in MARKERS and path not in changes.earlier:
-            # It may have named any of the files below it.
-            folder = os.path.dirname(path) or "."
-            touched.update(
-                g for g in groups if any(workspace.is_within(p, folder) for p in g.paths)
-            )
-        elif is_loose and path in changes.earlier:
-            earlier[path] = read_text(File(path, decode(changes.earlier[path])), run.wanted)
-        elif is_loose and (path in emptied or not workspace.exists(path)):
-            gone.append(path)
-    holding = [each for each in earlier.values() if each.is_manifest]
-    before = {each.paths for each in loose.group(holding, identity, workspace)}
-    touched.update(each for each in groups if each.paths not in before)
-    return touched | loose.groups_near(gone, groups, workspace)
