@@ -17,12 +17,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dump import write_dump
+from shapes import SHAPES, Input
 from trees import MAKE_FLEET, SHARED, write_charts, write_fleet, write_twins
 
 CORPUS = SHARED / "corpus/rendered"
 CHARTS = os.environ.get("CHARTS") and os.path.abspath(os.environ["CHARTS"])
 K8SLINT = [str(Path(sys.executable).with_name("k8slint"))]
-CHECK = [*K8SLINT, "--no-cache"]
+CHECK = [*K8SLINT, "--no-cache", "--allow-unchecked"]
 DEPENDENCIES = "ruamel.yaml, jsonschema, pluggy, argparse, importlib.metadata"
 # Teams have a configuration, and checking it against its schema is part of what they wait for.
 CONFIGURATION = "exclude: [vendor/]\n"
@@ -58,14 +59,15 @@ class Row:
         return f"{self.result}{verdict} | {self.ours} | {self.yardstick or ''}"
 
 
-def cost_of(command: Sequence[object]) -> Cost:
+def cost_of(command: Sequence[object], may_say_more: bool = False) -> Cost:
     with tempfile.TemporaryFile() as said:
         process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=said)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         said.seek(0)
         # A run that fails is quick, and must not pass for a result.
-        if (complaint := said.read().decode()) or process.returncode not in (0, 1):
+        complaint = said.read().decode()
+        if (complaint and not may_say_more) or process.returncode not in (0, 1):
             raise SystemExit(f"{command} ended with status {process.returncode}:\n{complaint}")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Cost(usage.ru_utime + usage.ru_stime, megabytes)
@@ -115,6 +117,24 @@ def growth(scratch: Path) -> Iterator[Row]:
     yield Row(f"{findings} findings for 2,000 services with one selector", cost_of(command))
 
 
+def shapes(scratch: Path) -> Iterator[Row]:
+    def cost_at(shape: Callable[[int], Input], count: int) -> Cost:
+        files, arguments = shape(count)
+        folder = scratch / f"{shape.__name__}-{count}"
+        for name, content in {".k8slint.yaml": CONFIGURATION, **files}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(content)
+        os.chdir(folder)
+        # A diff ends with a summary on standard error.
+        return cost_of([*K8SLINT, *arguments, "--no-cache", "--jobs=1"], "--diff" in arguments)
+
+    for shape, count in SHAPES.items():
+        small, large = cost_at(shape, count), cost_at(shape, 10 * count)
+        ratio = large.seconds / small.seconds
+        result = f"{shape.__name__}: {ratio:.1f} times as long for 10 times the input (at most 15)"
+        yield Row(result, large, small, misses_floor=ratio > 15)
+
+
 def dump(scratch: Path) -> Iterator[Row]:
     write_dump(scratch / "dump.json", 50_000)
     yield Row("50,000 pods", cost_of([*K8SLINT, "drain", scratch / "dump.json"]))
@@ -124,7 +144,7 @@ def again(scratch: Path) -> Iterator[Row]:
     os.environ["K8SLINT_CACHE_DIR"] = str(scratch / "cache")
     if not CHARTS:
         write_charts(scratch / "charts", 60)
-    command = [*K8SLINT, "--platform", "eks", CHARTS or scratch / "charts"]
+    command = [*K8SLINT, "--allow-unchecked", "--platform", "eks", CHARTS or scratch / "charts"]
     first, [later] = cost_of(command), in_turns(5, command)
     yield Row(f"{first.seconds / later.seconds:.1f} times as fast as at first", later, first)
 
@@ -134,6 +154,7 @@ WORK: dict[Callable[[Path], Iterator[Row]], tuple[str | Path, ...]] = {
     fleet: ("conftest", MAKE_FLEET),
     one_chart: (CORPUS,),
     growth: (MAKE_FLEET,),
+    shapes: ("helm", "kustomize"),
     dump: (),
     again: ("helm",),
 }

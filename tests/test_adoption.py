@@ -12,6 +12,7 @@ import pytest
 
 from charts import chart
 from github_runner import run_action
+from repositories import manifest
 from support import ROOT, budget, deployment, git, hpa, k8slint, need, pod, stream, write
 
 
@@ -116,6 +117,15 @@ def test_the_action_annotates_summarises_and_counts(team, runner):
         ).status
         == 0
     )
+
+
+def test_the_action_fails_on_an_unchecked_deployment_unless_allowed(team, runner):
+    spec = {"source": {"repoURL": "https://charts.example.invalid", "chart": "cache"}}
+    write({"app.yaml": manifest("argoproj.io/v1alpha1", "Application", "cache", spec=spec)})
+    job = runner(team, {})
+    assert (job.status, job.outputs["unchecked"]) == (2, "1")
+    assert "Checked 0 of 1 deployment; 1 unchecked: 1 remote chart." in job.summary
+    assert runner(team, {"allow-unchecked": "true"}).status == 0
 
 
 @pytest.mark.parametrize("name", ["paths", "config", "baseline", "fail-on", "args"])
