@@ -240,3 +240,20 @@ def test_under_pre_commit_built_dependencies_still_count():
         ["debug"],
         [],
     )
+
+
+@pytest.mark.parametrize("is_deployed", [True, False])
+def test_a_change_is_seen_through_a_link(is_deployed):
+    source = {"repoURL": "https://git.example.com/a.git", "path": "app"}
+    deployer = manifest("argoproj.io/v1alpha1", "Application", "app", spec={"source": source})
+    write({"shared/pod.txt": pod(), "app/web.yaml": deployment()})
+    write({"argo.yaml": deployer} if is_deployed else {})
+    Path("app/pod.yaml").symlink_to("../shared/pod.txt")
+    assert found(report("--changed", "shared/pod.txt")) == ["bare-pod app/pod.yaml:2"]
+
+
+def test_an_error_in_a_part_of_the_output_can_be_accepted():
+    chart("shop", {**SOUND, "templates/odd.yaml": "kind: ConfigMap\nmetadata: {name: a}\n"})
+    assert states("shop", "--allow-unchecked") == (2, 0, 1, 0, 0)
+    k8slint("init")
+    assert states() == (0, 0, 1, 0, 0)

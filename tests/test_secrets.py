@@ -68,6 +68,11 @@ FAIL = "templates/check.yaml"
         ({FAIL: '{{ fail (print "weak: " .Values.login) }}'}, ["-f", "prod.yaml"], "weak"),
         ({FAIL: '{{ fail (print "weak: " (b64enc .Values.login)) }}'}, ["-f", "prod.yaml"], "weak"),
         ({FAIL: "{{ fail .Values.password }}", "values.yaml": f"password: {WORD}"}, [], "shop/"),
+        (
+            {"values.schema.json": SCHEMA, "values-prod.yaml": f"login: {WORD}"},
+            ["-f", "shop/values-prod.yaml"],
+            "login",
+        ),
         ({}, ["--set", f"login=a,{WORD}"], "has no value"),
     ],
 )

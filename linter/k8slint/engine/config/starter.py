@@ -32,7 +32,9 @@ def starting_configuration(workspace: Workspace, settings: Settings) -> tuple[st
     kinds = registry_of(settings).kinds
     inventory = collect(workspace, settings.collect, kinds)
     clusters, _ = clusters_of(inventory, settings.judge, kinds)
-    errors = [e for entry in inventory.ledger.entries if not entry.fails for e in entry.errors]
+    errors = [
+        e for entry in inventory.ledger.entries if not entry.is_deployment for e in entry.errors
+    ]
     failing = sorted({e.path for e in errors if e.path and workspace.exists(e.path)})
     accepted = list(accepting_lines(inventory.ledger, workspace))
     if accepted:

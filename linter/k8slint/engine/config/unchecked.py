@@ -17,7 +17,7 @@ def accepting_lines(ledger: Ledger, workspace: Workspace) -> Iterator[str]:
     """The items of the list. A missing program is a fault of this machine, and is not accepted."""
     groups: dict[Cause, list[str]] = {}
     for entry in ledger.entries:
-        if entry.fails and entry.cause and entry.cause != "missing-program":
+        if (entry.fails or entry.errors) and entry.cause and entry.cause != "missing-program":
             groups.setdefault(entry.cause, []).append(next(iter(entry.paths), "."))
     for cause, homes in sorted(groups.items()):
         yield f"  # {counted(len(homes), cause)}: {CAUSES[cause].cure}."

@@ -69,10 +69,9 @@ class Acceptances:
         # A deployment with several faults goes by its cause, as the summary counts it.
         paths = [*entry.paths, *(gap.path for gap in gaps)]
         is_covered = self._cover(entry.cause or gaps[0].cause, paths) if gaps else False
-        if entry.state != "unchecked":
-            return entry
-        if is_covered:
-            return replace(entry, state="accepted", gaps=gaps, errors=())
+        if is_covered and entry.state in ("unchecked", "partial"):
+            state: State = "accepted" if entry.state == "unchecked" else "partial"
+            return replace(entry, state=state, gaps=gaps, errors=())
         if self._run.settings.allow_unchecked and entry.fails and not entry.errors:
             return replace(entry, state="accepted")
         return entry

@@ -47,6 +47,10 @@ class Changes:
             for path in map(self.workspace.absolute, paths)
         )
 
+    def reach_through_links(self, files: Iterable[str]) -> bool:
+        """git names the file that changed, and not the link by which it is read."""
+        return any(self.workspace.real(path) in self.paths for path in files)
+
     def alter_lines_like(self, pattern: str) -> bool:
         """Whether a line that matches came, went or changed. It may have, if that is not known."""
         search = re.compile(pattern).search

@@ -153,6 +153,7 @@ class Explorer:
         blamed = [error.path for error in deployment.errors if error.path]
         return (
             changes.reach([*deployment.files, *blamed], deployment.watched)
+            or changes.reach_through_links(deployment.files)
             or self._is_redefined(deployment)
             # The object that it lacks may have been in any file.
             or (deployment.lacks_object and changes.has_manifest and self.run.settings.changed)

@@ -86,7 +86,7 @@ def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) ->
     has_values = settings.helm.values or settings.helm.set_values
     if has_values and not (errors or any(each.charts for each in inventory.targets)):
         inventory.notices.append("--values and --set had no effect: no chart was rendered.")
-    if run.workspace.hides and (errors or coverage.unchecked):
+    if run.workspace.hides and (errors or "missing-source" in coverage.unchecked_causes):
         inventory.notices.append(
             "Under pre-commit, a file counts only once `git add` has added it."
         )

@@ -30,7 +30,11 @@ def touched_groups(
     if (changes := scope.changes) is None:
         return set(groups)
     workspace = run.workspace
-    touched = {each for each in groups if changes.reach(each.paths)}
+    touched = {
+        each
+        for each in groups
+        if changes.reach(each.paths) or changes.reach_through_links(each.paths)
+    }
     if not run.settings.changed:
         return touched
     owned = {path for each in deployments for path in (*each.files, *each.watched)} - {"."}

@@ -16,7 +16,8 @@ from k8slint.inputs.syntax.secrets import scalars_of
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.workspace import Workspace
 
-_PRIVATE_KEY = re.compile(r"(?i)(?:pass(?:word|phrase)?|token|(?:api|access|private|secret)_?key)$")
+_PUBLIC_FILES = ("Chart.yaml", "values.yaml", "values.schema.json")
+_PRIVATE_KEY = re.compile(r"(?i)(?:pass(?:word|phrase|wd)?|token|secret|credentials?|dsn|\wkey)$")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -182,7 +183,12 @@ def private_values(chart: Chart, given: Sequence[Layer]) -> Iterator[str]:
 
     That is any under a key such as `password`, and any text given that is not the chart's own.
     """
-    public = b"\n".join(content for each in chart.family() for content in each.files.values())
+    public = b"\n".join(
+        content
+        for each in chart.family()
+        for name, content in each.files.items()
+        if name in _PUBLIC_FILES or name.startswith("templates/")
+    )
     for layer in (*given, *_defaults(chart)):
         yield from _under_private_keys(layer.data)
     for layer in given:
