@@ -257,3 +257,9 @@ def test_an_error_in_a_part_of_the_output_can_be_accepted():
     assert states("shop", "--allow-unchecked") == (2, 0, 1, 0, 0)
     k8slint("init")
     assert states() == (0, 0, 1, 0, 0)
+
+
+def test_a_manifest_among_a_charts_tests_is_listed_unless_it_is_named():
+    chart("shop", {**SOUND, "tests/pod.yaml": pod()})
+    assert [gap["cause"] for gap in report("shop")["skipped"]] == ["unused-manifest"]
+    assert found(report("shop/tests/pod.yaml")) == ["bare-pod shop/tests/pod.yaml:2"]

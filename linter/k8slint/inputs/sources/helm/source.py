@@ -44,7 +44,8 @@ class Helm(Source):
         if not run.workspace.is_file(folder, CHART_FILE):
             return False
         first = run.workspace.relative(path, folder).partition("/")[0]
-        if first.startswith("values"):
+        # These may be values, or a manifest that is checked by itself when it is named.
+        if first.startswith("values") or first in ("ci", "tests"):
             return not holds_object(run.workspace.read_or_empty(path))
         return first in (*RENDERED_FOLDERS, *RESERVED_FOLDERS, CHART_FILE)
 
