@@ -63,6 +63,8 @@ def _findings(
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """Those of the rule, and the names of all rules that ran."""
     command = [sys.executable, "-m", "k8slint", "check", str(file), "--min-severity", "note"]
+    # A fixture may hold a Flux or Argo CD object whose source is nowhere.
+    command.append("--allow-unchecked")
     if "--config" not in flags:
         command.append("--no-config")
     done = subprocess.run([*command, *flags, "--format", "json"], capture_output=True, text=True)
