@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from k8slint.core.objects import File
 from k8slint.core.results import UsageError
-from k8slint.core.values import mapping, sequence
+from k8slint.core.values import mapping, one_or_more, sequence
 from k8slint.inputs.sources.registry import INPUT_ENDINGS, MARKERS
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import read_text
@@ -22,8 +22,8 @@ def claim_report_files(paths: Iterable[str | None], options: argparse.Namespace)
     """Refuses an input, and empties old reports, which must not outlast a run that breaks off."""
     workspace = Workspace()
     files = [path for path in paths if path and path != "-"]
-    given = [getattr(options, name, None) or () for name in _FILE_OPTIONS]
-    named = {workspace.real(p) for each in given for p in ([each] if type(each) is str else each)}
+    given = [one_or_more(getattr(options, name, None)) for name in _FILE_OPTIONS]
+    named = {workspace.real(p) for each in given for p in each}
     for path in files:
         if workspace.real(path) in named or _is_input(workspace, path):
             message = "a report would replace this input; name another file, or delete this one"

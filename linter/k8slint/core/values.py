@@ -89,6 +89,11 @@ def entries(value: object) -> list[tuple[int, Fields]]:
     return [(index, item) for index, item in enumerate(value) if type(item) is dict]
 
 
+def one_or_more(value: str | list[str] | None) -> list[str]:
+    """A setting that takes one word or a list of them."""
+    return [value] if isinstance(value, str) else value or []
+
+
 def is_placeholder(value: object) -> bool:
     """Whether the value is filled in at deploy time, as `${VAR}` or `{{ var }}` is."""
     return type(value) is str and _PLACEHOLDER.search(value) is not None

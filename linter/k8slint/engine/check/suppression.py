@@ -9,7 +9,7 @@ from functools import partial
 
 from k8slint.core.objects import File, Location, Object, Place
 from k8slint.core.targets import Target
-from k8slint.core.values import mapping, text
+from k8slint.core.values import mapping, one_or_more, text
 from k8slint.engine.check.judge import Judgement
 from k8slint.engine.check.matches import Match
 from k8slint.inputs.sources.run import Run
@@ -99,7 +99,7 @@ class Suppressions:
 
 def _exact_names(written: str | list[str] | None) -> Sequence[str | None]:
     """None stands for any name."""
-    names = [written] if isinstance(written, str) else written
+    names = one_or_more(written)
     return names if names and not re.search(r"[*?[]", "".join(names)) else [None]
 
 
@@ -150,7 +150,7 @@ def _annotation(place: Place, target: Target) -> Iterator[Suppression]:
 
 def _entries(run: Run, entries: Sequence[Place], today: str) -> Iterator[Suppression]:
     for place in entries:
-        fields = {k: [v] if type(v) is str else v for k, v in mapping(place.value).items()}
+        fields = {k: one_or_more(v) for k, v in mapping(place.value).items()}
         last_day = place.value.get("expires", today)
         folder, globs = run.settings.config_folder, fields.get("path", ())
         patterns = gitignore.configured_patterns(run.workspace, folder, globs)

@@ -125,9 +125,11 @@ class Workspace:
 
     def folders_above(self, path: str) -> list[str]:
         """Absolute, from the path itself up to the root of its repository or of the file system."""
-        chain = [self.absolute(path)]
-        while not self.exists(chain[-1], ".git") and os.path.dirname(chain[-1]) != chain[-1]:
-            chain.append(os.path.dirname(chain[-1]))
+        chain = []
+        for folder in paths_above(self.absolute(path)):
+            chain.append(folder)
+            if self.exists(folder, ".git"):
+                break
         return chain
 
     def repository_of(self, path: str) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from k8slint.core.causes import NO_DEPLOYMENT, Cause
 from k8slint.core.ledger import Entry
 from k8slint.core.results import Gap, State
+from k8slint.core.values import one_or_more
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm.layout import CHART_FILE, holds_object
 from k8slint.inputs.sources.renderers import Output
@@ -59,9 +60,8 @@ class Acceptances:
     def _patterns(self, written: str | list[str] | None) -> gitignore.Patterns | None:
         if written is None:
             return None
-        globs = [written] if isinstance(written, str) else written
         folder = self._run.settings.config_folder
-        return gitignore.configured_patterns(self._run.workspace, folder, globs)
+        return gitignore.configured_patterns(self._run.workspace, folder, one_or_more(written))
 
     def applied(self, entry: Entry) -> Entry:
         """An accepted error becomes a gap, so that it is still listed."""
@@ -91,8 +91,9 @@ class Acceptances:
 
 
 def _as_gaps(entry: Entry) -> Iterator[Gap]:
-    for error in entry.errors if entry.cause else ():
-        yield Gap(error.path or entry.subject, error.message, entry.cause or "render-failed")
+    if entry.cause:
+        for error in entry.errors:
+            yield Gap(error.path or entry.subject, error.message, entry.cause)
 
 
 def parts_of_unchecked(
@@ -125,8 +126,9 @@ def unused_manifests(reserved: Iterable[str], claimed: set[str], run: Run) -> It
     for path in reserved:
         folder, name = os.path.split(path)
         is_chart = name == CHART_FILE
-        may_hold_object = is_chart or holds_object(workspace.read_or_empty(path))
-        if may_hold_object and workspace.real(path) not in claimed:
+        if workspace.real(path) in claimed:
+            continue
+        if is_chart or holds_object(workspace.read_or_empty(path)):
             reason = "it lies in a chart that does not render it"
             yield Gap(folder if is_chart else path, reason, "unused-manifest")
 
@@ -135,11 +137,13 @@ def unused_values(
     named: Iterable[str], deployments: Sequence[Deployment], run: Run
 ) -> Iterator[Gap]:
     """Values files that were named or changed, and that nothing is rendered with."""
+    if not (candidates := list(filter(_LIKE_VALUES.search, named))):
+        return
     workspace = run.workspace
     used = {p for each in deployments for r in each.renderers for p in r.values_files}
     used |= {path for each in deployments for path in each.asked_paths}
     used |= {p for each in deployments if each.is_layered for p in each.files}
-    for path in filter(_LIKE_VALUES.search, named):
+    for path in candidates:
         content = workspace.read_or_empty(path)
         if content and not holds_object(content) and workspace.real(path) not in used:
             yield Gap(path, "no chart is rendered with these values", "unused-values")

@@ -39,11 +39,10 @@ class Changes:
     def has_manifest(self) -> bool:
         return any(map(_may_be_manifest, self.paths))
 
-    def reach(self, files: Iterable[str], watched: Iterable[str] = ()) -> bool:
+    def reach(self, paths: Iterable[str]) -> bool:
         """Whether a change is at, above or below one of these paths."""
         return any(
             path in self._holders or not self._absolute.isdisjoint(paths_above(path))
-            for paths in (files, watched)
             for path in map(self.workspace.absolute, paths)
         )
 

@@ -152,7 +152,7 @@ class Explorer:
             return True
         blamed = [error.path for error in deployment.errors if error.path]
         return (
-            changes.reach([*deployment.files, *blamed], deployment.watched)
+            changes.reach([*deployment.files, *blamed, *deployment.watched])
             or changes.reach_through_links(deployment.files)
             or self._is_redefined(deployment)
             # The object that it lacks may have been in any file.
@@ -177,7 +177,7 @@ class Explorer:
             ]
             watched = [path for each in renderers if each.charts for path in each.watched]
             self._reshaped[deployment] = self.scope.counts(
-                files, [*watched, *deployment.asked_paths]
+                [*files, *watched, *deployment.asked_paths]
             ) or self._is_redefined(deployment)
         return self._reshaped[deployment]
 

@@ -153,7 +153,7 @@ def _configured(run: Run, scope: Scope) -> list[Deployment]:
     if scope.changes or settings.changed or not (settings.paths or settings.cluster):
         return deployments
     named = named_paths(run.workspace, scope.paths)
-    return [each for each in deployments if named.reach(each.files, each.watched)]
+    return [each for each in deployments if named.reach([*each.files, *each.watched])]
 
 
 def _rendered_target(name: str, deployment: Deployment, output: Output) -> Target:

@@ -17,8 +17,8 @@ class Scope:
     # Where loose files count, if that is not everywhere.
     loose_paths: tuple[str, ...] | None = None
 
-    def counts(self, files: Iterable[str], watched: Iterable[str] = ()) -> bool:
-        return self.changes is None or self.changes.reach(files, watched)
+    def counts(self, paths: Iterable[str]) -> bool:
+        return self.changes is None or self.changes.reach(paths)
 
 
 def scope_of(run: Run, evidence_pattern: str) -> Scope:

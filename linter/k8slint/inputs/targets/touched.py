@@ -53,7 +53,8 @@ def touched_groups(
             earlier[path] = read_text(File(path, decode(changes.earlier[path])), run.wanted)
         elif is_loose and (path in emptied or not workspace.exists(path)):
             gone.append(path)
-    holding = [each for each in earlier.values() if each.is_manifest]
-    before = {each.paths for each in loose.group(holding, identity, workspace)}
-    touched.update(each for each in groups if each.paths not in before)
+    if changes.earlier:
+        holding = [each for each in earlier.values() if each.is_manifest]
+        before = {each.paths for each in loose.group(holding, identity, workspace)}
+        touched.update(each for each in groups if each.paths not in before)
     return touched | loose.groups_near(gone, groups, workspace)

@@ -114,12 +114,14 @@ def _annotation_keys(origin: ChartOrigin, edits: Sequence[Edit]) -> dict[object,
             values = merged(values, nested(key, {f"{_PROBE}{candidates.index(key)}.": "x"}))
         if output := _render(origin, values, validate=False):
             break
+    if output is None:
+        return {}
     found: dict[object, KeyPath] = {}
-    for edit in edits if output else ():
-        rerendered = output.same_as(edit.place.object) if output else None
+    for edit in edits:
+        rerendered = output.same_as(edit.place.object)
         arrived = mapping(rerendered.get(*edit.place.path[:-1])) if rerendered else {}
         probes = [name for name in arrived if name.startswith(_PROBE)]
-        if output and probes:
+        if probes:
             narrowest = min(probes, key=output.count)
             found[edit.place.object, edit.place.path[:-1]] = candidates[
                 int(narrowest[len(_PROBE) : -1])
