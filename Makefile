@@ -44,7 +44,7 @@ docs: .venv/.installed
 
 CONDA := micromamba create --quiet --yes --override-channels --channel conda-forge
 .tools/.installed:
-	$(CONDA) --prefix $(TOOLS) kubernetes-helm=4 kustomize etcd kubernetes-server=1.34 \
+	$(CONDA) --prefix $(TOOLS) kubernetes-helm=4 helmfile kustomize etcd kubernetes-server=1.34 \
 		kubernetes-client=1.34 conftest actionlint
 	$(CONDA) --prefix $(TOOLS)/helm3 kubernetes-helm=3
 	ln -sf ../helm3/bin/helm $(TOOLS)/bin/helm3

@@ -2,9 +2,9 @@
 
 import json
 from itertools import count
-from posixpath import relpath
+from posixpath import dirname, relpath
 
-from support import pod
+from support import budget, deployment, hpa, pod
 
 OURS = {"kind": "GitRepository", "name": "flux-system"}
 REMOTE = "https://git.example.invalid/base?ref=v1"
@@ -29,6 +29,22 @@ class Repository:
         self.edits = []
         for _ in range(random.randint(2, 3)):
             self.any_folder(depth=0)
+        self.add_loose_workloads()
+
+    def add_loose_workloads(self):
+        """A workload with its scaler and budget, and edits by which a deployment takes one in."""
+        parts = {"web": deployment(replicas=None), "hpa": hpa(minimum=3), "pdb": budget()}
+        parts["other"] = deployment("other")
+        paths = [f"{self.name()}/{name}.yaml" for name in parts]
+        self.files |= dict(zip(paths, parts.values(), strict=True))
+        taken = self.random.choice(paths)
+        for path in [each for each in self.files if each.endswith("/kustomization.yaml")]:
+            fields = json.loads(self.files[path])
+            fields["resources"].append(relpath(taken, dirname(path)))
+            self.edits.append((path, json.dumps(fields)))
+        spec = {"path": dirname(taken), "sourceRef": OURS}
+        flux = manifest("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "taker", spec=spec)
+        self.edits.append((self.random.choice(self.manifests), flux))
 
     def name(self):
         return f"n{next(self.numbers)}"
@@ -98,6 +114,7 @@ class Repository:
         elif oddity == "broken":
             fields["resources"].append("absent.yaml")
         self.files[path := f"{folder}/kustomization.yaml"] = json.dumps(fields)
+        self.edits.append((path, json.dumps({"resources": [*fields["resources"], "gone.yaml"]})))
         for dropped in fields["resources"]:
             rest = [each for each in fields["resources"] if each != dropped]
             self.edits.append((path, json.dumps({**fields, "resources": rest})))

@@ -197,6 +197,8 @@ def with_names_like(schema):
         ({"patternProperties": {SLOW: {}}, "additionalProperties": False}, 1),
         ({"patternProperties": {SLOW: {}}, "additionalProperties": {"type": "integer"}}, 0),
         ({"patternProperties": {SLOW: {}}, "unevaluatedProperties": False}, 1),
+        ({"allOf": [{"patternProperties": {SLOW: {}}}], "unevaluatedProperties": False}, 1),
+        ({"allOf": [{"patternProperties": {".": {}}}], "unevaluatedProperties": False}, 0),
     ],
 )
 def test_a_pattern_that_would_backtrack_gives_its_answer(schema, count):

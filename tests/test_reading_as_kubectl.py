@@ -23,6 +23,9 @@ TAKEN = [
     "!!float 1",
     "'.inf'",
     ".info",
+    '["a":1]',
+    "!!binary aGk=",
+    "!!timestamp 2026-01-31",
 ]
 REFUSED = [
     "[--listen, :8080]",
@@ -35,6 +38,11 @@ REFUSED = [
     "!!int abc",
     ".inf",
     ".nan",
+    "a\x85b",
+    "a\u2028b",
+    "!!binary hi!",
+    "!!timestamp soon",
+    "!! a",
 ]
 
 

@@ -6,7 +6,19 @@ import json
 import pytest
 
 from charts import PDB, chart
-from support import budget, deployment, found, hpa, k8slint, need, report, snapshot, stream, write
+from repositories import manifest
+from support import (
+    budget,
+    deployment,
+    found,
+    hpa,
+    k8slint,
+    need,
+    report,
+    snapshot,
+    stream,
+    write,
+)
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -166,3 +178,32 @@ def test_a_policy_says_when_it_needs_the_values_of_a_rendered_secret(demand, is_
     done = k8slint("shop", "--select", "filled")
     assert done.returncode == 0
     assert ("Policy filled could not judge the values of Secret" in done.stdout) != is_judged
+
+
+FLUX_PATCH = {
+    "path": "app",
+    "sourceRef": {"kind": "GitRepository", "name": "flux-system"},
+    "patches": [{"patch": SECRET}],
+}
+FLUX_VALUES = {
+    "chart": {"spec": {"chart": "shop", "sourceRef": FLUX_PATCH["sourceRef"]}},
+    "values": {"auth": {"password": WORD}},
+}
+
+
+@pytest.mark.parametrize(
+    "deployer",
+    [
+        manifest("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "app", spec=FLUX_PATCH),
+        manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", spec=FLUX_VALUES),
+    ],
+    ids=["patch", "values"],
+)
+def test_a_secret_in_a_rendered_deployer_is_not_cached(deployer):
+    need("helm", "kustomize")
+    chart()
+    write({"app/all.yaml": stream(HEAD, deployment("app", 1), budget("app"))})
+    write({"kustomization.yaml": "resources: [sync.yaml]", "sync.yaml": deployer}, "cluster")
+    result = report(".", env={"K8SLINT_CACHE_DIR": "cache"})
+    assert (result["summary"]["coverage"]["unchecked"], result["errors"]) == (0, [])
+    assert WORD not in str(snapshot("cache"))

@@ -4,15 +4,15 @@ Python's own engine can backtrack for years on `^([a-z]+-?)+$`.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
 
 _SECONDS = 2
 
 
-def bounded_keywords(checks: Mapping[str, Any]) -> dict[str, Any]:
-    """A dialect's checks, with those that match patterns replaced."""
+def bounded_keywords(checks: Mapping[str, Any], root: Any) -> dict[str, Any]:
+    """A dialect's checks for the schema `root`, with those that match patterns replaced."""
     from jsonschema import ValidationError
 
     def pattern(_: Any, demand: str, value: Any, __: Any) -> Iterator[Any]:
@@ -26,10 +26,8 @@ def bounded_keywords(checks: Mapping[str, Any]) -> dict[str, Any]:
 
     def for_the_other_keys(check: Any) -> Any:
         def with_matches_named(validator: Any, demand: Any, value: Any, around: Any) -> Any:
-            if type(value) is dict and (patterns := around.get("patternProperties")):
-                keys = [key for key in value if any(_matcher(each)(key) for each in patterns)]
-                named: dict[str, Any] = {rf"^{re.escape(key)}\Z": {} for key in keys}
-                around = {**around, "patternProperties": named}
+            if type(value) is dict:
+                around = _with_keys_for_patterns(around, value, root)
             return check(validator, demand, value, around)
 
         return with_matches_named
@@ -41,6 +39,34 @@ def bounded_keywords(checks: Mapping[str, Any]) -> dict[str, Any]:
         "pattern": pattern,
         "patternProperties": pattern_properties,
     }
+
+
+def _with_keys_for_patterns(schema: Any, keys: Collection[str], root: Any) -> Any:
+    """jsonschema matches these itself, in each subschema that applies to the same mapping."""
+    if type(schema) is list:
+        return [_with_keys_for_patterns(each, keys, root) for each in schema]
+    if type(schema) is not dict:
+        return schema
+    result = dict(schema)
+    if reference := result.pop("$ref", None):
+        from referencing import Registry
+        from referencing.jsonschema import DRAFT202012
+
+        registry = Registry().with_resource("", DRAFT202012.create_resource(root)).crawl()
+        result["allOf"] = [*result.get("allOf", ()), registry.resolver().lookup(reference).contents]
+    for name in result.keys() & {"allOf", "anyOf", "oneOf", "if", "then", "else"}:
+        result[name] = _with_keys_for_patterns(result[name], keys, root)
+    result["dependentSchemas"] = {
+        key: _with_keys_for_patterns(each, keys, root)
+        for key, each in result.get("dependentSchemas", {}).items()
+    }
+    patterns = result.get("patternProperties", {})
+    result["patternProperties"] = {
+        rf"^{re.escape(key)}$": {"allOf": demands}
+        for key in keys
+        if (demands := [patterns[each] for each in patterns if _matcher(each)(key)])
+    }
+    return result
 
 
 @cache

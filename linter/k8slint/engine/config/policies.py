@@ -79,7 +79,7 @@ def _validators(schema: Any) -> list[Any]:
         return check_known
 
     dialect = type(validator_of(schema))
-    keywords = bounded_keywords(dialect.VALIDATORS)
+    keywords = bounded_keywords(dialect.VALIDATORS, schema)
     # At a `$schema`, jsonschema would go back to the dialect's own checks.
     plain = {k: v for k, v in schema.items() if k != "$schema"} if type(schema) is dict else schema
     return [

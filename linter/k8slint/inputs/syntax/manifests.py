@@ -19,7 +19,6 @@ from k8slint.inputs.system.limits import PastLimit, Unreadable
 from k8slint.inputs.system.workspace import Workspace
 
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
-NO_MANIFEST = "does not parse, and does not look like a manifest"
 NEVER_ENTERED = frozenset({".git", ".hg", ".svn", "node_modules"})
 
 
@@ -36,6 +35,8 @@ class Manifest:
     # It holds no document at all, or only comments.
     blank: bool = False
     file: File | None = None
+    # It does not parse, and nothing in it suggests an object.
+    is_foreign: bool = False
 
     @property
     def is_manifest(self) -> bool:
@@ -101,7 +102,7 @@ def read_text(file: File, wanted: Collection[GroupKind], named: bool = False) ->
             broken.append(error)
 
     if broken and not named and (gap := _excuse(file)):
-        return Manifest(file.path, gap=gap)
+        return Manifest(file.path, gap=gap, is_foreign=gap.cause == "not-a-manifest")
     if not (objects or unread or broken or any(stray.holds_objects for stray in others)):
         near_miss = next((stray.message for stray in others if stray.is_near_miss), "")
         if not (named and near_miss):
@@ -227,7 +228,7 @@ def _excuse(file: File) -> Gap | None:
     source = file.text.replace("\0", "")
     if all(re.search(rf"\b{key}[\"']?[ \t]*:", source) for key in ("apiVersion", "kind")):
         return None
-    return Gap(file.path, NO_MANIFEST, "not-a-manifest")
+    return Gap(file.path, "does not parse, and does not look like a manifest", "not-a-manifest")
 
 
 def _problems(file: File, faults: list[Unreadable]) -> Iterator[Problem]:

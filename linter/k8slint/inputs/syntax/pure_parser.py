@@ -21,6 +21,11 @@ class _Scanner(Scanner):
             self.reader.forward()
             super().scan_to_next_token()
 
+    def check_value(self) -> Any:
+        # As in JSON, no space need follow a quoted key.
+        follows_quote = self.reader.buffer[self.reader.pointer - 1] in "\"'"
+        return (self.flow_level and follows_quote) or super().check_value()
+
     def scan_plain_spaces(self, indent: Any, start_mark: Any) -> Any:
         blanks = self._take_blanks()
         folded = super().scan_plain_spaces(indent, start_mark)
@@ -68,12 +73,16 @@ class _Scanner(Scanner):
 
 
 class _StrictScanner(_Scanner):
-    """In brackets and braces, kubectl reads unquoted text by the rules of YAML 1.1."""
+    """kubectl reads unquoted text by the rules of YAML 1.1."""
 
     def scan_plain(self) -> Any:
         token = super().scan_plain()
         if self.flow_level and (token.value.startswith(":") or "?" in token.value):
             problem = "in brackets or braces, quote a value that starts with `:` or holds `?`"
+            raise ScannerError(None, None, problem, token.start_mark)
+        written = self.reader.buffer[token.start_mark.index : token.end_mark.index]
+        if not self.flow_level and re.search(r"[\x85\u2028\u2029]\S", written):
+            problem = "the value holds an invisible line separator; delete it"
             raise ScannerError(None, None, problem, token.start_mark)
         return token
 

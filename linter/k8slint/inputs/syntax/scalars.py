@@ -1,6 +1,8 @@
 """Unquoted scalars, typed as kubectl types them: YAML 1.1 without dates or base 60."""
 
+import base64
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 Scalar = str | int | float | bool | None
@@ -36,5 +38,8 @@ def resolve(plain: str) -> Scalar:
 
 def resolve_tagged(value: str, tag: str) -> Scalar:
     """Only the core tags mean something. Any other leaves a string."""
+    if tag == "tag:yaml.org,2002:binary":
+        with suppress(ValueError):
+            return base64.b64decode(value).decode(errors="replace")
     typed = tag.removeprefix("tag:yaml.org,2002:") in ("int", "float", "bool", "null")
     return resolve(value) if typed else value

@@ -19,6 +19,12 @@ _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#(?! Source: ).*")
 _FIELDS = ("data", "stringData", "kubectl.kubernetes.io/last-applied-configuration")
 _PATCH_KEYS = ("patch", "patchesStrategicMerge", "generators", "transformers")
 _MENTION = re.compile(r"[Ss]ecret|stringData|/data")
+_DEPLOYER = re.compile(r"(?m)^apiVersion\W+(?:\w+\.toolkit\.fluxcd|argoproj)\.io/")
+# A key that holds a password itself, and not the name of a Secret or a variable to be filled in.
+_PASSWORD = re.compile(
+    r"""(?im)(?:pass(?:word|phrase|wd)|token|(?:api|access|secret|private)[-_]?key)\\?["']?"""
+    r""":[ \t]+\\?["']?(?!true\b|false\b|null\b)[^\s$"'{<\\]"""
+)
 # Anything shorter turns up in other words by chance.
 _SHORTEST = 4
 
@@ -71,6 +77,21 @@ def _scalars(document: Document, node: Node) -> Iterator[Node]:
     for member in members_of(document, node):
         if not (member.is_alias and member.value.kind == "scalar"):
             yield from _scalars(document, member.value)
+
+
+def has_secret_in_deployer(output: str) -> bool:
+    """Whether a deployer holds a password, or a patch of a Secret.
+
+    Those cannot be covered, since what it deploys is rendered with them.
+    """
+    if not _DEPLOYER.search(output):
+        return False
+    sources = (span.text for span in documents_in(File("", output)))
+    return any(
+        _PASSWORD.search(each) or ("patch" in each and any(secret_values(each)))
+        for each in sources
+        if _DEPLOYER.search(each)
+    )
 
 
 def secret_values(source: str) -> Iterator[str]:

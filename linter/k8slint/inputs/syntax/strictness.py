@@ -13,6 +13,10 @@ _ESCAPE = re.compile(r"\\(?:(/|u[dD][89a-fA-F])|.)", re.DOTALL)
 _ANCHOR = re.compile(r"[A-Za-z0-9_-]+")
 _NOT_A_NUMBER = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _TAGGED_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
+_TAGGED_TEXTS = {
+    "binary": r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?",
+    "timestamp": r"\d{4}-\d\d?-\d\d?(?:[Tt ]\d\d?:\d\d?:\d\d?(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)?)?",
+}
 
 
 def as_kubectl_allows(events: Iterator[Any], source: str) -> Iterator[Any]:
@@ -33,8 +37,18 @@ def _allowed(event: Any, source: str) -> Any:
             raise Unreadable(f"kubectl does not know this escape; {cure}", escape.start())
     if event.ctag is not None:
         name = event.tag.removeprefix("tag:yaml.org,2002:")
-        if name in _TAGGED_TYPES and type(resolve(event.value)) not in _TAGGED_TYPES[name]:
+        if not _fits(event.value, name):
             raise Unreadable(f"the value does not fit its tag `!!{name}`", start)
     elif not event.style and _NOT_A_NUMBER.fullmatch(event.value):
         raise Unreadable("JSON has no such number, so kubectl refuses it; quote it", start)
     return event
+
+
+def _fits(value: str, tag: str) -> bool:
+    if tag in _TAGGED_TEXTS:
+        return bool(re.fullmatch(_TAGGED_TEXTS[tag], value.replace("\n", "")))
+    return (
+        type(resolve(value)) in _TAGGED_TYPES[tag]
+        if tag in _TAGGED_TYPES
+        else tag not in ("", "!!")
+    )

@@ -7,10 +7,11 @@ import hashlib
 import json
 import os
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from k8slint.core.version import __version__
 
@@ -34,36 +35,53 @@ class Cache:
     def __init__(self, enabled: bool) -> None:
         self._is_enabled = enabled
         self._has_grown = False
+        # What this run has asked for, so that equal inputs are rendered once even with no cache.
+        self._values: dict[str, object] = {}
+        self._locks: dict[str, threading.Lock] = {}
 
     @cached_property
     def _folder(self) -> str:
         return os.path.join(cache_folder(), "entries")
 
-    def value(self, key: str, compute: Callable[[], T]) -> T:
-        """What `compute` gives, which must survive a trip through JSON."""
-        value: T = json.loads(self.content(key, lambda: json.dumps(compute()).encode()))
-        return value
+    def value(
+        self, key: str, compute: Callable[[], T], is_private: Callable[[T], bool] = lambda _: False
+    ) -> T:
+        """What `compute` gives, which must survive a trip through JSON.
 
-    def content(self, key: str, compute: Callable[[], bytes]) -> bytes:
+        A private value is kept for this run only.
+        """
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._values:
+                if (content := self.read(key)) is None:
+                    content = json.dumps(value := compute()).encode()
+                    if not is_private(value):
+                        self.write(key, content)
+                self._values[key] = json.loads(content)
+            return cast(T, self._values[key])
+
+    def read(self, key: str) -> bytes | None:
         if not self._is_enabled:
-            return compute()
-        name = key_of(__version__, key)
-        path = os.path.join(self._folder, name)
+            return None
+        path = os.path.join(self._folder, name := key_of(__version__, key))
         with suppress(OSError), open(path, "rb") as file:
             checksum, content = file.read(_CHECKSUM_BYTES), file.read()
             if checksum == _checksum(name, content):
                 with suppress(OSError):
                     os.utime(path)
                 return content
-        content = compute()
+        return None
+
+    def write(self, key: str, content: bytes) -> None:
+        if not self._is_enabled:
+            return
+        name = key_of(__version__, key)
         with suppress(OSError):
             os.makedirs(self._folder, mode=0o700, exist_ok=True)
             handle, draft = tempfile.mkstemp(dir=self._folder)
             self._has_grown = True
             with open(handle, "wb") as new:
                 new.write(_checksum(name, content) + content)
-            os.replace(draft, path)
-        return content
+            os.replace(draft, os.path.join(self._folder, name))
 
     def trim(self) -> None:
         """Drop what was used longest ago, until the rest fits."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from k8slint.inputs.sources.registry import MARKERS, SOURCES
@@ -24,6 +24,8 @@ class Changes:
     earlier: Mapping[str, bytes] = field(default_factory=dict)
     # Paths that they no longer name. What is there may now be checked by itself.
     released: frozenset[str] = frozenset()
+    # Paths that a kustomization or a new chart has begun to take in. They may have been loose.
+    gained: frozenset[str] = frozenset()
 
     @cached_property
     def _absolute(self) -> set[str]:
@@ -84,7 +86,20 @@ def changed_files(workspace: Workspace, paths: Iterable[str]) -> Changes:
             more = set(_named_by_deployers(workspace, path, source, "")) - released
             released |= more
             pending += more
-    return Changes(workspace, names, earlier, frozenset(released))
+    gained = {p for name in earlier for p in _newly_named(workspace, name, earlier[name])}
+    return Changes(workspace, names, earlier, frozenset(released), frozenset(gained))
+
+
+def with_released(changes: Changes, texts: Iterable[bytes], paths: Iterable[str]) -> Changes:
+    """Adds those of the paths that a deployer in these texts may have named before the change."""
+    source = "\n".join(map(decode, (*texts, *changes.earlier.values())))
+    names = {name for word in _words(source) for name in word.split("/")}
+    named = {path for path in paths if os.path.basename(path) in names}
+    return (
+        changes
+        if named <= changes.released
+        else replace(changes, released=changes.released | named)
+    )
 
 
 def _may_be_manifest(path: str) -> bool:
@@ -100,6 +115,13 @@ def _no_longer_named(workspace: Workspace, path: str, earlier: bytes) -> Iterato
         if not workspace.exists(path):
             yield workspace.real(folder or ".")
     yield from _named_by_deployers(workspace, path, old, new)
+
+
+def _newly_named(workspace: Workspace, path: str, earlier: bytes) -> Iterator[str]:
+    folder, name = os.path.split(path)
+    if name in MARKERS:
+        words = _words(decode(workspace.read_or_empty(path))) - _words(decode(earlier))
+        yield from _paths_among(workspace, words if earlier else [*words, "."], folder)
 
 
 def _named_by_deployers(workspace: Workspace, path: str, old: str, new: str) -> Iterator[str]:

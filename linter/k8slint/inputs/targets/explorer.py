@@ -72,7 +72,7 @@ class Explorer:
         return deployments
 
     def _count_released(self, deployments: list[Deployment]) -> None:
-        """A change may have switched a subchart off, or broken the one user of a chart."""
+        """A change may have switched a subchart off."""
         if not (self.unchanged and self.run.settings.changed):
             return
         watched = {p for each in deployments if each not in self.unchanged for p in each.watched}
@@ -83,6 +83,13 @@ class Explorer:
             self.unchanged.difference_update(affected)
             self._render_all([each for each in self._passed_over if each in affected])
             self._count_released(deployments)
+
+    def texts_of_changed_parents(self, deployments: Iterable[Deployment]) -> Iterator[bytes]:
+        """Of those that a change may have made drop a deployer: by a value, a patch or a fault."""
+        for each in (each for each in deployments if each not in self.unchanged):
+            is_altered = self._is_reshaped(each) or self.outputs[each].errors
+            if is_altered and _mentions(each, (source.kinds_pattern for source in SOURCES)):
+                yield from (text for renderer in each.renderers for _, text in renderer.contents())
 
     def _of_file(self, manifest: Manifest) -> Deployment:
         deployment = Deployment(
@@ -154,12 +161,12 @@ class Explorer:
         return (
             changes.reach([*deployment.files, *blamed, *deployment.watched])
             or changes.reach_through_links(deployment.files)
-            or self._is_redefined(deployment)
+            or self.is_redefined(deployment)
             # The object that it lacks may have been in any file.
             or (deployment.lacks_object and changes.has_manifest and self.run.settings.changed)
         )
 
-    def _is_redefined(self, deployment: Deployment) -> bool:
+    def is_redefined(self, deployment: Deployment) -> bool:
         """Whether a change reaches its deployer, or an object that this refers to."""
         if not (deployment.parent and deployment.deployer):
             return False
@@ -178,7 +185,7 @@ class Explorer:
             watched = [path for each in renderers if each.charts for path in each.watched]
             self._reshaped[deployment] = self.scope.counts(
                 [*files, *watched, *deployment.asked_paths]
-            ) or self._is_redefined(deployment)
+            ) or self.is_redefined(deployment)
         return self._reshaped[deployment]
 
     def _undeployed_roots(

@@ -17,9 +17,7 @@ from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import (
-    NO_MANIFEST,
     Manifest,
-    read_file,
     read_text,
 )
 from k8slint.inputs.system.workspace import read_stream
@@ -32,10 +30,9 @@ from k8slint.inputs.targets.accounting import (
     unused_manifests,
     unused_values,
 )
-from k8slint.inputs.targets.changes import named_paths
 from k8slint.inputs.targets.discovery import Found, discover
-from k8slint.inputs.targets.explorer import Explorer, claims_of
-from k8slint.inputs.targets.scope import Scope, scope_of
+from k8slint.inputs.targets.scope import scope_of
+from k8slint.inputs.targets.survey import Survey, take_survey
 from k8slint.inputs.targets.touched import touched_groups
 
 
@@ -72,8 +69,9 @@ def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) ->
     found = discover(scope.paths, run)
     inventory.problems += [each for each in found.errors if scope.counts([each.path or "."])]
     inventory.record_files(gap for gap in found.gaps if scope.counts([gap.path]))
-    explorer = Explorer(run, scope, evidence_pattern)
-    _add_loose(inventory, _add_deployments(inventory, found, explorer), found, explorer, identity)
+    survey = take_survey(found, run, scope, evidence_pattern)
+    _add_deployments(inventory, found, survey)
+    _add_loose(inventory, found, survey, identity)
     if "-" in settings.paths:
         _add_standard_input(inventory)
     if settings.cluster:
@@ -111,17 +109,9 @@ def _target_of(name: str, manifests: Sequence[Manifest], namespace: str | None) 
     )
 
 
-def _add_deployments(inventory: Inventory, found: Found, explorer: Explorer) -> list[Manifest]:
-    """Adds a target for each deployment, and returns the files that belong to none."""
+def _add_deployments(inventory: Inventory, found: Found, survey: Survey) -> None:
     run, workspace = inventory.run, inventory.run.workspace
-    configured, bare = _configured(run, explorer.scope), found.top_deployments()
-    owned = {path for deployment in (*configured, *bare) for path in deployment.files}
-    manifests = [
-        read_file(workspace, path, run.wanted, named=path in found.named)
-        for path in found.files
-        if not (owned and workspace.real(path) in owned)
-    ]
-    deployments = explorer.explore(configured, bare, manifests)
+    explorer, deployments = survey.explorer, survey.deployments
     run.cache.trim()
     names = Counter(deployment.name for deployment in deployments)
     unchecked = {}
@@ -134,26 +124,13 @@ def _add_deployments(inventory: Inventory, found: Found, explorer: Explorer) -> 
         if output.manifests:
             target = _rendered_target(_unique_name(deployment, names), deployment, output)
             (inventory.targets if is_changed else inventory.unchanged).append(target)
-    taken, scope = claims_of(deployments), explorer.scope
+    taken, scope = survey.taken, explorer.scope
     inventory.record_files(parts_of_unchecked(deployments, unchecked, run))
     reserved = [path for path in found.reserved if scope.counts([path])]
     inventory.record_files(unused_manifests(reserved, taken, run))
     inventory.record_files(
         unused_values(map(workspace.relative, run.settings.paths), deployments, run)
     )
-    return [each for each in manifests if not (taken and workspace.real(each.path) in taken)]
-
-
-def _configured(run: Run, scope: Scope) -> list[Deployment]:
-    if not (settings := run.settings).targets:
-        return []
-    from k8slint.inputs.targets.configured import configured_deployment
-
-    deployments = [configured_deployment(target, run) for target in settings.targets]
-    if scope.changes or settings.changed or not (settings.paths or settings.cluster):
-        return deployments
-    named = named_paths(run.workspace, scope.paths)
-    return [each for each in deployments if named.reach([*each.files, *each.watched])]
 
 
 def _rendered_target(name: str, deployment: Deployment, output: Output) -> Target:
@@ -203,13 +180,9 @@ def _add_standard_input(inventory: Inventory) -> None:
 
 
 def _add_loose(
-    inventory: Inventory,
-    manifests: Sequence[Manifest],
-    found: Found,
-    explorer: Explorer,
-    identity: loose.Identity,
+    inventory: Inventory, found: Found, survey: Survey, identity: loose.Identity
 ) -> None:
-    scope = explorer.scope
+    scope, manifests = survey.explorer.scope, survey.loose
     workspace, namespace = inventory.run.workspace, inventory.run.settings.default_namespace
     if (paths := scope.loose_paths) is not None:
         manifests = [m for m in manifests if any(workspace.is_within(m.path, p) for p in paths)]
@@ -225,10 +198,10 @@ def _add_loose(
             inventory.record(entry_for_file(manifest.gap, inventory.run, state))
     holding = [manifest for manifest in manifests if manifest.is_manifest]
     unread = [gap.path for gap in found.gaps if gap.cause == "broken-link"]
-    unread += [each.path for each in manifests if each.gap and each.gap.reason != NO_MANIFEST]
+    unread += [each.path for each in manifests if each.gap and not each.is_foreign]
     groups = list(loose.group(holding, identity, workspace))
     beside_unread = loose.groups_near(unread, groups, workspace)
-    touched = touched_groups(groups, manifests, explorer.outputs, inventory.run, scope, identity)
+    touched = touched_groups(groups, manifests, survey, identity)
     for group in groups:
         target = replace(_target_of(group.name, group.manifests, namespace), loose=True)
         target = replace(target, partial=target.partial or group in beside_unread)

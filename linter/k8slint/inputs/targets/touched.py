@@ -1,34 +1,34 @@
 """Which groups of loose files a change bears on."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 
 from k8slint.core.objects import File
-from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.registry import MARKERS
-from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import (
     MANIFEST_ENDINGS,
     Manifest,
+    manifests_under,
     read_text,
 )
 from k8slint.inputs.system.workspace import paths_above
 from k8slint.inputs.targets import loose
-from k8slint.inputs.targets.scope import Scope
+from k8slint.inputs.targets.changes import Changes
+from k8slint.inputs.targets.explorer import claims_of
+from k8slint.inputs.targets.survey import Survey
 
 
 def touched_groups(
     groups: Sequence[loose.Group],
     manifests: Sequence[Manifest],
-    deployments: Iterable[Deployment],
-    run: Run,
-    scope: Scope,
+    survey: Survey,
     identity: loose.Identity,
 ) -> set[loose.Group]:
     """The groups that hold a changed file, or that have lost or gained a file by the change."""
-    if (changes := scope.changes) is None:
+    if (changes := survey.explorer.scope.changes) is None:
         return set(groups)
+    run, deployments = survey.explorer.run, survey.explorer.outputs
     workspace = run.workspace
     touched = {
         each
@@ -54,7 +54,23 @@ def touched_groups(
         elif is_loose and (path in emptied or not workspace.exists(path)):
             gone.append(path)
     if changes.earlier:
+        earlier |= {each.path: each for each in _once_loose(survey, changes)}
         holding = [each for each in earlier.values() if each.is_manifest]
         before = {each.paths for each in loose.group(holding, identity, workspace)}
         touched.update(each for each in groups if each.paths not in before)
     return touched | loose.groups_near(gone, groups, workspace)
+
+
+def _once_loose(survey: Survey, changes: Changes) -> Iterator[Manifest]:
+    """The files that a deployment may have begun to take in with this change."""
+    explorer, run = survey.explorer, survey.explorer.run
+    workspace = run.workspace
+    redirected = claims_of(filter(explorer.is_redefined, survey.deployments))
+    paths = {each.path for each in survey.manifests if workspace.real(each.path) in redirected}
+    for top in changes.gained:
+        is_deployment = any(workspace.is_file(top, name) for name in MARKERS)
+        if not is_deployment or changes.reach([top]):
+            paths.update(survey.taken.intersection([top, *manifests_under(workspace, top)]))
+    for path in paths:
+        content = changes.earlier.get(path, workspace.read_or_empty(path))
+        yield read_text(File(path, decode(content)), run.wanted)

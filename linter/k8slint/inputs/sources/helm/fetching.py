@@ -40,4 +40,6 @@ def fetch_chart(repository: str, name: str, version: str, run: Run) -> bytes:
 
     if not EXACT_VERSION.fullmatch(version):
         return pull()  # A range may mean another chart tomorrow.
-    return run.cache.content(key_of("chart", repository, name, version), pull)
+    if (content := run.cache.read(key := key_of("chart", repository, name, version))) is None:
+        run.cache.write(key, content := pull())
+    return content

@@ -42,9 +42,17 @@ class Release:
     layers: tuple[Layer, ...]
     kube_version: str | None
     api_versions: tuple[str, ...]
+    # What is made of it may hold a secret outside any Secret, and so is never stored.
+    is_private: bool = False
 
-    def cached(self, purpose: object, compute: Callable[[], T]) -> T:
-        return self.run.cache.value(key_of(self._key, purpose), compute)
+    def cached(
+        self,
+        purpose: object,
+        compute: Callable[[], T],
+        is_private: Callable[[T], bool] = lambda _: False,
+    ) -> T:
+        key = key_of(self._key, purpose)
+        return self.run.cache.value(key, compute, lambda it: self.is_private or is_private(it))
 
     @cached_property
     def _key(self) -> str:

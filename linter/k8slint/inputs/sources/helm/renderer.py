@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 
@@ -27,6 +27,7 @@ from k8slint.inputs.sources.renderers import GapFound, Output, Renderer
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.secrets import has_secret_in_deployer
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
 
 _NEEDS_VALUES = re.compile(
@@ -120,7 +121,9 @@ class ReleaseRenderer(Renderer):
         release = self._release_of(chart)
         try:
             purpose = "render", skimming.CRD_SCHEMAS in run.wanted
-            text, refusal = release.cached(purpose, partial(_outcome, release))
+            text, refusal = release.cached(
+                purpose, partial(_outcome, release), lambda it: has_secret_in_deployer(it[0])
+            )
             if refusal:
                 raise ProgramRefused(refusal)
         except ProgramRefused as error:
@@ -128,6 +131,8 @@ class ReleaseRenderer(Renderer):
             raise InputError(f"{error}{advice}", cause=cause) from None
         except ProgramFailed as error:
             raise InputError(str(error), cause=error.cause) from None
+        if has_secret_in_deployer(text):
+            release = replace(release, is_private=True)
         gaps = tuple(
             Gap(
                 owner.archive or owner.path,

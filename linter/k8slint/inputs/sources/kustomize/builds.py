@@ -21,7 +21,7 @@ from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, refuse_past_limits
-from k8slint.inputs.syntax.secrets import masker, secret_values
+from k8slint.inputs.syntax.secrets import has_secret_in_deployer, masker, secret_values
 from k8slint.inputs.syntax.yaml_values import parse_yaml
 from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.limits import Unreadable
@@ -136,7 +136,7 @@ class Build(Renderer):
         digests = {path: hashlib.sha256(content).hexdigest() for path, content in copy.items()}
         keeps_schemas = skimming.CRD_SCHEMAS in self._run.wanted
         inputs = sorted(digests.items()), self._mirrored(self.tree.folder), keeps_schemas
-        return self._run.cache.value(key_of(version, inputs), build)
+        return self._run.cache.value(key_of(version, inputs), build, has_secret_in_deployer)
 
     def _texts(self) -> Iterator[File]:
         """What Kustomize will parse: the files, and the patches written within them."""
