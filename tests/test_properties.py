@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import k8slint
+from k8slint.core.selectors import LabelIndex, from_label_selector
 from k8slint.core.values import dig, has_path
 from k8slint.inputs.sources.kustomize.trees import objects_of
 from k8slint.inputs.syntax.editing import edited
 from k8slint.inputs.syntax.yaml_values import parse_yaml
 from k8slint.model.catalog import ByHome, Distance, distance
-from k8slint.model.selectors import LabelIndex, from_label_selector
 from styles import any_document, paths_in, styled
 from support import ROOT, stream
 

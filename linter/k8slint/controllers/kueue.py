@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
+from k8slint.core.selectors import from_label_selector
 from k8slint.core.units import quantity
 from k8slint.core.values import is_placeholder, sequence, text
 from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster
 from k8slint.model.queues import CLUSTER_QUEUE, KUEUE, LOCAL_QUEUE, Queuing
-from k8slint.model.selectors import from_label_selector
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from k8slint.core.objects import Object, Place, title
+from k8slint.core.selectors import Selector, from_label_selector
 from k8slint.core.values import Fields, integer, mapping, text
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import OperatorBudget
-from k8slint.model.selectors import Selector, from_label_selector
 from k8slint.model.workloads import Workload
 
 BUDGET = ("policy", "PodDisruptionBudget")

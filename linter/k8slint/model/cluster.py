@@ -8,6 +8,7 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 from k8slint.core.objects import GroupKind, Object
+from k8slint.core.selectors import Selector
 from k8slint.core.settings import Autoscaler, JudgeSettings
 from k8slint.core.targets import Target
 from k8slint.model import ordinals
@@ -18,7 +19,6 @@ from k8slint.model.pods import Pod
 from k8slint.model.scalers import SCALERS, Scaler, kinds_meant, read_scaler, replica_range
 from k8slint.model.scales import Scales
 from k8slint.model.selection import NO_PODS, PodIndex, Selection
-from k8slint.model.selectors import Selector
 from k8slint.model.workloads import Kinds, Workload, build_workloads
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
+from k8slint.core.selectors import Selector
 from k8slint.core.values import integer
 from k8slint.model.kinds import STATEFUL_SET
-from k8slint.model.selectors import Selector
 from k8slint.model.workloads import POD_INDEX, POD_NAME, Workload
 
 _MOST_ORDINALS = 100

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object
+from k8slint.core.selectors import LabelIndex
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET, STATEFUL_SET
 from k8slint.model.owners import controller_of
 from k8slint.model.pods import Pod
 from k8slint.model.scalers import Scaler
 from k8slint.model.selection import Selection
-from k8slint.model.selectors import LabelIndex
 from k8slint.model.workloads import Workload
 
 # Beyond this many pairs for one selector, they are reported as one.

@@ -1,11 +1,11 @@
 """The scale subresource: which kinds have it, and what it reports."""
 
+from k8slint.core import selectors
 from k8slint.core.objects import GroupKind, Object
+from k8slint.core.selectors import Selector
 from k8slint.core.values import Fields, dig, entries, key_path, mapping, text
-from k8slint.model import selectors
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import replica_count
-from k8slint.model.selectors import Selector
 from k8slint.model.table import INTERMEDIATE_OWNERS
 from k8slint.model.workloads import Kinds
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object
+from k8slint.core.selectors import LabelIndex, Selector
 from k8slint.model.catalog import ByHome, Catalog, Home
 from k8slint.model.pods import Pod
-from k8slint.model.selectors import LabelIndex, Selector
 
 
 @dataclass(frozen=True, eq=False, slots=True)

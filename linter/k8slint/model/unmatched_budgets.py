@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from k8slint.core.selectors import LabelIndex, Selector
 from k8slint.core.values import integer
 from k8slint.model.budgets import Budget
 from k8slint.model.catalog import ByHome
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.pods import Pod
-from k8slint.model.selectors import LabelIndex, Selector
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from k8slint.core import selectors
 from k8slint.core.objects import GroupKind, Object, Place
+from k8slint.core.selectors import UNKNOWN, Selector
 from k8slint.core.values import Fields, key_path, mapping, string_map
-from k8slint.model import selectors
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import (
     DAEMON_SET,
@@ -19,7 +20,6 @@ from k8slint.model.kinds import (
 )
 from k8slint.model.owners import Chains, Owner
 from k8slint.model.pods import Pod
-from k8slint.model.selectors import UNKNOWN, Selector
 from k8slint.model.shapes import inferred_kind
 from k8slint.model.table.serving import ROLLOUT, referenced_workload
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from k8slint.controllers.admission.misnamed import misnamed
 from k8slint.controllers.admission.schemas import checks_of
 from k8slint.core.objects import Object, Place
+from k8slint.core.selectors import Requirement
 from k8slint.core.values import entries
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.scalers import HPA, Scaler
-from k8slint.model.selectors import Requirement
 from k8slint.model.workloads import Workload
 
 

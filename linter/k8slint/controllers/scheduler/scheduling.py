@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from k8slint.core.objects import Object, Place
+from k8slint.core.selectors import Selector, from_label_selector
 from k8slint.core.values import (
     Fields,
     as_written,
@@ -18,7 +19,6 @@ from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import HOSTNAME
 from k8slint.model.pods import Pod
-from k8slint.model.selectors import Selector, from_label_selector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
