@@ -28,6 +28,8 @@ def is_wanted(finding, wanted):
         and all(
             finding["location"][key] == wanted[key] for key in ("path", "line") if key in wanted
         )
+        and wanted.get("severity") in (None, finding["severity"])
+        and wanted.get("says", "") in json.dumps(finding)
     )
 
 
@@ -59,11 +61,16 @@ def test_case(case, tmp_path):
     if fields.get("git"):
         for command in (["init"], ["add", "."], ["commit", "-m", "case"]):
             git(*command, cwd=folder)
+        if fields["git"] is not True:
+            git("remote", "add", "origin", fields["git"], cwd=folder)
     for run in fields["runs"]:
         stdin = (case.parent / run["stdin"]).read_bytes() if "stdin" in run else b""
         options = ["--min-severity", "note", "--no-config", "--allow-unchecked"]
         result = report(*run["args"], *options, cwd=folder, stdin=stdin)
-        assert run.get("skipped", "") in json.dumps(result["skipped"])
+        if run.get("skipped") is False:
+            assert result["skipped"] == []
+        else:
+            assert run.get("skipped", "") in json.dumps(result["skipped"])
         assert run.get("targets") in (None, result["summary"]["targets"])
         fail_on = dict(pairwise(run["args"])).get("--fail-on", "warning")
         fails = any(finding["severity"] in FAILING[fail_on] for finding in result["findings"])

@@ -60,7 +60,15 @@ def test_a_release_takes_files_then_config_maps_then_its_own_values():
             "cm.yaml": config_map("sizes", **{"values.yaml": "replicas: 1"}),
         }
     )
-    write({"hr.yaml": release(files=["small.yaml"], valuesFrom=uses, targetNamespace="shop")})
+    write(
+        {
+            "hr.yaml": release(
+                files=["charts/shop/values.yaml", "small.yaml"],
+                valuesFrom=uses,
+                targetNamespace="shop",
+            )
+        }
+    )
     result = report(".")
     [finding] = result["findings"]
     assert (found(result), finding["targets"]) == ([TEMPLATE], ["HelmRelease ops/shop"])

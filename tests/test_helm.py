@@ -177,8 +177,9 @@ def test_an_absent_dependency_makes_the_target_partial_only_if_it_is_on(reposito
         assert (result["status"], result["targets"][0]["partial"]) == (0, is_partial)
         assert bool(result["skipped"]) == is_partial
     write({"shop/templates/uses.yaml": '{{ include "cache.name" . }}'})
-    [error] = report("shop")["errors"]
-    assert "`helm dependency build shop`" in error["message"]
+    result = report("shop")
+    assert (result["status"], result["errors"]) == (2, [])
+    assert "`helm dependency build shop`" in result["skipped"][0]["reason"]
 
 
 def test_a_slow_render_is_stopped_and_the_rest_is_checked():

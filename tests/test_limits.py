@@ -144,14 +144,14 @@ def test_the_cache_is_bounded_and_drops_what_was_used_longest_ago(monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 3500)
     store = cache.Cache(enabled=True)
     for key in "abc":
-        store.content(key, lambda: bytes(1000))
+        store.write(key, bytes(1000))
     folder = os.path.join(cache.cache_folder(), "entries")
     for name in os.listdir(folder):
         os.utime(os.path.join(folder, name), (0, 0))
-    for key in "acd":
-        store.content(key, lambda: bytes(1000))
+    assert store.read("a") == store.read("c") == bytes(1000)
+    store.write("d", bytes(1000))
     store.trim()
-    assert [store.content(key, bytes) != b"" for key in "abcd"] == [True, False, True, True]
+    assert [store.read(key) is not None for key in "abcd"] == [True, False, True, True]
 
 
 def test_the_cache_serves_runs_side_by_side():
@@ -160,7 +160,8 @@ def test_the_cache_serves_runs_side_by_side():
         "cache.MAX_BYTES = 50_000\nstore = cache.Cache(True)\n"
         "for n in range(600):\n"
         "    want = str(n % 40).encode() * 3000\n"
-        "    assert store.content(str(n % 40), lambda: want) == want\n"
+        "    assert store.read(str(n % 40)) in (None, want)\n"
+        "    store.write(str(n % 40), want)\n"
         "    store.trim()\n"
     )
     runs = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]

@@ -17,6 +17,7 @@ from k8slint.core.wording import listed, unknown_name
 from k8slint.engine.check.review import review
 from k8slint.engine.clusters import collect
 from k8slint.engine.config.setup import configured, registry_of
+from k8slint.engine.masking import masked
 from k8slint.engine.plugins.registry import describe
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.targets.inventory import Inventory
@@ -163,10 +164,11 @@ def _write_reports(
 def _list_targets(found: Inventory, name: str, path: str | None) -> int:
     from k8slint.reports.targets import render_json, render_text
 
-    print_errors(*found.errors)
-    gaps = found.ledger.gaps()
+    errors = masked(found.errors, found.run)
+    print_errors(*errors)
+    gaps = masked(found.ledger.gaps(), found.run)
     if name == "json":
-        write_report(render_json(found.targets, gaps, found.errors), path)
+        write_report(render_json(found.targets, gaps, errors), path)
     else:
         write_report(render_text(found.targets, gaps), path)
         print_notices(found.notices)

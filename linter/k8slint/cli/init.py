@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from k8slint.cli.options import Parser
-from k8slint.cli.output import is_terminal, print_notices
+from k8slint.cli.output import print_notices
 from k8slint.core.results import UsageError
 from k8slint.core.settings import CONFIG_NAMES, CollectSettings, Settings
 from k8slint.engine.config.setup import configured
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     for missing in (each for each in options.paths if not os.path.exists(each)):
         raise UsageError("no such file or folder", missing)
     workspace = Workspace()
-    collect = CollectSettings(paths=tuple(options.paths), progress=is_terminal(sys.stderr))
+    collect = CollectSettings(paths=tuple(options.paths), progress=True)
     if os.path.lexists(path) and not options.force:
         return _print_additions(path, workspace, configured(workspace, Settings(collect), path))
     collect = replace(collect, paths=collect.paths or (".",))

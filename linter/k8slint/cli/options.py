@@ -2,12 +2,10 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from k8slint.cli.output import is_terminal
 from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.flags import parse_flag
 from k8slint.controllers.node_autoscalers.versions import parse_version
@@ -112,6 +110,7 @@ def add_input_options(parser: Parser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help=kinds)
     add = Group(parser, "input")
     add.value("--namespace -n NAME", "the namespace of objects that state none")
+    add.repeated("--target GLOB", "only the targets, clusters or environments of this name")
     add.value("--at TIME", "take this as the current time (RFC 3339), for an old dump", _time)
     add_setup_options(parser)
 
@@ -123,7 +122,7 @@ def add_input_options(parser: Parser) -> None:
     add.value("--release --release-name NAME", "the release's name (default: release-name)")
     add.value("--kube-version X.Y", "the Kubernetes version that charts see")
     add.repeated("--api-versions VERSION", "a further API version that charts see")
-    add.switch("--fetch", "allow the network, for remote charts and bases")
+    add.switch("--fetch", "allow the network, for remote charts, bases and repositories")
     add.value(
         "--render-timeout SECONDS", "stop a render then (default: 120)", _positive, default=120
     )
@@ -158,7 +157,8 @@ def settings_from(options: argparse.Namespace, workspace: Workspace) -> Settings
         render_timeout=options.render_timeout,
         jobs=options.jobs,
         cache=not options.no_cache,
-        progress=is_terminal(sys.stderr),
+        progress=True,
+        picked=tuple(options.target),
     )
     autoscaler = AutoscalerChoice(
         name=options.node_autoscaler,

@@ -70,13 +70,20 @@ def _no_local_queue(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
     queues = catalog.all(LOCAL_QUEUE)
     if is_placeholder(name) or any(is_placeholder(queue.name) for queue in queues):
         return None
-    if elsewhere := sorted(catalog.named(LOCAL_QUEUE, name), key=str):
+    namesakes = catalog.named(LOCAL_QUEUE, name)
+    if elsewhere := sorted(
+        (q for q in namesakes if not cluster.may_hide_match(origin, q)), key=str
+    ):
         why = f"the LocalQueue `{name}` is in `{elsewhere[0].namespace}`"
         cure = f"create one in `{origin.namespace}`; a queue serves only its own namespace"
         return QueueFault(why, cure, near_miss=elsewhere[0].at("metadata", "namespace"))
     near = {queue.name: queue for queue in catalog.nearest(origin, queues, lambda queue: queue)}
     # A LocalQueue often has its ClusterQueue's name, and may be kept somewhere else.
-    if queues and cluster.is_whole and (same_name := catalog.named(CLUSTER_QUEUE, name)):
+    if (
+        queues
+        and cluster.is_whole_around(origin)
+        and (same_name := catalog.named(CLUSTER_QUEUE, name))
+    ):
         cure = "name a LocalQueue that leads to it"
         return QueueFault(
             f"`{name}` is a ClusterQueue", cure, near_miss=same_name[0].at("metadata", "name")
@@ -87,7 +94,7 @@ def _no_local_queue(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
             f"write `{likely}`",
             near_miss=near[likely].at("metadata", "name"),
         )
-    if queues and cluster.is_whole:
+    if queues and cluster.is_whole_around(origin):
         return QueueFault(f"no LocalQueue is named `{name}`", "create it, or name one that exists")
     return None
 
@@ -135,7 +142,12 @@ def _absent(cluster: Cluster, reference: Place, kind: str) -> QueueFault | None:
     names = [obj.name for obj in cluster.objects(KUEUE, kind)]
     name = text(reference.value)
     is_unknown = any(map(is_placeholder, (name, *names)))
-    if not names or name in names or is_unknown or not cluster.is_whole:
+    if (
+        not names
+        or name in names
+        or is_unknown
+        or not cluster.has_all((KUEUE, kind), reference.subject)
+    ):
         return None
     why = f"{reference.subject} names the {kind} `{name}`, which does not exist"
     return QueueFault(why, f"create that {kind}, or correct the name", reference)

@@ -10,6 +10,10 @@ Cause = Literal[
     "missing-source",
     "needs-values",
     "unseen-values",
+    "stand-in",
+    "unknown-cluster",
+    "needs-service",
+    "needs-host",
     "plugin",
     "unsupported",
     "render-failed",
@@ -24,6 +28,7 @@ Cause = Literal[
     "unused-manifest",
     "part-of-unchecked",
     "broken-link",
+    "test-data",
 ]
 
 
@@ -50,7 +55,7 @@ CAUSES: dict[Cause, Explanation] = {
     "remote-source": Explanation(
         "from another repository",
         "from other repositories",
-        f"run k8slint there, and here {_by_accepting('remote-source')}",
+        "run with --fetch, or name a checkout with `sources: {URL: FOLDER}`",
     ),
     "missing-source": Explanation(
         "lacks its source",
@@ -60,6 +65,26 @@ CAUSES: dict[Cause, Explanation] = {
     "needs-values": Explanation("needs values", "need values", _GIVE_VALUES),
     "unseen-values": Explanation(
         "with unseen values", "with unseen values", "stand in for them with --values FILE"
+    ),
+    "stand-in": Explanation(
+        "with a stand-in",
+        "with stand-ins",
+        "give the value with `targets: [{chart: PATH, values: [FILE], set: {KEY: VALUE}}]`",
+    ),
+    "unknown-cluster": Explanation(
+        "for unknown clusters",
+        "for unknown clusters",
+        "name them with `clusters: [{name: NAME, labels: {KEY: VALUE}}]`",
+    ),
+    "needs-service": Explanation(
+        "needs a service",
+        "need services",
+        f"list what it deploys under `targets`, and {_by_accepting('needs-service')}",
+    ),
+    "needs-host": Explanation(
+        "needs the host's files or variables",
+        "need the host's files or variables",
+        "supply them with `helmfile: {env: {NAME: VALUE}, files: {PATH: FILE}, state-values: {}}`",
     ),
     "plugin": Explanation(
         "needs a plugin",
@@ -105,11 +130,12 @@ CAUSES: dict[Cause, Explanation] = {
         "cure the deployment that uses it",
     ),
     "broken-link": Explanation("broken link", "broken links", "mend the link, or delete it"),
+    "test-data": Explanation("folder of test data", "folders of test data", "name it to check it"),
 }
 
 # What has one of these causes is never deployed by itself, or may be no chart at all.
 NO_DEPLOYMENT: frozenset[Cause] = frozenset(
-    {"library-chart", "unused-component", "damaged-archive"}
+    {"library-chart", "unused-component", "unused-patch", "damaged-archive"}
 )
 
 

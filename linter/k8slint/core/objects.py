@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.values import Fields, KeyPath, has_path, mapping, sequence, string_map, value_at
 
@@ -57,6 +57,15 @@ class ValuesKey:
     is_condition: bool = False
 
 
+class Guess(NamedTuple):
+    """Something that k8slint made up, so that a chart would render."""
+
+    # The name that the release would have if it were named after its chart. None for a stand-in.
+    own_name: str | None
+    # The same render with other guesses, as far as those render.
+    others: Callable[[], Sequence["File"]]
+
+
 class Origin:
     """Knows how rendered text came about, and so where its fields are really written."""
 
@@ -64,6 +73,13 @@ class Origin:
     versions: Sequence[str] = ()
     # Why `editable` may give nothing.
     why_not_editable = "no manifest or patch holds the field's final value"
+    guesses: Sequence[Guess] = ()
+    # The name of the Helm release that it is.
+    release_name = ""
+
+    def with_secrets(self) -> str:
+        """The text rendered anew, with the values of its Secrets, which nothing stores."""
+        return ""
 
     def random_words(self, name: str) -> Sequence[str]:
         """The parts of an object's name that differ from one render to the next."""

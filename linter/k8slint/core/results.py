@@ -53,6 +53,8 @@ class Diagnostic:
     values: Fields | None = None
     # Objects that take part, beyond those that `related` has room for.
     more_objects: tuple[ObjectName, ...] = ()
+    # Those of its targets.
+    environments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,12 +93,42 @@ class TargetSettings:
     chart: str | None = None
     paths: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
+    # Those of the values files that may be absent.
+    optional: tuple[str, ...] = ()
+    cluster: str | None = None
+    environment: str | None = None
     set: Mapping[str, Any] = field(default_factory=dict)
     release: str | None = None
     namespace: str | None = None
     kube_version: str | None = None
     api_versions: tuple[str, ...] = ()
     autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+    # Its own entry `rules`.
+    rules: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterSettings:
+    """A cluster that the configuration names, as Argo CD's Secret for it would."""
+
+    name: str
+    server: str
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    # Only the ApplicationSets that come from this folder know it. None: all do.
+    known_in: str | None
+    autoscaler: AutoscalerChoice
+
+
+@dataclass(frozen=True, slots=True)
+class HelmfileSettings:
+    """What stands for the command line and the host of `helmfile`."""
+
+    environments: tuple[str, ...] = ()
+    state_values: Mapping[str, Any] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # By a pattern for a path on the host, the file that stands for it.
+    files: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +163,8 @@ class CollectSettings:
     cache: bool = True
     progress: bool = False
     allow_unchecked: bool = False
+    # Globs from `--target`. With none, every target is checked.
+    picked: tuple[str, ...] = ()
 
     # The repository's folder. Baselines and reports for CI give paths from there.
     repository: str = "."
@@ -144,6 +176,10 @@ class CollectSettings:
     configured_namespace: str | None = None
     exclude: tuple[str, ...] = ()
     targets: tuple[TargetSettings, ...] = ()
+    clusters: tuple[ClusterSettings, ...] = ()
+    helmfile: HelmfileSettings | None = None
+    # By a pattern for a remote repository or chart, the folder that stands for it.
+    sources: Mapping[str, str] = field(default_factory=dict)
     # The configuration's entries under `unchecked`.
     unchecked: tuple[Place, ...] = ()
 
@@ -194,7 +230,7 @@ class Settings:
     A flag beats a target's own setting, which beats a field whose name starts with `configured`.
     """
 
-    collect: CollectSettings = CollectSettings()
+    collect: CollectSettings = field(default_factory=CollectSettings)
     judge: JudgeSettings = field(default_factory=JudgeSettings)
     accept: AcceptSettings = AcceptSettings()
     report: ReportSettings = ReportSettings()

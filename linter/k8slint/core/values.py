@@ -1,7 +1,7 @@
 """Safe access to parsed manifests, where any field may hold a value of any type."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -124,3 +124,18 @@ def key_path(dotted: str) -> KeyPath:
 def dotted(path: KeyPath) -> str:
     """A key path as people write it: `spec.containers[0].name`."""
     return "".join(f"[{step}]" if type(step) is int else f".{step}" for step in path).lstrip(".")
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if type(value) is str:
+        yield value
+    for item in (*mapping(value), *mapping(value).values(), *sequence(value)):
+        yield from strings_in(item)
+
+
+def with_strings(value: Any, replacements: Mapping[str, str]) -> Any:
+    if type(value) is dict:
+        return {replacements.get(k, k): with_strings(v, replacements) for k, v in value.items()}
+    if type(value) is list:
+        return [with_strings(item, replacements) for item in value]
+    return replacements.get(value, value) if type(value) is str else value

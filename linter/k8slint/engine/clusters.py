@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS, evidence_in, resolve
+from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.karpenter import missing_pools
 from k8slint.core.objects import GroupKind
 from k8slint.core.results import Problem
 from k8slint.core.settings import CollectSettings, JudgeSettings
-from k8slint.core.wording import listed
+from k8slint.core.targets import Target, Unseen
+from k8slint.core.wording import listed, plural
+from k8slint.engine.autoscalers import Autoscalers
 from k8slint.engine.plugins.registry import describe
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.skimming import CRD, CRD_SCHEMAS
 from k8slint.inputs.system.cache import Cache
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.targets.inventory import Inventory, take_inventory
+from k8slint.model.clashes import Clash, clashes_among
 from k8slint.model.cluster import Cluster
 from k8slint.model.reading import identity, kinds_read
 from k8slint.model.workloads import Kinds
@@ -34,22 +37,43 @@ def collect(
 def clusters_of(
     inventory: Inventory, settings: JudgeSettings, kinds: Kinds
 ) -> tuple[list[Cluster], list[Problem]]:
-    targets = [*inventory.targets, *inventory.unchanged]
-    evidence = {target: evidence_in(target.objects) for target in targets}
-    everywhere = [item for items in evidence.values() for item in items]
-    clusters, errors = [], []
-    for target in inventory.targets:
-        # A target's own evidence comes first: a repository may describe several clusters.
-        own = evidence[target]
-        if own and not any(item.version for item in own):
-            own = [item for item in everywhere if item.name in {each.name for each in own}]
-        choice = settings.autoscaler.over(target.autoscaler.over(settings.configured_autoscaler))
-        try:
-            clusters.append(Cluster(target, kinds, resolve(choice, own or everywhere), settings))
-        except Exception as error:  # A plugin's workload kind runs its own code here.
-            message = f"its workloads could not be modelled: {describe(error)}"
-            errors.append(Problem(target.name, None, message))
+    """Each has a target that is in scope. It adds to the inventory's notices."""
+    in_scope, groups = set(inventory.targets), dict[object, list[Target]]()
+    for target in (*inventory.targets, *inventory.unchanged):
+        groups.setdefault(target.cluster or target, []).append(target)
+    autoscalers = Autoscalers(inventory, settings)
+    clusters, errors, clashes = [], [], list[Clash]()
+    for members in (each for each in groups.values() if each[0] in in_scope):
+        clashes += (own := list(clashes_among(members, kinds)))
+        unseen = inventory.unseen.get(members[0].cluster, ()) if members[0].cluster else ()
+        for part, hidden in _parts(members, own):
+            if in_scope.isdisjoint(part):
+                continue
+            try:
+                autoscaler = autoscalers.of(part)
+                clusters.append(Cluster(part, kinds, autoscaler, settings, (*unseen, *hidden)))
+            except Exception as error:  # A plugin's workload kind runs its own code here.
+                message = f"its workloads could not be modelled: {describe(error)}"
+                errors.append(Problem(part[0].name, None, message))
+    if clashes := [each for each in clashes if not in_scope.isdisjoint(each[:2])]:
+        one, other, shared = clashes[0]
+        count = len({target for each in clashes for target in each[:2]})
+        inventory.notices.append(
+            f"{plural(count, 'target')} were each judged apart from the rest of their cluster, "
+            f"since they cannot all be in it: {one.name} and {other.name} both have {shared}."
+        )
     return clusters, errors
+
+
+def _parts(
+    members: Sequence[Target], clashes: Sequence[Clash]
+) -> Iterator[tuple[list[Target], list[Unseen]]]:
+    """Those that are judged together, each with what it then does not see."""
+    apart = dict.fromkeys(target for each in clashes for target in each[:2])
+    rest = [each for each in members if each not in apart]
+    yield rest, [Unseen(each.namespaces) for each in apart]
+    others = [Unseen({name for each in rest if each.objects for name in each.namespaces})]
+    yield from (([each], others) for each in apart)
 
 
 def describe_autoscalers(clusters: Sequence[Cluster]) -> str:

@@ -28,6 +28,7 @@ from k8slint.core.settings import Settings
 from k8slint.core.units import quantity
 from k8slint.core.values import entries, text
 from k8slint.engine.clusters import autoscaler_notices, clusters_of, collect, describe_autoscalers
+from k8slint.engine.masking import masked
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system.workspace import Workspace
@@ -47,14 +48,16 @@ def drain(workspace: Workspace, settings: Settings, registry: Registry) -> Drain
     budgets: list[BudgetVerdict] = []
     nodes: list[NodeVerdict] = []
     ranking: list[PinningWorkload] = []
+    names = {target.name for target in inventory.targets}
     for cluster in clusters:
-        workloads += [_workload(cluster, workload) for workload in cluster.workloads]
-        budgets += _budgets(cluster)
+        verdicts = (_workload(cluster, workload) for workload in cluster.workloads)
+        workloads += [each for each in verdicts if each.target in names]
+        budgets += [each for each in _budgets(cluster) if each.target in names]
         on_nodes = _pods_by_node(cluster)
         own_nodes = [_node(cluster, name, pods) for name, pods in on_nodes.items()]
         nodes += own_nodes
         ranking += _ranking(cluster, own_nodes, on_nodes)
-    return DrainResult(
+    result = DrainResult(
         workloads=tuple(
             sorted(workloads, key=lambda w: (w.target, w.object.namespace or "", str(w.object)))
         ),
@@ -68,18 +71,20 @@ def drain(workspace: Workspace, settings: Settings, registry: Registry) -> Drain
         autoscaler=describe_autoscalers(clusters),
         notices=(*inventory.notices, *autoscaler_notices(clusters)),
     )
+    return masked(result, inventory.run)
 
 
 def _budgets(cluster: Cluster) -> Iterator[BudgetVerdict]:
     for budget in cluster.budgets:
         allowed = allowance(cluster, budget).exactly
-        if not cluster.is_whole and not budget.status and not cluster.selected_by(budget).pods:
+        is_known = budget.status or cluster.selected_by(budget).pods
+        if not (is_known or cluster.is_whole_around(budget.object)):
             allowed = None  # Its pods may be in what was not read.
         made_for = name_of(budget.object) if budget.made_by_operator else None
         yield BudgetVerdict(
             budget.object.namespace,
             budget.name,
-            cluster.target.name,
+            cluster.owner_of(budget.object).name,
             disruptions_allowed=allowed,
             made_for=made_for,
         )
@@ -154,7 +159,7 @@ def _workload(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
     sizes = [cluster.size(pod).least for pod in pods]
     return WorkloadVerdict(
         object=name_of(workload.object),
-        target=cluster.target.name,
+        target=cluster.owner_of(workload.object).name,
         pods=None if None in sizes else sum(size or 0 for size in sizes),
         verdict=worst.verdict if worst else "drainable",
         reason=worst.reason if worst else None,
@@ -196,7 +201,7 @@ def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
 
     return NodeVerdict(
         name=name,
-        target=cluster.target.name,
+        target=cluster.targets[0].name,
         verdict=verdict,
         reason=reason,
         eviction=_worst_eviction(
@@ -254,7 +259,7 @@ def _ranking(
         alone = tuple(sorted(freed.get(workload, ())))
         yield PinningWorkload(
             workload,
-            cluster.target.name,
+            cluster.targets[0].name,
             alone,
             nodes_pinned=pinned,
             obstacles=_obstacles(cluster, pods),

@@ -1,4 +1,4 @@
-"""Finds a target's objects by kind and name, and says which of them can meet."""
+"""Finds a cluster's objects by kind and name, and says which of them can meet."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +12,7 @@ from k8slint.core.values import is_placeholder
 
 T = TypeVar("T")
 
-# The namespace, and for a loose object that states none, its folder.
+# The namespace. For an object that states none, also its folder if it is loose, or else its target.
 Home = tuple[str | None, str | None]
 
 CLUSTER_SCOPED = frozenset(
@@ -34,7 +34,7 @@ CLUSTER_SCOPED = frozenset(
 class Distance(IntEnum):
     # Surely deployed side by side. Only these can conflict.
     TOGETHER = 0
-    # Neither states a namespace, and they are in different folders.
+    # Neither states a namespace, and they are in different folders or targets.
     OTHER_FOLDER = 1
     # One has a namespace and the other's is unknown.
     UNKNOWN_NAMESPACE = 2
@@ -90,31 +90,34 @@ def _is_open(namespace: str | None) -> bool:
 
 
 class Catalog:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self._has_several = len(targets) > 1
         self._homes: dict[Object, Home] = {}
+        self.owners: dict[Object, Target] = {}
         self._names: dict[GroupKind, dict[str, list[Object]]] = {}
         self._namesakes: dict[tuple[GroupKind, str], ByHome[Object]] = {}
-        self._unread: dict[GroupKind, list[Unread]] = {}
-        for unread in target.unread:
-            self._unread.setdefault(unread.group_kind, []).append(unread)
-        self.parsed = self._admit(target.objects)
+        self._unread: dict[GroupKind, dict[Target, list[Unread]]] = {}
+        for target in targets:
+            for unread in target.unread:
+                self._unread.setdefault(unread.group_kind, {}).setdefault(target, []).append(unread)
+        self.parsed = [obj for target in targets for obj in self._admit(target.objects, target)]
         self._by_kind: dict[GroupKind, list[Object]] = {}
         for obj in self.parsed:
             self._by_kind.setdefault((obj.group, obj.kind), []).append(obj)
 
-    def _admit(self, objects: Sequence[Object]) -> list[Object]:
+    def _admit(self, objects: Sequence[Object], target: Target) -> list[Object]:
         """Fill in the namespace, and keep the last definition of each object in each file."""
-        namespace, loose = self._target.namespace, self._target.loose
+        namespace, loose = target.namespace, target.loose
         latest: dict[object, Object] = {}
         for obj in objects:
             folder = None
             if (obj.group, obj.kind) in CLUSTER_SCOPED:
                 obj = replace(obj, namespace=None) if obj.namespace else obj
             elif obj.namespace is None:
-                folder = os.path.dirname(obj.document.file.path) if loose else None
+                folder = target.name if self._has_several and not namespace else None
+                folder = os.path.dirname(obj.document.file.path) if loose else folder
                 obj = replace(obj, namespace=namespace) if namespace else obj
-            self._homes[obj] = obj.namespace, folder
+            self._homes[obj], self.owners[obj] = (obj.namespace, folder), target
             identity = loose and obj.document.file, obj.group, obj.kind, obj.namespace, obj.name
             latest[identity if obj.metadata.get("name") else obj] = obj
         return list(latest.values())
@@ -124,8 +127,8 @@ class Catalog:
         return list({**self._by_kind, **self._unread})
 
     def all(self, group_kind: GroupKind) -> Sequence[Object]:
-        if unread := self._unread.pop(group_kind, None):
-            objects = self._admit([obj for item in unread for obj in item.read()])
+        for target, unread in self._unread.pop(group_kind, {}).items():
+            objects = self._admit([obj for item in unread for obj in item.read()], target)
             self._by_kind.setdefault(group_kind, []).extend(objects)
         return self._by_kind.get(group_kind, ())
 

@@ -1,4 +1,4 @@
-"""The cluster that a target would make. Every join between objects is made here, once."""
+"""The cluster that some targets would make. Every join between objects is made here, once."""
 
 import time
 from collections import defaultdict
@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.selectors import Selector
 from k8slint.core.settings import Autoscaler, JudgeSettings
-from k8slint.core.targets import Target
+from k8slint.core.targets import Target, Unseen
 from k8slint.model import ordinals
 from k8slint.model.budgets import Budget, operator_budgets, written_budgets
 from k8slint.model.catalog import Catalog, Distance
@@ -37,14 +37,20 @@ _ONE = Size(1, 1)
 
 class Cluster:
     def __init__(
-        self, target: Target, kinds: Kinds, autoscaler: Autoscaler, settings: JudgeSettings
+        self,
+        targets: Sequence[Target],
+        kinds: Kinds,
+        autoscaler: Autoscaler,
+        settings: JudgeSettings,
+        unseen: Sequence[Unseen] = (),
     ) -> None:
-        self.target = target
+        self.targets = targets
+        self.unseen = unseen
         self.autoscaler = autoscaler
         self.settings = settings
         self.now = time.time() if settings.at is None else settings.at
         self.kinds = kinds
-        self.catalog = Catalog(target)
+        self.catalog = Catalog(targets)
         self.chains = Chains(self.catalog)
         self.scales = Scales(self.catalog, kinds)
         self.answers: dict[object, dict[Any, Any]] = defaultdict(dict)
@@ -71,10 +77,58 @@ class Cluster:
         """Whether two objects are surely deployed side by side, and so can conflict."""
         return self.catalog.distance(one, other) == Distance.TOGETHER
 
+    def owner_of(self, obj: Object) -> Target:
+        """The target that an object comes from."""
+        return self.catalog.owners.get(obj, self.targets[0])
+
     @property
     def is_whole(self) -> bool:
-        """Whether an object's absence from the target means that it does not exist."""
-        return bool(self.workloads) and not self.target.partial
+        """Whether any object's absence from the cluster means that it does not exist."""
+        return bool(self.workloads) and not self._unseen_namespaces
+
+    def is_whole_around(self, obj: Object) -> bool:
+        """The same, for the namespace of an object."""
+        # Where no workload is, an operator may make them all.
+        has_workloads = not self._inhabited.isdisjoint((obj.namespace, self.owner_of(obj)))
+        return has_workloads and not self._may_lack(obj)
+
+    def may_hide_match(self, obj: Object, near_miss: Object) -> bool:
+        """Whether what an object names may be unseen, so that a likeness elsewhere is chance."""
+        if self.owner_of(obj) is self.owner_of(near_miss):
+            return any(obj.namespace in each.namespaces for each in self.unseen)
+        return not self.is_whole_around(obj)
+
+    def has_all(self, group_kind: GroupKind, user: Object) -> bool:
+        """Whether all objects of a cluster-wide kind, which `user` needs, were seen."""
+        owners = map(self.owner_of, (user, *self.catalog.all(group_kind)))
+        if not self.workloads or any(each.partial for each in owners):
+            return False
+        word = group_kind[1].lower()
+        return not any(
+            None in each.namespaces or word in repr(each.releases).lower().replace("-", "")
+            for each in self.unseen
+        )
+
+    def _may_lack(self, obj: Object) -> bool:
+        unseen = self._unseen_namespaces
+        return (
+            self.owner_of(obj).partial
+            or bool(unseen and obj.namespace is None)
+            or not unseen.isdisjoint((None, obj.namespace))
+        )
+
+    @cached_property
+    def _inhabited(self) -> set[object]:
+        """The namespaces and the targets that have workloads."""
+        objects = [workload.object for workload in self.workloads]
+        return {obj.namespace for obj in objects if obj.namespace} | set(
+            map(self.owner_of, objects)
+        )
+
+    @cached_property
+    def _unseen_namespaces(self) -> set[str | None]:
+        partial = (each.namespaces for each in self.targets if each.partial)
+        return set[str | None]().union(*partial, *(each.namespaces for each in self.unseen))
 
     def workload_of(self, obj: Object) -> Workload | None:
         return self._workloads.get(obj)
@@ -104,7 +158,11 @@ class Cluster:
         least, most = pod.set.replicas, None if pod.set.elastic else pod.set.replicas
         if pod.set.scaled and (scaled := self.scaled_range(pod.subject)):
             least, most = least if pod.subject.live else scaled.least, scaled.most
-        elif self.target.partial and pod.set.replicas_at and pod.set.replicas_at.value is None:
+        elif (
+            self.owner_of(pod.subject).partial
+            and pod.set.replicas_at
+            and pod.set.replicas_at.value is None
+        ):
             least = most = None  # Its scaler may be in the part that could not be read.
         count = pod.set.count or int
         return Size(least if least is None else count(least), most if most is None else count(most))
@@ -167,7 +225,7 @@ class Cluster:
 
     @cached_property
     def scalers(self) -> Sequence[Scaler]:
-        """Without the HPAs that a ScaledObject in the target owns: it stands for them."""
+        """Without the HPAs that a ScaledObject in the cluster owns: it stands for them."""
         return [
             read_scaler(obj)
             for group_kind in SCALERS
@@ -190,7 +248,7 @@ class Cluster:
 
     @cached_property
     def known_kinds(self) -> Collection[GroupKind]:
-        """Those of the table, and those that the target defines or holds."""
+        """Those of the table, and those that the cluster defines or holds."""
         served = (kind for kind in self.kinds if kind[0] != "extensions")
         return dict.fromkeys([*served, *self.scales.defined, *self.catalog.kinds])
 

@@ -1,31 +1,61 @@
 """What a GitOps controller leaves alone."""
 
+from typing import Literal
+
 from k8slint.core.objects import Object
-from k8slint.core.values import Fields, dig, entries, sequence, text
+from k8slint.core.targeting import is_targeted, matches_whole
+from k8slint.core.values import Fields, dig, entries, mapping, sequence, text
 from k8slint.model.cluster import Cluster, cached
 
+_FLUX = "kustomize.toolkit.fluxcd.io"
+_REPLICAS = "/spec/replicas"
 
-def replicas_are_ignored(cluster: Cluster, obj: Object) -> bool:
-    """Whether Argo CD is told not to compare an object's `spec.replicas`."""
-    return any(_covers(entry, obj) for entry in _ignored_replicas(cluster))
+
+def replicas_under_gitops(cluster: Cluster, obj: Object) -> Literal["reset", "hidden", "kept"]:
+    """What becomes of an object's live `spec.replicas`. Hidden drift is still reset by a sync."""
+    deployer = cluster.owner_of(obj).deployer
+    if deployer and deployer.group == _FLUX:
+        is_applied_once = obj.annotations.get(f"{_FLUX}/ssa") == "IfNotPresent"
+        rules = (rule for _, rule in entries(deployer.spec.get("ignore")))
+        return "kept" if is_applied_once or any(_ignores(rule, obj) for rule in rules) else "reset"
+    # Without a deployer, any Application that lies beside it may be the one.
+    specs = [deployer.spec] if deployer else _application_specs(cluster)
+    ignoring = [
+        spec
+        for spec in specs
+        if any(_hides_replicas(entry, obj) for _, entry in entries(spec.get("ignoreDifferences")))
+    ]
+    options = (
+        each for spec in ignoring for each in sequence(dig(spec, "syncPolicy", "syncOptions"))
+    )
+    if "RespectIgnoreDifferences=true" in options:
+        return "kept"
+    return "hidden" if ignoring else "reset"
+
+
+def _ignores(rule: Fields, obj: Object) -> bool:
+    target = mapping(rule.get("target"))
+    return (
+        _REPLICAS in sequence(rule.get("paths"))
+        and is_targeted(target, obj, [obj.name])
+        and (obj.namespace is None or matches_whole(target.get("namespace"), [obj.namespace]))
+    )
 
 
 @cached
-def _ignored_replicas(cluster: Cluster) -> list[Fields]:
+def _application_specs(cluster: Cluster) -> list[Fields]:
+    sets = cluster.objects("argoproj.io", "ApplicationSet")
     specs = [app.spec for app in cluster.objects("argoproj.io", "Application")]
-    specs += [cluster.target.deployer.spec] if cluster.target.deployer else []
-    specs += [
-        app.get("spec", "template", "spec")
-        for app in cluster.objects("argoproj.io", "ApplicationSet")
-    ]
-    return [
-        entry
-        for spec in specs
-        for _, entry in entries(dig(spec, "ignoreDifferences"))
-        if "/spec/replicas" in sequence(entry.get("jsonPointers"))
+    specs += [mapping(app.get("spec", "template", "spec")) for app in sets]
+    return [spec for spec in specs if spec.get("ignoreDifferences")]
+
+
+def _hides_replicas(entry: Fields, obj: Object) -> bool:
+    return _covers(entry, obj) and (
+        _REPLICAS in sequence(entry.get("jsonPointers"))
         or any(".spec.replicas" in text(path) for path in sequence(entry.get("jqPathExpressions")))
         or "kube-controller-manager" in sequence(entry.get("managedFieldsManagers"))
-    ]
+    )
 
 
 def _covers(entry: Fields, obj: Object) -> bool:

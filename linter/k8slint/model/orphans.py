@@ -50,6 +50,8 @@ def _broken(cluster: Cluster, obj: Object, owner: Owner) -> BrokenReference | No
     # A list of some nodes, or of some pods, says nothing of the others.
     if owner.group_kind in (("", "Node"), ("", "Pod")) and obj.live:
         return None
-    if cluster.is_whole and any(other is not obj for other in catalog.all(owner.group_kind)):
+    if cluster.is_whole_around(obj) and any(
+        other is not obj for other in catalog.all(owner.group_kind)
+    ):
         return BrokenReference(obj, owner, "absent")
     return None

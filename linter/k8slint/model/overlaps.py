@@ -14,8 +14,6 @@ from k8slint.model.scalers import Scaler
 from k8slint.model.selection import Selection
 from k8slint.model.workloads import Workload
 
-# Beyond this many pairs for one selector, they are reported as one.
-_MOST_PAIRS = 30
 _ADOPTERS = ("ReplicaSet", "ReplicationController", "DaemonSet", "Job")
 
 
@@ -44,29 +42,34 @@ class SharedMetrics:
 
 
 def overlaps(cluster: Cluster) -> Iterator[Overlap]:
+    """One for each selector, however many share it and however many it takes in."""
     sharing: dict[Selection, list[Workload]] = {}
     for workload in cluster.workloads:
         if workload.selector and not workload.hook:
             selection = cluster.index.beside(workload.object, workload.selector)
             sharing.setdefault(selection, []).append(workload)
-    pairs: dict[frozenset[Object], Overlap] = {}
+    found: dict[frozenset[Object], Overlap] = {}
+    adopted: dict[Workload, list[Pod]] = {}
     for selection, holders in sharing.items():
         if len(holders) == 1 and all(pod.subject is holders[0].object for pod in selection.pods):
             continue
         holders.sort(key=_name, reverse=True)
         pods = [pod for pod in _one_of_each(cluster, selection) if not pod.hook]
-        if len(holders) * len(pods) > _MOST_PAIRS:
-            if foreign := [pod for pod in pods if is_foreign(cluster, holders[0].object, pod)]:
-                foreign.sort(key=lambda pod: not _adopts(holders[0], pod))
-                yield Overlap(holders, foreign, _adopts(holders[0], foreign[0]))
-            continue
+        foreign = [pod for pod in pods if any(is_foreign(cluster, e.object, pod) for e in holders)]
+        for pod in (each for each in foreign if not each.controller):
+            if adopter := next((each for each in holders if _adopts(each, pod)), None):
+                adopted.setdefault(adopter, []).append(pod)
+        taken = {pod for each in holders for pod in adopted.get(each, ())}
+        foreign = [pod for pod in foreign if pod not in taken]
         for holder in holders:
-            for pod in pods:
-                if is_foreign(cluster, holder.object, pod):
-                    _add(pairs, Overlap([holder], [pod], _adopts(holder, pod)))
+            if others := [pod for pod in foreign if is_foreign(cluster, holder.object, pod)]:
+                _add(found, Overlap([holder, *(e for e in holders if e is not holder)], others))
+                break
+    for holder, pods in adopted.items():
+        _add(found, Overlap([holder], pods, adopts=True))
     for adoption in _replica_set_adoptions(cluster):
-        _add(pairs, adoption)
-    yield from pairs.values()
+        _add(found, adoption)
+    yield from found.values()
 
 
 def shared_metrics(cluster: Cluster) -> Iterator[SharedMetrics]:
@@ -120,16 +123,17 @@ def _name(item: object) -> tuple[str, ...]:
     return tuple(reversed(str(item).split(" ", 1)))
 
 
-def _add(pairs: dict[frozenset[Object], Overlap], overlap: Overlap) -> None:
-    key = frozenset((overlap.holders[0].object, overlap.pods[0].subject))
-    if (earlier := pairs.get(key)) is None:
-        pairs[key] = overlap
+def _add(found: dict[frozenset[Object], Overlap], overlap: Overlap) -> None:
+    """Two selectors that match each other's pods are one overlap."""
+    key = frozenset((overlap.holders[0].object, *(pod.subject for pod in overlap.pods)))
+    if (earlier := found.get(key)) is None:
+        found[key] = overlap
         return
     second, first = sorted(
         (earlier, overlap), key=lambda each: (each.adopts, _name(each.holders[0]))
     )
     holders = list(dict.fromkeys([*first.holders, *second.holders]))
-    pairs[key] = Overlap(holders, first.pods, first.adopts)
+    found[key] = Overlap(holders, first.pods, first.adopts)
 
 
 def _adopts(holder: Workload, pod: Pod) -> bool:

@@ -116,7 +116,11 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
     if origin.live and not any(catalog.all(kind) for kind in kinds):
         return None
 
-    free = [obj for obj in namesakes if not _has_like_scaler(cluster, obj, scaler)]
+    free = [
+        obj
+        for obj in namesakes
+        if not (_has_like_scaler(cluster, obj, scaler) or cluster.may_hide_match(origin, obj))
+    ]
     for obj in sorted(
         free, key=lambda obj: (obj not in near, obj.group_kind not in kinds, str(obj))
     ):
@@ -132,7 +136,7 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
             return MissingTarget(scaler, reference, "namespace", near_miss=obj)
     if not kinds and "." not in reference.group:
         return MissingTarget(scaler, reference, "kind")
-    if not cluster.is_whole or _may_be_made(cluster, origin, reference.name):
+    if not cluster.is_whole_around(origin) or _may_be_made(cluster, origin, reference.name):
         return None
     candidates = _closest(cluster, tuple(kinds), catalog.home(origin))
     likely = _likeliest(cluster, scaler, reference.name, candidates)

@@ -38,11 +38,17 @@ def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator
     # A workload that is scaled to zero has no pods in a dump, and an operator adds labels unseen.
     if matching.not_apart(home) or _templates(cluster)[2].not_apart(home):
         return
-    if near := labelled.not_apart(home):
+    near = [
+        p for p in labelled.not_apart(home) if not cluster.may_hide_match(budget.object, p.subject)
+    ]
+    is_elsewhere = first_unprotected and not cluster.may_hide_match(
+        budget.object, first_unprotected.subject
+    )
+    if near:
         yield UnmatchedBudget(budget, "workload's labels", near[0])
-    elif first_unprotected and selector.requirements:
+    elif is_elsewhere and selector.requirements:
         yield UnmatchedBudget(budget, "other namespace", first_unprotected)
-    elif cluster.is_whole:
+    elif cluster.is_whole_around(budget.object):
         yield UnmatchedBudget(budget, "no match")
 
 

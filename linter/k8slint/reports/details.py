@@ -1,6 +1,7 @@
 """What the formats for CI say of a finding, and the paths that they need."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from k8slint.core.objects import STANDARD_INPUT, Location
@@ -10,6 +11,7 @@ from k8slint.core.yaml_text import flow
 from k8slint.reports.terminal import printable
 
 _MOST_RELATED = 5
+_MOST_ENVIRONMENTS = 12
 
 
 def in_repository(path: str, result: Result) -> str:
@@ -35,9 +37,16 @@ def origin_notes(location: Location) -> Iterator[str]:
 
 def target_note(finding: Diagnostic) -> str:
     """Empty where the path says it all."""
-    path = finding.location.path
-    obvious = (each in (".", path) or path.startswith(f"{each}/") for each in finding.targets)
-    return "" if len(finding.targets) < 2 and all(obvious) else f"in {listed(finding.targets)}"
+    path, environments = finding.location.path, finding.environments
+    suffixes = re.compile("|".join(re.escape(f" ({each})") for each in environments))
+    names = list(dict.fromkeys(suffixes.sub("", each) for each in finding.targets))
+    obvious = (each in (".", path) or path.startswith(f"{each}/") for each in names)
+    notes = [] if len(names) < 2 and all(obvious) else [f"in {listed(names)}"]
+    if environments:
+        noun = "environments" if environments[1:] else "environment"
+        defaults = ", and with the defaults" * (not set(names).isdisjoint(finding.targets))
+        notes.append(f"in the {noun} {listed(environments, most=_MOST_ENVIRONMENTS)}{defaults}")
+    return "; ".join(notes)
 
 
 def description(finding: Diagnostic) -> list[str]:

@@ -86,6 +86,7 @@ def _finding(finding: Diagnostic) -> dict[str, Any]:
             for each in finding.related
         ],
         "targets": finding.targets,
+        "environments": finding.environments,
         "fingerprint": finding.fingerprint,
         **({"values": finding.values} if finding.values else {}),
         **({"more_objects": [*map(asdict, more)]} if (more := finding.more_objects) else {}),

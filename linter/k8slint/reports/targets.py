@@ -1,6 +1,6 @@
 """`--list-targets`: what would be checked together, and what would not be checked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from k8slint.core.results import Gap, Problem
 from k8slint.core.targets import Target
@@ -11,18 +11,52 @@ from k8slint.reports.terminal import printable
 
 
 def render_text(targets: Sequence[Target], gaps: Sequence[Gap]) -> str:
-    lines = []
+    clusters: dict[str | None, list[Target]] = {None: []}
     for target in targets:
-        objects = plural(len(target.objects) + len(target.unread), "object")
-        details = [target.made_of, f"{objects} from {plural(len(target.files), 'file')}"]
-        if target.namespace:
-            details.append(f"namespace {target.namespace}")
-        if target.partial:
-            details.append("partial")
-        lines.append(f"{target.name}: {', '.join(details)}")
+        clusters.setdefault(target.cluster, []).append(target)
+    lines = list(_tree(clusters.pop(None), ""))
+    for name in sorted(clusters, key=str):
+        lines += [f"cluster {name}", *_tree(clusters[name], "  ")]
     lines += ["", "Not checked:"] if gaps else []
     lines += [f"  - {item.path}: {describe_gap(item)}" for item in gaps]
     return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _tree(targets: Sequence[Target], indent: str) -> Iterator[str]:
+    """Each is below the target that deploys it, and an environment is below its chart."""
+    names, below = {each.name for each in targets}, dict[str | None, list[Target]]()
+    for each in targets:
+        below.setdefault(each.parent if each.parent in names else None, []).append(each)
+
+    def lines(target: Target, label: str, indent: str) -> Iterator[str]:
+        yield f"{indent}{label}: {_details(target)}"
+        for child in below.get(target.name, ()):
+            yield from lines(child, _short_name(child), f"{indent}  ")
+
+    heading = None
+    for top in below.get(None, ()):
+        if top.cluster or not top.environment:
+            yield from lines(top, heading := top.name, indent)
+            continue
+        if heading != _short_name(top):
+            yield indent + (heading := _short_name(top))
+        yield from lines(top, f"environment {top.environment}", f"{indent}  ")
+
+
+def _short_name(target: Target) -> str:
+    """Without what the tree shows already."""
+    name = target.name.partition(" of ")[0] if target.parent else target.name
+    return name.removesuffix(f" ({target.environment})")
+
+
+def _details(target: Target) -> str:
+    objects = plural(len(target.objects) + len(target.unread), "object")
+    details = [target.made_of, f"{objects} from {plural(len(target.files), 'file')}"]
+    if target.namespace:
+        details.append(f"namespace {target.namespace}")
+    if target.partial:
+        details.append("partial")
+    return ", ".join(details)
 
 
 def render_json(targets: Sequence[Target], gaps: Sequence[Gap], errors: Sequence[Problem]) -> str:
@@ -30,6 +64,9 @@ def render_json(targets: Sequence[Target], gaps: Sequence[Gap], errors: Sequence
         {
             "name": target.name,
             "made_of": target.made_of,
+            "cluster": target.cluster,
+            "environment": target.environment,
+            "parent": target.parent,
             "namespace": target.namespace,
             "partial": target.partial,
             "objects": len(target.objects) + len(target.unread),

@@ -1,6 +1,6 @@
 """Findings for people, in the manner of a compiler."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from k8slint.core.objects import Excerpt, Location
 from k8slint.core.results import Diagnostic, Result
@@ -12,11 +12,14 @@ from k8slint.reports.summary import summary_lines
 from k8slint.reports.terminal import Painter, printable, width_of
 
 _MOST_RELATED = 4
+_MOST_COPIES = 10
 
 
 def render(result: Result, colour: bool = False) -> str:
     paint = Painter(colour)
-    blocks = ["\n".join(_finding(finding, paint)) for finding in result.findings]
+    blocks = [
+        "\n".join(_finding(first, copies, paint)) for first, *copies in _folded(result.findings)
+    ]
     if result.fixes:
         blocks.append("\n".join(map(printable, fix_lines(result.fixes))))
     first, *rest = summary_lines(result)
@@ -24,7 +27,27 @@ def render(result: Result, colour: bool = False) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _finding(finding: Diagnostic, paint: Painter) -> Iterator[str]:
+def _folded(findings: Sequence[Diagnostic]) -> list[list[Diagnostic]]:
+    """Copies of a workload come from one line, or say the same of one name in several files."""
+    groups: list[list[Diagnostic]] = []
+    by_key: dict[object, list[Diagnostic]] = {}
+    for each in findings:
+        said = each.rule, each.severity, each.label
+        words = each.message.replace(str(each.object), ""), each.object.kind, each.object.name
+        keys = (said, str(each.location), each.location.source), (said, words)
+        if (group := by_key.get(keys[0]) or by_key.get(keys[1])) is None:
+            groups.append(group := [])
+        group.append(each)
+        by_key.update(dict.fromkeys(keys, group))
+    return groups
+
+
+def _copy(copy: Diagnostic, first: Diagnostic) -> str:
+    where = f" at {copy.location}" if str(copy.location) != str(first.location) else ""
+    return f"the same for {copy.object}{where}{f', {note}' if (note := target_note(copy)) else ''}"
+
+
+def _finding(finding: Diagnostic, copies: Sequence[Diagnostic], paint: Painter) -> Iterator[str]:
     level, related = finding.severity.word, finding.related[:_MOST_RELATED]
     margin = " " * (
         len(str(max([finding.location.line, *(each.location.line for each in related)]))) + 1
@@ -36,7 +59,10 @@ def _finding(finding: Diagnostic, paint: Painter) -> Iterator[str]:
     notes = [finding.consequence]
     if more := [*(each.object for each in finding.related[_MOST_RELATED:]), *finding.more_objects]:
         notes.insert(0, f"and {listed(dict.fromkeys(more), most=4)}")
-    for note in filter(None, (*notes, target_note(finding))):
+    notes += [target_note(finding), *(_copy(each, finding) for each in copies[:_MOST_COPIES])]
+    if rest := len(copies[_MOST_COPIES:]):
+        notes.append(f"and for {rest:,} more, which `--format concise` lists")
+    for note in filter(None, notes):
         yield f"{margin} {paint('frame', '=')} {printable(note)}"
     if finding.help:
         yield f"{margin} {paint('frame', '=')} {paint('bold', 'help:')} {printable(finding.help)}"

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Related, Severity, rule
-from k8slint.model.gitops import replicas_are_ignored
+from k8slint.model.gitops import replicas_under_gitops
 
 
 @rule("replicas-with-autoscaler", Severity.WARNING)
@@ -13,8 +13,10 @@ def replicas_with_autoscaler(cluster: Cluster) -> Iterator[Finding]:
     Every apply resets the workload to that number, whatever the load, until the autoscaler scales
     it back. A GitOps controller that corrects drift does so without end.
 
-    It is silent for objects from a cluster, and where an Argo CD Application has
-    `ignoreDifferences` for the field.
+    Argo CD's `ignoreDifferences` for the field hides the drift, but each sync still resets it, so
+    the finding is a note. It is silent with `RespectIgnoreDifferences=true` as well, where a Flux
+    Kustomization has `ignore` for the field or applies the object only once, and for objects from
+    a cluster.
 
     ## Example
 
@@ -62,13 +64,18 @@ def replicas_with_autoscaler(cluster: Cluster) -> Iterator[Finding]:
         scalers = [each for each in cluster.scalers_of(obj) if each.is_horizontal and each.active]
         # An operator's own count may be required, and may not be what its scale sets.
         is_optional = workload.kind.selector or not workload.kind.pod_sets
-        if scalers and is_optional and not replicas_are_ignored(cluster, obj):
+        if scalers and is_optional and (fate := replicas_under_gitops(cluster, obj)) != "kept":
             place, scaler = obj.at("spec", "replicas"), min(scalers, key=str)
             yield Finding(
                 place,
                 f"{workload} sets `replicas`, though {scaler} scales it",
-                consequence="Every apply resets it to this number, whatever the load.",
-                help="remove `replicas`",
+                consequence="Every apply resets it to this number, whatever the load."
+                if fate == "reset"
+                else "`ignoreDifferences` only hides the drift: each sync still resets it.",
+                help="remove `replicas`"
+                if fate == "reset"
+                else "remove `replicas`, or add the sync option `RespectIgnoreDifferences=true`",
+                severity=None if fate == "reset" else Severity.NOTE,
                 related=[Related(scaler.object.at("spec", "scaleTargetRef"), str(scaler))],
                 fix=Fix(
                     "remove `replicas`",

@@ -5,6 +5,7 @@ from k8slint.controllers.scheduler.provisioning import hosting_pools
 from k8slint.controllers.scheduler.provisioning import mismatches as pool_mismatches
 from k8slint.controllers.scheduler.provisioning import opts_out as opts_out_of_karpenter
 from k8slint.controllers.scheduler.provisioning import refusal as karpenter_refusal
+from k8slint.model.kinds import NODE_POOL
 
 
 @rule("no-matching-nodepool", Severity.WARNING)
@@ -67,9 +68,9 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
             )
             continue
         # An operator may add tolerations and selectors of its own.
-        if not (cluster.is_whole and pod.has_whole_spec) or any(hosting_pools(cluster, pod)):
+        if not pod.has_whole_spec or any(hosting_pools(cluster, pod)):
             continue
-        if misses := pool_mismatches(cluster, pod):
+        if (misses := pool_mismatches(cluster, pod)) and cluster.has_all(NODE_POOL, pod.subject):
             # A pool that only its taints rule out comes closest.
             pool, first = min(
                 misses.items(), key=lambda item: "tolerations" not in item[1].place.path

@@ -77,9 +77,7 @@ def selector_overlap(cluster: Cluster) -> Iterator[Finding]:
                 Related(pod.metadata_at("labels"), f"labels of {pod}") for pod in overlap.pods
             ],
             severity=Severity.ERROR if overlap.adopts else None,
-            key=f"{others[0].kind}/{others[0].name}"
-            if len(others) == 1
-            else plural(len(others), "other"),
+            key="several" if others[1:] else f"{others[0].kind}/{others[0].name}",
             causes=[("selector of", each.object) for each in overlap.holders],
         )
 

@@ -8,12 +8,13 @@ from functools import partial
 from k8slint.controllers.node_autoscalers import flags
 from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason, budget_obstacle
-from k8slint.controllers.node_autoscalers.versions import containers_running
+from k8slint.controllers.node_autoscalers.versions import containers_running, version_in
 from k8slint.controllers.scheduler.scheduling import Taint, priority_of
 from k8slint.core.objects import Object
 from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler
+from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import timestamp
-from k8slint.core.values import integer, is_placeholder
+from k8slint.core.values import as_written, dig, integer, is_placeholder, mapping
 from k8slint.core.wording import listed
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster
@@ -55,6 +56,18 @@ def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
             yield from (Evidence(platform=_PLATFORM_LABELS[key]) for key in labels)
     for container, version in containers_running(_IMAGE, objects):
         yield Evidence(CLUSTER_AUTOSCALER, version, flags=flags.flags_of(container))
+
+
+def detect_in_release(release: UnseenRelease) -> Iterator[Evidence]:
+    values = release.values
+    if release.chart == "cluster-autoscaler" and values.get("replicaCount") != 0:
+        # The chart writes a flag with an empty value as a switch.
+        arguments = [
+            f"--{name}" if value in (None, "") else f"--{name}={as_written(value)}"
+            for name, value in mapping(values.get("extraArgs")).items()
+        ]
+        version = version_in(as_written(dig(values, "image", "tag")))
+        yield Evidence(CLUSTER_AUTOSCALER, version, flags=flags.flags_of({"args": arguments}))
 
 
 def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Obstacle]:
@@ -209,7 +222,9 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
             why = f"it mistakes the {owner.group} {owner.kind} for the built-in kind of that name"
             cure = f"no annotation helps; run Cluster Autoscaler with `--{flags.SKIP_CUSTOM}=false`"
             yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
-        elif found is None and cluster.is_whole and cluster.catalog.all(built_in):
+        elif (
+            found is None and cluster.is_whole_around(pod.subject) and cluster.catalog.all(built_in)
+        ):
             why, cure = f"its controller, {owner}, does not exist", "delete the pod"
             yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
         replicas = cluster.scales.replicas(found) if found else None
@@ -247,7 +262,7 @@ def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         if pod.controller and cluster.scales.exists(pod.controller.group_kind)
         else _mark_safe(pod),
         verdict="unknown"
-        if cluster.may_have_other_budgets(pod) or cluster.target.partial
+        if cluster.may_have_other_budgets(pod) or cluster.owner_of(pod.subject).partial
         else "blocked",
     )
 

@@ -13,6 +13,7 @@ from k8slint.core.settings import (
     Autoscaler,
     AutoscalerChoice,
 )
+from k8slint.core.targets import UnseenRelease
 from k8slint.model.cluster import Cluster
 
 # With evidence of several, the first is taken: clusters move to Karpenter, and seldom from it.
@@ -30,6 +31,11 @@ def autoscaler_of(cluster: Cluster) -> NodeAutoscaler:
 
 def evidence_in(objects: Sequence[Object]) -> list[Evidence]:
     return [found for each in NODE_AUTOSCALERS.values() for found in each.detect(objects)]
+
+
+def evidence_in_releases(releases: Sequence[UnseenRelease]) -> list[Evidence]:
+    autoscalers = NODE_AUTOSCALERS.values()
+    return [found for each in autoscalers for r in releases for found in each.detect_in_release(r)]
 
 
 def resolve(choice: AutoscalerChoice, evidence: Sequence[Evidence]) -> Autoscaler:

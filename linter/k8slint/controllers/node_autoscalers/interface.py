@@ -8,6 +8,7 @@ from k8slint.controllers.node_autoscalers.obstacles import Obstacle
 from k8slint.controllers.scheduler.scheduling import Taint
 from k8slint.core.objects import Object, Place
 from k8slint.core.settings import AutoscalerChoice, Version
+from k8slint.core.targets import UnseenRelease
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
@@ -35,6 +36,9 @@ class NodeAutoscaler(Protocol):
 
     def detect(self, objects: Sequence[Object]) -> Iterable[Evidence]:
         """The signs that this autoscaler runs."""
+
+    def detect_in_release(self, release: UnseenRelease) -> Iterable[Evidence]:
+        """The same, in a remote chart's name and values."""
 
     def obstacles(self, cluster: Cluster, pod: Pod) -> Iterable[Obstacle]:
         """The first decides. The others are those that curing it would uncover."""

@@ -16,11 +16,12 @@ from k8slint.controllers.node_autoscalers.obstacles import (
     budget_obstacle,
     overlap_obstacle,
 )
-from k8slint.controllers.node_autoscalers.versions import containers_running
+from k8slint.controllers.node_autoscalers.versions import containers_running, version_in
 from k8slint.controllers.scheduler.provisioning import hosting_pools
 from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
 from k8slint.core.objects import Object
 from k8slint.core.settings import KARPENTER, NEWEST_PATCH
+from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import duration, timestamp
 from k8slint.core.values import is_placeholder
 from k8slint.model.cluster import Cluster, cached
@@ -48,6 +49,11 @@ def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
         elif obj.kind == "Node" and POOL_LABEL in obj.labels:
             yield Evidence(KARPENTER)
     yield from (Evidence(KARPENTER, version) for _, version in containers_running(_IMAGE, objects))
+
+
+def detect_in_release(release: UnseenRelease) -> Iterator[Evidence]:
+    if release.chart == "karpenter" and release.values.get("replicas") != 0:
+        yield Evidence(KARPENTER, version_in(release.version))
 
 
 def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Obstacle]:

@@ -6,6 +6,7 @@ from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle
 from k8slint.controllers.scheduler.scheduling import Taint
 from k8slint.core.objects import Object
+from k8slint.core.targets import UnseenRelease
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
@@ -15,6 +16,10 @@ EVIDENCE_PATTERN = PROTECTION = ""
 
 
 def detect(objects: Sequence[Object]) -> Iterable[Evidence]:
+    return ()
+
+
+def detect_in_release(release: UnseenRelease) -> Iterable[Evidence]:
     return ()
 
 

@@ -27,10 +27,11 @@ def containers_running(
         if obj.kind == "Deployment" and obj.spec.get("replicas") != 0:
             for _, container in entries(obj.get("spec", "template", "spec", "containers")):
                 if image_pattern.search(image := text(container.get("image"))):
-                    yield container, _version_of(image)
+                    tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+                    yield container, version_in(tag)
 
 
-def _version_of(image: str) -> Version | None:
+def version_in(tag: str) -> Version | None:
     with suppress(ValueError):
-        return parse_version(image.partition("@")[0].rpartition("/")[2].partition(":")[2])
+        return parse_version(tag)
     return None

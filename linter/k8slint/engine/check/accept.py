@@ -35,7 +35,7 @@ def accept(
     judgement: Judgement, reach: Reach, baseline: Baseline, settings: AcceptSettings
 ) -> Acceptance:
     run, notices = reach.inventory.run, []
-    suppressions = Suppressions(run, settings.suppress, judgement)
+    suppressions = Suppressions(run, settings.suppress, judgement, reach.inventory.targets)
     if suppressions.need_locations:
         prepare_locations(judgement.matches, run)
     unused = next((each for each in judgement.rules if each.rule.name == UNUSED), None)
@@ -46,7 +46,7 @@ def accept(
     if path := settings.write_baseline:
         baseline, notice = _write_again(path, baseline, unsuppressed, reach, settings)
         notices.append(notice)
-    standing = [match for match in unsuppressed if not baseline.hide(match)]
+    standing = [match for match in unsuppressed if not baseline.hide(match, run)]
     baselined = len(unsuppressed) - len(standing)
     for match in numbered(unused_entries(baseline.entries, reach, unused)) if unused else ():
         is_suppressed[match] = suppressions.hide(match)
@@ -66,9 +66,18 @@ def _write_again(
         return old, f"{path} was not written, since nothing could be checked."
     # A note that an earlier run recorded stays, and so does all that this run did not look at.
     wanted = [
-        each for each in matches if old.hide(each) or each.severity >= settings.least_recorded
+        each
+        for each in matches
+        if old.hide(each, reach.inventory.run) or each.severity >= settings.least_recorded
     ]
-    kept = [e for e in old.entries if not (e.is_used or reach.would_have_found(e.identity))]
+    # Another environment, which was not looked at, may still need an entry that was used.
+    shared = reach.inventory.passed_over
+    kept = [
+        each
+        for each in old.entries
+        if (each.identity.source in shared or not each.is_used)
+        and not reach.would_have_found(each.identity)
+    ]
     workspace = reach.inventory.run.workspace
     notice = f"Wrote {plural(write_baseline(workspace, path, wanted, kept), 'finding')} to {path}."
     if reach.has_errors or reach.inventory.ledger.missed_any:

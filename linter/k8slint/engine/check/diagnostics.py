@@ -28,10 +28,13 @@ def diagnose(match: Match, values: Fields | None) -> Diagnostic:
         object=name_of(finding.place.subject),
         location=match.location,
         related=tuple(
-            RelatedLocation(each.message, name_of(each.place.subject), locate(each.place))
+            RelatedLocation(
+                each.message, name_of(each.place.subject), match.target.shown_at(locate(each.place))
+            )
             for each in finding.related[:MOST_RELATED]
         ),
         targets=(match.target.name,) if match.target.name else (),
+        environments=(match.target.environment,) if match.target.environment else (),
         fingerprint=match.fingerprint,
         values=values,
         more_objects=tuple(
@@ -64,7 +67,11 @@ def _as_one(group: list[Diagnostic]) -> Diagnostic:
     if len(group) == 1:
         return group[0]
     worst = min(group, key=lambda each: (-each.severity, each.targets))
-    return replace(worst, targets=tuple(sorted({name for each in group for name in each.targets})))
+    return replace(
+        worst,
+        targets=tuple(sorted({name for each in group for name in each.targets})),
+        environments=tuple(sorted({name for each in group for name in each.environments})),
+    )
 
 
 def _order(diagnostic: Diagnostic) -> tuple[object, ...]:

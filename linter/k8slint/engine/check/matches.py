@@ -34,6 +34,8 @@ class Match:
     finding: Finding
     severity: Severity
     identity: Identity
+    # The other objects that take part in it.
+    others: frozenset[str] = frozenset()
     # Counts the findings of a target that have one identity.
     number: int = 1
 
@@ -49,13 +51,7 @@ class Match:
 
     @cached_property
     def location(self) -> Location:
-        return locate(self.finding.place)
-
-    @cached_property
-    def others(self) -> frozenset[str]:
-        """The other objects that take part in it."""
-        subjects = {each.place.subject for each in self.finding.related}
-        return frozenset(_lasting(str(obj), obj) for obj in subjects) - {self.identity.object}
+        return self.target.shown_at(locate(self.finding.place))
 
 
 def identity_of(rule: Rule, finding: Finding, target: Target, run: Run) -> Identity:
@@ -64,16 +60,23 @@ def identity_of(rule: Rule, finding: Finding, target: Target, run: Run) -> Ident
     return Identity(
         source=target.identity or run.stored_path(place.object.document.file.path),
         rule=rule.name,
-        object=_lasting(str(place.subject), place.subject),
-        key=_lasting(key, place.subject),
+        object=_lasting(str(place.subject), place.subject, run),
+        key=_lasting(key, place.subject, run),
     )
 
 
+def others_in(finding: Finding, run: Run) -> frozenset[str]:
+    subjects, own = {each.place.subject for each in finding.related}, finding.place.subject
+    return frozenset(_lasting(str(obj), obj, run) for obj in subjects) - {
+        _lasting(str(own), own, run)
+    }
+
+
 def numbered(matches: Iterable[Match]) -> Iterator[Match]:
-    seen: Counter[Identity] = Counter()
+    seen: Counter[object] = Counter()
     for match in matches:
-        seen[match.identity] += 1
-        yield replace(match, number=seen[match.identity])
+        seen[key := (match.target, match.identity)] += 1
+        yield replace(match, number=seen[key])
 
 
 def prepare_locations(matches: Iterable[Match], run: Run) -> None:
@@ -82,7 +85,7 @@ def prepare_locations(matches: Iterable[Match], run: Run) -> None:
     run.in_parallel(lambda origin: origin.prepare(), origins, "Finding lines")
 
 
-def _lasting(text: str, obj: Object) -> str:
+def _lasting(text: str, obj: Object, run: Run) -> str:
     """Charts put a version or a random word in a name, so that each upgrade runs a new Job."""
     origin = obj.document.file.origin
     versions = (
@@ -94,4 +97,4 @@ def _lasting(text: str, obj: Object) -> str:
             text = re.sub(rf"(?<![0-9]){pattern}(?![0-9])", "*", text)
     for word in origin.random_words(obj.name) if origin else ():
         text = re.sub(rf"(?<![a-z0-9]){word}(?![a-z0-9])", "*", text)
-    return text
+    return run.mask(text)

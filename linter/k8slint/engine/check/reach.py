@@ -7,9 +7,8 @@ from functools import cached_property
 from itertools import accumulate
 
 from k8slint.engine.check.matches import Identity
-from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.syntax.manifests import read_file
-from k8slint.inputs.targets.discovery import walk
+from k8slint.inputs.targets.discovery import Sighting, walk
 from k8slint.inputs.targets.inventory import Inventory
 
 
@@ -31,7 +30,7 @@ class Reach:
         """Whether the run's paths take in all that a run without paths would check."""
         run = self.inventory.run
         settings, workspace = run.settings, run.workspace
-        if settings.changed or self.has_errors or "-" in settings.paths:
+        if settings.changed or settings.picked or self.has_errors or "-" in settings.paths:
             return False
         everything = settings.configured_paths or (settings.config_folder or settings.repository,)
 
@@ -39,8 +38,8 @@ class Reach:
             return any(workspace.is_within(path, top) for top in tops)
 
         def is_missed(item: object) -> bool:
-            if isinstance(item, Deployment):
-                return not is_under(settings.paths, item.name)
+            if isinstance(item, Sighting):
+                return not is_under(settings.paths, item.deployment.path or ".")
             if isinstance(item, str) and not is_under(settings.paths, item):
                 return read_file(workspace, item, ()).is_manifest
             return False
@@ -56,7 +55,8 @@ class Reach:
         targets = [t for t in self.inventory.targets if not (self.has_errors and t.partial)]
         stored_path = self.inventory.run.stored_path
         loose = {stored_path(path) for t in targets if not t.identity for path in t.files}
-        return loose | {target.identity for target in targets}
+        # The environments of a chart share their identity.
+        return loose | {target.identity for target in targets} - self.inventory.passed_over
 
     def would_have_found(self, identity: Identity) -> bool:
         """Whether this run would have made such a finding, if it were still there."""

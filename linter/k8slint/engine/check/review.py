@@ -11,6 +11,7 @@ from k8slint.engine.check.report import report
 from k8slint.engine.clusters import collect
 from k8slint.engine.config.kinds import unmatched_kinds
 from k8slint.engine.config.selection import enabled_rules
+from k8slint.engine.masking import masked
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system.workspace import Workspace
@@ -37,7 +38,7 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
         inventory=inventory,
         has_crashed=bool(judgement.errors),
         known=registry.rules,
-        idle=registry.rules.keys() - {each.rule.name for each in rules},
+        idle=registry.rules.keys() - {each.rule.name for each in rules if each.is_on_everywhere},
     )
     if settings.configuration:
         is_whole_run = not (settings.collect.changed or inventory.unchanged)
@@ -53,5 +54,5 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
         for at in sorted(map(locate, inventory.acceptances.unused), key=lambda each: each.line):
             inventory.notices.append(f"{at}: this entry of `unchecked` matches nothing; remove it.")
     acceptance = accept(judgement, reach, baseline, settings.accept)
-    result = report(inventory, judgement, acceptance, settings.report)
+    result = masked(report(inventory, judgement, acceptance, settings.report), inventory.run)
     return Review(inventory=inventory, judgement=judgement, acceptance=acceptance, result=result)

@@ -28,7 +28,7 @@ class Suppression:
     rule: str
     covers: Callable[[Match], bool]
     locate: Callable[[], Location]
-    # What is written in a base may be there for an overlay that this run does not see.
+    # What is written in a base or a chart may be there for a target that this run does not see.
     needs_whole_run: bool = False
     # The identity of the target that it was read in.
     source: str = ""
@@ -37,7 +37,9 @@ class Suppression:
 
 
 class Suppressions:
-    def __init__(self, run: Run, entries: Sequence[Place], judgement: Judgement) -> None:
+    def __init__(
+        self, run: Run, entries: Sequence[Place], judgement: Judgement, in_scope: Iterable[Target]
+    ) -> None:
         now = min((cluster.now for cluster in judgement.clusters), default=None)
         self.entries = list(_entries(run, entries, time.strftime("%Y-%m-%d", time.gmtime(now))))
         self._by_path: dict[str, list[Suppression]] = {}
@@ -51,11 +53,16 @@ class Suppressions:
         subjects: dict[Target, list[Object]] = {}
         for match in judgement.matches:
             subjects.setdefault(match.target, []).append(match.finding.place.subject)
+        self._in_scope = set(in_scope)
         for cluster in judgement.clusters:
-            for file in cluster.target.written_files():
-                if "k8slint" in file.text and file.path not in self._by_path:
-                    self._read_comments(file, cluster.target)
-            self._read_annotations(cluster, subjects.get(cluster.target, []))
+            targets = [
+                each for each in cluster.targets if each in self._in_scope or each in subjects
+            ]
+            for target in targets:
+                for file in target.written_files():
+                    if "k8slint" in file.text and file.path not in self._by_path:
+                        self._read_comments(file, target)
+            self._read_annotations(cluster, [o for each in targets for o in subjects.get(each, ())])
         has_paths = any(entry.value.get("path") for entry in entries)
         self.need_locations = has_paths or any(self._by_path.values())
 
@@ -66,6 +73,8 @@ class Suppressions:
     def _read_comments(self, file: File, target: Target) -> None:
         self._by_path[file.path] = []
         for suppression, lines in _comments(file, target):
+            # Not all findings of a neighbour are known.
+            suppression.is_used |= target not in self._in_scope
             self._by_path[file.path].append(suppression)
             for line in lines:
                 self._by_line.setdefault((file.path, line), []).append(suppression)
@@ -78,7 +87,8 @@ class Suppressions:
                 holders += [holder for pod in pods for holder in pod.set.metadata]
             for place in dict.fromkeys(holder.at("annotations", ANNOTATION) for holder in holders):
                 if place.value is not None:
-                    found = _annotation(place, cluster.target)
+                    target = cluster.owner_of(obj)
+                    found = _annotation(place, target, target in self._in_scope)
                     self._by_object.setdefault(obj, []).extend(found)
 
     def hide(self, match: Match) -> bool:
@@ -127,14 +137,14 @@ def _comments(file: File, target: Target) -> Iterator[tuple[Suppression, set[int
                 rule=rule,
                 covers=partial(covers, comment),
                 locate=partial(getattr, comment, "location"),
-                needs_whole_run=target.is_layered,
+                needs_whole_run=target.shares_files,
                 source=target.identity,
                 is_used=comment.is_in_text,
             )
             yield suppression, {*comment.lines, *comment.object_lines}
 
 
-def _annotation(place: Place, target: Target) -> Iterator[Suppression]:
+def _annotation(place: Place, target: Target, is_in_scope: bool) -> Iterator[Suppression]:
     for rule in re.findall(r"[^\s,]+", text(place.value)) or [""]:
         # A cluster copies annotations from one object to the next, so there none is out of place.
         yield Suppression(
@@ -142,9 +152,9 @@ def _annotation(place: Place, target: Target) -> Iterator[Suppression]:
             rule=rule,
             covers=lambda _: True,
             locate=partial(locate, place),
-            needs_whole_run=target.is_layered,
+            needs_whole_run=target.shares_files,
             source=target.identity,
-            is_used=place.object.live,
+            is_used=place.object.live or not is_in_scope,
         )
 
 
@@ -174,7 +184,7 @@ def _entry_covers(
         "kind": [subject.kind, f"{subject.group}/{subject.kind}"],
         "name": [subject.name],
         "namespace": [subject.namespace or ""],
-        "target": [match.target.name, match.target.identity],
+        "target": match.target.names,
     }
     return all(
         any(fnmatchcase(name, glob) for name in names[key] for glob in fields[key])

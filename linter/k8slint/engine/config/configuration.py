@@ -3,20 +3,25 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
-from k8slint.controllers.node_autoscalers.flags import parse_flag
-from k8slint.controllers.node_autoscalers.versions import parse_version
+from k8slint.core.captures import CAPTURE
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.objects import Place
 from k8slint.core.results import InputError, UsageError
-from k8slint.core.settings import AutoscalerChoice, ReportSettings, Settings, TargetSettings
-from k8slint.core.values import as_written, mapping
+from k8slint.core.settings import (
+    ClusterSettings,
+    HelmfileSettings,
+    ReportSettings,
+    Settings,
+)
+from k8slint.core.values import Fields, mapping, string_map
+from k8slint.engine.config.autoscaler import autoscaler_choice, autoscaler_faults
 from k8slint.engine.config.schemas import Violation, refuse, validator_of, violations
+from k8slint.engine.config.targets import configured_targets
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.locations import line_at
 from k8slint.inputs.syntax.settings_files import read_settings_file
@@ -38,21 +43,7 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
     def resolved(name: str) -> str:
         return workspace.relative(os.path.join(folder, name))
 
-    targets = [
-        TargetSettings(
-            name=fields["name"],
-            chart=resolved(fields["chart"]) if "chart" in fields else None,
-            paths=tuple(map(resolved, fields.get("paths", ()))),
-            values=tuple(map(resolved, fields.get("values", ()))),
-            set=fields.get("set", {}),
-            release=fields.get("release"),
-            namespace=fields.get("namespace", data.get("namespace")),
-            kube_version=fields.get("kube-version"),
-            api_versions=tuple(fields.get("api-versions", ())),
-            autoscaler=_autoscaler(fields.get("autoscaler", {})),
-        )
-        for fields in data.get("targets", ())
-    ]
+    helmfile = data.get("helmfile", {})
     helm = replace(
         settings.collect.helm,
         configured_kube_version=data.get("kube-version"),
@@ -65,12 +56,20 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
         configured_paths=tuple(map(resolved, data.get("paths", ()))),
         configured_namespace=data.get("namespace"),
         exclude=tuple(data.get("exclude", ())),
-        targets=tuple(targets),
+        targets=tuple(configured_targets(workspace, root, folder)),
+        clusters=tuple(_cluster(fields, resolved) for fields in data.get("clusters", ())),
+        sources={pattern: resolved(name) for pattern, name in data.get("sources", {}).items()},
+        helmfile=HelmfileSettings(
+            environments=tuple(helmfile.get("environments", ())),
+            state_values=helmfile.get("state-values", {}),
+            variables=dict(string_map(helmfile.get("env"))),
+            files={pattern: resolved(name) for pattern, name in helmfile.get("files", {}).items()},
+        ),
         unchecked=tuple(root.at("unchecked").mappings()),
     )
     judge = replace(
         settings.judge,
-        configured_autoscaler=_autoscaler(data.get("autoscaler", {})),
+        configured_autoscaler=autoscaler_choice(data.get("autoscaler", {})),
         scheduling_gates=tuple(data["scheduling-gates"]) if "scheduling-gates" in data else None,
     )
     baseline = settings.accept.baseline or ("baseline" in data and resolved(data["baseline"]))
@@ -98,46 +97,32 @@ def _read(workspace: Workspace, path: str) -> Place:
     return root
 
 
-def _autoscaler(fields: Any) -> AutoscalerChoice:
-    return AutoscalerChoice(
-        name=fields.get("name"),
-        version=parse_version(fields["version"]) if "version" in fields else None,
-        platform=fields.get("platform"),
-        flags={
-            name: parse_flag(name, as_written(value))
-            for name, value in fields.get("flags", {}).items()
-        },
+def _cluster(fields: Fields, resolved: Callable[[str], str]) -> ClusterSettings:
+    return ClusterSettings(
+        name=fields["name"],
+        server=fields.get("server", f"https://{fields['name']}"),
+        labels=string_map(fields.get("labels")),
+        annotations=string_map(fields.get("annotations")),
+        known_in=resolved(fields["from"]) if "from" in fields else None,
+        autoscaler=autoscaler_choice(fields.get("autoscaler", {})),
     )
 
 
 def _faults(workspace: Workspace, root: Place, folder: str) -> Iterator[Violation]:
     """The faults that the schema cannot express."""
-    targets, names = root.at("targets").mappings(), set()
-    for holder in (root, *targets):
-        autoscaler = holder.at("autoscaler")
-        place = autoscaler.at("version")
-        try:
-            if place.value is not None:
-                parse_version(place.value)
-            for name, value in mapping(autoscaler.at("flags").value).items():
-                place = autoscaler.at("flags", name)
-                parse_flag(name, as_written(value))
-        except ValueError as error:
-            yield Violation(place, f"is wrong: {error}")
-        paths = [
-            holder.at(key, i)
-            for key in ("paths", "values")
-            for i in range(len(holder.value.get(key) or ()))
-        ]
-        for place in (*paths, holder.at("chart")):
-            if place.value and not workspace.exists(folder, place.value):
-                yield Violation(place, f"names {place.value}, which does not exist")
-    for target in targets:
-        if ("chart" in target.value) == bool(target.value.get("paths")):
-            yield Violation(target, "needs either `chart` or `paths`")
-        if target.value["name"] in names:
-            yield Violation(target.at("name"), "is the name of an earlier target")
-        names.add(target.value["name"])
+    clusters = root.at("clusters").mappings()
+    for holder in (root, *root.at("targets").mappings(), *clusters):
+        yield from autoscaler_faults(holder.at("autoscaler"))
+    paths = [root.at("paths", index) for index in range(len(root.value.get("paths") or ()))]
+    for place in (*paths, *(each.at("from") for each in clusters)):
+        if place.value and not workspace.exists(folder, place.value):
+            yield Violation(place, f"names {place.value}, which does not exist")
+    for listing in (root.at("sources"), root.at("helmfile", "files")):
+        for pattern, name in mapping(listing.value).items():
+            if unknown := set(CAPTURE.findall(name)) - set(CAPTURE.findall(pattern)):
+                yield Violation(
+                    listing.at(pattern), f"uses {{{min(unknown)}}}, which its key lacks"
+                )
     for entry in root.at("unchecked").mappings():
         if not (entry.value.get("path") or entry.value.get("cause")):
             yield Violation(entry, "would accept everything; give a path, a cause or both")

@@ -1,6 +1,7 @@
 """Which rules run, at what level and with what options."""
 
-from collections.abc import Mapping
+import glob
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,19 +9,47 @@ from k8slint.core.findings import SEVERITIES, Rule, Severity
 from k8slint.core.objects import Place
 from k8slint.core.results import UsageError
 from k8slint.core.settings import Settings
-from k8slint.core.values import mapping, sequence
+from k8slint.core.targets import Target
+from k8slint.core.values import mapping, one_or_more, sequence
 from k8slint.core.wording import unknown_name
 from k8slint.engine.plugins.registry import Registry, describe
 from k8slint.inputs.syntax.locations import locate
 
 
-@dataclass(frozen=True, slots=True)
-class Enabled:
-    rule: Rule
+@dataclass(frozen=True, eq=False, slots=True)
+class Setting:
     # For all its findings, if the configuration says so.
     severity: Severity | None
     # After the cluster, in the call of its check.
     arguments: tuple[Mapping[str, Any], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Enabled:
+    rule: Rule
+    # None: it is off, but for the overrides.
+    setting: Setting | None
+    # Each with the patterns for its targets. The last that fits counts.
+    overrides: Sequence[tuple[Sequence[str], Setting | None]] = ()
+
+    @property
+    def severity(self) -> Severity | None:
+        return self.setting.severity if self.setting else None
+
+    @property
+    def is_on_everywhere(self) -> bool:
+        return all((self.setting, *(setting for _, setting in self.overrides)))
+
+    def by_setting(self, targets: Sequence[Target]) -> dict[Setting, set[Target]]:
+        """Those for which it is on."""
+        found: dict[Setting, set[Target]] = {}
+        for target in targets:
+            fitting = (
+                each for globs, each in reversed(self.overrides) if target.is_named_by(globs)
+            )
+            if setting := next(fitting, self.setting):
+                found.setdefault(setting, set()).add(target)
+        return found
 
 
 def enabled_rules(registry: Registry, settings: Settings) -> list[Enabled]:
@@ -31,21 +60,46 @@ def enabled_rules(registry: Registry, settings: Settings) -> list[Enabled]:
         raise UsageError("--select names no rule")
     if settings.configuration:
         _check_names(settings.configuration, registry)
-    enabled = []
+    enabled, overrides = [], list(_overrides(settings))
     for name, rule in registry.rules.items():
+        if name in settings.ignore or not (settings.select is None or name in settings.select):
+            continue
         place = settings.configuration.at("rules", name) if settings.configuration else None
-        stated = place.value if place else None
-        level = stated.get("severity") if type(stated) is dict else stated
-        is_on = level not in ("off", False) if settings.select is None else name in settings.select
-        if is_on and name not in settings.ignore:
-            enabled.append(Enabled(rule, SEVERITIES.get(str(level)), _options(rule, place)))
+        setting = _setting(rule, [place] if place else [], is_selected=bool(settings.select))
+        own = [
+            (globs, _setting(rule, [*filter(None, [place]), rules.at(name)], is_selected=False))
+            for globs, rules in overrides
+            if name in rules.value
+        ]
+        if setting or any(each for _, each in own):
+            enabled.append(Enabled(rule, setting, own))
     return enabled
 
 
+def _overrides(settings: Settings) -> Iterator[tuple[Sequence[str], Place]]:
+    for entry in (
+        settings.configuration.at("overrides").mappings() if settings.configuration else ()
+    ):
+        yield one_or_more(entry.value["target"]), entry.at("rules")
+    for target in settings.collect.targets:
+        if target.rules:
+            yield [glob.escape(target.name)], target.rules
+
+
+def _setting(rule: Rule, places: Sequence[Place], is_selected: bool) -> Setting | None:
+    """The last of the places decides. Where it states no options, those of the first hold."""
+    stated = places[-1].value if places else None
+    level = stated.get("severity") if type(stated) is dict else stated
+    if level in ("off", False) and not is_selected:
+        return None
+    holders = [each for each in places if each.at("options").value] or places
+    return Setting(SEVERITIES.get(str(level)), _options(rule, holders[-1] if holders else None))
+
+
 def _check_names(configuration: Place, registry: Registry) -> None:
-    named = [
-        (name, configuration.at("rules", name)) for name in mapping(configuration.at("rules").value)
-    ]
+    holders = [e for key in ("overrides", "targets") for e in configuration.at(key).mappings()]
+    listings = [each.at("rules") for each in (configuration, *holders)]
+    named = [(name, each.at(name)) for each in listings for name in mapping(each.value)]
     for place in (entry.at("rule") for entry in configuration.at("suppress").mappings()):
         names = [place.value] if type(place.value) is str else sequence(place.value)
         named += [(name, place) for name in names if "*" not in name]

@@ -1,21 +1,20 @@
 """A commented configuration to start from."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
 
 from k8slint.core.settings import Autoscaler, Settings
-from k8slint.core.targets import Target
 from k8slint.core.wording import plural
 from k8slint.core.yaml_text import flow
 from k8slint.engine.clusters import clusters_of, collect, describe_autoscalers
+from k8slint.engine.config.proposals import proposed_sources, proposed_targets
 from k8slint.engine.config.setup import registry_of
 from k8slint.engine.config.unchecked import accepting_lines
 from k8slint.inputs.system.workspace import Workspace
+from k8slint.inputs.targets.inventory import Inventory
 from k8slint.reports.terminal import printable
 
 _BASELINE = ".k8slint-baseline.json"
-_MOST_EXAMPLES = 6
+_EXAMPLE = {"chart": "charts/shop", "values": ["environments/{env}/shop.yaml"]}
 _REST = """
 # A level for all findings of a rule, or off. `k8slint rules` lists them.
 # rules:
@@ -59,9 +58,7 @@ def starting_configuration(workspace: Workspace, settings: Settings) -> tuple[st
         f"# To see only new findings, run `k8slint --write-baseline {_BASELINE}`.",
         f"{'' if workspace.is_file(_BASELINE) else '# '}baseline: {_BASELINE}",
         "",
-        "# Charts and kustomizations are found by themselves. List a chart to give it values.",
-        "# targets:",
-        *(f"#   - {flow(fields)}" for fields in _targets(workspace, inventory.targets)),
+        *_proposals(inventory),
     ]
     found = plural(len(inventory.targets), "target")
     found += f", judged by {describe_autoscalers(clusters)}" if clusters else ""
@@ -77,6 +74,18 @@ def lines_to_add(workspace: Workspace, settings: Settings) -> str:
     has_key = settings.configuration and "unchecked" in settings.configuration.value
     heading = ["unchecked:"] if lines and not has_key else []
     return "".join(f"{printable(line)}\n" for line in (*heading, *lines))
+
+
+def _proposals(inventory: Inventory) -> Iterator[str]:
+    if targets := proposed_targets(inventory):
+        yield "# These files seem to be values of these charts. Check that, and take the `#` away."
+    else:
+        yield "# Charts are found by themselves, with their environments. Give other values so:"
+    yield "# targets:"
+    yield from (f"#   - {flow(fields)}" for fields in targets or [_EXAMPLE])
+    if sources := proposed_sources(inventory):
+        yield from ("", "# These remote charts seem to be here as well.", "# sources:")
+        yield from (f"#   {flow(pattern)}: {flow(folder)}" for pattern, folder in sources.items())
 
 
 def _autoscaler(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
@@ -95,16 +104,3 @@ def _autoscaler(autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
     yield f'  # version: "{autoscaler.written_version}"'
     if autoscaler.is_cluster_autoscaler:
         yield "  # platform: eks  # or gke, aks"
-
-
-def _targets(workspace: Workspace, targets: Sequence[Target]) -> list[dict[str, object]]:
-    examples: list[dict[str, object]] = []
-    for target in (each for each in targets if each.name in each.charts):
-        for path in sorted(target.files):
-            folder, name = os.path.split(path)
-            match = re.fullmatch(r"values[-.](.+)\.ya?ml", name)
-            if match and (folder or ".") == target.name:
-                title = f"{os.path.basename(workspace.absolute(target.name))}-{match[1]}"
-                examples.append({"name": title, "chart": target.name, "values": [path]})
-    fallback: dict[str, object] = {"name": "prod", "chart": "charts/shop", "values": ["prod.yaml"]}
-    return examples[:_MOST_EXAMPLES] or [fallback]

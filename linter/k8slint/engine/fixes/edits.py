@@ -12,6 +12,7 @@ from k8slint.core.findings import Edit, Fix
 from k8slint.core.objects import Document, Object, Place
 from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath
+from k8slint.inputs.sources.remotes import Checkouts
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.editing import CannotEdit, edited
@@ -56,6 +57,8 @@ def change_for(fix: Fix, run: Run) -> Change:
         path = place.object.document.file.path
         if place.object.live:
             raise CannotEdit("the object comes from a cluster; edit its manifest")
+        if run.memo(Checkouts).holds(path):
+            raise CannotEdit("the object comes from another repository; edit it there")
         if gitignore.covers(workspace, excluded, path):
             raise CannotEdit(f"{path} is excluded")
         if not (workspace.is_file(path) and os.access(workspace.on_disk(path), os.W_OK)):

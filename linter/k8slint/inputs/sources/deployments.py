@@ -22,9 +22,27 @@ class Deployment:
     autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
     # The file or folder that it was found at, if no object or setting asks for it.
     path: str | None = None
+    # It is a loose file, which counts only as the parent of what it deploys.
+    is_loose: bool = False
+    # It is a chart that is given no values, so that all below it may want some.
+    is_bare: bool = False
+    environment: str | None = None
+    # The file that a convention makes an environment of its chart.
+    environment_file: str | None = None
+    # Its values are those of a test, so what it would deploy is not followed.
+    is_test: bool = False
+    # The cluster that it names. None: that of its parent.
+    destination: str | None = None
     # The object that asks for it, and the deployment whose output holds that object.
     deployer: Object | None = None
     parent: "Deployment | None" = None
+    # The ApplicationSet or Helmfile that made it, as one of many, and the files that this is in.
+    generator: object = None
+    generator_files: tuple[str, ...] = ()
+    # It is for a cluster that may not exist, and so its source need not.
+    is_doubtful: bool = False
+    # Whether its deployer applies an object of its output. None: it applies all.
+    applies: Callable[[Object], bool] | None = None
     # Other objects that it reads, such as a ConfigMap of values.
     consulted: tuple[Object, ...] = ()
     # Paths that it asks for, which need not exist; and whether it asks for an absent object.
@@ -35,11 +53,15 @@ class Deployment:
     lacks_values: bool = False
     # What it lacks is a whole values file, which may set anything.
     has_unseen_values: bool = False
+    # A program that is never run may change any field of its objects.
+    has_unseen_patches: bool = False
+    # The files whose values win over the unseen ones, beside the deployer's own.
+    winning_files: tuple[str, ...] = ()
     errors: tuple[Problem, ...] = ()
 
     @cached_property
     def files(self) -> set[str]:
-        return {path for renderer in self.renderers for path in renderer.files}
+        return set(self.generator_files).union(*(each.files for each in self.renderers))
 
     @cached_property
     def roots(self) -> set[str]:
@@ -57,9 +79,25 @@ class Deployment:
     def top(self) -> "Deployment":
         return self.parent.top if self.parent else self
 
+    @property
+    def named_cluster(self) -> str | None:
+        return self.destination or (self.parent.named_cluster if self.parent else None)
+
+    def passes_over(self, path: str) -> bool:
+        return bool(self.renderers) and all(each.passes_over(path) for each in self.renderers)
+
+    def excuses(self, error: InputError) -> bool:
+        """Whether it is no fault of the repository: k8slint left out a value, or a download."""
+        if error.cause == "missing-dependency":
+            return True
+        is_guessed = self.top.environment_file if self.parent is None else self.top.is_bare
+        return error.cause == "needs-values" and bool(is_guessed or self.is_doubtful)
+
     def problem(self, error: InputError) -> Problem:
         """An error that names no file is shown at the deployer, or else at the deployment."""
         if error.problem.path or not self.deployer:
+            if self.path and self.path != self.name and not error.problem.path:
+                return Problem(self.environment_file or self.path, None, f"{self.name}: {error}")
             return replace(error.problem, path=error.problem.path or self.name)
         location = locate(self.deployer.at())
         return Problem(location.path, location.line, f"{self.name}: {error}")
@@ -80,13 +118,20 @@ def load_or_record(
 
     Then any change under `paths` concerns it, and no file under `owned` passes for loose.
     """
-    blamed: list[str] = []
     try:
         return load(deployment)
-    except GapFound as reason:
-        deployment = replace(deployment, gaps=(deployment.gap(reason),))
-    except InputError as error:
-        deployment = replace(deployment, errors=(deployment.problem(error),))
-        blamed = [error.problem.path] if paths and error.problem.path else []
-    unloaded = Unloaded([*owned, *blamed], [*paths, *blamed], run.workspace)
-    return replace(deployment, renderers=(unloaded,))
+    except (GapFound, InputError) as error:
+        named = error.problem.path if paths and isinstance(error, InputError) else None
+        blamed = [named] if named else []
+        unloaded = Unloaded([*owned, *blamed], [*paths, *blamed], run.workspace)
+        return replace(with_failure(deployment, error), renderers=(unloaded,))
+
+
+def with_failure(deployment: Deployment, error: GapFound | InputError) -> Deployment:
+    if isinstance(error, InputError) and not deployment.excuses(error):
+        return replace(deployment, errors=(deployment.problem(error),))
+    return replace(deployment, gaps=(deployment.gap(GapFound(str(error), error.cause)),))
+
+
+def in_environment(name: str, environment: str | None) -> str:
+    return f"{name} ({environment})" if environment else name

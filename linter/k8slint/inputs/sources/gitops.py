@@ -1,18 +1,29 @@
 """What Flux and Argo CD have in common: local sources, and the objects that a deployer names."""
 
 import os
+from base64 import b64decode
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from k8slint.core.objects import GroupKind, Object, title
+from k8slint.core.objects import File, GroupKind, Object, Origin, Place, title
 from k8slint.core.results import InputError
-from k8slint.core.values import text
-from k8slint.inputs.sources.deployments import Deployment, load_or_record
+from k8slint.core.values import is_placeholder, string_map, text
+from k8slint.inputs.sources.deployments import Deployment, in_environment, load_or_record
 from k8slint.inputs.sources.helm import values
-from k8slint.inputs.sources.helm.fetching import without_login
 from k8slint.inputs.sources.interface import Asked, Surroundings
+from k8slint.inputs.sources.remotes import (
+    fetched_repository,
+    mapped_folder,
+    mapped_repository,
+    without_login,
+)
 from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.documents import documents_in
+from k8slint.inputs.syntax.manifests import objects_in
+from k8slint.inputs.syntax.secrets import may_hold_secret
 from k8slint.inputs.system.git import plain_url, remotes_of
 
 
@@ -20,12 +31,27 @@ def deployment_of(
     obj: Object,
     around: Surroundings,
     load: Callable[[Object, Surroundings, Deployment], Deployment],
+    namespace: str | None,
+    destination: str | None,
+    is_doubtful: bool = False,
 ) -> Deployment:
     """The one deployment that an object asks for, which `load` completes."""
     parent = around.parent
     name = title(obj.kind, obj.namespace or parent.namespace, obj.name)
+    if destination:  # Environments never meet, even where they name one cluster.
+        destination = in_environment(destination, parent.environment)
     identity = f"{parent.identity} > {name}"
-    asked = Deployment(name, identity, autoscaler=parent.autoscaler, deployer=obj, parent=parent)
+    asked = Deployment(
+        in_environment(name, parent.environment),
+        identity,
+        namespace=namespace,
+        autoscaler=parent.autoscaler,
+        environment=parent.environment,
+        destination=destination,
+        deployer=obj,
+        parent=parent,
+        is_doubtful=is_doubtful,
+    )
     around = replace(around, asked=Asked())
     loaded = load_or_record(asked, partial(load, obj, around), around.run)
     # Once loaded, it knows which files of its source it reads.
@@ -37,7 +63,7 @@ def deployment_of(
 def find_object(
     around: Surroundings, group_kind: GroupKind, name: str, namespace: str | None
 ) -> Object | None:
-    """Among what is deployed with the deployer, or else in the nearest other file."""
+    """Among what is deployed with the deployer, or else in the nearest file of its cluster."""
     workspace = around.run.workspace
 
     def nearness(obj: Object) -> int:
@@ -45,35 +71,101 @@ def find_object(
         return len(os.path.commonpath([workspace.absolute(path) for path in paths]))
 
     for index in (around.beside, around.elsewhere):
-        named = index.named(group_kind, name)
+        named = list(filter(around.may_meet, index.named(group_kind, name)))
         if found := [obj for obj in named if not namespace or obj.namespace in (None, namespace)]:
             around.asked.objects.append(nearest := max(found, key=nearness))
             return nearest
     return None
 
 
-def local_path(
-    around: Surroundings, path: str, url: str, is_flux_system: bool = False
-) -> tuple[str, str]:
-    """The root of a Git source that is this repository, and a path of it."""
-    workspace, home = around.run.workspace, around.home
-    repository = workspace.repository_of(home)
+class GitSource(NamedTuple):
+    url: str
+    # A function, as finding the tag for a range of versions takes the network.
+    revision: Callable[[], str]
+    asked_at: Place
+    # It is the repository that Flux was set up from.
+    is_flux_system: bool = False
+
+
+def local_path(around: Surroundings, path: str, source: GitSource) -> tuple[str, str]:
+    """The folder that holds a Git source, and a path of it."""
+    run, workspace, url = around.run, around.run.workspace, source.url
     inner = os.path.normpath(path.lstrip("/") or ".")
-    is_ours = is_flux_system or (repository and plain_url(url) in remotes_of(workspace, repository))
-    named = [folder for folder in around.folders if workspace.is_within(home, folder)]
-    roots = [repository, *(named or (["."] if workspace.is_within(home, ".") else []))]
-    if inner == ".":
-        # Any repository has the path `.`, so only the root that was shown to be ours counts.
-        roots = ([repository] if repository else roots) if is_ours else []
-    for root in filter(None, roots):
-        found = workspace.real(root, inner)
-        around.asked.sources.append(found)
-        if workspace.exists(found) and workspace.is_within(found, workspace.real(root)):
+    is_mapped = url and mapped_folder(run, [url])
+    roots, is_ours = ([], False) if is_mapped else _own_roots(around, source, inner)
+    if is_mapped:
+        roots = [mapped_repository(url, source.revision(), run) or "."]
+    for root in roots:
+        if found := _within(around, root, inner):
             return root, found
-    if url and not is_ours:
+    if is_mapped or is_ours or not url:
+        where = roots[0] if is_mapped else "this repository"
+        raise GapFound(f"its path {inner} is not in {where}", "missing-source")
+    if not run.settings.fetch or is_placeholder(url):
         reason = f"its path {inner} is in another repository, {without_login(url)}"
         raise GapFound(reason, "remote-source")
-    raise GapFound(f"its path {inner} is not in this repository", "missing-source")
+    root = fetched_repository(url, source.revision(), source.asked_at, run)
+    if workspace.exists(root, inner) and (found := _within(around, root, inner)):
+        return root, found
+    raise GapFound(f"its path {inner} is not in {without_login(url)}", "missing-source")
+
+
+def _within(around: Surroundings, root: str, inner: str) -> str | None:
+    workspace = around.run.workspace
+    around.asked.sources.append(found := workspace.real(root, inner))
+    is_there = workspace.exists(found) and workspace.is_within(found, workspace.real(root))
+    return found if is_there else None
+
+
+class _Remotes(dict[str, set[str]]):
+    """The addresses of each repository."""
+
+
+def _own_roots(around: Surroundings, source: GitSource, inner: str) -> tuple[list[str], bool]:
+    """Where the source may be if it is this repository, and whether it surely is."""
+    workspace, home, known = around.run.workspace, around.home, around.run.memo(_Remotes)
+    repository, address = workspace.repository_of(home), plain_url(source.url)
+    if repository and repository not in known:
+        known[repository] = remotes_of(workspace, repository)
+    remotes = known[repository] if repository else set()
+    is_ours = source.is_flux_system or address in remotes
+    named = [folder for folder in around.folders if workspace.is_within(home, folder)]
+    roots = named or (["."] if workspace.is_within(home, ".") else [])
+    if inner == ".":
+        # Any repository has the path `.`, so only the root that was shown to be ours counts.
+        return ([repository] if repository else roots) if is_ours else [], is_ours
+    # A fork or a mirror has the same name under another owner.
+    names = {os.path.basename(each) for each in remotes}
+    is_known = remotes and address and not is_placeholder(source.url)
+    if is_known and not (is_ours or os.path.basename(address) in names):
+        return [], False
+    return [repository, *roots] if repository else roots, is_ours
+
+
+def entries_of(obj: Object, run: Run) -> dict[str, str] | None:
+    """The data of a ConfigMap or a Secret. None if it is encrypted, or filled in later."""
+    if obj.kind != "Secret":
+        return dict(string_map(obj.get("data")))
+    if origin := obj.document.file.origin:
+        revealed = run.memo(_Revealed)
+        if origin not in revealed:
+            spans = documents_in(File("", origin.with_secrets()))
+            revealed[origin] = [o for s in spans if may_hold_secret(s) for o in objects_in(s)]
+        twins = (each for each in revealed[origin] if str(each) == str(obj))
+        if (twin := next(twins, None)) is None:
+            return None
+        obj = twin
+    plain, encoded = string_map(obj.get("stringData")), string_map(obj.get("data"))
+    if obj.get("sops") or any(each.startswith("ENC[") for each in plain.values()):
+        return None
+    try:
+        return {key: b64decode(each).decode() for key, each in encoded.items()} | dict(plain)
+    except ValueError:
+        return None
+
+
+class _Revealed(dict[Origin, list[Object]]):
+    """The Secrets of each render, with their values."""
 
 
 def values_files(
@@ -87,7 +179,7 @@ def values_files(
         if workspace.is_file(path):
             yield values.from_file(workspace, path)
         elif not may_lack:
-            raise InputError(f"its values file {path} does not exist")
+            raise InputError(f"its values file {path} does not exist", cause="needs-values")
 
 
 def reference(obj: Object, *path: str | int) -> tuple[str, str, str | None]:

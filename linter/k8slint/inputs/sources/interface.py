@@ -1,6 +1,6 @@
 """What k8slint asks of a source: a way of deploying, such as Helm or Flux."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from k8slint.core.objects import GroupKind, Object
@@ -15,15 +15,28 @@ class ObjectIndex:
 
     def __init__(self, manifests: Sequence[Manifest]) -> None:
         self._manifests = manifests
-        self._indexed: dict[GroupKind, int] = {}
-        self._objects: dict[tuple[GroupKind, str], list[Object]] = {}
+        # How many of the manifests have been searched, for each kind and each word.
+        self._searched: dict[object, int] = {}
+        self._named: dict[tuple[GroupKind, str], list[Object]] = {}
+        self._mentioning: dict[tuple[GroupKind, str], list[Object]] = {}
 
     def named(self, group_kind: GroupKind, name: str) -> Sequence[Object]:
-        for manifest in self._manifests[self._indexed.get(group_kind, 0) :]:
+        for manifest in self._not_searched(group_kind):
             for obj in manifest.of_kinds([group_kind]):
-                self._objects.setdefault((group_kind, obj.name), []).append(obj)
-        self._indexed[group_kind] = len(self._manifests)
-        return self._objects.get((group_kind, name), ())
+                self._named.setdefault((group_kind, obj.name), []).append(obj)
+        return self._named.get((group_kind, name), ())
+
+    def mentioning(self, group_kind: GroupKind, word: str) -> Sequence[Object]:
+        """Those in the files that hold a word."""
+        found = self._mentioning.setdefault((group_kind, word), [])
+        for manifest in self._not_searched((group_kind, word)):
+            if manifest.file and word in manifest.file.text:
+                found += manifest.of_kinds([group_kind])
+        return found
+
+    def _not_searched(self, key: object) -> Sequence[Manifest]:
+        start, self._searched[key] = self._searched.get(key, 0), len(self._manifests)
+        return self._manifests[start:]
 
 
 class Asked:
@@ -45,6 +58,8 @@ class Surroundings:
     beside: ObjectIndex
     # All that has been read so far.
     elsewhere: ObjectIndex
+    # Whether an object from there may be in the same cluster.
+    may_meet: Callable[[Object], bool]
     # The path arguments that are folders.
     folders: Sequence[str]
     asked: Asked = field(default_factory=Asked)
@@ -69,10 +84,16 @@ class Source:
     # The kinds that `follow` takes, and an expression that matches the text of any such object.
     kinds: Collection[GroupKind] = ()
     kinds_pattern = ""
+    # The same, for those of the kinds that can deploy a folder.
+    parents_pattern = ""
 
     def find(self, listing: Listing, run: Run) -> Iterable[Deployment]:
         """The deployments in one folder. The listing lacks what is ignored or excluded."""
         return ()
+
+    def complete(self, found: list[Deployment], run: Run) -> list[Deployment]:
+        """What all that `find` gave in one walk turns out to be, where that takes a program."""
+        return found
 
     def has_part(self, folder: str, path: str, run: Run) -> bool:
         """Whether a path at or below a folder is checked only as a part of its deployment."""

@@ -36,6 +36,13 @@ def scratch_copy(files: Mapping[str, bytes]) -> Iterator[str]:
         raise InputError(f"a temporary copy could not be made: {cause}") from None
 
 
+def helm_environment(folder: str) -> dict[str, str]:
+    """No cluster, no Helm plugin, and nothing written outside the scratch folder."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
+    homes = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECONFIG")
+    return kept | {name: os.path.join(folder, name.lower()) for name in homes}
+
+
 def version_of(*command: str) -> bytes:
     """What a program says of its version. A changed program must not get old renders."""
     return _version_on(os.environ.get("PATH"), command)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from k8slint.core.causes import Cause
 from k8slint.core.results import Gap, Problem
+from k8slint.core.targets import UnseenRelease
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import Manifest, gaps_in, manifests_under, read_file
 from k8slint.inputs.system.workspace import Workspace
@@ -45,6 +46,17 @@ class Renderer:
     # It only owns its files, as a library chart or an unused component does.
     is_idle = False
 
+    def unseen_releases(self) -> Iterable[UnseenRelease]:
+        return ()
+
+    def passes_over(self, path: str) -> bool:
+        """Whether a file that it owns or watches is another environment's."""
+        return False
+
+    def with_files(self, contents: Mapping[str, bytes]) -> "Renderer | None":
+        """As it would be if these files held this. None if it cannot tell."""
+        return None
+
     def render(self) -> Output:
         raise NotImplementedError
 
@@ -70,7 +82,14 @@ class Unloaded(Renderer):
 
     is_idle = True
 
-    def __init__(self, owned: Iterable[str], watched: Iterable[str], workspace: Workspace) -> None:
+    def __init__(
+        self,
+        owned: Iterable[str],
+        watched: Iterable[str],
+        workspace: Workspace,
+        roots: Collection[str] = (),
+    ) -> None:
+        self.roots = roots
         files = [file for path in owned for file in (path, *manifests_under(workspace, path))]
         self.files = {workspace.real(file): b"" for file in files if workspace.is_file(file)}
         self.resources = self.files

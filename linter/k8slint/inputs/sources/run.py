@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeVar, cast
 
 from k8slint.core.objects import STANDARD_INPUT, GroupKind
@@ -22,11 +23,22 @@ class Run:
     # The kinds that are parsed at once. Others are parsed only if something asks for them.
     wanted: Collection[GroupKind]
     cache: Cache
+    # For the end of the run. The keys are the sentences, each said once.
+    notices: dict[str, None] = field(default_factory=dict)
     _memos: dict[type, object] = field(default_factory=dict)
 
     def memo(self, kind: type[T]) -> T:
         """The run's one instance of a class, in which a source keeps what it has loaded."""
-        return cast(T, self._memos.setdefault(kind, kind()))
+        if kind not in self._memos:
+            self._memos.setdefault(kind, kind())
+        return cast(T, self._memos[kind])
+
+    def notify(self, sentence: str) -> None:
+        self.notices[sentence] = None
+
+    def mask(self, said: str) -> str:
+        """Without the values that were read from Secrets."""
+        return _masker_of(frozenset(self.cache.secrets))(said) if self.cache.secrets else said
 
     def in_parallel(self, work: Callable[[T], R], items: Sequence[T], doing: str) -> list[R]:
         if len(items) > 1:
@@ -37,3 +49,10 @@ class Run:
         """As a baseline has it: from the repository's root."""
         is_file = path != STANDARD_INPUT
         return self.workspace.relative(path, self.settings.repository) if is_file else path
+
+
+@lru_cache(maxsize=1)
+def _masker_of(secrets: frozenset[str]) -> Callable[[str], str]:
+    from k8slint.inputs.syntax.secrets import masker
+
+    return masker(secrets)

@@ -57,17 +57,20 @@ def gaps_in(manifests: Iterable[Manifest]) -> tuple[Gap, ...]:
 
 
 def manifests_under(
-    workspace: Workspace, folder: str, enters: Callable[[str], bool] = lambda _: True
+    workspace: Workspace,
+    folder: str,
+    enters: Callable[[str], bool] = lambda _: True,
+    endings: tuple[str, ...] = MANIFEST_ENDINGS,
 ) -> Iterator[str]:
     """As a GitOps controller lists a folder: nothing is ignored, and no link is entered."""
     try:
         listing = workspace.listing(folder)
     except InputError:
         return
-    yield from (listing.path_of(n) for n in sorted(listing.files) if n.endswith(MANIFEST_ENDINGS))
+    yield from (listing.path_of(n) for n in sorted(listing.files) if n.endswith(endings))
     for name in sorted(set(listing.folders) - NEVER_ENTERED):
         if name not in listing.links and enters(listing.path_of(name)):
-            yield from manifests_under(workspace, listing.path_of(name), enters)
+            yield from manifests_under(workspace, listing.path_of(name), enters, endings)
 
 
 def read_file(

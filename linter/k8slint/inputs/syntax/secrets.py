@@ -79,6 +79,10 @@ def _scalars(document: Document, node: Node) -> Iterator[Node]:
             yield from _scalars(document, member.value)
 
 
+def holds_password(source: str) -> bool:
+    return _PASSWORD.search(source) is not None
+
+
 def has_secret_in_deployer(output: str) -> bool:
     """Whether a deployer holds a password, or a patch of a Secret.
 
@@ -88,7 +92,7 @@ def has_secret_in_deployer(output: str) -> bool:
         return False
     sources = (span.text for span in documents_in(File("", output)))
     return any(
-        _PASSWORD.search(each) or ("patch" in each and any(secret_values(each)))
+        holds_password(each) or ("patch" in each and any(secret_values(each)))
         for each in sources
         if _DEPLOYER.search(each)
     )

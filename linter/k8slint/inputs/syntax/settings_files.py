@@ -12,19 +12,32 @@ from k8slint.inputs.system.limits import Unreadable
 
 def read_settings_file(path: str, content: bytes) -> Place:
     """The mapping at its root, which is empty if the file is."""
-    file = File(path, decode(content))
+    return read_settings(File(path, decode(content)))
+
+
+def read_settings(file: File) -> Place:
+    root = first_value(file)
+    if root.value is None:
+        return as_place(Document(file, 0, 0), {})
+    if type(root.value) is not dict:
+        raise InputError(
+            "must be a mapping", file.path, line_at(file, root.object.document.start)[0]
+        )
+    return root
+
+
+def first_value(file: File) -> Place:
+    """That of the first document that has one."""
     try:
         for span in split(file):
             if isinstance(span, Unreadable):
                 raise span
             for document, parsed in parse(span, is_strict=False):
-                if type(parsed.value) is dict:
-                    return as_place(document, parsed.value, parsed.repeated_keys)
                 if parsed.value is not None:
-                    raise Unreadable("must be a mapping", document.start)
+                    return as_place(document, parsed.value, parsed.repeated_keys)
     except Unreadable as error:
-        raise InputError(error.message, path, line_at(file, error.offset)[0]) from None
-    return as_place(Document(file, 0, 0), {})
+        raise InputError(error.message, file.path, line_at(file, error.offset)[0]) from None
+    return as_place(Document(file, 0, 0), None)
 
 
 def as_place(document: Document, value: Any, repeated_keys: tuple[KeyPath, ...] = ()) -> Place:

@@ -37,6 +37,8 @@ class Cache:
         self._has_grown = False
         # What this run has asked for, so that equal inputs are rendered once even with no cache.
         self._values: dict[str, object] = {}
+        # Values that were read from Secrets. Nothing that holds one is stored.
+        self.secrets: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}
 
     @cached_property
@@ -55,9 +57,16 @@ class Cache:
                 if (content := self.read(key)) is None:
                     content = json.dumps(value := compute()).encode()
                     if not is_private(value):
-                        self.write(key, content)
+                        self.keep(key, content)
                 self._values[key] = json.loads(content)
             return cast(T, self._values[key])
+
+    def keep(self, key: str, content: bytes) -> None:
+        """Writes JSON, unless it holds a secret."""
+        # In long text, YAML may have folded a line at any space.
+        words = (word for secret in tuple(self.secrets) for word in secret.split() if len(word) > 3)
+        if not any(json.dumps(word)[1:-1].encode() in content for word in words):
+            self.write(key, content)
 
     def read(self, key: str) -> bytes | None:
         if not self._is_enabled:

@@ -11,10 +11,11 @@ from k8slint.inputs.system.programs import ProgramFailed, run_program
 from k8slint.inputs.system.workspace import Workspace
 
 
-def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+def _git(folder: Path, *arguments: str, given: bytes = b"", is_ours: bool = True) -> bytes:
     """Only for commands that run no filter or hook. Nothing is fetched for a partial clone."""
     command = ["git", "-c", "core.fsmonitor=false", *arguments]
-    return run_program(command, 60, {**os.environ, "GIT_NO_LAZY_FETCH": "1"}, folder, given=given)
+    environment = os.environ if is_ours else foreign_environment()
+    return run_program(command, 60, {**environment, "GIT_NO_LAZY_FETCH": "1"}, folder, given=given)
 
 
 def tracked_files(workspace: Workspace, repository: str) -> set[str]:
@@ -78,6 +79,29 @@ def remotes_of(workspace: Workspace, repository: str) -> set[str]:
         folder = os.path.join(repository, read(folder).removeprefix("gitdir:").strip())
         folder = os.path.join(folder, read(folder, "commondir").strip())
     return set(map(plain_url, re.findall(r"(?m)^\s*url\s*=\s*(\S+)", read(folder, "config"))))
+
+
+def commits_of(workspace: Workspace, folder: str, *revisions: str) -> list[str]:
+    """Empty if git does not know them all there."""
+    asked = [f"{revision}^{{commit}}" for revision in revisions]
+    try:
+        answers = _git(
+            Path(workspace.absolute(folder)),
+            "cat-file",
+            "--batch-check",
+            given=os.fsencode("\n".join(asked)),
+            is_ours=False,
+        )
+    except ProgramFailed:
+        return []
+    found = re.findall(r"(?m)^([0-9a-f]+) commit ", os.fsdecode(answers))
+    return found if len(found) == len(asked) else []
+
+
+def foreign_environment() -> dict[str, str]:
+    """For git in another repository. Under a hook, these variables would point it at ours."""
+    ours = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+    return {name: value for name, value in os.environ.items() if name not in ours}
 
 
 def plain_url(url: str) -> str:

@@ -54,8 +54,8 @@ def _with_end_mark(line: str) -> str:
     return re.sub(r"/\*\*$", "/**/*", line.removesuffix("/")) + f"[{ends}]"
 
 
-def read_patterns(workspace: Workspace, folder: str) -> Patterns:
-    content = workspace.read_or_empty(os.path.join(folder, ".gitignore"))
+def read_patterns(workspace: Workspace, folder: str, name: str = ".gitignore") -> Patterns:
+    content = workspace.read_or_empty(os.path.join(folder, name))
     lines = content.decode("utf-8-sig", errors="replace").splitlines()
     return Patterns(os.path.join(workspace.absolute(folder), ""), tuple(lines))
 

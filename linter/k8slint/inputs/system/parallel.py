@@ -1,8 +1,10 @@
-"""Runs renders side by side, with a progress bar for a terminal."""
+"""Runs renders side by side, and shows how far they are."""
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from k8slint.core.settings import CollectSettings
@@ -10,6 +12,8 @@ from k8slint.inputs.system.programs import programs_stopped
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_SECONDS_BETWEEN_LINES = 15
 
 
 def in_parallel(
@@ -26,6 +30,8 @@ def in_parallel(
         results = pool.map(work, items)
         if not settings.progress:
             return list(results)
+        if not (sys.stderr and sys.stderr.isatty()):
+            return list(_with_progress_lines(results, doing, len(items)))
         from tqdm import tqdm
 
         # Left to measure it, tqdm shows nothing on a terminal that states no size.
@@ -37,3 +43,13 @@ def in_parallel(
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _with_progress_lines(results: Iterable[R], doing: str, total: int) -> Iterator[R]:
+    """For a log, which cannot redraw a bar."""
+    last = time.monotonic()
+    for done, result in enumerate(results, 1):
+        yield result
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES and sys.stderr:
+            last = time.monotonic()
+            print(f"{doing}: {done:,} of {total:,}", file=sys.stderr, flush=True)

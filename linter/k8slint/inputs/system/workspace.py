@@ -6,6 +6,7 @@ import stat
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -40,6 +41,9 @@ class Workspace:
     drafts: Mapping[str, bytes] = field(default_factory=dict)
     # Whether an absolute path is to be taken for absent.
     hides: Callable[[str], bool] | None = None
+    # Overlays name the same bases again and again, and the system is slow to resolve a path.
+    _real_paths: dict[tuple[str, ...], str] = field(default_factory=dict)
+    _repositories: dict[str, str | None] = field(default_factory=dict)
 
     def with_drafts(self, drafts: Mapping[str, bytes]) -> "Workspace":
         return replace(self, drafts={self.real(path): draft for path, draft in drafts.items()})
@@ -105,19 +109,18 @@ class Workspace:
         return os.path.join(self.root, *parts) if any(parts) else ""
 
     def absolute(self, *parts: str) -> str:
-        return os.path.normpath(os.path.join(self.root, *parts))
+        return _joined(self.root, *parts)
 
     def relative(self, path: str, start: str = ".") -> str:
         """With forward slashes, as every output shows a path."""
-        try:
-            return os.path.relpath(self.absolute(path), self.absolute(start)).replace(os.sep, "/")
-        except ValueError:  # On another drive.
-            return self.absolute(path).replace(os.sep, "/")
+        return _relative(self.absolute(path), self.absolute(start))
 
     def real(self, *parts: str) -> str:
         """The one name of a path that links or `..` may lead to."""
-        path = _IMPOSSIBLE.sub("?", os.path.join(self.root, *parts))
-        return self.relative(os.path.realpath(path))
+        if parts not in self._real_paths:
+            path = _IMPOSSIBLE.sub("?", os.path.join(self.root, *parts))
+            self._real_paths[parts] = self.relative(os.path.realpath(path))
+        return self._real_paths[parts]
 
     def is_within(self, path: str, folder: str) -> bool:
         path, folder = self.absolute(path), self.absolute(folder)
@@ -133,13 +136,28 @@ class Workspace:
         return chain
 
     def repository_of(self, path: str) -> str | None:
-        top = self.folders_above(path)[-1]
-        return self.relative(top) if self.exists(top, ".git") else None
+        if path not in self._repositories:
+            top = self.folders_above(path)[-1]
+            self._repositories[path] = self.relative(top) if self.exists(top, ".git") else None
+        return self._repositories[path]
 
     def may_read(self, path: str, owner: str) -> bool:
         """Whether files in the folder `owner` may name a path: it must be in their repository."""
         repository = self.repository_of(owner)
         return repository is None or self.is_within(self.real(path), self.real(repository))
+
+
+@lru_cache(maxsize=65536)
+def _joined(root: Path, *parts: str) -> str:
+    return os.path.normpath(os.path.join(root, *parts))
+
+
+@lru_cache(maxsize=65536)
+def _relative(absolute: str, start: str) -> str:
+    try:
+        return os.path.relpath(absolute, start).replace(os.sep, "/")
+    except ValueError:  # On another drive.
+        return absolute.replace(os.sep, "/")
 
 
 def paths_above(absolute: str) -> Iterator[str]:

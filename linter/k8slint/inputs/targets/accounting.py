@@ -16,7 +16,8 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.workspace import paths_above
-from k8slint.inputs.targets.explorer import claims_of
+from k8slint.inputs.targets.claims import claims_of
+from k8slint.inputs.targets.scope import Scope
 
 _LIKE_VALUES = re.compile(r"(?:values|(?:^|/)ci/).*\.ya?ml$")
 
@@ -44,6 +45,20 @@ def entry_of(deployment: Deployment, output: Output) -> Entry:
 
 def entry_for_file(gap: Gap, run: Run, state: State = "unchecked") -> Entry:
     return Entry(run.stored_path(gap.path), state, gaps=[gap])
+
+
+def entries_of_walk(
+    gaps: Iterable[Gap], taken: set[str], scope: Scope, run: Run
+) -> Iterator[Entry]:
+    """Test data is listed, unless something in it was named or is deployed."""
+    for gap in (each for each in gaps if scope.counts([each.path]) and not run.settings.picked):
+        if gap.cause != "test-data":
+            yield entry_for_file(gap, run)
+        elif not any(
+            f"{path}/".startswith(f"{gap.path}/")
+            for path in (*taken, *map(run.workspace.relative, scope.paths))
+        ):
+            yield entry_for_file(gap, run, "left-out")
 
 
 class Acceptances:

@@ -32,10 +32,17 @@ class Changes:
         return set(map(self.workspace.absolute, self.paths | self.released))
 
     @cached_property
-    def _holders(self) -> set[str]:
-        return {
-            above for path in self.paths for above in paths_above(self.workspace.absolute(path))
-        }
+    def _holders(self) -> dict[str, list[str]]:
+        """By absolute path, the changed paths at or below it."""
+        holders: dict[str, list[str]] = {}
+        for path in self.paths:
+            for above in paths_above(self.workspace.absolute(path)):
+                holders.setdefault(above, []).append(path)
+        return holders
+
+    @cached_property
+    def _reached(self) -> dict[str, bool]:
+        return {}
 
     @cached_property
     def has_manifest(self) -> bool:
@@ -43,10 +50,19 @@ class Changes:
 
     def reach(self, paths: Iterable[str]) -> bool:
         """Whether a change is at, above or below one of these paths."""
-        return any(
-            path in self._holders or not self._absolute.isdisjoint(paths_above(path))
-            for path in map(self.workspace.absolute, paths)
-        )
+        return any(map(self._reaches, paths))
+
+    def _reaches(self, path: str) -> bool:
+        if path not in self._reached:
+            absolute = self.workspace.absolute(path)
+            is_below = not self._absolute.isdisjoint(paths_above(absolute))
+            self._reached[path] = is_below or absolute in self._holders
+        return self._reached[path]
+
+    def below(self, tops: Iterable[str]) -> set[str]:
+        """The changed paths at or below these."""
+        absolute = map(self.workspace.absolute, tops)
+        return {path for top in absolute for path in self._holders.get(top, ())}
 
     def reach_through_links(self, files: Iterable[str]) -> bool:
         """git names the file that changed, and not the link by which it is read."""

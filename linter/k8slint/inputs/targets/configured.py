@@ -19,7 +19,8 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
     namespace = run.settings.namespace or target.namespace
 
     def release_of(path: str) -> Renderer:
-        layers = [values.from_file(run.workspace, file) for file in target.values]
+        files = [e for e in target.values if e not in target.optional or run.workspace.exists(e)]
+        layers = [values.from_file(run.workspace, file) for file in files]
         if target.set:
             layers += values.from_setting(target.set, load_chart(path, run), list(layers))
         return ReleaseRenderer(
@@ -30,9 +31,11 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
             layers=layers,
             kube_version=target.kube_version,
             api_versions=target.api_versions,
+            may_stand_in=bool(layers),
         )
 
     def load(deployment: Deployment) -> Deployment:
+        deployment = replace(deployment, asked_paths=target.optional)
         if target.chart:
             return replace(deployment, renderers=(release_of(run.workspace.real(target.chart)),))
         found = discover(target.paths, run)
@@ -48,6 +51,8 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
         identity=f"target {target.name}",
         namespace=namespace or (DEFAULT_NAMESPACE if target.chart else None),
         autoscaler=target.autoscaler,
+        environment=target.environment,
+        destination=target.cluster,
     )
     paths = [target.chart, *target.values] if target.chart else [*target.paths, *target.values]
     return load_or_record(asked, load, run, paths, owned=[*target.paths, *target.values])
@@ -56,12 +61,14 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
 def _renderers(
     found: Found, folders: Sequence[str], release_of: Callable[[str], Renderer], run: Run
 ) -> Iterator[Renderer]:
-    deployments = found.top_deployments()
+    tops = found.top_deployments()
+    deployments = [each for each in tops if not each.environment_file]
     for error in (*found.errors, *(error for each in deployments for error in each.errors)):
         raise InputError(error.message, error.path, error.line)
     for deployment in deployments:
         for renderer in (each for each in deployment.renderers if not each.is_idle):
-            yield release_of(deployment.name) if isinstance(renderer, ReleaseRenderer) else renderer
-    owned = {path for deployment in deployments for path in deployment.files}
+            is_chart = isinstance(renderer, ReleaseRenderer) and not deployment.generator
+            yield release_of(deployment.name) if is_chart else renderer
+    owned = {path for deployment in tops for path in deployment.files}
     if files := [path for path in found.files if run.workspace.real(path) not in owned]:
         yield Files(files, folders, run)

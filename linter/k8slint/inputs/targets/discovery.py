@@ -16,6 +16,7 @@ from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.gitignore import Patterns
 from k8slint.inputs.system.programs import ProgramFailed
 from k8slint.inputs.system.workspace import Listing
+from k8slint.inputs.targets.test_data import gap_for_test_data, is_test_data
 
 
 class Reserved(NamedTuple):
@@ -24,8 +25,15 @@ class Reserved(NamedTuple):
     path: str
 
 
+class Sighting(NamedTuple):
+    """A deployment that its source has yet to complete."""
+
+    source: Source
+    deployment: Deployment
+
+
 # A string is any other YAML or JSON file.
-Item = str | Reserved | Deployment | Gap | Problem
+Item = str | Reserved | Sighting | Gap | Problem
 
 
 @dataclass(slots=True)
@@ -45,14 +53,14 @@ class Found:
         for deployment in self.deployments:
             for root in deployment.roots - {deployment.path}:
                 users.setdefault(root, set()).add(deployment.path)
-        return [each for each in self.deployments if users.get(each.name, set()) <= each.roots]
+        return [e for e in self.deployments if users.get(e.path or "", set()) <= e.roots]
 
 
 def discover(paths: Collection[str], run: Run) -> Found:
-    found = Found()
+    found, sighted = Found(), dict[Source, list[Deployment]]()
     for item in walk(paths, run):
-        if isinstance(item, Deployment):
-            found.deployments.append(item)
+        if isinstance(item, Sighting):
+            sighted.setdefault(item.source, []).append(item.deployment)
         elif isinstance(item, Gap):
             found.gaps.append(item)
         elif isinstance(item, Problem):
@@ -61,6 +69,8 @@ def discover(paths: Collection[str], run: Run) -> Found:
             found.reserved.append(item.path)
         else:
             found.files.append(item)
+    for source, deployments in sighted.items():
+        found.deployments += source.complete(deployments, run)
     found.files.sort()
     found.deployments.sort(key=lambda deployment: deployment.name)
     found.named = {run.workspace.relative(path) for path in paths}.intersection(found.files)
@@ -94,9 +104,9 @@ class _Walk:
                 yield Problem(path, None, "no such file or folder")
             elif self._is_new(path):
                 folder, name = os.path.split(path)
-                deployments = self._find(Listing(folder or ".", [name], is_named=True))
-                yield from deployments
-                if not deployments:
+                sightings = self._find(Listing(folder or ".", [name], is_named=True))
+                yield from sightings
+                if not sightings:
                     yield path
         for folder in folders:
             yield from self._enter(folder, gitignore.inherited_patterns(workspace, folder))
@@ -135,6 +145,8 @@ class _Walk:
                 reserved = is_reserved or any(name in each.reserved_folders for each in owners)
                 if name in listing.links:
                     self.links.extend([] if reserved else [(path, below)])
+                elif name in listing.folders and not reserved and is_test_data(path, top):
+                    yield from gap_for_test_data(path, self.run.workspace)
                 elif name in listing.folders:
                     pending.append((path, below, reserved))
                 elif name.lower().endswith(MANIFEST_ENDINGS) and self._is_new(path):
@@ -171,9 +183,9 @@ class _Walk:
                 self.tracked[repository] = None
         return absolute in (self.tracked[repository] or ())
 
-    def _find(self, listing: Listing) -> list[Deployment]:
-        found = [(source, each) for source in SOURCES for each in source.find(listing, self.run)]
-        return [each for source, each in found if self._is_first((source, each.name))]
+    def _find(self, listing: Listing) -> list[Sighting]:
+        found = [Sighting(s, each) for s in SOURCES for each in s.find(listing, self.run)]
+        return [each for each in found if self._is_first((each.source, each.deployment.name))]
 
     def _is_new(self, path: str) -> bool:
         status = os.stat(self.run.workspace.on_disk(path))

@@ -1,27 +1,28 @@
 """Renders deployments, follows the deployers in their output, and settles which of them count.
 
-A chart or kustomization is checked bare only if nothing deploys it, and that is known only once
-everything that may deploy something has been rendered.
+A chart or kustomization is checked by itself only if nothing deploys it, and that is known only
+once everything that may deploy something has been rendered.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
-from k8slint.core.causes import Cause
 from k8slint.core.objects import File, Object
-from k8slint.core.results import InputError
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.interface import ObjectIndex, Surroundings
 from k8slint.inputs.sources.registry import DEPLOYERS, SOURCES
 from k8slint.inputs.sources.renderers import GapFound, Output
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.syntax.manifests import Manifest
+from k8slint.inputs.targets.claims import claims_of, undeployed
+from k8slint.inputs.targets.relevance import Relevance
+from k8slint.inputs.targets.rendering import deployers_in, mentions, render, signature_of
 from k8slint.inputs.targets.scope import Scope
 
 _DEEPEST = 12
+_DEPLOYERS = [source.kinds_pattern for source in SOURCES]
+_PARENTS = [source.parents_pattern for source in SOURCES]
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,22 @@ class Explorer:
     # Text that shows which node autoscaler runs, as a regular expression.
     evidence_pattern: str
     outputs: dict[Deployment, Output] = field(default_factory=dict)
-    # Those that no changed file reaches.
+    # Those that are out of the run's scope.
     unchanged: set[Deployment] = field(default_factory=set)
+    # Those that have not been rendered, as nothing has needed them so far.
+    passed_over: dict[Deployment, None] = field(default_factory=dict)
     _children: dict[Deployment, list[Deployment]] = field(default_factory=dict)
     _manifests: list[Manifest] = field(default_factory=list)
     _producers: dict[File | None, Deployment] = field(default_factory=dict)
     # By the top of a chain, the deployers met so far: a folder often holds its own.
     _followed: dict[Deployment, set[object]] = field(default_factory=dict)
-    # Unchanged, and not rendered so far.
-    _passed_over: list[Deployment] = field(default_factory=list)
-    _reshaped: dict[Deployment, bool] = field(default_factory=dict)
+    # Those that deploy themselves again, with other settings.
+    _superseded: set[Deployment] = field(default_factory=set)
+    _titles: dict[Deployment, set[str]] = field(default_factory=dict)
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self.run, self.scope, self._producers)
 
     @cached_property
     def _index(self) -> ObjectIndex:
@@ -56,39 +63,58 @@ class Explorer:
         """What is deployed. A loose file that deploys something is there only as a parent."""
         self._manifests.extend(manifest for manifest in loose if manifest.is_manifest)
         files = [self._of_file(manifest) for manifest in loose if manifest.has_any(DEPLOYERS)]
-        self._expand([*configured, *files])
-        taken = claims_of([*configured, *self._below([*configured, *files])])
-        self._expand([each for each in found if each.path not in taken])
+        self.expand([*configured, *files])
+        in_environments = {each.path for each in found if each.environment and not each.is_test}
+        claims = {root: self._claims_of(root, in_environments) for root in (*configured, *files)}
+        # Parents go first, so that what they deploy is not rendered by itself as well.
+        for wave in ([e for e in found if found[1:] and mentions(e, _PARENTS)], found):
+            taken = set[str]().union(*claims.values())
+            self.expand(new := [e for e in wave if e.path not in taken and e not in claims])
+            claims |= {root: self._claims_of(root, in_environments) for root in new}
         while True:
-            roots = self._undeployed_roots(configured, [*files, *found])
-            if not (unrendered := [each for each in roots if each not in self.outputs]):
+            roots = undeployed([*files, *found], {each: set[str]() for each in found} | claims)
+            if not (new := [each for each in roots if each not in claims]):
                 break
-            self._expand(unrendered)
-        deployed = list(self._below(roots))
-        taken = claims_of([*configured, *deployed])
-        bare = set(roots).intersection(each for each in found if each.path not in taken)
-        deployments = [*configured, *(each for each in found if each in bare), *deployed]
+            self.expand(new)
+            claims |= {root: self._claims_of(root, in_environments) for root in new}
+        taken = set[str]().union(*(claims[root] - {root.path} for root in (*configured, *roots)))
+        tops = [
+            e for e in roots if not e.is_loose and e.path not in taken and e.path not in claims[e]
+        ]
+        below = (each for each in self.below([*configured, *roots]) if each not in self._superseded)
+        deployments = [*configured, *tops, *below]
         self._count_released(deployments)
         return deployments
+
+    def _claims_of(self, root: Deployment, in_environments: Collection[str | None]) -> set[str]:
+        below = list(self.below([root]))
+        claims = claims_of(below if root.path else [root, *below])
+        # A bare root that wants values does not show how a chart is deployed.
+        if root.is_bare and (root.path in in_environments or any(map(self._wants_values, below))):
+            return claims.difference(in_environments)
+        return claims
+
+    def _wants_values(self, deployment: Deployment) -> bool:
+        gaps = self.outputs[deployment].gaps if mentions(deployment, _PARENTS) else deployment.gaps
+        return any(gap.cause == "needs-values" for gap in gaps)
 
     def _count_released(self, deployments: list[Deployment]) -> None:
         """A change may have switched a subchart off."""
         if not (self.unchanged and self.run.settings.changed):
             return
-        watched = {p for each in deployments if each not in self.unchanged for p in each.watched}
-        if released := [
-            each for each in deployments if each in self.unchanged and each.path in watched
-        ]:
-            affected = {*released, *self._below(released)}
+        changed = [each for each in deployments if each not in self.unchanged]
+        watched = {path for each in changed for path in each.watched if path not in each.roots}
+        if released := [e for e in deployments if e in self.unchanged and e.path in watched]:
+            affected = {*released, *self.below(released)}
             self.unchanged.difference_update(affected)
-            self._render_all([each for each in self._passed_over if each in affected])
+            self.render_now(each for each in deployments if each in affected)
             self._count_released(deployments)
 
     def texts_of_changed_parents(self, deployments: Iterable[Deployment]) -> Iterator[bytes]:
         """Of those that a change may have made drop a deployer: by a value, a patch or a fault."""
         for each in (each for each in deployments if each not in self.unchanged):
-            is_altered = self._is_reshaped(each) or self.outputs[each].errors
-            if is_altered and _mentions(each, (source.kinds_pattern for source in SOURCES)):
+            is_altered = self.relevance.is_reshaped(each) or self.outputs[each].errors
+            if is_altered and mentions(each, _DEPLOYERS):
                 yield from (text for renderer in each.renderers for _, text in renderer.contents())
 
     def _of_file(self, manifest: Manifest) -> Deployment:
@@ -97,153 +123,96 @@ class Explorer:
             identity=self.run.stored_path(manifest.path),
             namespace=self.run.settings.default_namespace,
             path=self.run.workspace.real(manifest.path),
+            is_loose=True,
         )
         self.outputs[deployment] = Output((manifest,))
         return deployment
 
-    def _below(self, deployments: Iterable[Deployment]) -> Iterator[Deployment]:
+    def below(self, deployments: Iterable[Deployment]) -> Iterator[Deployment]:
         for deployment in deployments:
             for child in self._children.get(deployment, ()):
                 yield child
-                yield from self._below([child])
+                yield from self.below([child])
 
-    def _expand(self, level: list[Deployment]) -> None:
+    def expand(self, level: list[Deployment]) -> None:
+        """Renders those that are needed, and then all that they deploy."""
+        # One that is out of scope still matters if it deploys another, or shows the autoscaler.
+        telling, is_picking = [self.evidence_pattern, *_DEPLOYERS], self.run.settings.picked
         for _ in range(_DEEPEST):
             new = [each for each in level if each not in self.outputs]
             self.outputs.update(dict.fromkeys(new, Output()))
-            self.unchanged.update(each for each in new if not self._is_changed(each))
-            # An unchanged one still matters if it deploys another, or shows the node autoscaler.
-            telling = [self.evidence_pattern, *(each.kinds_pattern for each in SOURCES)]
-            needed = {each: each not in self.unchanged or _mentions(each, telling) for each in new}
-            self._passed_over.extend(each for each in new if not needed[each])
-            self._render_all([each for each in new if needed[each]])
-            deployers = {each: self._deployers_in(each) for each in level}
+            self.passed_over.update(dict.fromkeys(new))
+            self.unchanged.update(each for each in new if not self.relevance.is_changed(each))
+            self.render_now(
+                e for e in new if not (e in self.unchanged or is_picking) or mentions(e, telling)
+            )
+            deployers = {each: deployers_in(self.outputs[each], each) for each in level}
+            for each, objects in deployers.items():
+                self._titles.setdefault(each.top, set()).update(map(str, objects))
             self._render_what_is_needed(obj for found in deployers.values() for obj in found)
             level = [child for each in level for child in self._follow(each, deployers[each])]
         for each in level:
             too_deep = GapFound(f"it is more than {_DEEPEST} deployments deep", "unsupported")
             self.outputs[each] = Output(gaps=(each.gap(too_deep),))
 
-    def _render_all(self, deployments: list[Deployment]) -> None:
-        outputs = self.run.in_parallel(_render, deployments, "Rendering")
-        for deployment, output in zip(deployments, outputs, strict=True):
+    def render_now(self, deployments: Iterable[Deployment]) -> None:
+        waiting = [each for each in deployments if each in self.passed_over]
+        outputs = self.run.in_parallel(render, waiting, "Rendering")
+        for deployment, output in zip(waiting, outputs, strict=True):
+            del self.passed_over[deployment]
             self.outputs[deployment] = output
             self._manifests.extend(output.manifests)
             self._producers.update((each.file, deployment) for each in output.manifests)
 
-    def _deployers_in(self, deployment: Deployment) -> list[Object]:
-        manifests = self.outputs[deployment].manifests
-        return [obj for each in manifests for obj in each.of_kinds(DEPLOYERS)]
-
     def _render_what_is_needed(self, deployers: Iterable[Object]) -> None:
         """So that they find the same objects, such as values, as in a run on everything."""
-        patterns = {DEPLOYERS[obj.group_kind].text_needed_by(obj) for obj in deployers} - {""}
-        if patterns:
-            needed = {each: _mentions(each, patterns) for each in self._passed_over}
-            self._passed_over[:] = [each for each in needed if not needed[each]]
-            self._render_all([each for each in needed if needed[each]])
+        if self.passed_over:
+            patterns = sorted({DEPLOYERS[obj.group_kind].text_needed_by(obj) for obj in deployers})
+            self.render_now([each for each in self.passed_over if mentions(each, patterns)])
 
     def _follow(self, parent: Deployment, deployers: list[Object]) -> list[Deployment]:
-        beside = ObjectIndex(self.outputs[parent].manifests)
-        around = Surroundings(self.run, parent, beside, self._index, self._folders)
+        around = self._surroundings(parent, self.outputs[parent])
         followed = self._followed.setdefault(parent.top, set())
-        children = self._children[parent] = []
-        for obj in deployers:
-            if (signature := _signature(obj)) not in followed:
-                followed.add(signature)
-                children += DEPLOYERS[obj.group_kind].follow(obj, around)
-        return children
+        new = {signature_of(obj): obj for obj in deployers if signature_of(obj) not in followed}
+        found = {
+            key: list(DEPLOYERS[obj.group_kind].follow(obj, around)) for key, obj in new.items()
+        }
+        again = next((e for each in found.values() for e in each if _redeploys(e, parent)), None)
+        if again and (final := self._final_deployers(again)):
+            # A folder that deploys itself is read again, with variables that it lacked at first.
+            found = {key: each for key, each in found.items() if key in final or again in each}
+            self._superseded.add(parent)
+        followed.update(found)
+        self._children[parent] = [each for children in found.values() for each in children]
+        return self._children[parent]
 
-    def _is_changed(self, deployment: Deployment) -> bool:
-        if (changes := self.scope.changes) is None:
+    def _surroundings(self, parent: Deployment, output: Output) -> Surroundings:
+        beside, may_meet = ObjectIndex(output.manifests), partial(self._may_meet, parent)
+        return Surroundings(self.run, parent, beside, self._index, may_meet, self._folders)
+
+    def _final_deployers(self, deployment: Deployment, rounds: int = 3) -> set[object]:
+        """The signatures of those in its output, once its own deployer has stopped changing."""
+        deployers, own = deployers_in(output := render(deployment), deployment), deployment.deployer
+        for obj in deployers if own and rounds else ():
+            if own and str(obj) == str(own) and signature_of(obj) != signature_of(own):
+                for each in DEPLOYERS[obj.group_kind].follow(
+                    obj, self._surroundings(deployment, output)
+                ):
+                    return self._final_deployers(each, rounds - 1)
+        return set(map(signature_of, deployers))
+
+    def _may_meet(self, parent: Deployment, obj: Object) -> bool:
+        """Whether an object may be in the cluster that a parent's deployers are in."""
+        if (producer := self._producers.get(obj.document.file)) is None:
             return True
-        blamed = [error.path for error in deployment.errors if error.path]
-        return (
-            changes.reach([*deployment.files, *blamed, *deployment.watched])
-            or changes.reach_through_links(deployment.files)
-            or self.is_redefined(deployment)
-            # The object that it lacks may have been in any file.
-            or (deployment.lacks_object and changes.has_manifest and self.run.settings.changed)
-        )
-
-    def is_redefined(self, deployment: Deployment) -> bool:
-        """Whether a change reaches its deployer, or an object that this refers to."""
-        if not (deployment.parent and deployment.deployer):
-            return False
-        objects = (deployment.deployer, *deployment.consulted)
-        producers = {deployment.parent, *(self._producers.get(o.document.file) for o in objects)}
-        files = (self.run.workspace.real(locate(obj.at()).path) for obj in objects)
-        return any(map(self._is_reshaped, filter(None, producers))) or self.scope.counts(files)
-
-    def _is_reshaped(self, deployment: Deployment) -> bool:
-        """Whether any object of its output may have changed, as a patch or a value can do it."""
-        if deployment not in self._reshaped:
-            renderers = deployment.renderers
-            files = [
-                path for each in renderers for path in each.files if path not in each.resources
-            ]
-            watched = [path for each in renderers if each.charts for path in each.watched]
-            self._reshaped[deployment] = self.scope.counts(
-                [*files, *watched, *deployment.asked_paths]
-            ) or self.is_redefined(deployment)
-        return self._reshaped[deployment]
-
-    def _undeployed_roots(
-        self, configured: list[Deployment], roots: list[Deployment]
-    ) -> list[Deployment]:
-        """Those that no other deploys. Of two that deploy each other, one stays."""
-        claims = {root: claims_of(self._below([root])) for root in roots}
-        claims |= {root: claims_of([root, *self._below([root])]) for root in configured}
-        claimants: dict[str | None, set[Deployment]] = {}
-        for root, paths in claims.items():
-            for path in paths:
-                claimants.setdefault(path, set()).add(root)
-        kept = set(claims)
-        for root in reversed(roots):
-            if (claimants.get(root.path, set()) - {root}) & kept:
-                kept.remove(root)
-        for root in roots:
-            if not claimants.get(root.path, set()) & kept:
-                kept.add(root)
-        return [root for root in (*configured, *roots) if root in kept]
+        if producer.top is parent.top:
+            return producer.named_cluster == parent.named_cluster
+        if producer.top.path == parent.top.path and parent.top.path:
+            return False  # They are two environments of one chart.
+        return self._titles.get(producer.top, set()).isdisjoint(self._titles[parent.top])
 
 
-def claims_of(deployments: Iterable[Deployment]) -> set[str]:
-    """The files, charts and kustomizations that these take in."""
-    return {path for each in deployments for paths in (each.files, each.roots) for path in paths}
-
-
-def _mentions(deployment: Deployment, patterns: Iterable[str]) -> bool:
-    search = re.compile("|".join(filter(None, patterns)).encode()).search
-    return any(search(text) for each in deployment.renderers for _, text in each.contents())
-
-
-def _signature(deployer: Object) -> object:
-    return deployer.kind, deployer.namespace, deployer.name, repr(deployer.spec)
-
-
-def _render(deployment: Deployment) -> Output:
-    manifests: list[Manifest] = []
-    gaps, errors = list(deployment.gaps), list(deployment.errors)
-    failures: list[Cause] = []
-    for renderer in (each for each in deployment.renderers if not each.is_idle):
-        try:
-            output = renderer.render()
-        except GapFound as reason:
-            failures.append(reason.cause)
-            gaps.append(deployment.gap(reason))
-        except InputError as error:
-            if deployment.lacks_values and error.cause == "needs-values":
-                gaps.append(
-                    deployment.gap(
-                        GapFound("it does not render without its values", "unseen-values")
-                    )
-                )
-            else:
-                failures.append(error.cause)
-                errors.append(deployment.problem(error))
-        else:
-            manifests += output.manifests
-            gaps += output.gaps
-            errors += [error for manifest in output.manifests for error in manifest.errors]
-    return Output(tuple(manifests), tuple(gaps), tuple(errors), next(iter(failures), None))
+def _redeploys(child: Deployment, parent: Deployment) -> bool:
+    if parent.deployer:
+        return str(child.deployer) == str(parent.deployer) and bool(child.roots & parent.roots)
+    return not parent.environment and (parent.path in child.roots or parent.path in child.files)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from k8slint.core.objects import Object
@@ -35,6 +35,16 @@ def groups_near(paths: Sequence[str], groups: Sequence[Group], workspace: Worksp
     above = {each for path in paths for each in paths_above(workspace.absolute(path))}
     names = {group: workspace.absolute(group.name) for group in groups}
     return {g for g, name in names.items() if name in above or folders & {*paths_above(name)}}
+
+
+def cluster_of(group: Group, homes: Mapping[str, str], identity: Identity) -> str | None:
+    """`homes` has the cluster of each file with a deployer. The files beside one go with it."""
+    names = {homes[path] for path in group.paths if path in homes}
+    folders = {os.path.dirname(path) for path in group.paths if path in homes}
+    apart = (each for each in group.manifests if os.path.dirname(each.path) not in folders)
+    if len(names) != 1 or any(identity(obj) for each in apart for obj in each.objects):
+        return None
+    return names.pop()
 
 
 @dataclass(frozen=True, slots=True)

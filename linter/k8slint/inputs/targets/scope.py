@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from k8slint.inputs.sources.registry import SOURCES
 from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.skimming import CRD
 from k8slint.inputs.targets.changes import Changes, changed_files, named_paths
 
 
@@ -16,6 +17,8 @@ class Scope:
     changes: Changes | None = None
     # Where loose files count, if that is not everywhere.
     loose_paths: tuple[str, ...] | None = None
+    # Values files that were named, for their charts to be checked with.
+    named_values: frozenset[str] = frozenset()
 
     def counts(self, paths: Iterable[str]) -> bool:
         return self.changes is None or self.changes.reach(paths)
@@ -29,8 +32,10 @@ def scope_of(run: Run, evidence_pattern: str) -> Scope:
         return Scope(settings.default_paths)
     if settings.changed:
         changes = changed_files(workspace, filter(None, paths))
-        # The settings, and the node autoscaler that runs, bear on every target.
-        if changes.reach(settings.own_files) or changes.alter_lines_like(evidence_pattern):
+        # The settings, the node autoscaler and the CRDs that charts ask for bear on every target.
+        if changes.reach(settings.own_files) or changes.alter_lines_like(
+            f"{evidence_pattern}|{CRD[1]}"
+        ):
             return Scope(everything)
         # Any file may be a patch, or the target of a link, so only the tree can tell.
         return Scope(everything if changes.paths else (), changes)

@@ -1,16 +1,22 @@
 """Settles what is deployed under a run's paths, and which files are left loose."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
+from k8slint.core.targets import any_match, names_of
 from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.helm.capabilities import Definitions
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import Manifest, read_file
 from k8slint.inputs.targets.changes import named_paths, with_released
+from k8slint.inputs.targets.claims import claims_of
 from k8slint.inputs.targets.discovery import Found
-from k8slint.inputs.targets.explorer import Explorer, claims_of
+from k8slint.inputs.targets.excuses import excused
+from k8slint.inputs.targets.explorer import Explorer
+from k8slint.inputs.targets.neighbours import neighbours_of
+from k8slint.inputs.targets.placement import cluster_names
 from k8slint.inputs.targets.scope import Scope
 
 
@@ -20,6 +26,8 @@ class Survey:
     deployments: Sequence[Deployment]
     # The files that no chart, kustomization or configured target owns.
     manifests: Sequence[Manifest]
+    # The name of the cluster of each deployment that has one, and of each loose file's.
+    clusters: Mapping[Deployment, str] = field(default_factory=dict)
 
     @cached_property
     def taken(self) -> set[str]:
@@ -33,8 +41,53 @@ class Survey:
 
 
 def take_survey(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Survey:
-    configured, bare = _configured(run, scope), found.top_deployments()
-    owned = {path for deployment in (*configured, *bare) for path in deployment.files}
+    workspace = run.workspace
+    run.memo(Definitions).files = partial(_contents_of, found, run)
+    given = set(map(workspace.real, () if run.settings.changed else run.settings.paths))
+    named = [each for each in found.deployments if each.environment_file in given]
+    scope = replace(scope, named_values=frozenset(each.environment_file or "" for each in named))
+    survey = _explored(found, run, scope, evidence_pattern)
+    explorer, deployments = survey.explorer, list(survey.deployments)
+    # A chart is checked with a values file that was named, even if it is deployed with others.
+    used = {path for each in deployments for r in each.renderers for path in r.values_files}
+    explorer.expand(
+        more := [
+            each
+            for each in named
+            if each not in explorer.outputs and each.environment_file not in used
+        ]
+    )
+    deployments += [*more, *explorer.below(more)]
+    clusters = cluster_names(deployments)
+    if globs := run.settings.picked:
+        explorer.unchanged.update(
+            each
+            for each in deployments
+            if not any_match(
+                names_of(each.name, each.identity, clusters.get(each), each.environment), globs
+            )
+        )
+    explorer.render_now(checked := [each for each in deployments if each not in explorer.unchanged])
+    if explorer.passed_over:
+        parents = [top for top in clusters if top.is_loose and scope.counts([top.name])]
+        waiting = [each for each in deployments if each in explorer.passed_over]
+        explorer.render_now(
+            neighbours_of([*checked, *parents], waiting, clusters, explorer.outputs)
+        )
+    dropped = excused(deployments, explorer.outputs)
+    kept = [each for each in deployments if each not in dropped]
+    return replace(survey, deployments=kept, clusters=clusters)
+
+
+def _contents_of(found: Found, run: Run) -> Iterator[bytes]:
+    """Where CRDs may be: in plain files, and in what charts hold."""
+    paths = {*found.files, *(path for each in found.deployments for path in each.files)}
+    return map(run.workspace.read_or_empty, sorted(paths))
+
+
+def _explored(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Survey:
+    configured, tops = _configured(run, scope), found.top_deployments()
+    owned = {path for deployment in (*configured, *found.deployments) for path in deployment.files}
     manifests = [
         read_file(run.workspace, path, run.wanted, named=path in found.named)
         for path in found.files
@@ -42,7 +95,7 @@ def take_survey(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> 
     ]
     while True:
         explorer = Explorer(run, scope, evidence_pattern)
-        survey = Survey(explorer, explorer.explore(configured, bare, manifests), manifests)
+        survey = Survey(explorer, explorer.explore(configured, tops, manifests), manifests)
         if not (scope.changes and run.settings.changed):
             return survey
         # What a parent no longer deploys is now checked by itself, though no file of it changed.

@@ -15,7 +15,7 @@ from k8slint.inputs.syntax.manifests import (
 from k8slint.inputs.system.workspace import paths_above
 from k8slint.inputs.targets import loose
 from k8slint.inputs.targets.changes import Changes
-from k8slint.inputs.targets.explorer import claims_of
+from k8slint.inputs.targets.claims import claims_of
 from k8slint.inputs.targets.survey import Survey
 
 
@@ -65,7 +65,7 @@ def _once_loose(survey: Survey, changes: Changes) -> Iterator[Manifest]:
     """The files that a deployment may have begun to take in with this change."""
     explorer, run = survey.explorer, survey.explorer.run
     workspace = run.workspace
-    redirected = claims_of(filter(explorer.is_redefined, survey.deployments))
+    redirected = claims_of(filter(explorer.relevance.is_redefined, survey.deployments))
     paths = {each.path for each in survey.manifests if workspace.real(each.path) in redirected}
     for top in changes.gained:
         is_deployment = any(workspace.is_file(top, name) for name in MARKERS)

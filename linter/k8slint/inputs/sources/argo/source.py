@@ -3,16 +3,27 @@
 from collections.abc import Iterator
 
 from k8slint.core.objects import Object
+from k8slint.core.values import text
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.interface import Source, Surroundings
 
 
 class ArgoCd(Source):
     kinds = (("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet"))
-    kinds_pattern = r"kind\W+Application"
+    kinds_pattern = parents_pattern = r"kind\W+Application"
 
     def follow(self, obj: Object, around: Surroundings) -> Iterator[Deployment]:
+        if obj.kind == "ApplicationSet":
+            from k8slint.inputs.sources.argo.application_sets import application_set
+
+            yield from application_set(obj, around)
+            return
         from k8slint.inputs.sources.argo.applications import application
+        from k8slint.inputs.sources.argo.clusters import destination_of
         from k8slint.inputs.sources.gitops import deployment_of
 
-        yield deployment_of(obj, around, application)
+        namespace = text(obj.get("spec", "destination", "namespace")) or None
+        yield deployment_of(obj, around, application, namespace, destination_of(obj, around))
+
+    def text_needed_by(self, obj: Object) -> str:
+        return r"argocd\.argoproj\.io/secret-type" if obj.kind == "ApplicationSet" else ""

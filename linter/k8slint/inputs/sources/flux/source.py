@@ -1,8 +1,10 @@
 """Flux as a source: each HelmRelease and Kustomization is a deployment."""
 
+import re
 from collections.abc import Iterator
 
 from k8slint.core.objects import Object
+from k8slint.core.values import entries, text
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.interface import Source, Surroundings
 
@@ -13,15 +15,27 @@ class Flux(Source):
         ("kustomize.toolkit.fluxcd.io", "Kustomization"),
     )
     kinds_pattern = r"toolkit\.fluxcd\.io"
+    parents_pattern = r"kustomize\.toolkit\.fluxcd\.io/v"
 
     def follow(self, obj: Object, around: Surroundings) -> Iterator[Deployment]:
-        from k8slint.inputs.sources.flux.deployers import helm_release, kustomization
+        from k8slint.inputs.sources.flux.kustomizations import kustomization
+        from k8slint.inputs.sources.flux.releases import helm_release
         from k8slint.inputs.sources.gitops import deployment_of
 
-        yield deployment_of(
-            obj, around, helm_release if obj.kind == "HelmRelease" else kustomization
-        )
+        is_release, namespace = obj.kind == "HelmRelease", text(obj.spec.get("targetNamespace"))
+        if is_release:
+            namespace = namespace or obj.namespace or around.parent.namespace or ""
+        # With a kubeconfig, it deploys to another cluster.
+        destination = text(obj.get("spec", "kubeConfig", "secretRef", "name"))
+        load = helm_release if is_release else kustomization
+        yield deployment_of(obj, around, load, namespace or None, destination or None)
 
     def text_needed_by(self, obj: Object) -> str:
-        takes_values = obj.spec.get("valuesFrom") or obj.get("spec", "postBuild", "substituteFrom")
-        return "[cC]onfigMap" if takes_values else ""
+        listing = obj.spec.get("valuesFrom") or obj.get("spec", "postBuild", "substituteFrom")
+        # Kustomize puts a prefix and a hash around the name of what it generates.
+        names = {text(each.get("name")) for _, each in entries(listing)}
+        return (
+            "|".join(["(?:configMap|secret)Generator", *map(re.escape, sorted(names))])
+            if names
+            else ""
+        )

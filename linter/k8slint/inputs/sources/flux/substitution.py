@@ -3,7 +3,11 @@
 import re
 from collections.abc import Mapping
 
-_VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{([_A-Za-z]\w*)(?:(:?[=-])([^{}]*))?\}")
+# A default may be another variable, to any depth that people write.
+_DEFAULT = r"[^{}]*"
+for _ in range(4):
+    _DEFAULT = rf"(?:[^{{}}]|\{{{_DEFAULT}\}})*"
+_VARIABLE = re.compile(rf"\$(\$)(?=\{{)|\$\{{([_A-Za-z]\w*)(?:(:?[=-])({_DEFAULT}))?\}}")
 _DISABLED = re.compile(r"kustomize\.toolkit\.fluxcd\.io/substitute\W+disabled")
 
 
@@ -16,7 +20,7 @@ def substituted(text: str, variables: Mapping[str, str], are_all_known: bool) ->
             return "$"
         value = variables.get(name)
         if operator and not value and (value is not None or are_all_known):
-            return default
+            return _VARIABLE.sub(value_of, default)
         return match[0] if value is None else value.replace("\n", "")
 
     documents = re.split(r"(?m)^(?=---\n)", text)

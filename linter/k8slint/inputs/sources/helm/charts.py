@@ -1,6 +1,8 @@
 """A chart in memory, with the dependencies that can be had."""
 
 import hashlib
+import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,10 +11,12 @@ from k8slint.core.objects import Place
 from k8slint.core.results import InputError
 from k8slint.core.values import as_written, entries, text
 from k8slint.inputs.sources.helm.archives import TOO_LARGE, unpack
-from k8slint.inputs.sources.helm.fetching import fetch_chart
+from k8slint.inputs.sources.helm.fetching import RemoteChart, fetch_chart
 from k8slint.inputs.sources.helm.folders import read_folder
-from k8slint.inputs.sources.helm.layout import CHART_FILE
+from k8slint.inputs.sources.helm.layout import CHART_FILE, MORE_VALUES
+from k8slint.inputs.sources.remotes import mapped_folder
 from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.limits import MAX_CHART_BYTES, MAX_CHART_FILES
 
@@ -50,6 +54,10 @@ class Chart:
         return as_written(self.metadata.at("name").value)
 
     @property
+    def version(self) -> str:
+        return as_written(self.metadata.at("version").value)
+
+    @property
     def is_library(self) -> bool:
         return bool(self.metadata.at("type").value == "library")
 
@@ -65,9 +73,21 @@ class Chart:
             return read_settings_file(path, b"")
 
     @cached_property
+    def templates(self) -> str:
+        """The text of them all, for a search."""
+        return decode(b"\n".join(v for k, v in self.files.items() if k.startswith("templates/")))
+
+    @cached_property
+    def needed_files(self) -> Mapping[str, bytes]:
+        """Without the values of its environments, so that a change to one leaves the others be."""
+        if ".Files" in self.templates:
+            return self.files
+        return {name: data for name, data in self.files.items() if not MORE_VALUES.fullmatch(name)}
+
+    @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256()
-        for name, content in sorted(self.files.items()):
+        for name, content in sorted(self.needed_files.items()):
             digest.update(ascii((name, len(content))).encode())
             digest.update(content)
         digest.update(" ".join(each.digest for each in self.subcharts).encode())
@@ -76,7 +96,7 @@ class Chart:
     def subchart(self, key: str) -> "Chart | None":
         wanted = next((each for each in self.dependencies if each.key == key), None)
         named = [each for each in self.subcharts if each.name == (wanted.name if wanted else key)]
-        same = [c for c in named if wanted and c.metadata.at("version").value == wanted.version]
+        same = [c for c in named if wanted and c.version == wanted.version]
         return next(iter(same or named), None)
 
     @property
@@ -109,9 +129,31 @@ def load_chart(path: str, run: Run, depth: int = 0) -> Chart:
     return loaded[path]
 
 
-def fetched_chart(repository: str, name: str, version: str, at: Place, run: Run) -> Chart:
-    top, files = unpack(fetch_chart(repository, name, version, run), name)
-    return _asked_at(_assemble(top, files, top, run, 0), at)
+def fetched_chart(remote: RemoteChart, run: Run) -> Chart:
+    top, files = unpack(fetch_chart(remote, run), remote.name)
+    return _asked_at(_assemble(top, files, top, run, 0), remote.asked_at)
+
+
+def mapped_chart(remote: RemoteChart, run: Run, depth: int = 0) -> Chart | None:
+    """The chart that the configuration's `sources` puts in the place of a remote one."""
+    homes = list(filter(None, (remote.repository.lstrip("@").rstrip("/"), remote.alias)))
+    folder = mapped_folder(run, (f"{home}/{remote.name}" for home in homes))
+    if folder is None and (holder := mapped_folder(run, homes)):
+        folder = run.workspace.real(holder, remote.name)
+    workspace = run.workspace
+    if not (folder and (workspace.is_file(folder, CHART_FILE) or workspace.is_file(folder))):
+        return None
+    chart = load_chart(folder, run, depth)
+    if remote.version.removeprefix("v") not in ("", "*", chart.version.removeprefix("v")):
+        run.notify(
+            f"Version {remote.version} of {remote.name} is asked for, but {folder}, "
+            f"which stands for it, has {chart.version}."
+        )
+    return chart
+
+
+def without_defaults(chart: Chart) -> Chart:
+    return replace(chart, files={**chart.files, "values.yaml": b""})
 
 
 def with_fetched_dependencies(chart: Chart, run: Run) -> Chart:
@@ -125,7 +167,9 @@ def with_fetched_dependencies(chart: Chart, run: Run) -> Chart:
             ]
             version = locked[0] if len(locked) == 1 else each.version
             at = chart.asked_at or each.place
-            subcharts.append(fetched_chart(each.repository, each.name, version, at, run))
+            subcharts.append(
+                fetched_chart(RemoteChart(each.repository, each.name, version, at), run)
+            )
     return replace(chart, subcharts=tuple(subcharts))
 
 
@@ -176,6 +220,10 @@ def _assemble(
             is_new = all(chart.path != source for chart in (*subcharts, *linked))
             if is_new and run.workspace.is_file(source, CHART_FILE):
                 linked.append(load_chart(source, run, depth + 1))
+        elif run.settings.sources and all(c.name != each.name for c in (*subcharts, *linked)):
+            remote = RemoteChart(each.repository, each.name, each.version, each.place)
+            if stand_in := mapped_chart(remote, run, depth + 1):
+                linked.append(_at_version(stand_in, each.version))
     # People edit the folder, so it overrides an archive that was once built from it.
     kept = [chart for chart in subcharts if all(chart.name != other.name for other in linked)]
     return Chart(
@@ -187,6 +235,14 @@ def _assemble(
         archive=archive,
         linked=tuple(sources),
     )
+
+
+def _at_version(chart: Chart, wanted: str) -> Chart:
+    """Helm heeds a dependency's alias and condition only if its version is the one asked for."""
+    if (match := re.search(r"\d+(?:\.\d+){0,2}(?:-[\w.]+)?", wanted)) is None:
+        return chart
+    content = json.dumps({**chart.metadata.value, "version": match[0]}).encode()
+    return replace(chart, files={**chart.files, CHART_FILE: content})
 
 
 def _count_against_limits(files: Mapping[str, bytes], path: str, run: Run) -> None:

@@ -8,8 +8,13 @@ ARCHIVE_ENDINGS = (".tgz", ".tar.gz")
 RENDERED_FOLDERS = frozenset({"templates", "crds"})
 # By custom these belong to the chart too.
 RESERVED_FOLDERS = frozenset({"charts", "ci", "files", "tests"})
+HELMFILES = ("helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.yml", "helmfile.yml.gotmpl")
 DEFAULT_NAMESPACE = "default"
+DEFAULT_RELEASE = "release-name"
+# Within a chart, the values files that Helm reads only if it is given them.
+MORE_VALUES = re.compile(r"(?:values[-._][^/]+|(?:values|ci)/[^/]+)\.ya?ml")
 
+_ENCRYPTED = re.compile(rb"""(?m)\A\0GITCRYPT|\A\$ANSIBLE_VAULT|^(?:sops|\t?"sops"):""")
 _CHART_FILES = (
     CHART_FILE,
     "Chart.lock",
@@ -29,3 +34,8 @@ def holds_object(content: bytes) -> bool:
     """Values may have `apiVersion` and `kind` too, but hardly `metadata` as well."""
     keys = (b"apiVersion", b"kind", b"metadata")
     return all(re.search(rb'(?m)^%b:|"%b":' % (key, key), content) for key in keys)
+
+
+def is_encrypted(content: bytes) -> bool:
+    """By SOPS, git-crypt or Ansible Vault."""
+    return _ENCRYPTED.search(content) is not None

@@ -4,6 +4,7 @@ import re
 
 from k8slint.core.objects import File
 from k8slint.core.results import InputError
+from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import read_text
@@ -24,7 +25,7 @@ class RandomNames:
             bool(_RANDOM.search(source)),
             bool(_CLOCK.search(source)),
         )
-        given = f"{source} {release.name or 'release-name'} {release.namespace}"
+        given = f"{source} {release.name or DEFAULT_RELEASE} {release.namespace}"
         self._written = (
             set(_WORD.findall(given.lower())) if self._is_random or self._reads_clock else set()
         )

@@ -1,18 +1,18 @@
 """A chart with its name, namespace and values, which the user's own Helm can render."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from k8slint.inputs.sources.helm.capabilities import served_versions, without_removed_versions
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION
-from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE
+from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE, DEFAULT_RELEASE
 from k8slint.inputs.sources.helm.values import Layer, private_values
-from k8slint.inputs.sources.output import scratch_copy, version_of
+from k8slint.inputs.sources.output import helm_environment, scratch_copy, version_of
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.secrets import masker
@@ -42,6 +42,7 @@ class Release:
     layers: tuple[Layer, ...]
     kube_version: str | None
     api_versions: tuple[str, ...]
+    checks_schema: bool = True
     # What is made of it may hold a secret outside any Secret, and so is never stored.
     is_private: bool = False
 
@@ -56,47 +57,63 @@ class Release:
 
     @cached_property
     def _key(self) -> str:
-        layers = [(layer.option, layer.content) for layer in self.layers]
+        layers = [
+            (layer.option, layer.content)
+            for layer in self.layers
+            if layer.data or layer.option != "--values"
+        ]
         version = version_of("helm", "version", "--short")
-        settings = self.run.settings.fetch, self._options(), self.name
+        settings = self.run.settings.fetch, self._options, self.name, self.checks_schema
         return key_of(version, self.chart.digest, layers, settings)
 
     def template(
         self, more: Sequence[Layer] = (), additions: Additions | None = None, validate: bool = True
     ) -> str:
         """The output of `helm template`, perhaps with more values or more files."""
-        files = dict(self._copy(self.chart, "chart", additions or {}, validate))
+        files = dict(
+            self._copy(self.chart, "chart", additions or {}, validate and self.checks_schema)
+        )
         layers = [*self.layers, *more]
         files |= {f"values-{index}.yaml": layer.content for index, layer in enumerate(layers)}
         with scratch_copy(files) as folder:
-            command = ["helm", "template", *self._options()]
+            command = ["helm", "template", *self._options]
             for index, layer in enumerate(layers):
                 is_file = layer.option == "--values"
                 # Helm reads the argument of --values as CSV, and the folder may hold a comma.
                 path = f"{folder}/values-{index}.yaml".replace('"', '""')
                 argument = f'"{path}"' if is_file else layer.content.decode()
                 command.append(f"{layer.option}={argument}")
-            command += ["--", self.name or "release-name", f"{folder}/chart"]
+            command += ["--", self.name or DEFAULT_RELEASE, f"{folder}/chart"]
             seconds = self.run.settings.render_timeout
             try:
-                return decode(run_program(command, seconds, _environment(folder), is_render=True))
+                return decode(
+                    run_program(command, seconds, helm_environment(folder), is_render=True)
+                )
             except ProgramRefused as error:
                 said = str(error).replace(f"{folder}/chart", self.chart.path).replace(folder, "")
                 mask = masker(private_values(self.chart, layers))
                 raise ProgramRefused(mask(said.partition(" Use --debug flag")[0])) from None
 
+    @property
+    def _kube_version(self) -> str:
+        return self.kube_version or DEFAULT_KUBE_VERSION
+
+    @cached_property
     def _options(self) -> list[str]:
+        served = served_versions(self.chart, self._kube_version, self.run)
         return [
             "--include-crds",
             f"--namespace={self.namespace or DEFAULT_NAMESPACE}",
-            f"--kube-version={self.kube_version or DEFAULT_KUBE_VERSION}",
-            *(f"--api-versions={version}" for version in self.api_versions),
+            f"--kube-version={self._kube_version}",
+            *(f"--api-versions={version}" for version in (*self.api_versions, *served)),
         ]
 
     def _copy(
         self, chart: Chart, folder: str, additions: Additions, validate: bool
     ) -> Iterator[tuple[str, bytes]]:
-        for name, content in {**chart.files, **additions.get(chart, {})}.items():
+        for name, content in {**chart.needed_files, **additions.get(chart, {})}.items():
+            if name.startswith("templates/") and b"APIVersions" in content:
+                content = without_removed_versions(content, self._kube_version, self.api_versions)
             # Helm downloads what a schema refers to.
             is_safe = name != _SCHEMA or self.run.settings.fetch or _is_local(content)
             if is_safe and (validate or name != _SCHEMA):
@@ -113,10 +130,3 @@ class Release:
 
 def _is_local(schema: bytes) -> bool:
     return not _REMOTE_SCHEMA.search(schema) and b"\\u00" not in schema
-
-
-def _environment(folder: str) -> dict[str, str]:
-    """No cluster, no Helm plugin, and nothing written outside the scratch folder."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
-    homes = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECONFIG")
-    return kept | {name: os.path.join(folder, name.lower()) for name in homes}

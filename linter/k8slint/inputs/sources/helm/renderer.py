@@ -1,50 +1,32 @@
 """Renders a release for a deployment, and knows which files it is made of."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from k8slint.core.causes import Cause
-from k8slint.core.objects import File, Place
-from k8slint.core.results import Gap, InputError
+from k8slint.core.objects import File
+from k8slint.core.results import Gap
+from k8slint.core.targets import UnseenRelease
+from k8slint.core.values import dotted, mapping
 from k8slint.core.wording import listed
-from k8slint.inputs.sources.helm import values
+from k8slint.inputs.sources.helm import outcomes, values
 from k8slint.inputs.sources.helm.charts import (
     Chart,
     fetched_chart,
     load_chart,
+    mapped_chart,
     with_fetched_dependencies,
+    without_defaults,
 )
-from k8slint.inputs.sources.helm.fetching import without_login
-from k8slint.inputs.sources.helm.layout import RENDERED_FOLDERS, is_own_file
+from k8slint.inputs.sources.helm.fetching import RemoteChart
+from k8slint.inputs.sources.helm.ownership import is_other_values_file, owned_files
 from k8slint.inputs.sources.helm.releases import Release
-from k8slint.inputs.sources.helm.tracing import ChartOrigin
+from k8slint.inputs.sources.helm.stand_ins import MOST_STAND_INS
 from k8slint.inputs.sources.helm.values import Layer
-from k8slint.inputs.sources.output import read_rendered, redacted
+from k8slint.inputs.sources.output import read_rendered
 from k8slint.inputs.sources.renderers import GapFound, Output, Renderer
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax import skimming
-from k8slint.inputs.syntax.documents import decode
-from k8slint.inputs.syntax.secrets import has_secret_in_deployer
-from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
-
-_NEEDS_VALUES = re.compile(
-    r"execution error|schema|nil pointer|executing \"|error calling|<\.Values"
-)
-_GIVEN_TO_FILES = re.compile(r'\.Files\.\w+[ (]+"([^"]+)"')
-
-
-@dataclass(frozen=True, slots=True)
-class RemoteChart:
-    repository: str
-    name: str
-    version: str
-    asked_at: Place
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, (self.name, "from", without_login(self.repository))))
 
 
 @dataclass(slots=True)
@@ -66,26 +48,39 @@ class ReleaseRenderer(Renderer):
         layers: Iterable[Layer] = (),
         kube_version: str | None = None,
         api_versions: Iterable[str] = (),
+        checks_schema: bool = True,
+        defaults: Callable[[Chart], Sequence[Layer]] | None = None,
+        may_stand_in: bool = False,
     ) -> None:
-        """The options of the command line are put over those given here."""
+        """The options of the command line are put over those given here.
+
+        `defaults` gives the layers that replace the chart's own values.yaml.
+        """
         helm = run.settings.helm
         self._run, self._layers = run, (*layers, *_command_line_layers(run))
+        self._defaults, self._may_stand_in = defaults, may_stand_in
         self._release_of = partial(
             Release,
             run=run,
             name=name,
             namespace=namespace,
-            layers=self._layers,
             kube_version=helm.kube_version or kube_version or helm.configured_kube_version,
             api_versions=(*api_versions, *helm.api_versions),
+            checks_schema=checks_schema,
+            is_private=any(layer.is_secret for layer in self._layers),
         )
-        self._source = source if isinstance(source, RemoteChart) else load_chart(source, run)
-        if isinstance(source, RemoteChart) and not run.settings.fetch:
-            raise GapFound(f"the chart {source} is remote", "remote-chart")
+        self._source: Chart | RemoteChart = (
+            load_chart(source, run)
+            if isinstance(source, str)
+            else mapped_chart(source, run) or source
+        )
         self._family = list(self._source.family()) if isinstance(self._source, Chart) else []
         if self._family and self._family[0].is_library:
             raise GapFound("a library chart, which renders nothing by itself", "library-chart")
-        self.charts = [str(source)]
+        if self._family:
+            self._source, self._layers = self._with_defaults(self._family[0])
+        tops = [chart.archive or chart.path for chart in self._family[:1]]
+        self.charts = [source] if isinstance(source, str) else tops or [str(source)]
         switched_on = values.switched_on(self._family[0], self._layers) if self._family else ()
         self.roots = {chart.archive or chart.path for chart in switched_on}
         self.watched = {
@@ -95,53 +90,96 @@ class ReleaseRenderer(Renderer):
             *(chart.path_of("values.yaml") for chart in self._family),
             *(run.workspace.real(layer.file) for layer in self._layers if layer.file),
         }
-        self.files = {
-            **{path: b"" for chart in self._family if (path := chart.archive)},
-            **dict(pair for chart in self._family if not chart.archive for pair in _owned(chart)),
-            **{layer.file: layer.content for layer in self._layers if layer.file},
-        }
+        files: dict[str, bytes] = {}
+        for chart in self._family:
+            files |= {chart.archive: b""} if chart.archive else owned_files(chart, run)
+        self.files = files | {layer.file: layer.content for layer in self._layers if layer.file}
+
+    @property
+    def remoteness(self) -> GapFound | None:
+        """Why it cannot be rendered in this run, if its chart is not here."""
+        if isinstance(self._source, Chart) or self._run.settings.fetch:
+            return None
+        return GapFound(f"the chart {self._source} is remote", "remote-chart")
 
     def contents(self) -> Iterable[tuple[str, bytes]]:
         yield from ((layer.file or "", layer.content) for layer in self._layers)
         for chart in self._family:
-            yield from _owned(chart)
+            yield from owned_files(chart, self._run).items()
         if isinstance(self._source, RemoteChart):
             yield "", str(self._source).encode()
+
+    def unseen_releases(self) -> Iterator[UnseenRelease]:
+        if self._run.settings.fetch:
+            return
+        if isinstance(chart := self._source, RemoteChart):
+            yield UnseenRelease(
+                chart.name,
+                chart.version,
+                values.sum_of(self._layers),
+                chart.alias or chart.repository,
+            )
+            return
+        for owner, each in values.absent_dependencies(chart, self._layers, chart):
+            if owner is chart:
+                given = values.sum_of(values.layers_seen_by(chart, (), self._layers))
+                yield UnseenRelease(
+                    each.name, each.version, mapping(given.get(each.key)), each.repository
+                )
+
+    def passes_over(self, path: str) -> bool:
+        workspace = self._run.workspace
+        return workspace.real(path) not in self.values_files and any(
+            is_other_values_file(chart, workspace.relative(path, chart.path))
+            for chart in self._family
+        )
+
+    def with_files(self, contents: Mapping[str, bytes]) -> "ReleaseRenderer | None":
+        given = {layer.file for layer in self._layers}
+        if not (contents.keys() <= given and isinstance(self._source, Chart)):
+            return None
+        other = copy.copy(self)
+        other._layers = tuple(
+            values.from_content(path, contents[path])
+            if (path := each.file or "") in contents
+            else each
+            for each in self._layers
+        )
+        return other
 
     def render(self) -> Output:
         file, gaps = self.rendered()
         return Output((read_rendered(file, self._run),), gaps)
 
     def rendered(self) -> tuple[File, tuple[Gap, ...]]:
-        run, chart = self._run, self._source
+        if gap := self.remoteness:
+            raise gap
+        run, chart, layers = self._run, self._source, self._layers
         if isinstance(chart, RemoteChart):
-            chart = fetched_chart(chart.repository, chart.name, chart.version, chart.asked_at, run)
+            chart, layers = self._with_defaults(fetched_chart(chart, run))
         if run.settings.fetch:
             chart = with_fetched_dependencies(chart, run)
-        release = self._release_of(chart)
-        try:
-            purpose = "render", skimming.CRD_SCHEMAS in run.wanted
-            text, refusal = release.cached(
-                purpose, partial(_outcome, release), lambda it: has_secret_in_deployer(it[0])
-            )
-            if refusal:
-                raise ProgramRefused(refusal)
-        except ProgramRefused as error:
-            advice, cause = _advice(chart, str(error), self._layers)
-            raise InputError(f"{error}{advice}", cause=cause) from None
-        except ProgramFailed as error:
-            raise InputError(str(error), cause=error.cause) from None
-        if has_secret_in_deployer(text):
-            release = replace(release, is_private=True)
-        gaps = tuple(
+        if secret := [layer for layer in layers if layer.is_secret]:
+            run.cache.secrets.update(values.private_values(chart, secret, has_defaults=False))
+        file, keys = outcomes.render(self._release_of(chart, layers=layers), self._may_stand_in)
+        gaps = [
             Gap(
                 owner.archive or owner.path,
-                f"its dependency {each.key} is absent; {_cure(owner)}",
+                f"its dependency {each.key} is absent; {outcomes.dependency_cure(owner)}",
                 "missing-dependency",
             )
-            for owner, each in values.absent_dependencies(chart, self._layers, chart)
-        )
-        return File(chart.archive or chart.path, text, ChartOrigin(release, text)), gaps
+            for owner, each in values.absent_dependencies(chart, layers, chart)
+        ]
+        if keys:
+            names = listed(sorted(map(dotted, keys)), most=MOST_STAND_INS)
+            reason = f"no file sets {names}, so it was rendered with a stand-in"
+            gaps.append(Gap(file.path, reason, "stand-in"))
+        return file, tuple(gaps)
+
+    def _with_defaults(self, chart: Chart) -> tuple[Chart, tuple[Layer, ...]]:
+        if self._defaults is None:
+            return chart, self._layers
+        return without_defaults(chart), (*self._defaults(chart), *self._layers)
 
 
 def _command_line_layers(run: Run) -> list[Layer]:
@@ -152,58 +190,3 @@ def _command_line_layers(run: Run) -> list[Layer]:
             *(values.from_option(option, argument) for option, argument in helm.set_values),
         ]
     return memo.layers
-
-
-def _outcome(release: Release) -> tuple[str, str]:
-    """The output, or else a template's complaint, which will be the same the next time."""
-    try:
-        return redacted(release.template(), release.run), ""
-    except ProgramRefused as error:
-        if not re.search(r"execution error at|nil pointer evaluating|no template", str(error)):
-            raise
-        return "", str(error)
-
-
-def _cure(chart: Chart) -> str:
-    return f"run `helm dependency build {chart.path}`, or use --fetch"
-
-
-def _advice(chart: Chart, said: str, layers: Sequence[Layer]) -> tuple[str, Cause]:
-    if "requires kubeVersion" in said:
-        return " (choose another with --kube-version)", "render-failed"
-    lacking = next((each for each in chart.family() if each.absent), None)
-    is_needed = "no template" in said or any(values.absent_dependencies(chart, layers, chart))
-    if lacking and is_needed:
-        names = listed(dict.fromkeys(each.name for each in lacking.absent))
-        return f" (it lacks {names}: {_cure(lacking)})", "missing-dependency"
-    if _NEEDS_VALUES.search(said):
-        advice = " (give it values with --values, or under `targets` in the configuration)"
-        return advice, "needs-values"
-    return "", "render-failed"
-
-
-def _owned(chart: Chart) -> Iterator[tuple[str, bytes]]:
-    """The files that belong to a chart, as opposed to manifests that merely lie beside it."""
-    read = _read_by_templates(chart)
-    for name, content in chart.files.items():
-        top, _, below = name.partition("/")
-        is_own = top in RENDERED_FOLDERS if below else is_own_file(name, content)
-        if is_own or any(fnmatchcase(name, glob) for glob in read):
-            yield chart.path_of(name), content
-
-
-def _read_by_templates(chart: Chart) -> set[str]:
-    """Globs for what `.Files` may be given: the paths in such a template, and in the values."""
-    readers = [
-        decode(content)
-        for name, content in chart.files.items()
-        if name.startswith("templates/") and b".Files" in content
-    ]
-    if not readers:
-        return set()
-    words = {word for source in readers for word in re.findall(r"[\w.%*/-]+", source)}
-    words |= set(re.findall(r"[\w.*/-]+", decode(chart.files.get("values.yaml", b""))))
-    tops = {name.partition("/")[0] for name in chart.files}
-    paths = {word + "*" * word.endswith("/") for word in words if word.partition("/")[0] in tops}
-    given = {glob for source in readers for glob in _GIVEN_TO_FILES.findall(source)}
-    return {re.sub(r"%[a-z]", "*", glob) for glob in paths | given}

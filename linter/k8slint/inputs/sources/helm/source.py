@@ -1,11 +1,12 @@
 """Helm as a source: each chart folder or archive is a deployment."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from k8slint.inputs.sources.deployments import Deployment, load_or_record
+from k8slint.inputs.sources.deployments import Deployment, in_environment, load_or_record
 from k8slint.inputs.sources.helm.layout import (
     ARCHIVE_ENDINGS,
     CHART_FILE,
@@ -18,6 +19,14 @@ from k8slint.inputs.sources.helm.layout import (
 from k8slint.inputs.sources.interface import Source
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.system.workspace import Listing
+
+_NO_VALUES = (
+    "values.yaml",
+    "requirements.yaml",
+    "kustomization.yaml",
+    "kustomization.yml",
+    "helmfile.yaml",
+)
 
 
 class Helm(Source):
@@ -34,20 +43,63 @@ class Helm(Source):
             # A new version of a packaged chart is the same target.
             identity = re.sub(r"-v?\d+\.\d+\.\d+[^/]*\.tgz$", ".tgz", run.stored_path(path))
             namespace = run.settings.default_namespace or DEFAULT_NAMESPACE
-            found = Deployment(path, identity, namespace=namespace, path=path)
+            is_bare = not (run.settings.helm.values or run.settings.helm.set_values)
+            found = Deployment(path, identity, namespace=namespace, path=path, is_bare=is_bare)
             load, owned = partial(_load, run, listing.is_named), _own_files(listing, path, run)
-            loaded = load_or_record(found, load, run, [path], owned)
+            loaded = load_or_record(found, partial(load, ()), run, [path], owned)
             if loaded.renderers:
                 yield loaded
+            if is_bare and run.workspace.is_folder(path) and not (loaded.gaps or loaded.errors):
+                for each, files in _environments(found, listing, run):
+                    yield load_or_record(each, partial(load, files), run, [path, *files], files)
 
     def has_part(self, folder: str, path: str, run: Run) -> bool:
-        if not run.workspace.is_file(folder, CHART_FILE):
-            return False
-        first = run.workspace.relative(path, folder).partition("/")[0]
+        workspace = run.workspace
+        first, _, below = workspace.relative(path, folder).partition("/")
+        if not workspace.is_file(folder, CHART_FILE):
+            if below or not first.startswith("values-"):
+                return False
+            from k8slint.inputs.sources.helm.environments import lies_beside_chart
+
+            return lies_beside_chart(path, workspace)
+        if first in (*RENDERED_FOLDERS, "charts", "files", CHART_FILE):
+            return True
         # These may be values, or a manifest that is checked by itself when it is named.
-        if first.startswith("values") or first in ("ci", "tests"):
-            return not holds_object(run.workspace.read_or_empty(path))
-        return first in (*RENDERED_FOLDERS, *RESERVED_FOLDERS, CHART_FILE)
+        if first.startswith("values") or first in RESERVED_FOLDERS:
+            return not holds_object(workspace.read_or_empty(path))
+        return _may_be_values(path, run)
+
+
+def _may_be_values(path: str, run: Run) -> bool:
+    content = run.workspace.read_or_empty(path)
+    is_yaml = path.endswith((".yaml", ".yml")) and os.path.basename(path) not in _NO_VALUES
+    return bool(is_yaml and content) and not re.search(rb"(?m)^(?:apiVersion|kind):", content)
+
+
+def _environments(
+    bare: Deployment, listing: Listing, run: Run
+) -> Iterator[tuple[Deployment, tuple[str, ...]]]:
+    """Each with its values files."""
+    from k8slint.inputs.sources.helm.environments import Environment, environments_of
+
+    workspace = run.workspace
+    environments = environments_of(listing, run)
+    known = {workspace.real(path) for each in environments for path in each.files}
+    for path in map(workspace.real, () if run.settings.changed else run.settings.paths):
+        first = workspace.relative(path, listing.folder).partition("/")[0]
+        is_apart = first in ("..", *RENDERED_FOLDERS, "charts", "files") or path in known
+        if not is_apart and _may_be_values(path, run):
+            environments.append(Environment(workspace.relative(path, listing.folder), (path,)))
+    for each in environments:
+        deployment = replace(
+            bare,
+            name=in_environment(bare.name, each.name),
+            is_bare=False,
+            environment=each.name,
+            environment_file=each.files[-1],
+            is_test=each.is_test,
+        )
+        yield deployment, each.files
 
 
 def _own_files(listing: Listing, chart: str, run: Run) -> Iterator[str]:
@@ -56,12 +108,20 @@ def _own_files(listing: Listing, chart: str, run: Run) -> Iterator[str]:
             yield listing.path_of(name)
 
 
-def _load(run: Run, is_named: bool, found: Deployment) -> Deployment:
+def _load(run: Run, is_named: bool, files: Sequence[str], found: Deployment) -> Deployment:
     from k8slint.inputs.sources.helm.archives import holds_chart
     from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
+    from k8slint.inputs.sources.helm.values import from_file
 
-    path, settings = found.name, run.settings
+    path, settings = found.path or found.name, run.settings
     if not (is_named or run.workspace.is_folder(path) or holds_chart(run.workspace.on_disk(path))):
         return found
-    name, namespace = settings.helm.release, settings.default_namespace
-    return replace(found, renderers=(ReleaseRenderer(path, run, name=name, namespace=namespace),))
+    release = ReleaseRenderer(
+        path,
+        run,
+        name=settings.helm.release,
+        namespace=settings.default_namespace,
+        layers=[from_file(run.workspace, file) for file in files],
+        may_stand_in=bool(files or settings.helm.values),
+    )
+    return replace(found, renderers=(release,))

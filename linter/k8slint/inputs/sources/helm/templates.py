@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from k8slint.inputs.sources.go_templates.syntax import ACTION, STRING
+
 # Private-use characters, around an offset in the template.
 MARK = re.compile("\ue000([0-9]+)\ue001")
 # In a key, this step stands for every item of a `range`.
@@ -11,13 +13,9 @@ EVERY = "*"
 
 Key = tuple[str, ...]
 
-_STRING = r""""(?:\\.|[^"\\\n])*"|`[^`]*`|'(?:\\.|[^'\\\n])*'"""
-_ACTION = re.compile(
-    rf"\{{\{{(-\s)?\s*(/\*.*?\*/\s*-?|(?:{_STRING}|[^\"`'}}]|\}}(?!\}}))*)\}}\}}", re.DOTALL
-)
 _KEYWORD = re.compile(r"(if|else|end|range|with|define|block|break|continue)\b")
 _ASSIGNMENT = re.compile(r"(?:\$\w*\s*,\s*)?(\$\w*)\s*:?=")
-_REFERENCE = re.compile(rf"{_STRING}|(?<![\w)])(\$\w*(?:\.\w+)*|(?:\.\w+)+|\.)")
+_REFERENCE = re.compile(rf"{STRING}|(?<![\w)])(\$\w*(?:\.\w+)*|(?:\.\w+)+|\.)")
 _LINE_OF_TEXT = re.compile(r"\S[^\n]*")
 
 
@@ -55,7 +53,7 @@ def pieces_of(template: str) -> Iterator[Piece]:
     blocks = [_Block(((),))]
     variables: dict[str, tuple[Key, ...]] = {"$": ((),)}
     position = 0
-    for match in (*_ACTION.finditer(template), None):
+    for match in (*ACTION.finditer(template), None):
         block = blocks[-1]
         if not block.is_helper:
             end = match.start() if match else len(template)

@@ -1,12 +1,14 @@
 """From a field of Helm's output to the template line, and the values key, that made it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from k8slint.core.objects import File, Location, Object, Origin, Place, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
+from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
 from k8slint.inputs.sources.helm.probing import Probe, Template, probe, template_at
 from k8slint.inputs.sources.helm.random_names import RandomNames
 from k8slint.inputs.sources.helm.releases import Release
@@ -22,6 +24,7 @@ from k8slint.inputs.syntax.locations import (
     member_at,
     underlined,
 )
+from k8slint.inputs.system.programs import ProgramFailed
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,7 @@ class ChartOrigin(Origin):
 
     def __init__(self, release: Release, text: str) -> None:
         self.release = release
+        self.release_name = release.name or DEFAULT_RELEASE
         self._text = text
         # Not a cached property: before Python 3.12, its lock would let only one chart render.
         self._probes: dict[str, Probe | None] = {}
@@ -60,6 +64,11 @@ class ChartOrigin(Origin):
 
     def random_words(self, name: str) -> Sequence[str]:
         return self._random_names.words_in(name)
+
+    def with_secrets(self) -> str:
+        with suppress(ProgramFailed):
+            return self.release.template()
+        return ""
 
     def prepare(self) -> None:
         """One render serves all templates whose objects rules are likely to point at."""

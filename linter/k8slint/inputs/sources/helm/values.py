@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from k8slint.core.objects import Place
@@ -33,6 +34,8 @@ class Layer:
     # The key that the mapping at `place` stands for. None if that is text, and not a mapping.
     root: KeyPath | None = ()
     file: str | None = None
+    # It comes from a Secret.
+    is_secret: bool = False
 
     def place_of(self, key: KeyPath) -> Place | None:
         if self.place is None or self.root is None:
@@ -41,7 +44,12 @@ class Layer:
 
 
 def from_file(workspace: Workspace, path: str) -> Layer:
-    content = workspace.read(path)
+    return from_content(path, workspace.read(path))
+
+
+# Many releases share a values file.
+@lru_cache(maxsize=256)
+def from_content(path: str, content: bytes) -> Layer:
     place = read_settings_file(path, content)
     return Layer(place.value, content, place=place, file=path)
 
@@ -65,11 +73,32 @@ def from_option(option: str, argument: str, place: Place | None = None) -> Layer
     data: dict[str, Any] = {}
     for assignment in re.findall(r"(?:\\.|\{[^}]*\}|[^,\\])+", argument):
         key, _, written = assignment.partition("=")
-        is_typed = option == "--set" and re.fullmatch(r"true|false|null|0|-?[1-9]\d*", written)
-        value = resolve(written) if is_typed else re.sub(r"\\(.)", r"\1", written)
+        is_list = written.startswith("{") and written.endswith("}")
+        items = [_typed(each, option) for each in written[1:-1].split(",")] if is_list else None
+        value = items or _typed(written, option)
         if steps := _steps_of(key):
             data = merged(data, nested(steps, value))
     return Layer(data, argument.encode(errors="replace"), option, place=place, root=None)
+
+
+def _typed(written: str, option: str) -> object:
+    is_typed = option == "--set" and re.fullmatch(r"true|false|null|0|-?[1-9]\d*", written)
+    return resolve(written) if is_typed else re.sub(r"\\(.)", r"\1", written)
+
+
+def escaped(value: str) -> str:
+    """So that `--set` takes no comma in it for the start of another key."""
+    return value if value.startswith("{") else re.sub(r"(?<!\\),", r"\\,", value)
+
+
+def at_path(key: str, written: str, place: Place, is_literal: bool = False) -> Layer:
+    """One assignment as `--set` reads it, which keeps its place among the values files."""
+    if is_literal and "[" not in key:
+        return replace(from_data(nested(_steps_of(key), written), place), root=None)
+    option = "--set-literal" if is_literal else "--set"
+    layer = from_option(option, f"{key}={written}", place)
+    # Only Helm can set one item of a list.
+    return layer if "[" in key else replace(from_data(layer.data, place), root=None)
 
 
 def layers_seen_by(
@@ -146,11 +175,10 @@ def from_setting(written: Fields, chart: Chart, before: Iterable[Layer]) -> Iter
     or an earlier layer has it, and so does one in a mapping that they know nothing of.
     """
     # A template may read a key that has no default: `index .Values "grafana.ini"`.
-    templates = (text for name, text in chart.files.items() if name.startswith("templates/"))
-    known = dict.fromkeys(re.findall(r'Values "([^"]*)"', decode(b"".join(templates))))
+    known = dict.fromkeys(re.findall(r'Values "([^"]*)"', chart.templates))
     known |= sum_of([*_defaults(chart), *before])
     indexed = {key: value for key, value in written.items() if re.search(r"\[\d+\]", key)}
-    yield from_data(_undotted({k: v for k, v in written.items() if k not in indexed}, known, True))
+    yield from_data(undotted({k: v for k, v in written.items() if k not in indexed}, known, True))
     for key, value in indexed.items():
         yield from_option("--set-json", f"{key}={json.dumps(value)}")
 
@@ -162,14 +190,14 @@ def _defaults(chart: Chart, prefix: KeyPath = ()) -> Iterator[Layer]:
     yield Layer(nested(prefix, chart.values.value), b"")
 
 
-def _undotted(written: Fields, known: Fields, is_top: bool = False) -> dict[str, Any]:
+def undotted(written: Fields, known: Fields, is_top: bool = False) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, value in written.items():
         steps = _steps_of(key)
         if key in known or not steps or not (is_top or steps[0] in known):
             steps = (key,)
         if type(value) is dict:
-            value = _undotted(value, mapping(dig(known, *steps)))
+            value = undotted(value, mapping(dig(known, *steps)))
         result = merged(result, nested(steps, value))
     return result
 
@@ -178,7 +206,9 @@ def _steps_of(key: str) -> tuple[str, ...]:
     return tuple(step.replace("\\", "") for step in re.findall(r"(?:\\.|[^.\\])+", key))
 
 
-def private_values(chart: Chart, given: Sequence[Layer]) -> Iterator[str]:
+def private_values(
+    chart: Chart, given: Sequence[Layer], has_defaults: bool = True
+) -> Iterator[str]:
     """Those that may end up in a Secret, which a failed render cannot show.
 
     That is any under a key such as `password`, and any text given that is not the chart's own.
@@ -189,7 +219,7 @@ def private_values(chart: Chart, given: Sequence[Layer]) -> Iterator[str]:
         for name, content in each.files.items()
         if name in _PUBLIC_FILES or name.startswith("templates/")
     )
-    for layer in (*given, *_defaults(chart)):
+    for layer in (*given, *(_defaults(chart) if has_defaults else ())):
         yield from _under_private_keys(layer.data)
     for layer in given:
         written = list(scalars_of(layer.data))

@@ -5,15 +5,21 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from textwrap import dedent
+from typing import cast
 
 from k8slint.core.objects import File
 from k8slint.core.results import InputError
+from k8slint.core.targets import UnseenRelease
 from k8slint.core.values import as_written, mapping, sequence, text
+from k8slint.inputs.sources.helm.tracing import ChartOrigin
 from k8slint.inputs.sources.kustomize.layout import KUSTOMIZATION_FILES, kustomization_in
+from k8slint.inputs.sources.kustomize.leniency import ABSENT_OBJECT, absent_name, lenient
 from k8slint.inputs.sources.kustomize.tracing import BuildOrigin
-from k8slint.inputs.sources.kustomize.trees import Tree, named_files
+from k8slint.inputs.sources.kustomize.trees import Tree, named_files, objects_of
 from k8slint.inputs.sources.output import read_rendered, redacted, scratch_copy, version_of
 from k8slint.inputs.sources.renderers import GapFound, Output, Renderer
 from k8slint.inputs.sources.run import Run
@@ -34,12 +40,12 @@ from k8slint.inputs.system.programs import (
 
 _LISTS = ("resources", "bases", "components")
 _ORIGIN = re.compile(r"(?m)^    config\.kubernetes\.io/origin: \|\n((?:      .*\n)+)")
-# How Kustomize says that a patch, a replacement or the like finds nothing to work on.
-_ABSENT_OBJECT = re.compile(
-    r"no matches for|no resource matches|find unique target|nothing selected|unable to find field"
-    r"|cannot merge or replace|does not match a config|cannot be mapped to a field"
-)
+_MOST_ABSENT = 20
 _NO_ANNOTATIONS = re.compile(r"(?m)^  annotations:\n(?!    )")
+
+
+class _Digests(dict[Tree, str]):
+    """Many overlays share a base."""
 
 
 class Build(Renderer):
@@ -84,18 +90,35 @@ class Build(Renderer):
         for path, release in self._charts.items():
             charts[path], more = release.rendered()
             gaps += more
-        try:
-            output = self._build(charts)
-        except ProgramFailed as error:
-            if isinstance(error, ProgramMissing):
+        absent: list[str] | None = None
+        while True:
+            try:
+                output = self._build(charts, absent)
+                break
+            except ProgramMissing as error:
                 raise InputError(str(error), cause=error.cause) from None
-            if gaps and _ABSENT_OBJECT.search(str(error)):
-                reason = f"it cannot be built without what was left out: {gaps[0].reason}"
-                raise GapFound(reason, gaps[0].cause) from None
-            raise self._explained(str(error)) from None
-        output = self._substitute(output) if self._substitute else output
-        file = File(self.tree.folder, output, BuildOrigin(self.tree, charts, self._workspace))
+            except ProgramFailed as error:
+                if not (gaps and ABSENT_OBJECT.search(str(error))):
+                    raise self._explained(str(error)) from None
+                name = absent_name(str(error))
+                if absent is not None and (name in ("", *absent) or len(absent) > _MOST_ABSENT):
+                    reason = f"it cannot be built without what was left out: {gaps[0].reason}"
+                    raise GapFound(reason, gaps[0].cause) from None
+                absent = [*(absent or ()), name]
+        substitute = self._substitute or str
+
+        def with_secrets() -> str:
+            with suppress(ProgramFailed):
+                return substitute(self._kustomize(self._copy(charts, absent)))
+            return ""
+
+        origin = BuildOrigin(self.tree, charts, self._workspace, with_secrets)
+        file = File(self.tree.folder, substitute(output), origin)
         return Output((read_rendered(file, self._run),), tuple(gaps))
+
+    def unseen_releases(self) -> Iterator[UnseenRelease]:
+        for release in (*self._charts.values(), *(r for each in self._family for r in each.unseen)):
+            yield from release.unseen_releases()
 
     def _explained(self, said: str) -> InputError:
         """Kustomize names every base on the way to a fault. Keep the cause, and find its line."""
@@ -108,35 +131,70 @@ class Build(Renderer):
                     if f"{path}: no such file" in said:
                         location = locate(entry.at(index))
                         return InputError(said, location.path, location.line)
+        if match := re.search(r'key "([^"]+)" already (?:defined|set)', said):
+            for path, content in self.files.items():
+                for obj in objects_of(content, path):
+                    for key in (key for key in obj.repeated_keys if key[-1] == match[1]):
+                        message = f"`{match[1]}` is written twice, which Kustomize refuses"
+                        return InputError(message, path, locate(obj.at(*key)).line)
         return InputError(said)
 
-    def _build(self, charts: Mapping[str, File]) -> str:
+    def _build(self, charts: Mapping[str, File], absent: Sequence[str] | None) -> str:
+        """With `absent`, patches may match nothing, and settings for those names are dropped."""
+
+        def build() -> tuple[str, str]:
+            for file in self._texts():
+                refuse_past_limits(file)
+            try:
+                output = self._kustomize(self._copy(charts, absent))
+            except ProgramRefused as error:
+                if not ABSENT_OBJECT.search(str(error)):
+                    raise
+                return "", str(error)  # It will say the same the next time.
+            return redacted(_with_sources(output), self._run), ""
+
+        digests = self._run.memo(_Digests)
+        for tree in (each for each in self._family if each not in digests):
+            digests[tree] = self._digest(tree)
+        rendered = {path: key_of(file.text) for path, file in charts.items()}
+        keeps_schemas = skimming.CRD_SCHEMAS in self._run.wanted
+        inputs = [digests[each] for each in self._family], rendered, absent, keeps_schemas
+        is_fleeting = any(tree.has_remote for tree in self._family) or any(
+            each.origin and cast(ChartOrigin, each.origin).release.is_private
+            for each in charts.values()
+        )
+        output, refusal = self._run.cache.value(
+            key_of("build", _program()[1], inputs),
+            build,
+            lambda pair: is_fleeting or has_secret_in_deployer(pair[0]),
+        )
+        if refusal:
+            raise ProgramRefused(refusal)
+        return output
+
+    def _digest(self, tree: Tree) -> str:
+        """Of what it adds to a build. Its path within the repository leaves a moved checkout be."""
+        files = {
+            self._workspace.relative(path, tree.folder): hashlib.sha256(content).hexdigest()
+            for path, content in (tree.files | tree.downloads).items()
+            if content or self._workspace.is_file(path)
+        }
+        return key_of(self._run.stored_path(tree.folder), tree.data, files)
+
+    def _copy(self, charts: Mapping[str, File], absent: Sequence[str] | None) -> dict[str, bytes]:
         files = {path: file.text.encode(errors="replace") for path, file in charts.items()}
         for tree in self._family:
             own = kustomization_in(self._workspace, tree.folder)
             present = filter(self._workspace.is_file, tree.files)
-            files |= {path: tree.files[path] for path in present if path != own}
-            metadata = ["originAnnotations"] if tree is self.tree else []
-            data = {**tree.data, "buildMetadata": metadata}
+            files |= {path: tree.files[path] for path in present if path != own} | tree.downloads
+            data = dict(tree.data) if absent is None else lenient(tree, absent, self._workspace)
+            data["buildMetadata"] = ["originAnnotations"] if tree is self.tree else []
             if not any(data.get(key) for key in ("resources", "bases")):
                 data["resources"] = []  # Kustomize refuses a file with nothing left in it.
             content = json.dumps(data, ensure_ascii=False).encode(errors="replace")
             files[os.path.join(tree.folder, KUSTOMIZATION_FILES[0])] = content
         # The copy mirrors absolute paths, so that every `..` still leads where it did.
-        copy = {self._mirrored(path): content for path, content in files.items()}
-        command, version = _program()
-
-        def build() -> str:
-            for file in self._texts():
-                refuse_past_limits(file)
-            return redacted(_with_sources(self._kustomize(command, copy)), self._run)
-
-        if any(tree.has_remote for tree in self._family):
-            return build()
-        digests = {path: hashlib.sha256(content).hexdigest() for path, content in copy.items()}
-        keeps_schemas = skimming.CRD_SCHEMAS in self._run.wanted
-        inputs = sorted(digests.items()), self._mirrored(self.tree.folder), keeps_schemas
-        return self._run.cache.value(key_of(version, inputs), build, has_secret_in_deployer)
+        return {self._mirrored(path): content for path, content in files.items()}
 
     def _texts(self) -> Iterator[File]:
         """What Kustomize will parse: the files, and the patches written within them."""
@@ -146,7 +204,7 @@ class Build(Renderer):
                 for entry in sequence(tree.data.get(key)):
                     yield File(tree.folder, text(mapping(entry).get("patch") or entry))
 
-    def _kustomize(self, command: list[str], copy: Mapping[str, bytes]) -> str:
+    def _kustomize(self, copy: Mapping[str, bytes]) -> str:
         settings = self._run.settings
         environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
         if not settings.fetch:
@@ -154,7 +212,7 @@ class Build(Renderer):
         with scratch_copy(copy) as folder:
             # As Flux builds. Which files may be named was settled when they were copied.
             top = os.path.join(folder, self._mirrored(self.tree.folder))
-            command = [*command, "--load-restrictor=LoadRestrictionsNone", top]
+            command = [*_program()[0], "--load-restrictor=LoadRestrictionsNone", top]
             try:
                 seconds = settings.render_timeout
                 return decode(run_program(command, seconds, environment, is_render=True))
@@ -179,6 +237,11 @@ class Build(Renderer):
 
 
 def _program() -> tuple[list[str], object]:
+    return _program_on(os.environ.get("PATH"))
+
+
+@cache
+def _program_on(search_path: str | None) -> tuple[list[str], object]:
     if shutil.which("kustomize"):
         return ["kustomize", "build"], version_of("kustomize", "version")
     if shutil.which("kubectl"):

@@ -1,11 +1,11 @@
 """A kustomization's patches: which objects each is for, and which fields it writes."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from k8slint.core.objects import Document, File, Object, Place
+from k8slint.core.targeting import is_targeted
 from k8slint.core.values import Fields, KeyPath, as_written, dig, entries, mapping, sequence, text
 from k8slint.inputs.sources.kustomize.trees import Tree
 from k8slint.inputs.syntax.documents import decode, parse, split
@@ -31,12 +31,7 @@ class Patch:
         if not self.target:
             stated = as_written(self.root.at("metadata", "name").value)
             return self.root.at("kind").value == obj.kind and stated in names
-        return (
-            _matches(self.target.get("kind"), [obj.kind])
-            and _matches(self.target.get("name"), names)
-            and _selects(text(self.target.get("labelSelector")), obj.labels)
-            and _selects(text(self.target.get("annotationSelector")), obj.annotations)
-        )
+        return is_targeted(self.target, obj, names)
 
     def places_of(self, place: Place) -> Iterator[Place]:
         """Where it writes a field of the built object."""
@@ -120,19 +115,3 @@ def _roots(spans: Iterator[Document | Unreadable]) -> Iterator[Place]:
         except Unreadable:
             continue
         yield from (as_place(document, parsed.value) for document, parsed in found if parsed.value)
-
-
-def _matches(pattern: object, names: Collection[str]) -> bool:
-    """As Kustomize matches a target: by the whole name, in Go's dialect of regular expressions."""
-    if not (written := text(pattern)):
-        return True
-    import re2
-
-    # Kustomize has built it already, so the expression is valid.
-    return any(re2.fullmatch(written, name) for name in names)
-
-
-def _selects(selector: str, labels: Fields) -> bool:
-    """Terms other than `a=b` and `a!=b` are taken to match."""
-    terms = re.findall(r"(?:^|,)\s*([\w./-]+)\s*(!?)==?\s*([\w.-]*)", selector)
-    return all((labels.get(key) == value) != bool(negated) for key, negated, value in terms)

@@ -1,6 +1,6 @@
 """From a field of Kustomize's output to the base or the patch that wrote it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -42,14 +42,23 @@ class Writer:
 
 
 class BuildOrigin(Origin):
-    def __init__(self, tree: Tree, charts: Mapping[str, File], workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(
+        self,
+        tree: Tree,
+        charts: Mapping[str, File],
+        workspace: Workspace,
+        with_secrets: Callable[[], str],
+    ) -> None:
+        self._workspace, self._with_secrets = workspace, with_secrets
         self._tree = tree
         self._charts = charts
         self._objects: dict[str, list[Object]] = {}
         self._patches: dict[Tree, list[Patch]] = {}
         self._histories: dict[Object, History] = {}
         self.versions = [v for file in charts.values() if file.origin for v in file.origin.versions]
+
+    def with_secrets(self) -> str:
+        return self._with_secrets()
 
     def random_words(self, name: str) -> Sequence[str]:
         origins = filter(None, (file.origin for file in self._charts.values()))

@@ -7,16 +7,19 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from k8slint.core.objects import File, Object, Place
 from k8slint.core.results import Gap, InputError
 from k8slint.core.values import as_written, entries, mapping, sequence, text
 from k8slint.inputs.sources.helm import values
-from k8slint.inputs.sources.helm.fetching import without_login
+from k8slint.inputs.sources.helm.fetching import RemoteChart
 from k8slint.inputs.sources.helm.layout import CHART_FILE
-from k8slint.inputs.sources.helm.renderer import ReleaseRenderer, RemoteChart
+from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
+from k8slint.inputs.sources.kustomize.addresses import REMOTE, download, is_file_address, local_copy
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
+from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode, documents_in
@@ -25,9 +28,6 @@ from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.workspace import Workspace
 
 _DEEPEST = 50
-_REMOTE = re.compile(
-    r"(?i)^(?:\w+://|git::|[\w.-]+@[\w.-]+[:/]|github\.com[/:])|\.git(?:/|$)|\?\w+="
-)
 # Kustomize reads its keys in any case.
 _LISTS = ("resources", "bases", "components", "generators", "transformers", "validators")
 _SPELLINGS = {key.lower(): key for key in (*_LISTS, "helmCharts", "helmGlobals", "buildMetadata")}
@@ -62,7 +62,12 @@ class Tree:
     # Folders where it looks for a chart, or finds no kustomization.
     watched: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    # Files that it names by an address, by where its copy has them.
+    downloads: dict[str, bytes] = field(default_factory=dict)
+    # A patch or the like that it names by an address, which Kustomize fetches on each build.
     has_remote: bool = False
+    # Remote charts that it was built without.
+    unseen: list[ReleaseRenderer] = field(default_factory=list)
     # Raised when it is built. Until then it still owns its files.
     failure: InputError | GapFound | None = None
 
@@ -90,6 +95,25 @@ class Overlay:
 
     place: Place
     fields: Mapping[str, Any]
+
+
+def post_rendered(release: ReleaseRenderer, overlays: Sequence[Overlay], run: Run) -> Tree:
+    """A release's output, with each overlay applied to it in turn."""
+    trees = [
+        Tree(f"post-renderer-{index}", dict(each.fields), [each.place])
+        for index, each in enumerate(overlays)
+    ]
+    trees[0].add_chart(release, run.workspace)
+    for inner, outer in pairwise(trees):
+        outer.bases.append(inner)
+        outer.data["resources"] = [f"../{inner.folder}"]
+    return trees[-1]
+
+
+def existing_components(names: object, folder: str, workspace: Workspace) -> list[str]:
+    """For `ignoreMissingComponents`."""
+    written = map(text, sequence(names))
+    return [name for name in written if REMOTE.search(name) or workspace.exists(folder, name)]
 
 
 class _Trees(dict[str, Tree]):
@@ -144,7 +168,7 @@ class _Loader:
 
     def load(self) -> None:
         data = self.tree.data
-        for key in _LISTS:
+        for key in _LISTS:  # `resources` comes before `generators`, which may add to it.
             if type(data.get(key)) is list:
                 data[key] = [kept for entry in data[key] for kept in self._entry(key, entry)]
         self._take_named_files(data)
@@ -154,11 +178,17 @@ class _Loader:
             )
         home = text(mapping(data.pop("helmGlobals", None)).get("chartHome")) or "charts"
         for index, _ in entries(data.pop("helmCharts", None)):
-            try:
-                release = self._chart(self.tree.written[0].at("helmCharts", index), home)
-                self.tree.add_chart(release, self.run.workspace)
-            except GapFound as gap:
-                self._leave_out(gap)
+            self._add_chart(self.tree.written[0].at("helmCharts", index), home)
+
+    def _add_chart(self, entry: Place, home: str) -> None:
+        try:
+            release = self._chart(entry, home)
+            if release.remoteness:
+                self.tree.unseen.append(release)
+                raise release.remoteness
+            self.tree.add_chart(release, self.run.workspace)
+        except GapFound as gap:
+            self._leave_out(gap)
 
     def _entry(self, key: str, entry: object) -> list[object]:
         """What stands in the copy for one item of a list."""
@@ -171,8 +201,19 @@ class _Loader:
             return [entry] if self._are_built_in(key, [entry.encode(errors="replace")]) else []
         workspace = self.run.workspace
         path = workspace.real(tree.folder, entry)
-        if _REMOTE.search(entry) and not workspace.exists(path):
-            return self._remote(entry, is_vital=key in ("components", "transformers"))
+        if is_remote := bool(REMOTE.search(entry) and not workspace.exists(path)):
+            if is_file_address(entry) and self.run.settings.fetch and not is_plugin:
+                name = f"k8slint-download-{len(tree.downloads)}.yaml"
+                tree.downloads[os.path.join(tree.folder, name)] = download(entry, self.run)
+                return [name]
+            copy = (
+                None
+                if is_file_address(entry)
+                else local_copy(entry, self._place_of(entry), self.run)
+            )
+            if copy is None:
+                return self._remote(entry, is_vital=key in ("components", "transformers"))
+            path = copy
         if workspace.is_folder(path) and kustomization_in(workspace, path):
             child = load_tree(path, self.run, self.above)
             parts = {"components": tree.components}.get(key, tree.bases)
@@ -183,12 +224,24 @@ class _Loader:
             tree.watched.append(path)
             return []
         else:
-            contents = [self._take(path)]
+            contents = [self._take(path, owner=path if is_remote else None)]
             tree.resource_files += [] if is_plugin else [path]
+            configs = objects_of(contents[0], path) if key == "generators" else []
+            if configs and all(each.kind == "HelmChartInflationGenerator" for each in configs):
+                for config in configs:
+                    self._add_chart(config.at(), text(config.get("chartHome")) or "charts")
+                return []
         if is_plugin and not self._are_built_in(key, contents):
             return []
         # The prefix keeps Kustomize from taking a folder such as `github.com` for an address.
         return [f"./{workspace.relative(path, tree.folder)}"]
+
+    def _place_of(self, entry: str) -> Place:
+        listings = [written.at(key) for written in self.tree.written for key in _LISTS]
+        found = (
+            each.at(each.value.index(entry)) for each in listings if entry in sequence(each.value)
+        )
+        return next(found, self.tree.written[0])
 
     @property
     def _own_path(self) -> str:
@@ -223,9 +276,9 @@ class _Loader:
             elif "\n" not in name:
                 self._take(os.path.join(self.tree.folder, name), name)
 
-    def _take(self, path: str, name: str = "") -> bytes:
+    def _take(self, path: str, name: str = "", owner: str | None = None) -> bytes:
         workspace = self.run.workspace
-        is_out = os.path.isabs(name) or not workspace.may_read(path, self.tree.folder)
+        is_out = os.path.isabs(name) or not workspace.may_read(path, owner or self.tree.folder)
         if is_out and workspace.exists(path):
             message = f"it names {name or path}, which is outside the repository"
             self.tree.failure = InputError(message, self._own_path)
@@ -269,8 +322,8 @@ class _Loader:
         )
 
 
-def objects_of(content: bytes) -> list[Object]:
-    spans = documents_in(File("", decode(content)))
+def objects_of(content: bytes, path: str = "") -> list[Object]:
+    spans = documents_in(File(path, decode(content)))
     return [obj for span in spans for obj in objects_in(span)]
 
 

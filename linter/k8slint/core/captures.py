@@ -1,0 +1,36 @@
+"""Patterns such as `clusters/{name}/values.yaml`, whose parts in braces match one name each."""
+
+import re
+from collections.abc import Mapping
+
+CAPTURE = re.compile(r"(?<![{$])\{([A-Za-z_][\w-]*)\}")
+
+
+def captured(pattern: str, written: str) -> dict[str, str] | None:
+    """What each capture matches, or None if the text does not match. `*` matches unnamed."""
+    names: list[str] = []
+    expression = ""
+    for index, part in enumerate(CAPTURE.split(pattern)):
+        if index % 2 == 0:
+            expression += re.escape(part).replace(r"\*", "[^/]*")
+        elif part in names:
+            expression += f"(?:\\{names.index(part) + 1})"
+        else:
+            names.append(part)
+            expression += r"((?!\.\.)[^/]+)"
+    match = re.fullmatch(expression, written)
+    return dict(zip(names, match.groups(), strict=True)) if match else None
+
+
+def filled(pattern: str, captures: Mapping[str, str]) -> str:
+    """Braces around any other word stay as they are."""
+    return CAPTURE.sub(lambda match: captures.get(match[1], match[0]), pattern)
+
+
+def mapped(patterns: Mapping[str, str], *names: str) -> str | None:
+    """What the first pattern that matches one of the names stands for."""
+    for pattern, result in patterns.items():
+        for name in names:
+            if (captures := captured(pattern, name)) is not None:
+                return filled(result, captures)
+    return None

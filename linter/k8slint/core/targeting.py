@@ -1,0 +1,37 @@
+"""Kustomize's `target`, by which Flux also picks objects."""
+
+from collections.abc import Collection, Mapping
+
+from k8slint.core.objects import Object
+from k8slint.core.selectors import from_string
+from k8slint.core.values import Fields, text
+
+
+def is_targeted(target: Fields, obj: Object, names: Collection[str]) -> bool:
+    """`names` are those that the object has had. Its namespace is not compared."""
+    return (
+        matches_whole(target.get("group"), [obj.group])
+        and matches_whole(target.get("kind"), [obj.kind])
+        and matches_whole(target.get("name"), names)
+        and _selects(target.get("labelSelector"), obj.labels)
+        and _selects(target.get("annotationSelector"), obj.annotations)
+    )
+
+
+def matches_whole(pattern: object, names: Collection[str]) -> bool:
+    """In Go's dialect of regular expressions. An absent pattern matches anything."""
+    if not (written := text(pattern)) or written in names:
+        return True
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return any(re2.fullmatch(written, name, options) for name in names)
+    except re2.error:
+        return False
+
+
+def _selects(written: object, labels: Mapping[str, str]) -> bool:
+    selector = from_string(text(written))
+    return selector is None or selector.matches(labels) is not False

@@ -1,0 +1,112 @@
+"""Findings that may rest on something that k8slint made up, or did not see."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from k8slint.core.findings import Severity
+from k8slint.core.objects import File, Guess
+from k8slint.core.targets import Target
+from k8slint.engine.check.matches import Match
+from k8slint.inputs.sources.output import read_rendered, source_of
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.locations import locate
+from k8slint.model.cluster import Cluster
+
+Find = Callable[[Cluster], list[Match]]
+
+_UNSEEN = "Values or patches that were not seen may override what it rests on."
+
+
+def prepare_guesses(matches: Iterable[Match], run: Run) -> None:
+    """Do the renders that `with_doubts` will need, side by side."""
+    guesses = list(dict.fromkeys(guess for match in matches for guess in _guesses_behind(match)))
+    run.in_parallel(lambda guess: guess.others(), guesses, "Trying other values")
+
+
+def with_doubts(matches: list[Match], cluster: Cluster, find: Find, run: Run) -> list[Match]:
+    guessed = {
+        (guess, m.finding.place.object.document.file, m.target): None
+        for m in matches
+        for guess in _guesses_behind(m)
+    }
+    for guess, file, target in guessed:
+        for other in guess.others():
+            again = _judged_with(other, file, target, cluster, find, run)
+            matches = list(_compared(matches, again, target, guess.own_name))
+    return [each if _is_certain(each, cluster) else _as_note(each, _UNSEEN) for each in matches]
+
+
+def _guesses_behind(match: Match) -> list[Guess]:
+    """Another name could only turn a finding into a note."""
+    guesses = match.origin.guesses if match.origin else ()
+    return [each for each in guesses if not each.own_name or match.severity > Severity.NOTE]
+
+
+def _judged_with(
+    other: File, file: File, target: Target, cluster: Cluster, find: Find, run: Run
+) -> list[Match]:
+    """The target's matches, with another render in the place of one of its files."""
+    manifest = read_rendered(other, run)
+    kept = [obj for obj in target.objects if obj.document.file is not file]
+    twin = replace(target, objects=[*kept, *manifest.objects], unread=manifest.unread)
+    members = [twin if each is target else each for each in cluster.targets]
+    again = Cluster(members, cluster.kinds, cluster.autoscaler, cluster.settings, cluster.unseen)
+    return [replace(each, target=target) for each in find(again) if each.target is twin]
+
+
+def _compared(
+    matches: Sequence[Match], again: Sequence[Match], target: Target, own_name: str | None
+) -> Iterator[Match]:
+    before = _by_spot(each for each in matches if each.target is target)
+    after = _by_spot(again)
+    gone = {match for spot, match in before.items() if spot not in after}
+    for match in matches:
+        if match not in gone:
+            yield match
+        elif own_name:
+            yield _as_note(
+                match,
+                f"It goes away if the release is named `{own_name}`, after its chart; "
+                "give the real name with --release.",
+            )
+    if own_name and gone:
+        yield from (match for spot, match in after.items() if spot not in before)
+
+
+def _by_spot(matches: Iterable[Match]) -> dict[object, Match]:
+    """Names differ between the renders, so a finding is known by its template and its field."""
+    found, seen = dict[object, Match](), Counter[object]()
+    for match in matches:
+        place = match.finding.place
+        spot = match.rule, place.subject.kind, source_of(place.object.document), place.path
+        seen[spot] += 1
+        found[spot, seen[spot]] = match
+    return found
+
+
+def _is_certain(match: Match, cluster: Cluster) -> bool:
+    """Whether each field is fixed in a template, or set by values that win over the unseen ones."""
+    if match.severity == Severity.NOTE:
+        return True
+    for place in (match.finding.place, *(each.place for each in match.finding.related)):
+        target = cluster.catalog.owners.get(place.subject, match.target)
+        if target.has_unseen_patches:
+            return False
+        if not target.has_unseen_values:
+            continue
+        home = locate(target.deployer.at()).path if target.deployer else None
+        location = locate(place)
+        if key := location.values_key:
+            if not (key.location and key.location.path in (home, *target.winning_files)):
+                return False
+        elif location.rendered:
+            return False
+    return True
+
+
+def _as_note(match: Match, doubt: str) -> Match:
+    consequence = f"{match.finding.consequence} {doubt}".strip()
+    return replace(
+        match, severity=Severity.NOTE, finding=replace(match.finding, consequence=consequence)
+    )

@@ -1,0 +1,142 @@
+"""The configuration's `targets`. An entry with captures stands for one target for each match."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from k8slint.core.captures import CAPTURE, captured, filled
+from k8slint.core.objects import Place
+from k8slint.core.settings import TargetSettings
+from k8slint.core.targets import any_match
+from k8slint.core.values import mapping, one_or_more, strings_in, text, with_strings
+from k8slint.engine.config.autoscaler import autoscaler_choice
+from k8slint.engine.config.schemas import Violation, refuse
+from k8slint.inputs.sources.deployments import in_environment
+from k8slint.inputs.sources.helm.layout import ARCHIVE_ENDINGS, CHART_FILE, is_encrypted
+from k8slint.inputs.system.globs import paths_matching
+from k8slint.inputs.system.workspace import Workspace
+
+Captures = Mapping[str, str]
+
+# A capture of one of these names says which environment a target is.
+_ENVIRONMENT_NAMES = ("env", "environment")
+
+
+def configured_targets(workspace: Workspace, root: Place, folder: str) -> list[TargetSettings]:
+    targets: dict[str, TargetSettings] = {}
+    faults: list[Violation] = []
+    for place in root.at("targets").mappings():
+        entry = _Entry(workspace, place, folder, faults)
+        if ("chart" in place.value) == bool(place.value.get("paths")):
+            faults.append(Violation(place, "needs either `chart` or `paths`"))
+            continue
+        for captures in entry.matches():
+            target = entry.target(captures, root.value.get("namespace"))
+            if targets.setdefault(target.name, target) is not target:
+                faults.append(Violation(place.at("name"), "is the name of an earlier target"))
+    refuse(list(dict.fromkeys(faults)))
+    return list(targets.values())
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    workspace: Workspace
+    place: Place
+    # That of the configuration.
+    folder: str
+    faults: list[Violation]
+
+    def matches(self) -> list[Captures]:
+        """The first path with a capture decides its values. Later paths may add captures."""
+        found: list[Captures] = [{}]
+        each = [self.place.at("each")] if "each" in self.place.value else []
+        for place in (*each, self.place.at("chart"), *self._items("paths"), *self._items("values")):
+            written = text(place.value)
+            is_new = not set(CAPTURE.findall(written)) <= found[0].keys()
+            if is_new and not self.workspace.exists(self.folder, written):
+                found = [more for known in found for more in self._extended(known, written)]
+                if not found:
+                    self.faults.append(Violation(place, "matches nothing"))
+                    return []
+        excluded = mapping(self.place.value.get("except"))
+        for name in excluded.keys() - found[0].keys():
+            self.faults.append(
+                Violation(self.place.at("except", name), "is no capture of this target")
+            )
+        return [
+            captures
+            for captures in found
+            if not any(
+                any_match([captures.get(k, "")], one_or_more(v)) for k, v in excluded.items()
+            )
+        ]
+
+    def _extended(self, known: Captures, written: str) -> Iterator[Captures]:
+        pattern = os.path.normpath(filled(written, known))
+        for path in paths_matching(
+            self.workspace, os.path.join(self.folder, CAPTURE.sub("*", pattern))
+        ):
+            is_chart = written != self.place.value.get("chart") or self._is_chart(path)
+            name = path if os.path.isabs(pattern) else self.workspace.relative(path, self.folder)
+            is_plain = not is_encrypted(self.workspace.read_or_empty(path))
+            if is_chart and is_plain and (captures := captured(pattern, name)) is not None:
+                yield {**known, **captures}
+
+    def _is_chart(self, path: str) -> bool:
+        return self.workspace.is_file(path, CHART_FILE) or path.endswith(ARCHIVE_ENDINGS)
+
+    def target(self, captures: Captures, namespace: str | None) -> TargetSettings:
+        fields = _filled_in(self.place.value, captures)
+        chart = next(iter(self._paths(self.place.at("chart"), captures)), None)
+        paths = [path for each in self._items("paths") for path in self._paths(each, captures)]
+        values, optional = [], []
+        for each in self._items("values"):
+            if type(each.value) is dict:
+                optional += (found := self._paths(each.at("optional"), captures, may_lack=True))
+                values += found
+            else:
+                values += self._paths(each, captures)
+        written = self.place.value.get("name") or fields.get("chart") or fields["paths"][0]
+        unnamed = [value for key, value in captures.items() if f"{{{key}}}" not in written]
+        if "name" not in fields:
+            parts = (fields.get("chart") or fields["paths"][0]).split("/")
+            unnamed = [each for each in unnamed if each not in parts]
+        return TargetSettings(
+            name=in_environment(filled(written, captures), ", ".join(unnamed)),
+            chart=chart,
+            paths=tuple(paths),
+            values=tuple(values),
+            optional=tuple(optional),
+            cluster=fields.get("cluster"),
+            environment=next(filter(None, map(captures.get, _ENVIRONMENT_NAMES)), None),
+            set=fields.get("set", {}),
+            release=fields.get("release"),
+            namespace=fields.get("namespace", namespace),
+            kube_version=fields.get("kube-version"),
+            api_versions=tuple(fields.get("api-versions", ())),
+            autoscaler=autoscaler_choice(fields.get("autoscaler", {})),
+            rules=self.place.at("rules") if "rules" in fields else None,
+        )
+
+    def _items(self, key: str) -> list[Place]:
+        return [self.place.at(key, index) for index in range(len(self.place.value.get(key, ())))]
+
+    def _paths(self, place: Place, captures: Captures, may_lack: bool = False) -> list[str]:
+        """A pattern with `*` stands for all that it matches, in order."""
+        if place.value is None:
+            return []
+        name = filled(place.value, captures)
+        path = self.workspace.relative(os.path.join(self.folder, name))
+        found = [path] if self.workspace.exists(path) else paths_matching(self.workspace, path)
+        if not (found or may_lack):
+            self.faults.append(Violation(place, f"names {name}, which does not exist"))
+        if found[1:] and place.path[-1] == "chart":
+            self.faults.append(
+                Violation(place, "matches several charts; write a capture, such as {app}")
+            )
+        return found or [path]
+
+
+def _filled_in(value: Any, captures: Captures) -> Any:
+    return with_strings(value, {each: filled(each, captures) for each in strings_in(value)})

@@ -1,0 +1,160 @@
+"""Argo CD's ApplicationSet: the Applications that it makes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from k8slint.core.objects import File, Object, Place
+from k8slint.core.results import InputError
+from k8slint.core.values import (
+    Fields,
+    KeyPath,
+    as_written,
+    dig,
+    has_path,
+    mapping,
+    merged,
+    strings_in,
+    text,
+)
+from k8slint.inputs.sources.argo.applications import application
+from k8slint.inputs.sources.argo.clusters import destination_of, is_in_cluster
+from k8slint.inputs.sources.argo.dialects import Templating, templating_of
+from k8slint.inputs.sources.argo.generators import Generated, Generators, kind_of
+from k8slint.inputs.sources.argo.settings import merge_patched
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.derived import derived
+from k8slint.inputs.sources.gitops import deployment_of
+from k8slint.inputs.sources.go_templates.batching import Reader, result_of, together
+from k8slint.inputs.sources.interface import Surroundings
+from k8slint.inputs.sources.renderers import GapFound, Unloaded
+from k8slint.inputs.syntax.settings_files import read_settings
+
+# If a source comes out the same for both of these, it does not depend on the cluster.
+_MADE_UP_NAMES = ("any-cluster", "other-cluster")
+_TESTS_CLUSTER = re.compile(
+    r"\{\{(?=[^}]*\b(?:if|with|range|ternary|eq|ne)\b)[^}]*(?:\bmetadata\b|\.server\b|\.name(?:Normalized)?\b)"
+)
+
+
+class _Made(NamedTuple):
+    application: Object
+    generated: Generated
+
+
+def application_set(obj: Object, around: Surroundings) -> Iterator[Deployment]:
+    for generator in obj.at("spec", "generators").mappings():
+        yield from _of_generator(obj, generator, around)
+
+
+def _of_generator(obj: Object, generator: Place, around: Surroundings) -> Iterator[Deployment]:
+    pairs: list[tuple[_Made, _Made | None]] = []
+
+    def expand(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
+        made = result_of(_applications(obj, generator, around, _MADE_UP_NAMES[0]), around.run)
+        twins = made
+        if any(_is_guessed(each.generated) for each in made):
+            twins = result_of(_applications(obj, generator, around, _MADE_UP_NAMES[1]), around.run)
+        pairs.extend(
+            zip(made, twins if len(twins) == len(made) else [None] * len(made), strict=True)
+        )
+        return asked
+
+    whole = deployment_of(obj, around, expand, None, None)
+    if whole.gaps or whole.errors:
+        yield whole
+        return
+    for (app, generated), twin in pairs:
+        cluster, destination = generated.cluster, destination_of(app, around)
+        stated = mapping(app.spec.get("destination"))
+        if (
+            cluster
+            and destination
+            and (stated.get("server") == cluster.server or stated.get("name") == cluster.name)
+        ):
+            destination = (
+                None if is_in_cluster(cluster.server) else cluster.stands_for or cluster.name
+            )
+        if destination and _is_guessed(generated) and not around.parent.top.is_loose:
+            # Each root may feed an Argo CD of its own, with other clusters.
+            destination = f"{destination} of {around.parent.top.path or around.parent.top.name}"
+        namespace = text(stated.get("namespace")) or None
+        found = deployment_of(
+            app, around, application, namespace, destination, _is_guessed(generated)
+        )
+        found = replace(
+            found,
+            generator=obj,
+            consulted=(*found.consulted, *whole.consulted),
+            asked_paths=(*found.asked_paths, *generated.paths),
+        )
+        if _is_guessed(generated) and _depends_on_cluster(_Made(app, generated), twin, obj):
+            found = _unchecked(found, obj, around)
+        yield found
+
+
+def _is_guessed(generated: Generated) -> bool:
+    return bool(
+        generated.cluster and (generated.cluster.stands_for or generated.cluster.is_doubtful)
+    )
+
+
+def _depends_on_cluster(made: _Made, twin: _Made | None, obj: Object) -> bool:
+    if twin is None or made.generated.is_unsure:
+        return True
+    if any(
+        made.application.spec.get(k) != twin.application.spec.get(k) for k in ("source", "sources")
+    ):
+        return True
+    # Both made-up clusters fail a test for a real one.
+    spec, patch = mapping(obj.get("spec", "template", "spec")), text(obj.spec.get("templatePatch"))
+    texts = strings_in([spec.get("source"), spec.get("sources"), patch * ("source" in patch)])
+    return any(map(_TESTS_CLUSTER.search, texts))
+
+
+def _unchecked(found: Deployment, obj: Object, around: Surroundings) -> Deployment:
+    """It still takes its chart in, whose defaults no cluster may have."""
+    reason = GapFound(
+        f"what {obj} deploys depends on a cluster that is not known", "unknown-cluster"
+    )
+    owner = Unloaded(found.files, found.watched, around.run.workspace, roots=found.roots)
+    return replace(found, renderers=(owner,), gaps=(found.gap(reason),), errors=())
+
+
+def _applications(
+    obj: Object, generator: Place, around: Surroundings, made_up_name: str
+) -> Reader[list[_Made]]:
+    templating = templating_of(obj.spec)
+    found = yield from Generators(obj, templating, around, made_up_name).run(generator)
+    templates = obj.at("spec", "template"), generator.at(kind_of(generator), "template")
+    made = yield from together(_application(obj, templates, templating, each) for each in found)
+    return list(map(_Made, made, found))
+
+
+def _application(
+    obj: Object, templates: tuple[Place, Place], templating: Templating, generated: Generated
+) -> Reader[Object]:
+    shared, own = templates[0], _stated(templates[1].value)
+    written = [merged(mapping(shared.value), own), text(obj.spec.get("templatePatch"))]
+    data, patch_text = yield from templating.rendered(written, generated.parameters)
+    try:
+        patch = read_settings(File("", patch_text)).value
+    except InputError as error:
+        raise InputError(f"its `templatePatch`, once rendered: {error}") from None
+    data = merge_patched(data, patch)
+
+    def place_of(path: KeyPath) -> Place:
+        if path and has_path(patch, path) and type(dig(patch, *path)) is not dict:
+            return obj.at("spec", "templatePatch")
+        holder = templates[1] if path and has_path(own, path) else shared
+        return holder.at(*path) if path else obj.at()
+
+    name = as_written(dig(data, "metadata", "name"))
+    return replace(derived(obj, data, place_of), kind="Application", name=name)
+
+
+def _stated(value: object) -> Fields:
+    """A generator's own template must have some fields, which it may leave empty."""
+    fields = {k: _stated(v) if type(v) is dict else v for k, v in mapping(value).items()}
+    return {key: item for key, item in fields.items() if item}

@@ -1,0 +1,84 @@
+"""The parameters that an ApplicationSet's `git` generator finds in a repository."""
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from k8slint.core.objects import File, Place
+from k8slint.core.results import InputError
+from k8slint.core.values import Fields, entries, text
+from k8slint.inputs.sources.argo.dialects import Templating, normalized
+from k8slint.inputs.sources.argo.settings import git_source
+from k8slint.inputs.sources.gitops import local_path
+from k8slint.inputs.sources.interface import Surroundings
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.manifests import manifests_under
+from k8slint.inputs.syntax.settings_files import first_value
+from k8slint.inputs.system.globs import matches_glob, paths_matching
+from k8slint.inputs.system.workspace import Workspace
+
+_PATTERN = re.compile(r"[*?\[]")
+
+
+def git_parameters(
+    git: Place, templating: Templating, around: Surroundings
+) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each set with the file or folder that gives it."""
+    workspace, is_files = around.run.workspace, not git.value.get("directories")
+    listing = [entry for _, entry in entries(git.value.get("files" if is_files else "directories"))]
+    patterns = [(os.path.normpath(text(e.get("path"))), e.get("exclude") is True) for e in listing]
+    excluded = [pattern for pattern, is_excluded in patterns if is_excluded]
+    found: dict[str, str] = {}
+    for pattern in (pattern for pattern, is_excluded in patterns if not is_excluded):
+        top = _PATTERN.split(pattern)[0].rpartition("/")[0] or "."
+        root, _ = local_path(around, top, git_source(git, "revision"))
+        paths = _files(workspace, root, top) if is_files else _folders(workspace, root, pattern)
+        matches = _names_file if is_files else matches_glob
+        for path in paths:
+            name = workspace.relative(path, root)
+            is_taken = matches(name, pattern) and not any(matches(name, e) for e in excluded)
+            if is_taken and workspace.may_read(path, root):
+                found[name] = path
+    for name, path in sorted(found.items()):
+        about = _about_path(name, is_files, text(git.value.get("pathParamPrefix")), templating)
+        for content in _contents(path, workspace) if is_files else [{}]:
+            yield {**templating.parameters(content), **about}, path
+
+
+def _files(workspace: Workspace, root: str, top: str) -> Iterator[str]:
+    return manifests_under(workspace, workspace.real(root, top), endings=("",))
+
+
+def _folders(workspace: Workspace, root: str, pattern: str) -> Iterator[str]:
+    for path in paths_matching(workspace, os.path.join(root, pattern)):
+        is_hidden = "/." in f"/{workspace.relative(path, root)}"
+        if workspace.is_folder(path) and not is_hidden:
+            yield path
+
+
+def _names_file(name: str, pattern: str) -> bool:
+    """As `git ls-files` does, where `*` crosses slashes and a folder stands for all in it."""
+    return fnmatchcase(name, pattern) or name.startswith(f"{pattern}/")
+
+
+def _about_path(name: str, is_file: bool, prefix: str, templating: Templating) -> dict[str, Any]:
+    folder = (os.path.dirname(name) or ".") if is_file else name
+    names = {"basename": os.path.basename(folder)}
+    names |= {"filename": os.path.basename(name)} if is_file else {}
+    names |= {f"{key}Normalized": normalized(value) for key, value in names.items()}
+    if templating.is_go:
+        about = {"path": {"path": folder, "segments": folder.split("/"), **names}}
+        return {prefix: about} if prefix else dict(about)
+    key = f"{prefix}.path" if prefix else "path"
+    segments = {f"{key}[{index}]": each for index, each in enumerate(folder.split("/"))}
+    return {key: folder, **{f"{key}.{k}": v for k, v in names.items()}, **segments}
+
+
+def _contents(path: str, workspace: Workspace) -> list[Fields]:
+    value = first_value(File(path, decode(workspace.read(path)))).value
+    items = value if type(value) is list else [{} if value is None else value]
+    if not all(type(each) is dict for each in items):
+        raise InputError("must be a mapping, or a list of them, to give parameters", path)
+    return items

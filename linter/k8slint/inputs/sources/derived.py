@@ -1,0 +1,27 @@
+"""Objects that a deployer makes in memory, whose fields are written somewhere else."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from k8slint.core.objects import Document, File, Location, Object, Origin, Place
+from k8slint.core.values import Fields, KeyPath
+from k8slint.inputs.syntax.locations import locate
+
+
+class _Derivation(Origin):
+    def __init__(self, place_of: Callable[[KeyPath], Place]) -> None:
+        self._place_of = place_of
+
+    def locate(self, place: Place) -> Location:
+        return locate(self._place_of(place.path))
+
+
+def derived(obj: Object, data: Fields, place_of: Callable[[KeyPath], Place]) -> Object:
+    """Like `obj`, with other data."""
+    file = File(obj.document.file.path, "", _Derivation(place_of))
+    return replace(obj, data=data, document=Document(file, 0, 0), prefix=(), repeated_keys=())
+
+
+def written_at(place: Place, data: Fields) -> Place:
+    """Other data, whose fields are shown at the same paths below a place."""
+    return derived(place.object, data, lambda path: place.at(*path)).at()

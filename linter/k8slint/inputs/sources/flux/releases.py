@@ -1,0 +1,147 @@
+"""Flux's HelmRelease."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from k8slint.core.objects import Object, Place
+from k8slint.core.results import InputError
+from k8slint.core.values import as_written, mapping, sequence, text
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.flux.references import (
+    SOURCE_GROUP,
+    DataReference,
+    data_references,
+    git_source,
+    overlay_fields,
+)
+from k8slint.inputs.sources.gitops import find_object, local_path, reference, values_files
+from k8slint.inputs.sources.helm import values
+from k8slint.inputs.sources.helm.charts import Chart
+from k8slint.inputs.sources.helm.fetching import RemoteChart
+from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
+from k8slint.inputs.sources.helm.values import Layer
+from k8slint.inputs.sources.interface import Surroundings
+from k8slint.inputs.sources.kustomize.builds import Build
+from k8slint.inputs.sources.kustomize.trees import Overlay, post_rendered
+from k8slint.inputs.sources.renderers import GapFound
+
+Defaults = Callable[[Chart], Sequence[Layer]] | None
+
+
+def helm_release(obj: Object, around: Surroundings, asked: Deployment) -> Deployment:
+    spec, stated, run = obj.spec, text(obj.spec.get("targetNamespace")), around.run
+    if around.parent.is_loose and not (
+        spec.get("chartRef") or obj.get("spec", "chart", "spec", "sourceRef")
+    ):
+        raise GapFound("it names no source, and looks like a patch", "unused-patch")
+    source, defaults = _chart_of(obj, around)
+    references = list(data_references(obj.at("spec", "valuesFrom"), around))
+    layers = [layer for each in references for layer in _layers_of(each)]
+    layers.append(values.from_data(mapping(spec.get("values")), obj.at("spec", "values")))
+    name = text(spec.get("releaseName")) or "-".join(filter(None, (stated, obj.name)))
+    release = ReleaseRenderer(
+        source,
+        run,
+        # Flux shortens a long name with a hash; a name that is still a variable has none yet.
+        name=None if "$" in name else name[:53].rstrip("-."),
+        namespace=asked.namespace,
+        layers=layers,
+        checks_schema=not any(
+            obj.get("spec", step, "disableSchemaValidation") is True
+            for step in ("install", "upgrade")
+        ),
+        defaults=defaults,
+    )
+    overlays = [
+        Overlay(place, {k: v for k, v in overlay_fields(place).items() if k != "components"})
+        for place in (each.at("kustomize") for each in obj.at("spec", "postRenderers").mappings())
+    ]
+    unseen = [each.entry for each in references if each.is_unseen and not release.remoteness]
+    reasons = [f"its values from {e.get('kind')} {e.get('name')} were left out" for e in unseen]
+    return replace(
+        asked,
+        renderers=(Build(post_rendered(release, overlays, run), run) if overlays else release,),
+        gaps=tuple(asked.gap(GapFound(reason, "unseen-values")) for reason in reasons),
+        lacks_object=any(each.holder is None for each in references),
+        lacks_values=bool(unseen),
+        has_unseen_values=any(not entry.get("targetPath") for entry in unseen),
+    )
+
+
+def _layers_of(given: DataReference) -> Iterator[Layer]:
+    entry, holder = given.entry, given.holder
+    if holder is None or given.data is None:
+        return
+    key = text(entry.get("valuesKey")) or "values.yaml"
+    if key not in given.data:
+        if entry.get("optional") is not True:
+            raise InputError(f"{holder} has no key {key}")
+        return
+    section = "stringData" if holder.get("stringData", key) is not None else "data"
+    place, written = holder.at(section, key), given.data[key]
+    if path := text(entry.get("targetPath")):
+        is_literal = entry.get("literal") is True
+        is_quoted = not is_literal and len(written) > 1 and written[0] == written[-1] in "\"'"
+        written = written[1:-1] if is_quoted else written
+        layer = values.at_path(path, written, place, is_literal or is_quoted)
+    else:
+        layer = values.from_text(written, place)
+    yield replace(layer, is_secret=holder.kind == "Secret")
+
+
+def _chart_of(obj: Object, around: Surroundings) -> tuple[str | RemoteChart, Defaults]:
+    spec, at = obj.at("spec", "chart", "spec"), obj.at("spec", "chart", "spec", "chart")
+    if obj.spec.get("chartRef"):
+        at = obj.at("spec", "chartRef")
+        kind, name, namespace = reference(obj, "spec", "chartRef")
+        if (found := find_object(around, (SOURCE_GROUP, kind), name, namespace)) is None:
+            reason = f"its chart comes from {kind} {name}, which was not found"
+            raise GapFound(reason, "missing-source")
+        if kind != "HelmChart":
+            return _artifact(found, at), None
+        spec = found.at("spec")
+    fields = mapping(spec.value)
+    chart, names = text(fields.get("chart")), list(map(text, sequence(fields.get("valuesFiles"))))
+    may_lack = fields.get("ignoreMissingValuesFiles") is True
+    kind, name, namespace = reference(spec.object, *spec.path, "sourceRef")
+    source = find_object(around, (SOURCE_GROUP, kind), name, namespace)
+    if kind == "GitRepository":
+        root, folder = local_path(around, chart, git_source(source, name, at, around.run))
+        files = [around.run.workspace.real(root, each) for each in names]
+        layers = list(values_files(around, files, root, may_lack))
+        return folder, (lambda _: layers) if layers else None
+    origin = f"its chart {chart} comes from {kind} {name}"
+    if kind != "HelmRepository":
+        raise GapFound(f"{origin}, which is never fetched", "unsupported")
+    if not (source and (url := text(source.spec.get("url")))):
+        raise GapFound(f"{origin}, which was not found", "missing-source")
+    remote = RemoteChart(
+        url,
+        chart,
+        as_written(fields.get("version")),
+        asked_at=at,
+        alias=name,
+        is_plain_http=source.spec.get("insecure") is True,
+    )
+    return remote, partial(_packaged_values, names, may_lack) if names else None
+
+
+def _artifact(source: Object, asked_at: Place) -> RemoteChart:
+    wanted = mapping(source.spec.get("ref"))
+    version = as_written(wanted.get("digest") or wanted.get("semver") or wanted.get("tag"))
+    repository, _, chart = text(source.spec.get("url")).rpartition("/")
+    is_plain_http = source.spec.get("insecure") is True
+    return RemoteChart(repository, chart, version, asked_at, is_plain_http=is_plain_http)
+
+
+def _packaged_values(names: Sequence[str], may_lack: bool, chart: Chart) -> list[Layer]:
+    layers = []
+    for name in (os.path.normpath(each) for each in names):
+        if name in chart.files:
+            layer = values.from_content(chart.path_of(name), chart.files[name])
+            layers.append(Layer(layer.data, layer.content) if chart.asked_at else layer)
+        elif not may_lack:
+            raise InputError(f"the chart {chart.name} has no values file {name}")
+    return layers

@@ -1,0 +1,38 @@
+"""Finds the Git tag that a range of versions means. Helm compares them, as Flux does."""
+
+import json
+
+from k8slint.core.results import InputError
+from k8slint.inputs.sources.go_templates.evaluation import Job, TemplateFailed, evaluate
+from k8slint.inputs.sources.helm.fetching import EXACT_VERSION
+from k8slint.inputs.sources.remotes import fetched, without_login
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.system.cache import key_of
+from k8slint.inputs.system.checkouts import tags_of
+
+_NEWEST = """\
+{{- $best := "" }}
+{{- range .tags }}
+{{- if and (semverCompare $.range .) (or (not $best) (semverCompare (print ">" $best) .)) }}
+{{- $best = . }}
+{{- end }}
+{{- end }}
+{{- $best }}"""
+
+
+class _Tags(dict[str, list[str]]):
+    """By repository."""
+
+
+def newest_tag(url: str, versions: str, run: Run) -> str:
+    def fetch() -> bytes:
+        return json.dumps(tags_of(url, run.settings.render_timeout)).encode()
+
+    name, known = without_login(url), run.memo(_Tags)
+    if url not in known:
+        known[url] = json.loads(fetched(name, key_of("tags", url), False, fetch, run))
+    tags = list(filter(EXACT_VERSION.fullmatch, known[url]))
+    [tag] = evaluate([Job(_NEWEST, {"tags": tags, "range": versions})], run)
+    if isinstance(tag, TemplateFailed) or not tag:
+        raise InputError(f"no tag of {name} is in the range {versions}")
+    return tag

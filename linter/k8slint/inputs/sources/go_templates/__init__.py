@@ -1,0 +1,1 @@
+"""Go templates outside charts, which the user's own Helm evaluates."""

@@ -1,0 +1,113 @@
+"""Renders one release through the cache, and says what would cure a failure."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+from k8slint.core.causes import Cause
+from k8slint.core.objects import File, Guess
+from k8slint.core.results import InputError
+from k8slint.core.values import KeyPath
+from k8slint.core.wording import listed
+from k8slint.inputs.sources.helm import values
+from k8slint.inputs.sources.helm.charts import Chart
+from k8slint.inputs.sources.helm.releases import Release
+from k8slint.inputs.sources.helm.stand_ins import MOST_STAND_INS, stand_ins, wanted_key
+from k8slint.inputs.sources.helm.tracing import ChartOrigin
+from k8slint.inputs.sources.output import redacted
+from k8slint.inputs.syntax import skimming
+from k8slint.inputs.syntax.secrets import has_secret_in_deployer
+from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
+
+_NEEDS_VALUES = re.compile(
+    r"execution error|schema|nil pointer|executing \"|error calling|<\.Values"
+)
+# A finding that rests on a stand-in is unlikely to hold for a number and for nothing as well.
+_OTHER_STAND_INS = (97, None)
+
+
+def render(release: Release, may_stand_in: bool) -> tuple[File, list[KeyPath]]:
+    """Its output, and the keys that had to be given stand-ins. It raises InputError."""
+    keys: list[KeyPath] = []
+    first_refusal = ""
+    while True:
+        try:
+            file = _file_of(_with_stand_ins(release, keys))
+            break
+        except ProgramRefused as error:
+            first_refusal = first_refusal or str(error)
+            may_try = may_stand_in and len(keys) < MOST_STAND_INS
+            key = wanted_key(_with_stand_ins(release, keys), str(error)) if may_try else None
+            if key is None or key in keys:
+                advice, cause = _advice(release.chart, first_refusal, release.layers)
+                raise InputError(f"{first_refusal}{advice}", cause=cause) from None
+            # One that turns out to be a mapping gives way to the key within it.
+            keys = [each for each in keys if key[: len(each)] != each] + [key]
+        except ProgramFailed as error:
+            raise InputError(str(error), cause=error.cause) from None
+    cast(ChartOrigin, file.origin).guesses = list(_guesses(release, keys))
+    return file, keys
+
+
+def dependency_cure(chart: Chart) -> str:
+    return f"run `helm dependency build {chart.path}`, or use --fetch"
+
+
+def _with_stand_ins(release: Release, keys: Sequence[KeyPath], value: object = ...) -> Release:
+    return replace(release, layers=(*release.layers, stand_ins(keys, value))) if keys else release
+
+
+def _guesses(release: Release, keys: Sequence[KeyPath]) -> Iterator[Guess]:
+    if keys:
+        others = [_with_stand_ins(release, keys, value) for value in _OTHER_STAND_INS]
+        yield Guess(None, partial(_files_of, others))
+    if release.name is None and any(".Release" in c.templates for c in release.chart.family()):
+        named = replace(_with_stand_ins(release, keys), name=release.chart.name)
+        yield Guess(release.chart.name, partial(_files_of, [named]))
+
+
+def _files_of(releases: Sequence[Release]) -> list[File]:
+    files = []
+    for release in releases:
+        with suppress(ProgramFailed, InputError):
+            files.append(_file_of(release))
+    return files
+
+
+def _file_of(release: Release) -> File:
+    purpose = "render", skimming.CRD_SCHEMAS in release.run.wanted
+    output, refusal = release.cached(
+        purpose, partial(_outcome, release), lambda pair: has_secret_in_deployer(pair[0])
+    )
+    if refusal:
+        raise ProgramRefused(refusal)
+    if has_secret_in_deployer(output):
+        release = replace(release, is_private=True)
+    return File(release.chart.archive or release.chart.path, output, ChartOrigin(release, output))
+
+
+def _outcome(release: Release) -> tuple[str, str]:
+    """The output, or else a template's complaint, which will be the same the next time."""
+    try:
+        return redacted(release.template(), release.run), ""
+    except ProgramRefused as error:
+        if not re.search(r"execution error at|nil pointer|no template|executing \"", str(error)):
+            raise
+        return "", str(error)
+
+
+def _advice(chart: Chart, said: str, layers: Sequence[values.Layer]) -> tuple[str, Cause]:
+    if "requires kubeVersion" in said:
+        return " (choose another with --kube-version)", "render-failed"
+    lacking = next((each for each in chart.family() if each.absent), None)
+    is_needed = "no template" in said or any(values.absent_dependencies(chart, layers, chart))
+    if lacking and is_needed:
+        names = listed(dict.fromkeys(each.name for each in lacking.absent))
+        return f" (it lacks {names}: {dependency_cure(lacking)})", "missing-dependency"
+    if _NEEDS_VALUES.search(said):
+        advice = " (give it values with --values, or under `targets` in the configuration)"
+        return advice, "needs-values"
+    return "", "render-failed"

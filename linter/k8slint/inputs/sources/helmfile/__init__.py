@@ -1,0 +1,1 @@
+"""Helmfile, read without running it."""

@@ -1,0 +1,129 @@
+"""From the Helmfiles that a walk found to the releases of each of their environments."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from k8slint.core.results import InputError
+from k8slint.core.values import mapping, merged
+from k8slint.inputs.sources.deployments import Deployment, in_environment, with_failure
+from k8slint.inputs.sources.go_templates.batching import Reader, result_of, together
+from k8slint.inputs.sources.helm.layout import CHART_FILE
+from k8slint.inputs.sources.helm.values import undotted
+from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.releases import release_deployment, with_reads
+from k8slint.inputs.sources.helmfile.states import (
+    DEFAULT_ENVIRONMENT,
+    State,
+    load_state,
+    nested_files,
+    values_of,
+)
+from k8slint.inputs.sources.remotes import mapped_folder
+from k8slint.inputs.sources.renderers import GapFound, Unloaded
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.documents import decode
+
+_DEEPEST = 10
+
+
+def releases_of(found: Sequence[Deployment], run: Run) -> list[Deployment]:
+    """A file that another one takes in, as a base or as a nested Helmfile, is left to that one."""
+    named = {path for each in found for path in _files_named_in(each.name, run)}
+    tops = [each for each in found if each.path not in named] or found
+    results = result_of(together(_of_file(each, run) for each in tops), run)
+    users: dict[str, set[str | None]] = {}
+    for each in (each for result in results for each in result):
+        for path in each.generator_files:
+            users.setdefault(path, set()).add(each.path)
+    return [
+        each
+        for top, result in zip(tops, results, strict=True)
+        for each in result
+        if users.get(top.name, set()) <= {*each.generator_files}
+    ]
+
+
+def _files_named_in(path: str, run: Run) -> set[str]:
+    source = re.sub(r"(?<!\S)#.*", "", decode(run.workspace.read_or_empty(path)))
+    names = re.findall(r"[\w./-]*helmfile[\w./-]*", source)
+    return {run.workspace.real(os.path.dirname(path), name) for name in names} - {path}
+
+
+def _of_file(found: Deployment, run: Run) -> Reader[list[Deployment]]:
+    settings = run.settings.helmfile
+    given = undotted(settings.state_values, {}, True) if settings else {}
+
+    def state_in(environment: str) -> State:
+        return State(found.name, environment, Reads(run, os.path.dirname(found.name) or "."), given)
+
+    declared = yield from _environments(state_in(DEFAULT_ENVIRONMENT), 0)
+    # Beside others, a `default` that is not declared is seldom meant to be deployed.
+    names = (settings and settings.environments) or declared or [DEFAULT_ENVIRONMENT]
+    results = yield from together(
+        _of_state(state_in(name), _in_environment(found, name), (), is_given_values=bool(given))
+        for name in names
+    )
+    return [each for result in results for each in result]
+
+
+def _in_environment(found: Deployment, name: str) -> Deployment:
+    environment = None if name == DEFAULT_ENVIRONMENT else name
+    return replace(found, environment=environment, destination=name, generator=found.name)
+
+
+def _environments(state: State, depth: int) -> Reader[list[str]]:
+    nested: list[list[str]] = []
+    with suppress(InputError, GapFound):  # Loading it for real reports that.
+        yield from load_state(state, only_environments=True)
+        if not state.declared and depth < _DEEPEST:
+            states = [
+                State(p, state.environment, state.reads, state.overrides)
+                for p, _ in nested_files(state)
+            ]
+            nested = yield from together(_environments(each, depth + 1) for each in states)
+    # Helmfile skips a file that declares no environment, in any but `default`.
+    return state.declared or ([DEFAULT_ENVIRONMENT] if nested and not all(nested) else [])
+
+
+def _of_state(
+    state: State, whole: Deployment, above: tuple[str, ...], is_given_values: bool
+) -> Reader[list[Deployment]]:
+    try:
+        if state.path in above or len(above) > _DEEPEST:
+            raise InputError("includes itself, or its Helmfiles nest too deeply", state.path)
+        yield from load_state(state)
+        is_known = state.environment in (DEFAULT_ENVIRONMENT, *state.declared)
+        if not (is_known or (is_given_values and not state.declared)):
+            return []
+        readers = []
+        for path, entries in nested_files(state):
+            reads = state.reads.copy()
+            passed = yield from values_of(entries, replace(state, reads=reads), None)
+            child = State(path, state.environment, reads, merged(passed, state.overrides))
+            readers.append(
+                _of_state(child, whole, (*above, state.path), is_given_values or bool(entries))
+            )
+    except (GapFound, InputError) as error:
+        failed = replace(whole, name=in_environment(state.path, whole.environment))
+        failed = replace(with_failure(failed, error), renderers=(_owner_of_its_charts(state),))
+        return [with_reads(failed, state.reads)]
+    releases = [each for each in state.items("releases") if mapping(each.value)]
+    own = yield from together(release_deployment(each, state, whole) for each in releases)
+    nested = yield from together(readers)
+    return [*filter(None, own), *(each for result in nested for each in result)]
+
+
+def _owner_of_its_charts(state: State) -> Unloaded:
+    """For a Helmfile that did not load. What it seems to deploy is not checked with defaults."""
+    run, workspace = state.reads.run, state.reads.run.workspace
+    files = [
+        path for path in (state.path, *_files_named_in(state.path, run)) if workspace.is_file(path)
+    ]
+    source = "\n".join(decode(workspace.read_or_empty(path)) for path in files)
+    names = re.findall(r"""(?m)^[\s-]*chart:\s*["']?([\w./-]+)""", source)
+    folders = {mapped_folder(run, [name]) or workspace.real(state.folder, name) for name in names}
+    charts = [each for each in folders if workspace.is_file(each, CHART_FILE)]
+    return Unloaded(files, [*files, *charts], workspace, roots=charts)

@@ -1,0 +1,56 @@
+"""Reads rendered YAML so that its fields lead back to the lines of its template."""
+
+import re
+from dataclasses import dataclass
+
+from k8slint.core.objects import Excerpt, File, Location, Origin, Place
+from k8slint.core.results import InputError
+from k8slint.inputs.syntax.locations import locate_as_written
+from k8slint.inputs.syntax.settings_files import read_settings
+
+
+@dataclass(frozen=True)
+class _Template(Origin):
+    file: File
+    # The lines of the file that the text was rendered from, counted from 0.
+    lines: range
+
+    def locate(self, place: Place) -> Location:
+        found = locate_as_written(place)
+        printed = place.object.document.file.text.split("\n")[found.line - 1]
+        return self.line_of(printed, found.line, found.excerpt)
+
+    def line_of(self, printed: str, number: int, excerpt: Excerpt | None = None) -> Location:
+        """The nearest line that can have printed this one."""
+        lines = self.file.text.split("\n")
+        fitting = [index for index in self.lines if _may_print(lines[index], printed)]
+        if not fitting:
+            return Location(self.file.path, self.lines.start + 1, 1, is_exact=False)
+        index = min(fitting, key=lambda each: abs(each + 1 - number))
+        column = len(lines[index]) - len(lines[index].lstrip(" -")) + 1
+        is_same = lines[index].rstrip() == printed.rstrip()
+        return Location(self.file.path, index + 1, column, excerpt if is_same else None)
+
+
+def _may_print(written: str, printed: str) -> bool:
+    start, end = written.partition("{{")[0], written.rpartition("}}")[2].rstrip()
+    if start == written:
+        return written.rstrip() == printed.rstrip()
+    has_words = re.search(r"\w", start + end)
+    return bool(has_words) and printed.startswith(start) and printed.rstrip().endswith(end)
+
+
+def read_rendered_settings(template: File, lines: range, output: str) -> Place:
+    """`output` is what those lines of the template gave."""
+    is_same = output == "\n".join(template.text.split("\n")[lines.start : lines.stop])
+    origin = _Template(template, lines)
+    file = File(template.path, "\n" * lines.start + output, None if is_same else origin)
+    try:
+        return read_settings(file)
+    except InputError as error:
+        if is_same or not (number := error.problem.line):
+            raise
+        at = origin.line_of(file.text.split("\n")[number - 1], number)
+        raise InputError(
+            f"once rendered: {error}", at.path, at.line if at.is_exact else None
+        ) from None

@@ -1,0 +1,252 @@
+"""Makes a deployment of one release of a Helmfile."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from k8slint.core.objects import Place, title
+from k8slint.core.results import InputError
+from k8slint.core.values import as_written, mapping, sequence, strings_in, text
+from k8slint.core.wording import listed
+from k8slint.inputs.sources.deployments import Deployment, in_environment, with_failure
+from k8slint.inputs.sources.derived import written_at
+from k8slint.inputs.sources.go_templates.batching import (
+    Reader,
+    together,
+    with_strings_rendered,
+)
+from k8slint.inputs.sources.helm import values
+from k8slint.inputs.sources.helm.charts import mapped_chart
+from k8slint.inputs.sources.helm.fetching import RemoteChart
+from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE
+from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
+from k8slint.inputs.sources.helm.values import Layer
+from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.specs import Spec, is_installed, spec_of
+from k8slint.inputs.sources.helmfile.states import State
+from k8slint.inputs.sources.helmfile.templates import NEEDS, gap_for
+from k8slint.inputs.sources.helmfile.values import layers_of, without_hidden
+from k8slint.inputs.sources.kustomize.builds import Build
+from k8slint.inputs.sources.kustomize.layout import kustomization_in
+from k8slint.inputs.sources.kustomize.trees import Overlay, load_tree, post_rendered
+from k8slint.inputs.sources.renderers import Files, GapFound, Unloaded
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.manifests import manifests_under
+
+_UNSUPPORTED = ("dependencies", "transformers")
+
+
+def release_deployment(
+    release: Place, state: State, whole: Deployment
+) -> Reader[Deployment | None]:
+    """None if it is not installed. `whole` stands for its Helmfile in this environment."""
+    state = replace(state, reads=state.reads.copy())
+    found = _named(whole, state, release, as_written(release.at("name").value), None)
+    chart: str | RemoteChart | None = None
+    try:
+        spec = yield from spec_of(release, state)
+        found = _named(whole, state, release, spec.text("name"), spec.text("namespace") or None)
+        found = replace(found, destination=_cluster(spec, state))
+        if not (yield from is_installed(spec, state)):
+            return None
+        chart = _chart(spec, state)
+        _refuse_what_is_lacking(spec)
+        found = yield from _loaded(found, spec, chart, state)
+    except (GapFound, InputError) as error:
+        if isinstance(chart, RemoteChart) and (stand_in := mapped_chart(chart, state.reads.run)):
+            chart = stand_in.path
+        found = with_failure(found, error)
+        # Its chart is deployed, and so is not checked with its defaults.
+        roots = [chart] if isinstance(chart, str) else []
+        found = replace(found, renderers=(Unloaded((), roots, state.reads.run.workspace, roots),))
+    return with_reads(found, state.reads)
+
+
+def with_reads(found: Deployment, reads: Reads) -> Deployment:
+    return replace(found, generator_files=tuple(reads.files), asked_paths=tuple(reads.asked))
+
+
+def _named(
+    whole: Deployment, state: State, release: Place, name: str, namespace: str | None
+) -> Deployment:
+    label = title("release", namespace, name)
+    return replace(
+        whole,
+        name=in_environment(f"{label} of {state.path}", whole.environment),
+        identity=f"{whole.identity} > {label}",
+        namespace=namespace or state.reads.run.settings.default_namespace or DEFAULT_NAMESPACE,
+        deployer=written_at(release, mapping(release.value)).object,
+    )
+
+
+def _cluster(spec: Spec, state: State) -> str:
+    context = (
+        spec.stack.value("kubeContext")
+        or state.whole.value("environments", state.environment, "kubeContext")
+        or state.whole.value("helmDefaults", "kubeContext")
+    )
+    return in_environment(text(context), state.environment) if text(context) else state.environment
+
+
+def _chart(spec: Spec, state: State) -> str | RemoteChart:
+    name, workspace = spec.text("chart"), state.reads.run.workspace
+    if not name:
+        raise InputError("it names no chart")
+    if need := NEEDS.search(name):
+        raise gap_for(need)
+    at, version = spec.stack.all("chart").places[-1], spec.text("version")
+    home, _, last = name.rpartition("/")
+    if name.startswith("oci://"):
+        last, _, tag = last.partition(":")
+        return RemoteChart(home, last, version or tag, at)
+    is_path = name.startswith((".", "/")) or not home or "://" in name or "::" in name
+    if is_path or workspace.exists(state.folder, name):
+        return workspace.real(state.reads.needed(state.folder, name))
+    alias, _, rest = name.partition("/")
+    for repository in (mapping(each.value) for each in state.whole.items("repositories")):
+        if repository.get("name") == alias:
+            url = text(repository.get("url"))
+            url = f"oci://{url}" if repository.get("oci") is True and "://" not in url else url
+            return RemoteChart(url, rest, version, at, alias, repository.get("plainHttp") is True)
+    return RemoteChart(f"@{alias}", rest, version, at, alias)
+
+
+def _refuse_what_is_lacking(spec: Spec) -> None:
+    """A program's output may be left out of the values, but not out of any other field."""
+    for fields in (mapping(each.value) for each in spec.stack.places):
+        for key in fields.keys() - {"hooks"}:
+            for need in NEEDS.finditer("\n".join(strings_in(fields[key]))):
+                if need[1] == "requiredEnv" or not key.startswith(("values", "set")):
+                    raise gap_for(need)
+    for key in filter(spec.stack.value, _UNSUPPORTED):
+        raise GapFound(f"it has `{key}`, which k8slint does not apply", "unsupported")
+
+
+def _loaded(
+    found: Deployment, spec: Spec, chart: str | RemoteChart, state: State
+) -> Reader[Deployment]:
+    reads, run, stack = state.reads, state.reads.run, spec.stack
+    if isinstance(chart, str) and not run.workspace.exists(chart):
+        raise GapFound(f"its chart {chart} does not exist", "missing-source")
+    if (
+        isinstance(chart, str)
+        and run.workspace.is_folder(chart)
+        and not run.workspace.is_file(chart, CHART_FILE)
+    ):
+        if kustomization_in(run.workspace, chart):
+            return replace(found, renderers=(Build(load_tree(chart, run), run),))
+        return replace(
+            found, renderers=(Files(manifests_under(run.workspace, chart), [chart], run),)
+        )
+    entries = [each for key in ("valuesTemplate", "values", "secrets") for each in stack.items(key)]
+    layers, winning, has_unseen_values = [], list[Layer](), False
+    for own, is_lacking in (yield from together(_layers(each, spec, state) for each in entries)):
+        layers += own
+        has_unseen_values |= is_lacking
+        winning = [] if is_lacking else [*winning, *own]
+    layers += yield from _settings(spec, state)
+    release = ReleaseRenderer(
+        chart,
+        run,
+        name=spec.text("name"),
+        namespace=found.namespace,
+        layers=layers,
+        kube_version=as_written(stack.value("kubeVersion") or state.whole.value("kubeVersion"))
+        or None,
+        api_versions=[
+            text(e.value) for e in stack.items("apiVersions") or state.items("apiVersions")
+        ],
+        checks_schema=True
+        not in (
+            stack.value("skipSchemaValidation"),
+            state.whole.value("helmDefaults", "skipSchemaValidation"),
+        ),
+    )
+    overlays = yield from _overlays(spec, state)
+    is_piped = bool(
+        stack.value("postRenderer") or state.whole.value("helmDefaults", "postRenderer")
+    )
+    gaps = [] if release.remoteness else list(_gaps(reads, is_piped))
+    return replace(
+        found,
+        renderers=(Build(post_rendered(release, overlays, run), run) if overlays else release,),
+        gaps=tuple(map(found.gap, gaps)),
+        lacks_values=bool(gaps),
+        has_unseen_values=has_unseen_values,
+        has_unseen_patches=is_piped,
+        winning_files=(
+            state.path,
+            *(each.place.object.document.file.path for each in winning if each.place),
+        ),
+    )
+
+
+def _gaps(reads: Reads, is_piped: bool) -> Iterator[GapFound]:
+    if reads.lacking:
+        names = listed(dict.fromkeys(reads.lacking), most=3)
+        yield GapFound(f"the host's values in {names} were left out", "needs-host")
+    if reads.has_hidden_values:
+        yield GapFound(
+            "the values that are secret, or that a program gives, were left out", "unseen-values"
+        )
+    if is_piped:
+        yield GapFound("it was checked without its post-renderer, which is never run", "plugin")
+
+
+def _layers(entry: Place, spec: Spec, state: State) -> Reader[tuple[list[Layer], bool]]:
+    """With them, whether the entry is a file that could not be had."""
+    value = entry.value
+    if type(value) is str or "valuesTemplate" in entry.path:
+        value = yield from with_strings_rendered(value, spec.templates.rendered)
+    handler = spec.stack.value("missingFileHandler")
+    try:
+        layers = yield from layers_of(entry, value, spec.templates, state.folder, handler)
+    except GapFound as gap:
+        if gap.cause not in ("plugin", "unseen-values"):
+            raise
+        state.reads.has_hidden_values = True
+        return [], True
+    return layers, not layers and value in state.reads.lacking
+
+
+def _settings(spec: Spec, state: State) -> Reader[list[Layer]]:
+    layers = []
+    for key in ("setTemplate", "set", "setString"):
+        for entry in spec.stack.items(key):
+            fields = dict(mapping(entry.value))
+            if key == "setTemplate":
+                fields = yield from with_strings_rendered(fields, spec.templates.rendered)
+            name, option = (
+                text(fields.get("name")),
+                "--set-string" if key == "setString" else "--set",
+            )
+            if file := text(fields.get("file")):
+                content = decode(state.reads.content(state.reads.needed(state.folder, file)))
+                layers.append(values.at_path(name, content, entry.at("file"), is_literal=True))
+            elif items := sequence(fields.get("values")):
+                written = ",".join(_escaped(each, state.reads) for each in items)
+                layers.append(
+                    values.from_option(option, f"{name}={{{written}}}", entry.at("values"))
+                )
+            elif written := _escaped(fields.get("value"), state.reads):
+                layers.append(values.from_option(option, f"{name}={written}", entry.at("value")))
+    return layers
+
+
+def _escaped(value: object, reads: Reads) -> str:
+    shown = without_hidden(as_written(value), reads)
+    return re.sub(r"[{},]", r"\\\g<0>", shown)
+
+
+def _overlays(spec: Spec, state: State) -> Reader[list[Overlay]]:
+    overlays = []
+    for entry in (*spec.stack.items("strategicMergePatches"), *spec.stack.items("jsonPatches")):
+        for layer in (yield from _layers(entry, spec, state))[0]:
+            patch = {"patch": json.dumps(layer.data.get("patch", layer.data))}
+            fields = {
+                "patches": [{**patch, **{k: v for k, v in layer.data.items() if k == "target"}}]
+            }
+            place = written_at(layer.place or entry, fields)
+            overlays.append(Overlay(place, fields))
+    return overlays

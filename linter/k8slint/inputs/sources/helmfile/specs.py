@@ -1,0 +1,98 @@
+"""A Helmfile's release, with what it inherits and with its own templates rendered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from k8slint.core.objects import File, Place
+from k8slint.core.results import InputError
+from k8slint.core.values import (
+    Fields,
+    as_written,
+    dig,
+    has_path,
+    key_path,
+    mapping,
+    one_or_more,
+    sequence,
+    string_map,
+    text,
+)
+from k8slint.inputs.sources.derived import written_at
+from k8slint.inputs.sources.go_templates.batching import Reader, with_strings_rendered
+from k8slint.inputs.sources.helmfile.states import Stack, State
+from k8slint.inputs.sources.helmfile.templates import Templates
+from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.settings_files import first_value
+
+_NAMES = ("name", "chart", "namespace", "version", "labels")
+_MOST_ROUNDS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    # The templates that it inherits, and then the release itself.
+    stack: Stack
+    # Its name, chart, namespace, version and labels.
+    names: Fields
+    # What its values see.
+    templates: Templates
+
+    def text(self, key: str) -> str:
+        return as_written(self.names.get(key))
+
+
+def spec_of(release: Place, state: State) -> Reader[Spec]:
+    stack = Stack(tuple(_inherited(release, state, ())))
+    names = {key: stack.value(key) for key in _NAMES}
+    names["namespace"] = state.whole.value("namespace") or names["namespace"]
+    names["labels"] = {}
+    for labels in (*state.whole.all("commonLabels").places, *stack.all("labels").places):
+        names["labels"] |= string_map(labels.value)
+    for _ in range(_MOST_ROUNDS):
+        seen: dict[str, Any] = {key.capitalize(): as_written(names[key]) for key in _NAMES}
+        seen |= {"Labels": names["labels"], "KubeContext": text(stack.value("kubeContext"))}
+        templates = state.templates(Release=seen, Chart=seen["Chart"])
+        before, names = names, (yield from with_strings_rendered(names, templates.rendered))
+        if names == before:
+            return Spec(stack, names, templates)
+    at = locate(release)
+    raise InputError("the templates of this release refer to each other", at.path, at.line)
+
+
+def _inherited(release: Place, state: State, above: tuple[str, ...]) -> Iterator[Place]:
+    wanted = [each.value for each in release.at("inherit").mappings()]
+    defaults = [] if above else one_or_more(state.whole.value("defaultInherit"))
+    named = [each.get("template") for each in wanted]
+    for entry in (*({"template": name} for name in defaults if name not in named), *wanted):
+        name = text(entry.get("template"))
+        templates = state.whole.all("templates", name).places
+        if not templates or name in above:
+            at, why = locate(release), "inherits from itself" if templates else "does not exist"
+            raise InputError(f"the template `{name}` {why}", at.path, at.line)
+        for place in _inherited(templates[-1], state, (*above, name)):
+            kept = {
+                k: v
+                for k, v in mapping(place.value).items()
+                if k not in sequence(entry.get("except"))
+            }
+            yield written_at(place, kept)
+    yield release
+
+
+def is_installed(spec: Spec, state: State) -> Reader[bool]:
+    if condition := text(spec.stack.value("condition")):
+        path = key_path(condition)
+        if not has_path(state.values, path[:-1]):
+            raise GapFound(
+                f"its condition {condition} asks for a value that is not set", "needs-host"
+            )
+        if dig(state.values, *path) is not True:
+            return False
+    if written := text(spec.stack.value("installedTemplate")):
+        answer = yield from spec.templates.rendered(written)
+        return first_value(File("", answer)).value is not False and bool(answer.strip())
+    stated = [each.value for each in spec.stack.all("installed").places]
+    # Helmfile takes `false` for unset, where a template says `true`.
+    return not stated or True in stated

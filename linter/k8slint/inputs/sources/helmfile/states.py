@@ -1,0 +1,178 @@
+"""Loads a Helmfile for one environment: its parts, its bases and its state values."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from k8slint.core.objects import File, Place
+from k8slint.core.results import InputError
+from k8slint.core.values import Fields, mapping, merged, sequence, text
+from k8slint.inputs.sources.go_templates.batching import Reader
+from k8slint.inputs.sources.helm.values import sum_of
+from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.lines import read_rendered_settings
+from k8slint.inputs.sources.helmfile.parts import Part, is_old_template, parts_of
+from k8slint.inputs.sources.helmfile.templates import Templates, with_needs_marked
+from k8slint.inputs.sources.helmfile.values import layers_of
+from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.locations import locate
+
+DEFAULT_ENVIRONMENT = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    """Mappings that lie over each other, the weakest first."""
+
+    places: tuple[Place, ...] = ()
+
+    def all(self, *path: str) -> "Stack":
+        return Stack(tuple(at for each in self.places if (at := each.at(*path)).value is not None))
+
+    def value(self, *path: str) -> Any:
+        found = self.all(*path).places
+        return found[-1].value if found else None
+
+    def items(self, *path: str) -> list[Place]:
+        """Those of all the lists at a path."""
+        lists = self.all(*path).places
+        return [each.at(index) for each in lists for index in range(len(sequence(each.value)))]
+
+
+@dataclass(slots=True)
+class State:
+    path: str
+    environment: str
+    reads: Reads
+    # Those that a parent passes, and the configuration's.
+    overrides: Fields
+    # For each part, its bases and then itself.
+    parts: list[Stack] = field(default_factory=list)
+    defaults: Fields = field(default_factory=dict)
+    of_environment: Fields = field(default_factory=dict)
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path) or "."
+
+    @property
+    def whole(self) -> Stack:
+        return Stack(tuple(place for part in self.parts for place in part.places))
+
+    @property
+    def declared(self) -> list[str]:
+        listings = self.whole.all("environments").places
+        return list(dict.fromkeys(name for each in listings for name in mapping(each.value)))
+
+    def items(self, key: str) -> list[Place]:
+        """A part's list replaces that of an earlier part."""
+        return next(filter(None, (part.items(key) for part in reversed(self.parts))), [])
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return merged(merged(self.defaults, self.of_environment), self.overrides)
+
+    def templates(self, path: str | None = None, **more: Any) -> Templates:
+        values, context = (
+            self.values,
+            self.whole.value("environments", self.environment, "kubeContext"),
+        )
+        data = {
+            "Values": values,
+            "StateValues": values,
+            "Environment": {
+                "Name": self.environment,
+                "Values": values,
+                "KubeContext": text(context),
+            },
+            "Namespace": text(self.whole.value("namespace")),
+            **more,
+        }
+        return Templates(self.reads, path or self.path, data)
+
+
+def load_state(state: State, only_environments: bool = False) -> Reader[None]:
+    """With `only_environments`, it goes just far enough to learn which are declared."""
+    yield from _load_file(state, state.path, only_environments, is_base=False)
+
+
+def _load_file(state: State, path: str, only_environments: bool, is_base: bool) -> Reader[None]:
+    file = File(path, decode(state.reads.content(path)).replace("\r\n", "\n"))
+    is_old = is_old_template(file)
+    for part in parts_of(file.text):
+        if not is_base:
+            state.parts.append(Stack())
+        if only_environments and not part.has("environments", "bases", "helmfiles"):
+            continue
+        if "{{" in part.text and (is_old or only_environments):
+            before = state.parts[-1]
+            for block in part.giving_values:
+                with suppress(InputError, GapFound):
+                    yield from _load_part(state, file, block, True, only_environments, is_base)
+            if only_environments and not part.has("helmfiles") and state.declared:
+                continue
+            state.parts[-1] = state.parts[-1] if only_environments else before
+        is_template = is_old or path.endswith(".gotmpl")
+        yield from _load_part(state, file, part, is_template, only_environments, is_base)
+
+
+def _load_part(
+    state: State, file: File, part: Part, is_template: bool, only_environments: bool, is_base: bool
+) -> Reader[None]:
+    output = part.text
+    if is_template:
+        if not part.has("environments", "values", "helmfiles", "bases"):
+            output = with_needs_marked(output, state.reads.run)
+        output = yield from state.templates(file.path).rendered(output, part.lines.start + 1)
+    root = read_rendered_settings(file, part.lines, output)
+    bases = Stack((root,)).items("bases")
+    if bases and is_base:
+        raise InputError("a base may not have bases", file.path, locate(bases[0]).line)
+    for base in bases:
+        path = state.reads.needed(state.folder, text(base.value))
+        if not state.reads.run.workspace.is_file(path):
+            raise InputError(f"the base {path} does not exist", file.path, locate(base).line)
+        yield from _load_file(state, path, only_environments, is_base=True)
+    state.parts[-1] = Stack((*state.parts[-1].places, root))
+    if not only_environments:
+        yield from _add_values(state, Stack((root,)))
+
+
+def _add_values(state: State, part: Stack) -> Reader[None]:
+    state.defaults = merged(
+        state.defaults, (yield from values_of(part.items("values"), state, None))
+    )
+    environment = part.all("environments", state.environment)
+    handler = state.whole.value("environments", state.environment, "missingFileHandler")
+    entries = [*environment.items("values"), *environment.items("secrets")]
+    if environment.value("mergeStrategy") == "fallback":
+        entries.reverse()
+    found = yield from values_of(entries, state, handler)
+    state.of_environment = merged(state.of_environment, found)
+
+
+def values_of(entries: Sequence[Place], state: State, handler: object) -> Reader[dict[str, Any]]:
+    """A template among them sees the values of the entries before it."""
+    total: dict[str, Any] = {}
+    for entry in entries:
+        so_far = replace(state, of_environment=merged(state.of_environment, total))
+        layers = yield from layers_of(entry, entry.value, so_far.templates(), state.folder, handler)
+        total = merged(total, sum_of(layers))
+    return total
+
+
+def nested_files(state: State) -> Iterator[tuple[str, list[Place]]]:
+    """Each with the entries of the values that it is passed."""
+    for entry in state.items("helmfiles"):
+        name = text(entry.value) or text(entry.at("path").value)
+        path = state.reads.needed(state.folder, name)
+        if state.reads.run.workspace.is_folder(path):
+            path = os.path.join(path, "helmfile.y*ml*")
+        paths = state.reads.matches(path)
+        if not paths and state.whole.value("missingFileHandler") in (None, "Error"):
+            at = locate(entry)
+            raise InputError(f"no Helmfile matches {name}", at.path, at.line)
+        yield from ((each, Stack((entry,)).items("values")) for each in paths)

@@ -1,0 +1,124 @@
+"""Renders Helmfile's templates. No program, secret store or variable of the host is reached."""
+
+import base64
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from k8slint.core.results import InputError
+from k8slint.core.values import Fields
+from k8slint.inputs.sources.go_templates.batching import Reader
+from k8slint.inputs.sources.go_templates.evaluation import Dialect, Job, TemplateFailed
+from k8slint.inputs.sources.go_templates.syntax import ACTION, literal, rewritten
+from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.secrets import masker, scalars_of
+
+NEEDS = re.compile(r"k8slint-needs:(\w+):(\w*)")
+
+_QUESTION = re.compile(r"k8slint-ask:((\w+):[\w+/=]*:([\w+/=]*))")
+_MOST_QUESTIONS = 200
+_LACKS_VALUE = re.compile(r"no value for|nil pointer|nil data|untyped nil|invalid value|wrong type")
+# An action that only prints what k8slint cannot have.
+_ONLY_PRINTS = re.compile(
+    r'(?:requiredEnv "(\w+)"|(exec|envExec|fetchSecretValue) [^|]*)\s*(?:\|\s*(?:s?quote|trim)\s*)*'
+)
+
+
+def gap_for(need: re.Match[str]) -> GapFound:
+    function, name = need.groups()
+    if function == "requiredEnv":
+        return GapFound(f"it needs the host's variable {name}", "needs-host")
+    return GapFound(f"it calls `{function}`, which is never run", "plugin")
+
+
+def with_needs_marked(source: str, run: Run) -> str:
+    """So that a release which prints such a thing goes unchecked alone, and not its whole file."""
+    variables = run.settings.helmfile.variables if run.settings.helmfile else {}
+
+    def mark(action: re.Match[str]) -> str:
+        match = _ONLY_PRINTS.fullmatch(action[2])
+        if not match or action[1] or "\n" in action[0] or match[1] in variables:
+            return action[0]
+        return f"k8slint-needs:{match[2] or 'requiredEnv'}:{match[1] or ''}."
+
+    return ACTION.sub(mark, source)
+
+
+@dataclass(frozen=True, slots=True)
+class Templates:
+    """Those of one file, with the data that they see."""
+
+    reads: Reads
+    path: str
+    data: Fields
+
+    def rendered(
+        self, source: str, first_line: int | None = None, is_private: bool = False
+    ) -> Reader[str]:
+        """`first_line` is that of the text in its file, if it stands there as it is."""
+        run, folder = self.reads.run, os.path.dirname(self.path) or "."
+        variables = run.settings.helmfile.variables if run.settings.helmfile else {}
+        dialect = _dialect(literal(dict(variables)))
+        includes = re.search(r"\b(?:include|template)\s+\"", source)
+        names = self.reads.matches(os.path.join(folder, "_*.tpl")) if includes else ()
+        library = tuple(decode(self.reads.content(name)) for name in names)
+        # Only a text that reads files depends on where it is.
+        home = folder if re.search(r"read[FD]|is[FD]|tpl", "".join((source, *library))) else ""
+        answers: dict[str, Any] = {}
+        for _ in range(_MOST_QUESTIONS):
+            job = Job(source, self.data, dialect, library, home, {**answers}, is_private)
+            [outcome] = yield [job]
+            if not isinstance(outcome, TemplateFailed):
+                return self._checked(outcome)
+            if (question := _QUESTION.search(outcome.message)) is None:
+                raise self._explained(outcome, first_line)
+            argument = decode(base64.b64decode(question[3]))
+            if question[2] == "tpl":
+                answers[question[1]] = rewritten(argument, dialect.functions, home, False)
+            else:
+                answers[question[1]] = self._answer(question[2], folder, argument)
+        raise GapFound(f"{self.path} reads more than {_MOST_QUESTIONS} files", "unsupported")
+
+    def _checked(self, output: str) -> str:
+        """Helmfile refuses a missing key, where Helm prints this."""
+        if match := re.search(r"(?:([\w.-]+)\W*)?<no value>", output):
+            what = f"for `{match[1]}` " if match[1] else ""
+            raise GapFound(f"{self.path} asks {what}for a value that is not set", "needs-host")
+        return output
+
+    def _explained(self, failure: TemplateFailed, first_line: int | None) -> Exception:
+        if need := NEEDS.search(failure.message):
+            return gap_for(need)
+        message = masker(scalars_of(self.data.get("Values")))(failure.message)
+        # A pipeline may pass the value, and a file of the host may hold it.
+        if _LACKS_VALUE.search(message) or (
+            self.reads.lacking and failure.cause == "render-failed"
+        ):
+            return GapFound(f"{self.path} lacks a value: {message}", "needs-host")
+        line = first_line + failure.line - 1 if first_line and failure.line else None
+        return InputError(message, self.path, line, cause=failure.cause)
+
+    def _answer(self, function: str, folder: str, name: str) -> object:
+        workspace, path = self.reads.run.workspace, self.reads.needed(folder, name)
+        if function == "readFile":
+            return decode(self.reads.content(path))
+        if function in ("isFile", "isDir"):
+            return workspace.is_file(path) if function == "isFile" else workspace.is_folder(path)
+        listing = workspace.listing(path)
+        if function == "readDir":
+            return [os.path.normpath(os.path.join(name, each)) for each in sorted(listing.files)]
+        names = sorted({*listing.files, *listing.folders})
+        return [{"Name": each, "IsDir": each in listing.folders} for each in names]
+
+
+@cache
+def _dialect(variables: str) -> Dialect:
+    helpers = Path(__file__).with_name("functions.tpl").read_text(encoding="utf-8")
+    setter = f'{{{{ $_ := set . "variables" {variables} }}}}'
+    return Dialect(f'{helpers}{{{{ define "k8slint-variables" }}}}{setter}{{{{ end }}}}')

@@ -1,0 +1,67 @@
+"""Reads the entries of a Helmfile's lists of values: mappings, files, templates and secrets."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from k8slint.core.objects import File, Place
+from k8slint.core.results import InputError
+from k8slint.core.values import as_written, strings_in, with_strings
+from k8slint.inputs.sources.go_templates.batching import Reader, together
+from k8slint.inputs.sources.helm.values import Layer, from_content, from_data
+from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.lines import read_rendered_settings
+from k8slint.inputs.sources.helmfile.templates import Templates
+from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.syntax.locations import locate
+
+# The model takes this for unknown.
+_HIDDEN = "$HIDDEN"
+_IS_HIDDEN = re.compile(r"ENC\[|ref\+\w+://|k8slint-needs:")
+_PASSES_OVER = ("Warn", "Info", "Debug")
+
+
+def layers_of(
+    entry: Place, value: Any, templates: Templates, folder: str, missing_handler: object
+) -> Reader[list[Layer]]:
+    """`value` is the entry once its name is rendered."""
+    reads = templates.reads
+    if type(value) is dict:
+        return [_without_secrets(from_data(value, entry), reads)]
+    name, may_lack = as_written(value), missing_handler in _PASSES_OVER
+    path = reads.path(folder, name) if may_lack else reads.needed(folder, name)
+    if path is None:
+        reads.lacking.append(name)
+        return []
+    if not ((paths := reads.matches(path)) or may_lack):
+        at = locate(entry)
+        raise InputError(f"the values file {path} does not exist", at.path, at.line)
+    return (yield from together(_layer(each, templates) for each in paths))
+
+
+def _layer(path: str, templates: Templates) -> Reader[Layer]:
+    reads = templates.reads
+    content = reads.content(path)
+    if content.startswith(b"\0GITCRYPT"):
+        raise GapFound(f"its values file {path} is encrypted", "unseen-values")
+    if not path.endswith(".gotmpl"):
+        return _without_secrets(from_content(path, content), reads)
+    file = File(path, decode(content))
+    output = yield from replace(templates, path=path).rendered(file.text, 1, is_private=True)
+    place = read_rendered_settings(file, range(file.text.count("\n") + 1), output)
+    return _without_secrets(from_data(place.value, place), reads)
+
+
+def _without_secrets(layer: Layer, reads: Reads) -> Layer:
+    """SOPS leaves the keys readable, so only these values are unknown, and not all."""
+    if not re.search(rb"ENC\[|ref\+|k8slint-needs:", layer.content):
+        return layer
+    data = {key: value for key, value in layer.data.items() if key != "sops"}
+    return from_data(without_hidden(data, reads), layer.place)
+
+
+def without_hidden(value: Any, reads: Reads) -> Any:
+    hidden = dict.fromkeys(filter(_IS_HIDDEN.search, strings_in(value)), _HIDDEN)
+    reads.has_hidden_values |= bool(hidden)
+    return with_strings(value, hidden)

@@ -1,0 +1,51 @@
+"""Lets a build go on without a remote base, though its patches name objects in that."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from k8slint.core.values import dig, mapping, sequence, text
+from k8slint.inputs.sources.kustomize.trees import Tree, objects_of
+from k8slint.inputs.system.workspace import Workspace
+
+# How Kustomize says that a patch, a replacement or the like finds nothing to work on.
+ABSENT_OBJECT = re.compile(
+    r"no matches for|no resource matches|find unique target|nothing selected|unable to find field"
+    r"|cannot merge or replace|does not match a config|cannot be mapped to a field"
+)
+_NAMED = re.compile(r'resource with name (\S+) does not match|Name:"([^"]+)".*cannot merge or')
+_BY_NAME = ("replicas", "configMapGenerator", "secretGenerator")
+
+
+def absent_name(said: str) -> str:
+    """The object that an entry of `replicas`, or a generator that merges, did not find."""
+    match = _NAMED.search(said)
+    return match[1] or match[2] if match else ""
+
+
+def lenient(tree: Tree, absent: Collection[str], workspace: Workspace) -> dict[str, Any]:
+    """Its fields, with a `target` for each patch, since such a patch may match nothing."""
+    data = dict(tree.data)
+    older = [
+        {"patch" if "\n" in each else "path": each}
+        for each in map(text, sequence(data.pop("patchesStrategicMerge", None)))
+    ]
+    patches = [*older, *sequence(data.get("patches")), *sequence(data.pop("patchesJson6902", None))]
+    data["patches"] = [new for each in patches for new in _targeted(each, tree, workspace)]
+    for key in _BY_NAME:
+        data[key] = [each for each in sequence(data.get(key)) if dig(each, "name") not in absent]
+    return data
+
+
+def _targeted(patch: Any, tree: Tree, workspace: Workspace) -> Iterator[Any]:
+    fields = mapping(patch)
+    path = workspace.relative(f"{tree.folder}/{text(fields.get('path'))}")
+    content = tree.files.get(path) or text(fields.get("patch")).encode(errors="replace")
+    if fields.get("target") or not (objects := objects_of(content)):
+        yield patch
+        return
+    for obj in objects:
+        target = {"group": obj.group, "kind": obj.kind, "name": re.escape(obj.name)}
+        target |= {"namespace": obj.namespace} if obj.namespace else {}
+        yield {"patch": json.dumps(obj.data), "target": target}

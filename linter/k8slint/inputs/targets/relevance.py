@@ -1,0 +1,94 @@
+"""Which deployments a change reaches."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from k8slint.core.objects import File, Object
+from k8slint.core.results import InputError
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.targets.changes import Changes
+from k8slint.inputs.targets.rendering import deployers_in, render, signature_of
+from k8slint.inputs.targets.scope import Scope
+
+
+@dataclass(frozen=True)
+class Relevance:
+    run: Run
+    scope: Scope
+    # The deployment that gave each rendered file.
+    producers: Mapping[File | None, Deployment]
+    _reshaped: dict[Deployment, bool] = field(default_factory=dict)
+    _earlier: dict[Deployment, set[object]] = field(default_factory=dict)
+
+    def is_changed(self, deployment: Deployment) -> bool:
+        if (changes := self.scope.changes) is None:
+            return True
+        blamed = [error.path for error in deployment.errors if error.path]
+        paths = [*deployment.files, *blamed, *deployment.watched]
+        return (
+            self._reaches(deployment, paths)
+            or self._for(deployment, changes).reach_through_links(deployment.files)
+            or self.is_redefined(deployment)
+            # The object that it lacks may have been in any file.
+            or (deployment.lacks_object and changes.has_manifest and self.run.settings.changed)
+        )
+
+    def _reaches(self, deployment: Deployment, paths: list[str]) -> bool:
+        changes = self.scope.changes
+        return not changes or (changes.reach(paths) and self._for(deployment, changes).reach(paths))
+
+    def _for(self, deployment: Deployment, changes: Changes) -> Changes:
+        """Without the values files of other environments, which lie in its chart."""
+        near = changes.below(deployment.watched)
+        others = {path for path in near if deployment.passes_over(path)}
+        others |= (near & self.scope.named_values) - deployment.files
+        return replace(changes, paths=changes.paths - others) if others else changes
+
+    def is_redefined(self, deployment: Deployment) -> bool:
+        """Whether a change reaches its deployer, or an object that this refers to."""
+        parent, asker = deployment.parent, deployment.generator or deployment.deployer
+        if not (parent and isinstance(asker, Object)):
+            return False
+        if self.is_reshaped(parent) and signature_of(asker) not in self._deployers_before(parent):
+            return True
+        producers = (self.producers.get(obj.document.file) for obj in deployment.consulted)
+        # A chart's objects change only as it is reshaped, and their lines are slow to find.
+        objects = [obj for obj in (asker, *deployment.consulted) if not _is_from_chart(obj)]
+        files = (self.run.workspace.real(locate(obj.at()).path) for obj in objects)
+        return any(map(self.is_reshaped, filter(None, producers))) or self.scope.counts(files)
+
+    def is_reshaped(self, deployment: Deployment) -> bool:
+        """Whether any object of its output may have changed, as a patch or a value can do it."""
+        if deployment not in self._reshaped:
+            renderers = deployment.renderers
+            files = [p for each in renderers for p in each.files if p not in each.resources]
+            watched = [path for each in renderers if each.charts for path in each.watched]
+            paths = [*files, *watched, *deployment.asked_paths, *deployment.generator_files]
+            self._reshaped[deployment] = self._reaches(deployment, paths) or self.is_redefined(
+                deployment
+            )
+        return self._reshaped[deployment]
+
+    def _deployers_before(self, parent: Deployment) -> set[object]:
+        """Their signatures, where only its values files have changed. Else there are none."""
+        changes = self.scope.changes
+        if changes and parent not in self._earlier:
+            self._earlier[parent] = set()
+            paths = self._for(parent, changes).below([*parent.files, *parent.watched])
+            if paths and paths <= changes.earlier.keys() and not self.is_redefined(parent):
+                contents = {path: changes.earlier[path] for path in paths}
+                with suppress(InputError):
+                    renderers = [each.with_files(contents) for each in parent.renderers]
+                    before = replace(parent, renderers=tuple(filter(None, renderers)))
+                    self._earlier[parent] = set(
+                        map(signature_of, deployers_in(render(before), parent))
+                    )
+        return self._earlier.get(parent, set())
+
+
+def _is_from_chart(obj: Object) -> bool:
+    origin = obj.document.file.origin
+    return bool(origin and origin.release_name)

@@ -1,0 +1,71 @@
+"""Renders one deployment, and says what its inputs hold without rendering it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+
+from k8slint.core.causes import Cause
+from k8slint.core.objects import Object
+from k8slint.core.results import InputError
+from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.registry import DEPLOYERS
+from k8slint.inputs.sources.renderers import GapFound, Output
+from k8slint.inputs.syntax.manifests import Manifest
+
+
+def render(deployment: Deployment) -> Output:
+    manifests: list[Manifest] = []
+    gaps, errors = list(deployment.gaps), list(deployment.errors)
+    failures: list[Cause] = []
+    for renderer in (each for each in deployment.renderers if not each.is_idle):
+        try:
+            output = renderer.render()
+        except GapFound as reason:
+            failures.append(reason.cause)
+            gaps.append(deployment.gap(reason))
+        except InputError as error:
+            if deployment.lacks_values and error.cause == "needs-values":
+                cause = deployment.gaps[0].cause
+                gaps.append(
+                    deployment.gap(GapFound("it does not render without its values", cause))
+                )
+            elif deployment.excuses(error):
+                failures.append(error.cause)
+                gaps.append(deployment.gap(GapFound(str(error), error.cause)))
+            else:
+                failures.append(error.cause)
+                errors.append(deployment.problem(error))
+        else:
+            manifests += [_as_applied(each, deployment) for each in output.manifests]
+            gaps += output.gaps
+            errors += [error for manifest in output.manifests for error in manifest.errors]
+    return Output(tuple(manifests), tuple(gaps), tuple(errors), next(iter(failures), None))
+
+
+def _as_applied(manifest: Manifest, deployment: Deployment) -> Manifest:
+    applies = deployment.applies
+    return (
+        replace(manifest, objects=tuple(filter(applies, manifest.objects))) if applies else manifest
+    )
+
+
+def deployers_in(output: Output, deployment: Deployment) -> list[Object]:
+    found = (obj for each in output.manifests for obj in each.of_kinds(DEPLOYERS))
+    return [] if deployment.is_test else list(filter(deployment.applies, found))
+
+
+def signature_of(deployer: Object) -> object:
+    return deployer.kind, deployer.namespace, deployer.name, repr(deployer.spec)
+
+
+def mentions(deployment: Deployment, patterns: Iterable[str]) -> bool:
+    pattern = "|".join(filter(None, patterns))
+    contents = (content for each in deployment.renderers for _, content in each.contents())
+    return bool(pattern) and any(_holds(pattern, content) for content in contents)
+
+
+# Many deployments share a chart or a base.
+@lru_cache(maxsize=65536)
+def _holds(pattern: str, content: bytes) -> bool:
+    return re.search(pattern.encode(), content) is not None
