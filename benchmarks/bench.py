@@ -12,10 +12,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from deployments import Repository, commit, write_app_of_apps, write_overlays
 from dump import write_dump
 from shapes import SHAPES, Input
 from trees import MAKE_FLEET, SHARED, write_charts, write_fleet, write_twins
@@ -39,7 +43,7 @@ deny contains "a Pod needs an owner" if {
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    # Processor time, user and system, with that of the programs that it starts.
+    # Unless `elapsed` measured it, processor time, with that of the programs that it starts.
     seconds: float
     megabytes: float
 
@@ -71,6 +75,14 @@ def cost_of(command: Sequence[object], may_say_more: bool = False) -> Cost:
             raise SystemExit(f"{command} ended with status {process.returncode}:\n{complaint}")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Cost(usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def elapsed(commands: Sequence[Sequence[object]], jobs: int = 1) -> Cost:
+    """By the clock, and not in processor time: what a user waits for with these `--jobs`."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor(jobs) as pool:
+        costs = list(pool.map(partial(cost_of, may_say_more=True), commands))
+    return Cost(time.perf_counter() - start, max(each.megabytes for each in costs))
 
 
 def in_turns(rounds: int, *commands: Sequence[object]) -> list[Cost]:
@@ -149,6 +161,33 @@ def again(scratch: Path) -> Iterator[Row]:
     yield Row(f"{first.seconds / later.seconds:.1f} times as fast as at first", later, first)
 
 
+def against_renderer(repository: Repository, scratch: Path) -> Iterator[Row]:
+    commit(scratch)
+    original, jobs = repository.file.read_text(), os.cpu_count() or 1
+    command = [*K8SLINT, f"--jobs={jobs}"]
+    rounds = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["K8SLINT_CACHE_DIR"] = cache
+            costs = [elapsed(repository.commands, jobs), elapsed([command]), elapsed([command])]
+            repository.file.write_text(original.replace(*repository.change))
+            rounds.append([*costs, elapsed([[*command, "--changed", repository.file]])])
+            repository.file.write_text(original)
+    alone, *ours = (sorted(each, key=lambda c: c.seconds)[1] for each in zip(*rounds, strict=True))
+    for name, aim, cost in zip(("cold", "warm", "hook"), (1.3, 0.1, 0.1), ours, strict=True):
+        ratio = cost.seconds / alone.seconds
+        result = f"{name}: {ratio:.2f} times the renderer alone (at most {aim})"
+        yield Row(result, cost, alone, misses_floor=ratio > aim or cost.megabytes > 500)
+
+
+def app_of_apps(scratch: Path) -> Iterator[Row]:
+    return against_renderer(write_app_of_apps(scratch, 200), scratch)
+
+
+def overlays(scratch: Path) -> Iterator[Row]:
+    return against_renderer(write_overlays(scratch, 200), scratch)
+
+
 WORK: dict[Callable[[Path], Iterator[Row]], tuple[str | Path, ...]] = {
     charts: ("conftest", CORPUS),
     fleet: ("conftest", MAKE_FLEET),
@@ -157,6 +196,8 @@ WORK: dict[Callable[[Path], Iterator[Row]], tuple[str | Path, ...]] = {
     shapes: ("helm", "kustomize"),
     dump: (),
     again: ("helm",),
+    app_of_apps: ("helm", "git"),
+    overlays: ("kustomize", "git"),
 }
 
 

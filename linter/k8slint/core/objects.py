@@ -76,6 +76,8 @@ class Origin:
     guesses: Sequence[Guess] = ()
     # The name of the Helm release that it is.
     release_name = ""
+    # The text may hold a secret outside any Secret, and so nothing of it is stored.
+    is_private = False
 
     def with_secrets(self) -> str:
         """The text rendered anew, with the values of its Secrets, which nothing stores."""
@@ -213,4 +215,5 @@ class Unread:
     """A well-formed object of a kind that nothing has asked for yet."""
 
     group_kind: GroupKind
+    span: Document
     read: Callable[[], list[Object]]

@@ -1,10 +1,15 @@
 """Kustomize's `target`, by which Flux also picks objects."""
 
+import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
 
 from k8slint.core.objects import Object
 from k8slint.core.selectors import from_string
 from k8slint.core.values import Fields, text
+
+_PLAIN = re.compile(r"[\w-]+")
 
 
 def is_targeted(target: Fields, obj: Object, names: Collection[str]) -> bool:
@@ -22,14 +27,20 @@ def matches_whole(pattern: object, names: Collection[str]) -> bool:
     """In Go's dialect of regular expressions. An absent pattern matches anything."""
     if not (written := text(pattern)) or written in names:
         return True
+    expression = None if _PLAIN.fullmatch(written) else _compiled(written)
+    return expression is not None and any(map(expression.fullmatch, names))
+
+
+@lru_cache(maxsize=1024)
+def _compiled(written: str) -> Any:
     import re2
 
     options = re2.Options()
     options.log_errors = False
     try:
-        return any(re2.fullmatch(written, name, options) for name in names)
+        return re2.compile(written, options)
     except re2.error:
-        return False
+        return None
 
 
 def _selects(written: object, labels: Mapping[str, str]) -> bool:

@@ -12,6 +12,7 @@ from k8slint.core.targets import Target, Unseen
 from k8slint.core.wording import listed, plural
 from k8slint.engine.autoscalers import Autoscalers
 from k8slint.engine.plugins.registry import describe
+from k8slint.inputs.sources.registry import DEPLOYERS
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.skimming import CRD, CRD_SCHEMAS
 from k8slint.inputs.system.cache import Cache
@@ -28,7 +29,7 @@ def collect(
 ) -> Inventory:
     """Find, read and render the targets. `also` names further kinds to parse whole."""
     wanted = kinds_read(kinds).union(also, [CRD_SCHEMAS] if CRD in also else [])
-    run = Run(workspace, settings, wanted, cache=Cache(settings.cache))
+    run = Run(workspace, settings, wanted, Cache(settings.cache), DEPLOYERS)
     patterns = filter(None, (each.EVIDENCE_PATTERN for each in NODE_AUTOSCALERS.values()))
     same_object = partial(identity, kinds, settings.default_namespace)
     return take_inventory(run, same_object, evidence_pattern="|".join(patterns))

@@ -1,11 +1,12 @@
 """Running a renderer in a scratch folder, and what is kept of its output."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from k8slint.core.objects import Document, File
 from k8slint.core.results import InputError, Problem
@@ -14,7 +15,9 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.manifests import Manifest, read_text
-from k8slint.inputs.syntax.secrets import with_secrets_covered
+from k8slint.inputs.syntax.outlines import manifest_from, outline_of
+from k8slint.inputs.syntax.secrets import has_secret_in_deployer, with_secrets_covered
+from k8slint.inputs.system.cache import key_of
 from k8slint.inputs.system.limits import Unreadable
 from k8slint.inputs.system.programs import run_program
 
@@ -70,6 +73,15 @@ def source_of(document: Document) -> str:
 
 
 def read_rendered(file: File, run: Run) -> Manifest:
+    def is_private(_: object) -> bool:
+        return bool(file.origin and file.origin.is_private) or has_secret_in_deployer(file.text)
+
+    key = key_of(
+        "outline", run.wanted_key, hashlib.sha256(file.text.encode(errors="replace")).digest()
+    )
+    outline = run.cache.value(key, partial(outline_of, file, run.wanted, run.deployers), is_private)
+    if outline is not None:
+        return manifest_from(outline, file)
     manifest = read_text(file, run.wanted, named=True)
     errors = [Problem(file.path, None, f"in its output: {e.message}") for e in manifest.errors]
     return replace(manifest, errors=tuple(errors))

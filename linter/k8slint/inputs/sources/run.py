@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeVar, cast
 
 from k8slint.core.objects import STANDARD_INPUT, GroupKind
 from k8slint.core.settings import CollectSettings
 from k8slint.inputs.syntax.yaml_events import import_parsers
-from k8slint.inputs.system.cache import Cache
+from k8slint.inputs.system.cache import Cache, key_of
 from k8slint.inputs.system.parallel import in_parallel
 from k8slint.inputs.system.workspace import Workspace
 
@@ -23,9 +23,15 @@ class Run:
     # The kinds that are parsed at once. Others are parsed only if something asks for them.
     wanted: Collection[GroupKind]
     cache: Cache
+    # The kinds that sources follow.
+    deployers: Collection[GroupKind]
     # For the end of the run. The keys are the sentences, each said once.
     notices: dict[str, None] = field(default_factory=dict)
     _memos: dict[type, object] = field(default_factory=dict)
+
+    @cached_property
+    def wanted_key(self) -> str:
+        return key_of(sorted(self.wanted))
 
     def memo(self, kind: type[T]) -> T:
         """The run's one instance of a class, in which a source keeps what it has loaded."""

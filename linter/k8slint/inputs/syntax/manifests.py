@@ -159,7 +159,7 @@ def _read_span(
     elif (
         group_kind and group_kind not in wanted and skimming.can_stay_unread(source, group_kind[1])
     ):
-        yield Unread(group_kind, partial(objects_in, span))
+        yield Unread(group_kind, span, partial(objects_in, span))
         return
     del source
     for document, parsed in parse(span):

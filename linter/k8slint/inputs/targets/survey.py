@@ -103,6 +103,8 @@ def _explored(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Su
         free = [
             each.path for each in explorer.unchanged.intersection(survey.deployments) if each.path
         ]
+        checked = {each.path for each in survey.deployments if each not in explorer.unchanged}
+        free = [path for path in free if path not in checked]
         free += [os.path.dirname(each.path) for each in survey.loose if each.is_manifest]
         if not texts or (changes := with_released(scope.changes, texts, free)) is scope.changes:
             return survey

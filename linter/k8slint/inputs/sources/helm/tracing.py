@@ -45,6 +45,7 @@ class ChartOrigin(Origin):
     def __init__(self, release: Release, text: str) -> None:
         self.release = release
         self.release_name = release.name or DEFAULT_RELEASE
+        self.is_private = release.is_private
         self._text = text
         # Not a cached property: before Python 3.12, its lock would let only one chart render.
         self._probes: dict[str, Probe | None] = {}

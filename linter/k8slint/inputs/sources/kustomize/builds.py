@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from textwrap import dedent
-from typing import cast
 
 from k8slint.core.objects import File
 from k8slint.core.results import InputError
 from k8slint.core.targets import UnseenRelease
 from k8slint.core.values import as_written, mapping, sequence, text
-from k8slint.inputs.sources.helm.tracing import ChartOrigin
 from k8slint.inputs.sources.kustomize.layout import KUSTOMIZATION_FILES, kustomization_in
 from k8slint.inputs.sources.kustomize.leniency import ABSENT_OBJECT, absent_name, lenient
 from k8slint.inputs.sources.kustomize.tracing import BuildOrigin
@@ -160,8 +158,7 @@ class Build(Renderer):
         keeps_schemas = skimming.CRD_SCHEMAS in self._run.wanted
         inputs = [digests[each] for each in self._family], rendered, absent, keeps_schemas
         is_fleeting = any(tree.has_remote for tree in self._family) or any(
-            each.origin and cast(ChartOrigin, each.origin).release.is_private
-            for each in charts.values()
+            each.origin and each.origin.is_private for each in charts.values()
         )
         output, refusal = self._run.cache.value(
             key_of("build", _program()[1], inputs),

@@ -50,6 +50,7 @@ class BuildOrigin(Origin):
         with_secrets: Callable[[], str],
     ) -> None:
         self._workspace, self._with_secrets = workspace, with_secrets
+        self.is_private = any(file.origin and file.origin.is_private for file in charts.values())
         self._tree = tree
         self._charts = charts
         self._objects: dict[str, list[Object]] = {}
@@ -107,11 +108,11 @@ class BuildOrigin(Origin):
         history = self._histories[obj]
         if history.base and (found := counterpart(obj.at(), place.path, history.base.at())):
             yield Writer(found)
-        for tree, names in history.steps:
+        for tree, names in history.steps if place.path else ():
             if tree not in self._patches:
                 self._patches[tree] = list(patches_of(tree, self._workspace))
             for patch in self._patches[tree]:
-                if patch.is_for(obj, names) and place.path:
+                if patch.is_for(obj, names):
                     yield from (Writer(each, patch.holder) for each in patch.places_of(place))
             for written in tree.written:
                 yield from (Writer(p, is_setting=True) for p in _settings(written, place, names))
