@@ -83,6 +83,10 @@ class Origin:
         """The text rendered anew, with the values of its Secrets, which nothing stores."""
         return ""
 
+    def written_secret(self, secret: "Object") -> "Object | None":
+        """A Secret of the text as it is written in a plain file, if nothing changes its values."""
+        return None
+
     def random_words(self, name: str) -> Sequence[str]:
         """The parts of an object's name that differ from one render to the next."""
         return ()

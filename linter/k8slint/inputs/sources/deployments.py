@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from k8slint.core.objects import Object
+from k8slint.core.objects import Location, Object
 from k8slint.core.results import Gap, InputError, Problem
 from k8slint.core.settings import AutoscalerChoice
 from k8slint.inputs.sources.renderers import GapFound, Renderer, Unloaded
@@ -83,6 +83,10 @@ class Deployment:
     def named_cluster(self) -> str | None:
         return self.destination or (self.parent.named_cluster if self.parent else None)
 
+    @cached_property
+    def asked_at(self) -> Location | None:
+        return locate(self.deployer.at()) if self.deployer else None
+
     def passes_over(self, path: str) -> bool:
         return bool(self.renderers) and all(each.passes_over(path) for each in self.renderers)
 
@@ -95,12 +99,11 @@ class Deployment:
 
     def problem(self, error: InputError) -> Problem:
         """An error that names no file is shown at the deployer, or else at the deployment."""
-        if error.problem.path or not self.deployer:
+        if error.problem.path or not self.asked_at:
             if self.path and self.path != self.name and not error.problem.path:
                 return Problem(self.environment_file or self.path, None, f"{self.name}: {error}")
             return replace(error.problem, path=error.problem.path or self.name)
-        location = locate(self.deployer.at())
-        return Problem(location.path, location.line, f"{self.name}: {error}")
+        return Problem(self.asked_at.path, self.asked_at.line, f"{self.name}: {error}")
 
     def gap(self, found: GapFound) -> Gap:
         problem = self.problem(InputError(str(found)))

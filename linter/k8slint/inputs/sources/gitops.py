@@ -146,7 +146,12 @@ def entries_of(obj: Object, run: Run) -> dict[str, str] | None:
     """The data of a ConfigMap or a Secret. None if it is encrypted, or filled in later."""
     if obj.kind != "Secret":
         return dict(string_map(obj.get("data")))
-    if origin := obj.document.file.origin:
+    if obj.get("sops"):
+        return None
+    origin = obj.document.file.origin
+    if origin and (written := origin.written_secret(obj)):
+        obj = written
+    elif origin:
         revealed = run.memo(_Revealed)
         if origin not in revealed:
             spans = documents_in(File("", origin.with_secrets()))
@@ -156,7 +161,7 @@ def entries_of(obj: Object, run: Run) -> dict[str, str] | None:
             return None
         obj = twin
     plain, encoded = string_map(obj.get("stringData")), string_map(obj.get("data"))
-    if obj.get("sops") or any(each.startswith("ENC[") for each in plain.values()):
+    if any(each.startswith("ENC[") for each in plain.values()):
         return None
     try:
         return {key: b64decode(each).decode() for key, each in encoded.items()} | dict(plain)

@@ -13,7 +13,6 @@ from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm.layout import CHART_FILE, holds_object
 from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.workspace import paths_above
 from k8slint.inputs.targets.claims import claims_of
@@ -30,7 +29,7 @@ def entry_of(deployment: Deployment, output: Output) -> Entry:
     ):
         return Entry(deployment.identity, "left-out", gaps=output.gaps)
     has_objects = any(each.objects or each.unread for each in output.manifests)
-    home = locate(deployment.deployer.at()).path if deployment.deployer else deployment.path
+    home = deployment.asked_at.path if deployment.asked_at else deployment.path
     charts = [chart for renderer in deployment.renderers for chart in renderer.charts]
     return Entry(
         deployment.identity,

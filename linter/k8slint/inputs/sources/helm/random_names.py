@@ -1,9 +1,11 @@
 """Finds the parts of objects' names that a chart makes anew on each render."""
 
 import re
+from functools import cached_property, lru_cache
 
 from k8slint.core.objects import File
 from k8slint.core.results import InputError
+from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.syntax.documents import decode
@@ -15,25 +17,39 @@ _RANDOM = re.compile(r"\b(?:rand[A-Z]\w*|uuidv4|shuffle)\b")
 _CLOCK = re.compile(r"\{\{[^}]*\bnow\b")
 
 
+class _Text:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self.is_random, self.reads_clock = bool(_RANDOM.search(source)), bool(_CLOCK.search(source))
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(_WORD.findall(self._source.lower()))
+
+
+# Many releases share a chart.
+@lru_cache(maxsize=256)
+def _text_of(chart: Chart) -> _Text:
+    return _Text(
+        decode(b"\n".join(data for each in chart.family() for data in each.files.values()))
+    )
+
+
 class RandomNames:
     def __init__(self, release: Release, output: str) -> None:
         self._release, self._output = release, output
-        charts = release.chart.family()
-        contents = [content for each in charts for content in each.files.values()]
-        source = decode(b"\n".join([*contents, *(layer.content for layer in release.layers)]))
-        self._is_random, self._reads_clock = (
-            bool(_RANDOM.search(source)),
-            bool(_CLOCK.search(source)),
-        )
-        given = f"{source} {release.name or DEFAULT_RELEASE} {release.namespace}"
-        self._written = (
-            set(_WORD.findall(given.lower())) if self._is_random or self._reads_clock else set()
-        )
+        given = decode(b"\n".join(layer.content for layer in release.layers))
+        given += f" {release.name or DEFAULT_RELEASE} {release.namespace}"
+        self._texts = _text_of(release.chart), _Text(given)
+        self._is_random = any(each.is_random for each in self._texts)
+        self._reads_clock = any(each.reads_clock for each in self._texts)
         self._differing: set[str] | None = None
 
     def words_in(self, name: str) -> list[str]:
         """A word that is written nowhere may be a checksum, so a second render decides."""
-        unwritten = [word for word in _WORD.findall(name) if word not in self._written]
+        if not (self._is_random or self._reads_clock):
+            return []
+        unwritten = [w for w in _WORD.findall(name) if all(w not in t.words for t in self._texts)]
         # Two renders may fall into one second, so the clock's digits are known by their look.
         times = [w for w in unwritten if self._reads_clock and w.isdigit() and len(w) >= 4]
         if not (unwritten and self._is_random):

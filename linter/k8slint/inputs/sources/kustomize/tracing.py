@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 
 from k8slint.core.objects import File, Location, Object, Origin, Place
@@ -66,18 +67,30 @@ class BuildOrigin(Origin):
         return [word for origin in origins for word in origin.random_words(name)]
 
     def locate(self, place: Place) -> Location:
-        output = locate_as_written(place).excerpt
-        rendered = output.text.strip() if output else None
         there = place.nearest()
         writer = self._writer(there)
         if writer is None:
-            written = self._tree.written
-            return replace(locate(written[0]), rendered=rendered, is_exact=False, excerpt=None)
-        location = locate(writer.holder or writer.place)
-        is_plain = there.path and type(there.value) not in (dict, list)
-        if writer.holder or (is_plain and (writer.is_setting or writer.place.value != there.value)):
-            return replace(location, rendered=rendered)
-        return location
+            location = replace(locate(self._tree.written[0]), is_exact=False, excerpt=None)
+        else:
+            location = locate(writer.holder or writer.place)
+            is_plain = there.path and type(there.value) not in (dict, list)
+            differs = is_plain and (writer.is_setting or writer.place.value != there.value)
+            if not (writer.holder or differs):
+                return location
+        output = locate_as_written(place).excerpt
+        return replace(location, rendered=output.text.strip() if output else None)
+
+    def written_secret(self, secret: Object) -> Object | None:
+        keys = [(part, key) for part in ("data", "stringData") for key in mapping(secret.get(part))]
+        writers = [[each.place.object for each in self._writers(secret.at(*key))] for key in keys]
+        if not keys or any(each != writers[0][:1] for each in writers) or not writers[0]:
+            return None
+        base, is_replaced = (
+            writers[0][0],
+            any("replacements" in t.data for t in self._tree.family()),
+        )
+        is_plain = base.kind == "Secret" and not base.document.file.origin
+        return base if is_plain and not is_replaced and "$" not in base.document.text else None
 
     def editable(self, place: Place) -> Place | None:
         there = place.nearest()
@@ -146,9 +159,19 @@ class BuildOrigin(Origin):
     def _read(self, path: str) -> list[Object]:
         if path not in self._objects:
             content = next((t.files[path] for t in self._tree.family() if path in t.files), b"")
-            file = self._charts.get(path) or File(path, decode(content))
-            self._objects[path] = [obj for span in documents_in(file) for obj in objects_in(span)]
+            self._objects[path] = _objects_in(self._charts.get(path) or _file_of(path, content))
         return self._objects[path]
+
+
+# Many overlays share a base, whose lines are then found once.
+@lru_cache(maxsize=1024)
+def _file_of(path: str, content: bytes) -> File:
+    return File(path, decode(content))
+
+
+@lru_cache(maxsize=1024)
+def _objects_in(file: File) -> list[Object]:
+    return [obj for span in documents_in(file) for obj in objects_in(span)]
 
 
 def _routes(tree: Tree, path: str) -> Iterator[list[Tree]]:

@@ -139,6 +139,8 @@ def load_tree(folder: str, run: Run, above: tuple[str, ...] = ()) -> Tree:
 def overlaid_tree(
     folder: str, overlay: Overlay | None, run: Run, above: tuple[str, ...] = ()
 ) -> Tree:
+    if overlay and not overlay.fields:
+        return load_tree(folder, run)
     tree = Tree(folder)
     try:
         if path := kustomization_in(run.workspace, folder):
