@@ -8,7 +8,9 @@ export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH)
 demo: .venv/.installed
 	$(BIN)/k8slint examples/shop --fail-on never
 
+# The tests start k8slint thousands of times, and Python may be told not to keep its bytecode.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q linter rules
 	$(BIN)/pytest -n auto
 
 lint: .venv/.dev

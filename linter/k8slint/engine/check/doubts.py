@@ -58,8 +58,9 @@ def _judged_with(
 def _compared(
     matches: Sequence[Match], again: Sequence[Match], target: Target, own_name: str | None
 ) -> Iterator[Match]:
-    before = _by_spot(each for each in matches if each.target is target)
-    after = _by_spot(again)
+    own = [each for each in matches if each.target is target]
+    names = {_name(each) for each in own} & {_name(each) for each in again}
+    before, after = _by_spot(own, names), _by_spot(again, names)
     gone = {match for spot, match in before.items() if spot not in after}
     for match in matches:
         if match not in gone:
@@ -74,12 +75,17 @@ def _compared(
         yield from (match for spot, match in after.items() if spot not in before)
 
 
-def _by_spot(matches: Iterable[Match]) -> dict[object, Match]:
-    """Names differ between the renders, so a finding is known by its template and its field."""
+def _name(match: Match) -> str:
+    return match.finding.place.subject.name
+
+
+def _by_spot(matches: Iterable[Match], lasting_names: set[str]) -> dict[object, Match]:
+    """Most names differ between the renders, so a finding is known by its template and field."""
     found, seen = dict[object, Match](), Counter[object]()
     for match in matches:
         place = match.finding.place
-        spot = match.rule, place.subject.kind, source_of(place.object.document), place.path
+        name = _name(match) if _name(match) in lasting_names else None
+        spot = match.rule, place.subject.kind, name, source_of(place.object.document), place.path
         seen[spot] += 1
         found[spot, seen[spot]] = match
     return found

@@ -1,5 +1,6 @@
 """Reads YAML that is no Kubernetes object: the configuration, values, a kustomization."""
 
+import re
 from typing import Any
 
 from k8slint.core.objects import Document, File, Object, Place
@@ -7,7 +8,10 @@ from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath
 from k8slint.inputs.syntax.documents import decode, parse, split
 from k8slint.inputs.syntax.locations import line_at
+from k8slint.inputs.syntax.yaml_values import parse_yaml_1_2
 from k8slint.inputs.system.limits import Unreadable
+
+_OLD_BOOLEAN = re.compile(r"(?i)\b(?:y|yes|n|no|on|off)\b")
 
 
 def read_settings_file(path: str, content: bytes) -> Place:
@@ -51,3 +55,11 @@ def as_place(document: Document, value: Any, repeated_keys: tuple[KeyPath, ...] 
         document=document,
         repeated_keys=repeated_keys,
     ).at()
+
+
+def as_yaml_1_2(root: Place) -> Place:
+    """The same mapping, for a program to which `yes`, `no`, `on` and `off` are words."""
+    document = root.object.document
+    if document.is_json or not _OLD_BOOLEAN.search(document.text):
+        return root
+    return as_place(document, parse_yaml_1_2(document.text).value)

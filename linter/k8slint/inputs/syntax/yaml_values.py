@@ -34,6 +34,17 @@ def parse_yaml(source: str, is_strict: bool = False) -> Parsed:
     return consume(source, lambda events: _build(as_kubectl_allows(events, source)), is_strict)
 
 
+def parse_yaml_1_2(source: str) -> Parsed:
+    """For a program to which `yes`, `no`, `on` and `off` are words."""
+    return consume(source, lambda events: _build(map(_with_words_quoted, events)))
+
+
+def _with_words_quoted(event: Any) -> Any:
+    if getattr(event, "value", "").lower() in ("y", "yes", "n", "no", "on", "off"):
+        event.style = '"'
+    return event
+
+
 def scalar_of(event: Any) -> Any:
     if event.ctag is not None:
         return resolve_tagged(event.value, event.tag)

@@ -25,8 +25,8 @@ from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
 _NEEDS_VALUES = re.compile(
     r"execution error|schema|nil pointer|executing \"|error calling|<\.Values"
 )
-# A finding that rests on a stand-in is unlikely to hold for a number and for nothing as well.
-_OTHER_STAND_INS = (97, None)
+# A finding that rests on a stand-in is unlikely to hold for a number, and for nothing, as well.
+_OTHER_STAND_IN = 97
 
 
 def render(release: Release, may_stand_in: bool) -> tuple[File, list[KeyPath]]:
@@ -62,7 +62,9 @@ def _with_stand_ins(release: Release, keys: Sequence[KeyPath], value: object = .
 
 def _guesses(release: Release, keys: Sequence[KeyPath]) -> Iterator[Guess]:
     if keys:
-        others = [_with_stand_ins(release, keys, value) for value in _OTHER_STAND_INS]
+        others = [_with_stand_ins(release, keys, _OTHER_STAND_IN)]
+        # One at a time, since a key that is required fails the whole render.
+        others += [_with_stand_ins(_with_stand_ins(release, keys), [key], None) for key in keys]
         yield Guess(None, partial(_files_of, others))
     if release.name is None and any(".Release" in c.templates for c in release.chart.family()):
         named = replace(_with_stand_ins(release, keys), name=release.chart.name)

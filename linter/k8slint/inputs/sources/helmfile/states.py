@@ -19,6 +19,7 @@ from k8slint.inputs.sources.helmfile.values import layers_of
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.settings_files import as_yaml_1_2
 
 DEFAULT_ENVIRONMENT = "default"
 
@@ -127,7 +128,7 @@ def _load_part(
         if not part.has("environments", "values", "helmfiles", "bases"):
             output = with_needs_marked(output, state.reads.run)
         output = yield from state.templates(file.path).rendered(output, part.lines.start + 1)
-    root = read_rendered_settings(file, part.lines, output)
+    root = as_yaml_1_2(read_rendered_settings(file, part.lines, output))
     bases = Stack((root,)).items("bases")
     if bases and is_base:
         raise InputError("a base may not have bases", file.path, locate(bases[0]).line)

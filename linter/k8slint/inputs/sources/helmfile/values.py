@@ -15,6 +15,7 @@ from k8slint.inputs.sources.helmfile.templates import Templates
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.settings_files import as_yaml_1_2
 
 # The model takes this for unknown.
 _HIDDEN = "$HIDDEN"
@@ -45,12 +46,17 @@ def _layer(path: str, templates: Templates) -> Reader[Layer]:
     content = reads.content(path)
     if content.startswith(b"\0GITCRYPT"):
         raise GapFound(f"its values file {path} is encrypted", "unseen-values")
-    if not path.endswith(".gotmpl"):
-        return _without_secrets(from_content(path, content), reads)
-    file = File(path, decode(content))
-    output = yield from replace(templates, path=path).rendered(file.text, 1, is_private=True)
-    place = read_rendered_settings(file, range(file.text.count("\n") + 1), output)
-    return _without_secrets(from_data(place.value, place), reads)
+    if path.endswith(".gotmpl"):
+        file = File(path, decode(content))
+        output = yield from replace(templates, path=path).rendered(file.text, 1, is_private=True)
+        place = read_rendered_settings(file, range(file.text.count("\n") + 1), output)
+        layer = from_data(place.value, place)
+    else:
+        layer = from_content(path, content)
+    # Helm reads a release's files, and Helmfile itself those of the state values.
+    if layer.place and "Release" not in templates.data:
+        layer = replace(layer, data=as_yaml_1_2(layer.place).value)
+    return _without_secrets(layer, reads)
 
 
 def _without_secrets(layer: Layer, reads: Reads) -> Layer:

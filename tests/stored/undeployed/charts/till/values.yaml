@@ -1,0 +1,5 @@
+replicas: 2
+budget:
+  minAvailable: 2
+web:
+  podAnnotations: {}

@@ -1,0 +1,2 @@
+releases:
+  - {name: till, namespace: tills, chart: ./charts/till}

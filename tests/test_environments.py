@@ -1,0 +1,176 @@
+"""A chart's environments, and what k8slint makes up to render it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from charts import PDB, VALUES, WEB, chart
+from support import found, git, hpa, k8slint, need, pod, report, rules_of, write
+
+BLOCKS = "pdb-blocks-eviction shop/templates/pdb.yaml:6"
+SOUND = VALUES.replace("replicas: 2", "replicas: 3")
+SMALL = "replicas: 2\n"
+
+
+@pytest.fixture(autouse=True)
+def tree(here):
+    need("helm")
+    chart("shop", {"values.yaml": SOUND})
+
+
+def targets(*arguments):
+    return [each["name"] for each in report(*arguments, "--list-targets")["targets"]]
+
+
+def configure(**settings):
+    write({".k8slint.yaml": json.dumps(settings, indent=1)})
+
+
+def test_only_real_environments_are_rendered():
+    others = (
+        "values.eu.template.yaml",
+        "secrets-eu.yaml",
+        "web-values-eu.yaml",
+        "values.schema.yaml",
+    )
+    write(dict.fromkeys((*others, "values-eu-west.yaml", "values-base.yaml"), SMALL), "shop")
+    write({"shop/values-vault.yaml": b"\0GITCRYPT\0abc", "shop/ci/keep": ""})
+    Path("shop/ci/eu-values.yaml").symlink_to("../values-eu-west.yaml")
+    assert targets(".") == ["shop", "shop (base)", "shop (eu-west)"]
+
+
+def test_a_common_file_lies_under_each_environment():
+    write({"values-common.yaml": SMALL, "values-eu.yaml": "", "values-us.yaml": SOUND}, "shop")
+    [finding] = report(".")["findings"]
+    assert (finding["environments"], finding["targets"]) == (["eu"], ["shop (eu)"])
+
+
+def test_a_finding_names_its_environments_once():
+    write({"values-eu.yaml": SMALL, "values-us.yaml": SMALL}, "shop")
+    assert "= in the environments eu and us\n" in k8slint(".").stdout
+    write({"shop/values.yaml": VALUES})
+    assert "= in the environments eu and us, and with the defaults\n" in k8slint(".").stdout
+
+
+@pytest.mark.parametrize("name", ["values-eu.yaml", "europe.yaml", "sites/eu.yaml"])
+def test_naming_a_values_file_checks_the_chart_with_it_alone(name):
+    write({name: SMALL, "values-us.yaml": SMALL}, "shop")
+    result = report(f"shop/{name}")
+    assert (found(result), result["summary"]["targets"], result["skipped"]) == ([BLOCKS], 1, [])
+
+
+def test_a_named_values_file_is_checked_though_the_chart_is_deployed_without_it():
+    write({"helmfile.yaml": "releases: [{name: a, chart: ./shop}]", "shop/values-old.yaml": SMALL})
+    assert (found(report(".")), found(report("shop/values-old.yaml"))) == ([], [BLOCKS])
+
+
+def test_a_suppression_that_another_environment_needs_is_not_called_unused():
+    ignoring = PDB.replace("  minAv", "  # k8slint: ignore[pdb-blocks-eviction] by hand\n  minAv")
+    write({"templates/pdb.yaml": ignoring, "values-eu.yaml": SMALL, "values-us.yaml": ""}, "shop")
+    for arguments in (["."], ["--changed", "shop/values-us.yaml"], [".", "--target", "us"]):
+        assert report(*arguments, "--min-severity", "note")["findings"] == []
+
+
+def test_one_baseline_entry_serves_all_environments_and_outlasts_a_run_on_one():
+    write({"values-eu.yaml": SMALL, "values-us.yaml": SMALL, "values-test.yaml": ""}, "shop")
+    k8slint(".", "--write-baseline", "known.json")
+    written = Path("known.json").read_text()
+    assert len(json.loads(written)["entries"]) == 1
+    for name in ("eu", "test"):
+        k8slint("--changed", f"shop/values-{name}.yaml", "--write-baseline", "known.json")
+        assert Path("known.json").read_text() == written
+    result = report(".", "--baseline", "known.json", "--min-severity", "note")
+    assert (result["findings"], result["summary"]["baselined"]) == ([], 2)
+
+
+def test_no_finding_rests_on_a_stand_in():
+    web = WEB.replace(".Values.replicas", 'required "give the size" .Values.size')
+    web = web.replace("image: app", 'image: "{{ .Values.image.tag }}"')
+    debug = "{{ if .Values.image.tag }}\n" + pod() + "{{ end }}\n---\n" + pod("always")
+    write({"templates/web.yaml": web, "templates/pods.yaml": debug, "values-eu.yaml": ""}, "shop")
+    result = report(".", "--min-severity", "note")
+    [gap] = result["skipped"]
+    assert [each["object"]["name"] for each in result["findings"]] == ["always"]
+    assert (gap["cause"], gap["state"], result["errors"]) == ("stand-in", "partial", [])
+    assert "image.tag and size" in gap["reason"]
+
+
+def test_what_the_charts_own_name_shows_is_reported_in_the_place_of_a_note():
+    write({"shop/templates/hpa.yaml": hpa("shop-web", minimum=3)})
+    result = report(".", "--min-severity", "note")
+    levels = {each["rule"]: each["severity"] for each in result["findings"]}
+    assert levels == {"scale-target-missing": "note", "replicas-with-autoscaler": "warning"}
+    assert "named `shop`" in result["findings"][0]["consequence"]
+
+
+def test_test_data_is_listed_unless_it_is_named_or_deployed():
+    need("kustomize")
+    folders = ["e2e/fixtures", "_scaffold", "tests/data", "hack/new/templates"]
+    write({f"{each}/pod.yaml": pod() for each in folders} | {"app/fixtures/users.yaml": "a: b"})
+    result = report(".")
+    assert (result["status"], sorted(folders)) == (0, [gap["path"] for gap in result["skipped"]])
+    assert report("_scaffold")["skipped"] == []
+    write({"live/kustomization.yaml": "resources: [../e2e/fixtures/pod.yaml]"})
+    result = report(".")
+    assert (rules_of(result), len(result["skipped"])) == (["bare-pod"], 3)
+
+
+def test_captures_make_one_target_for_each_match():
+    write({f"sites/{name}/web.yaml": "" for name in ("eu", "us", "old")})
+    write({"sites/eu/common.yaml": SMALL})
+    write({"sites/us/sealed.yaml": "replicas: ENC[x]\nsops: {}\n"})
+    entry = {
+        "chart": "shop",
+        "values": [{"optional": "sites/{env}/common.yaml"}, "sites/{env}/{app}.yaml"],
+        "except": {"env": "old", "app": ["comm*"]},
+        "cluster": "{env}",
+        "release": "{app}",
+    }
+    configure(targets=[entry])
+    assert targets() == ["shop (eu, web)", "shop (us, web)"]
+    [finding] = report()["findings"]
+    assert (finding["environments"], finding["related"][0]["object"]["name"]) == (["eu"], "web-web")
+    write({"sites/us/common.yaml": "budget: {minAvailable: 3}"})
+    assert report("--changed", "sites/us/common.yaml")["findings"][0]["environments"] == ["us"]
+
+
+def test_a_capture_may_stand_for_the_chart_and_a_glob_for_layers():
+    chart("charts/a", {"values.yaml": SOUND})
+    chart("charts/b", {"values.yaml": SOUND})
+    write({"layers/a/1.yaml": SOUND, "layers/a/2.yaml": SMALL, "layers/b/1.yaml": SOUND})
+    configure(targets=[{"chart": "charts/{app}", "values": ["layers/{app}/*.yaml"]}])
+    assert [each["targets"] for each in report()["findings"]] == [["charts/a"]]
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"values": ["none/{env}.yaml"]}, "`targets[0].values[0]` matches nothing"),
+        ({"values": ["shop/{name}.yaml"], "except": {"env": "a"}}, "is no capture"),
+        ({"values": ["shop/{name}.yaml", "{name}.yaml"]}, "values.yaml, which does not exist"),
+        ({"values": [{"optionl": "a.yaml"}]}, "did you mean `optional`?"),
+    ],
+)
+def test_a_wrong_pattern_is_refused(entry, words):
+    configure(targets=[{"chart": "shop", **entry}])
+    done = k8slint()
+    assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+
+
+def test_init_proposes_targets_and_sources_that_work():
+    git("init")
+    write({f"sites/{name}/shop.yaml": SOUND for name in ("eu", "us")})
+    write({"sites/eu/shop.yaml": SMALL, "sites/eu/tool.yaml": "colour: red\n"})
+    chart("charts/till")
+    write({"helmfile.yaml": "releases: [{name: till, chart: house/till}]"})
+    k8slint("init")
+    lines = Path(".k8slint.yaml").read_text().splitlines()
+    proposed = lines[lines.index("# targets:") : lines.index("# sources:") + 2]
+    write({".k8slint.yaml": "\n".join(each[2:] for each in proposed if not each.endswith("."))})
+    result = report()
+    assert [each["targets"] for each in result["findings"]] == [
+        ["release till of helmfile.yaml"],
+        ["shop (eu)"],
+    ]
+    assert result["skipped"] == []
