@@ -161,6 +161,17 @@ def test_values_that_depend_on_unknown_clusters_wait_for_the_configuration(size)
     assert (found(report(".")), applications()) == ([BLOCKS], ["us"])
 
 
+def test_secrets_say_which_clusters_there_are_unless_they_are_encrypted():
+    live = {"clusters": {"selector": {"matchLabels": {"live": "true"}}}}
+    write({"clusters.yaml": cluster_secret("eu", SERVER)})
+    for generator, wanted in ((live, []), ({"clusters": {}}, ["eu", "in-cluster"])):
+        application_set([generator])
+        assert applications() == wanted
+    write({"clusters.yaml": cluster_secret("eu", "ENC[AES256_GCM,data:x]", live="true")})
+    application_set([live])
+    assert applications() == ["any-cluster"]
+
+
 def test_a_list_that_is_merged_in_names_clusters_whose_folders_may_be_absent():
     names = listing(*({"name": name, "values.folder": name} for name in ("eu", "gone")))
     generators = [{"clusters": {"values": {"folder": "base"}}}, names]

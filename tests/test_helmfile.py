@@ -79,7 +79,8 @@ releases:
   - {name: extras, namespace: shop, chart: ./echo, condition: extras.enabled}
 """,
         "environments.yaml": ENVIRONMENTS,
-        "common.yaml": "web: {zones: 3, tags: [a, b], off: false, land: no}\nextras: {enabled: true}\n",
+        "common.yaml": "web: {zones: 3, tags: [a, b], off: false, land: no}\n"
+        "extras: {enabled: true}\n",
         "sizes/a.yaml": "size: 1\n",
         "sizes/b.yaml": "size: 2\n",
         "eu.yaml.gotmpl": "region: {{ .Environment.Name }}\n",
@@ -239,6 +240,8 @@ def test_nothing_outside_the_repository_is_read(tmp_path_factory):
     write({"helmfile.yaml": releases(*lines)})
     result = report("helmfile.yaml")
     assert (found(result), gaps(result).count(("needs-host", "unchecked"))) == ([], 6)
+    write({".k8slint.yaml": json.dumps({"helmfile": {"files": {"link.yaml": str(outside)}}})})
+    assert "outside the repository" in report("helmfile.yaml")["errors"][0]["message"]
 
 
 def test_a_host_file_that_may_be_absent_puts_only_what_lies_under_it_in_doubt():

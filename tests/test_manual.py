@@ -33,9 +33,12 @@ def test_the_readme_shows_real_output():
     assert sample in k8slint("examples/shop", cwd=ROOT).stdout
 
 
-def configured_by(key, files):
+EXAMPLES = [*blocks("docs/configuration.md", "yaml"), *blocks("docs/deployments.md", "yaml")]
+
+
+def configured_by(key, files, number=0):
     """A run with the manual's example that has this key at its top, and a run without it."""
-    [example] = [b for b in blocks("docs/configuration.md", "yaml") if b.startswith(f"{key}:")]
+    example = [each for each in EXAMPLES if each.startswith(f"{key}:")][number]
     write({".k8slint.yaml": example, **files})
     flags = ["--at", "2027-01-01T00:00:00Z"]
     result = report(*flags)
@@ -44,8 +47,10 @@ def configured_by(key, files):
 
 
 def test_every_configuration_has_a_test():
-    keys = [block.partition(":")[0] for block in blocks("docs/configuration.md", "yaml")]
-    assert keys == ["paths", "targets", "suppress", "workload-kinds", "policies"]
+    assert [each.partition(":")[0] for each in EXAMPLES] == [
+        *("paths", "targets", "targets", "overrides", "suppress", "workload-kinds", "policies"),
+        *("clusters", "helmfile", "sources"),
+    ]
 
 
 def test_the_first_configuration_and_the_baseline():
@@ -71,6 +76,46 @@ def test_the_targets():
     result, _ = configured_by("targets", {**files, "prod.yaml": "replicas: 2"})
     assert [each["targets"] for each in result["findings"]] == [["platform"], ["dev", "prod"]]
     assert "Karpenter" in result["summary"]["autoscaler"]
+
+
+def test_the_captures():
+    need("helm")
+    chart("charts/shop", {"values.yaml": VALUES.replace("replicas: 2", "replicas: 3")})
+    files = {f"sites/{name}.yaml": "" for name in ("eu/web", "us/web", "us/old-web")}
+    result, _ = configured_by("targets", {**files, "sites/eu/common.yaml": "replicas: 2"}, 1)
+    assert ([f["environments"] for f in result["findings"]], result["summary"]["targets"]) == (
+        [["eu"]],
+        2,
+    )
+
+
+def test_the_overrides():
+    files = {"staging/pod.yaml": pod(), "staging/other.yaml": pod("b"), "live/pod.yaml": pod()}
+    result, plain = configured_by("overrides", files)
+    assert (found(result), len(plain["findings"])) == (["bare-pod live/pod.yaml:2"], 3)
+
+
+def test_the_clusters():
+    spec = "{source: {path: web}, destination: {server: '{{server}}'}}"
+    template = "{metadata: {name: '{{name}}'}, spec: " + spec + "}"
+    generator = "{clusters: {selector: {matchLabels: {tier: live}}}}"
+    head = "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {name: web}\n"
+    source = f"{head}spec: {{generators: [{generator}], template: {template}}}"
+    result, _ = configured_by("clusters", {"argo/america/set.yaml": source, "web/a.yaml": pod()})
+    assert result["findings"][0]["targets"] == ["Application eu", "Application us"]
+    assert "Karpenter" in result["summary"]["autoscaler"]
+
+
+def test_the_helmfile_and_the_sources():
+    need("helm")
+    chart("charts/shop")
+    release = "name: {{ requiredEnv `IMAGE_TAG` }}, chart: ./charts/shop, values: [/etc/site/a]"
+    files = {"helmfile.yaml.gotmpl": f"releases: [{{{release}}}]", "ci/site/a": "replicas: 3"}
+    result, plain = configured_by("helmfile", files)
+    assert (result["status"], plain["status"]) == (0, 2)
+    files = {"helmfile.yaml.gotmpl": "releases: [{name: a, chart: house/shop}]"}
+    result, _ = configured_by("sources", files)
+    assert result["findings"][0]["targets"] == ["release a of helmfile.yaml.gotmpl"]
 
 
 def test_the_suppression():

@@ -65,6 +65,8 @@ def test_a_mapped_repository_is_checked_and_the_run_says_when_its_revision_diffe
         summary = report(".")["summary"]
         assert summary["coverage"]["checked"] == 1
         assert any(revision in each for each in summary["notices"]) == differs
+    shutil.rmtree(other / ".git")
+    assert "is no Git checkout" in report(".")["errors"][0]["message"]
 
 
 def test_a_mapped_chart_stands_for_a_release_and_for_a_dependency():

@@ -43,8 +43,9 @@ def _folded(findings: Sequence[Diagnostic]) -> list[list[Diagnostic]]:
 
 
 def _copy(copy: Diagnostic, first: Diagnostic) -> str:
+    what = f" for {copy.object}" if copy.object != first.object else ""
     where = f" at {copy.location}" if str(copy.location) != str(first.location) else ""
-    return f"the same for {copy.object}{where}{f', {note}' if (note := target_note(copy)) else ''}"
+    return ", ".join(filter(None, (f"the same{what}{where}", target_note(copy))))
 
 
 def _finding(finding: Diagnostic, copies: Sequence[Diagnostic], paint: Painter) -> Iterator[str]:

@@ -184,7 +184,8 @@ def _entry_covers(
         "kind": [subject.kind, f"{subject.group}/{subject.kind}"],
         "name": [subject.name],
         "namespace": [subject.namespace or ""],
-        "target": match.target.names,
+        # What a Helmfile or an ApplicationSet deploys also goes by its chart or its overlay.
+        "target": [*match.target.names, *(match.target.roots if match.target.generator else ())],
     }
     return all(
         any(fnmatchcase(name, glob) for name in names[key] for glob in fields[key])

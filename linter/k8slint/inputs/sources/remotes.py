@@ -55,6 +55,14 @@ def mapped_folder(run: Run, addresses: Iterable[str]) -> str | None:
 
 def mapped_repository(url: str, revision: str, run: Run) -> str | None:
     folder = mapped_folder(run, [url])
+    # Else a stranger's configuration could have any file of the host read as values.
+    workspace = run.workspace
+    if (
+        folder
+        and workspace.repository_of(run.settings.repository)
+        and not workspace.repository_of(folder)
+    ):
+        raise InputError(f"{folder}, which stands for {without_login(url)}, is no Git checkout")
     is_ours = folder == run.workspace.real(run.settings.repository)
     if folder and not is_ours and revision not in ("", "HEAD"):
         compared = run.memo(_Compared)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from k8slint.core.objects import Object
@@ -42,27 +43,25 @@ class KnownCluster:
         }
 
 
-def selected_clusters(written: Any, app: Object, around: Surroundings) -> list[KnownCluster] | None:
-    """Those that a selector takes. None if nothing says which clusters there are."""
+def selected_clusters(
+    written: Any, app: Object, around: Surroundings
+) -> tuple[list[KnownCluster], bool]:
+    """Those that a selector takes, and whether it may take others that are not known."""
     selector = from_label_selector(written or {})
     if selector is None:
         raise InputError("the selector of its `clusters` generator is not valid")
     secrets = [each for each in _secrets(around) if _is_beside(each, app)]
     around.asked.objects += secrets
-    configured = list(_configured(around))
-    is_empty = not selector.requirements
-    matching = (each for each in secrets if selector.matches(each.labels))
-    found = [
-        *filter(None, (_read(each, around.run) for each in matching)),
-        *(each for each in configured if selector.matches(each.labels)),
-    ]
+    configured, read = list(_configured(around)), partial(_read, run=around.run)
+    matching = [read(each) for each in secrets if selector.matches(each.labels)]
+    found = [*filter(None, matching), *(e for e in configured if selector.matches(e.labels))]
     # A Secret for Argo CD's own cluster is often the only one that is kept in Git.
-    are_known = configured or any(not is_in_cluster(c.server) for c in found) or secrets[1:]
-    if not (are_known or (found and not is_empty)):
-        return None
-    if is_empty and not any(is_in_cluster(each.server) for each in found):
+    has_others = any(not (each and is_in_cluster(each.server)) for each in map(read, secrets))
+    if not (configured or has_others or (found and selector.requirements)):
+        return [], True
+    if not (selector.requirements or any(is_in_cluster(each.server) for each in found)):
         found.append(KnownCluster("in-cluster", IN_CLUSTER_SERVER))
-    return list({each.name: each for each in found}.values())
+    return list({each.name: each for each in found}.values()), None in matching and not configured
 
 
 def destination_of(app: Object, around: Surroundings) -> str | None:

@@ -115,12 +115,16 @@ class Generators:
 
     def _clusters(self, settings: Place, listed_names: Sequence[str]) -> list[Generated]:
         selector = settings.at("selector").value
-        clusters = selected_clusters(selector, self.application_set, self.around)
-        if clusters is None:
-            made_up = self._made_up(selector)
-            clusters = [made_up] + [
+        clusters, has_unknown = selected_clusters(selector, self.application_set, self.around)
+        if has_unknown:
+            made_up, known = (
+                self._made_up(selector),
+                {n for c in clusters for n in (c.name, c.server)},
+            )
+            clusters += [made_up] + [
                 replace(made_up, **_named(name), is_doubtful=True, stands_for="")
                 for name in listed_names
+                if name not in known
             ]
         return [Generated(self.templating.parameters(c.parameters), cluster=c) for c in clusters]
 

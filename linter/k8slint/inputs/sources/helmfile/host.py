@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from k8slint.core.captures import mapped
+from k8slint.core.results import InputError
 from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.sources.run import Run
@@ -35,6 +36,9 @@ class Reads:
         if "://" in name or "::" in name:
             raise GapFound(f"{without_login(name)} is remote, and is never fetched", "unsupported")
         if helmfile and (stand_in := mapped(helmfile.files, name)):
+            # The configuration may come from a stranger too.
+            if not workspace.may_read(stand_in, self.home):
+                raise InputError(f"{stand_in}, which stands for {name}, is outside the repository")
             self.asked.add(stand_in)
             return stand_in if workspace.exists(stand_in) else None
         path = workspace.relative(os.path.join(folder, name))
