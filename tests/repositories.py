@@ -1,4 +1,4 @@
-"""Random repositories: loose files, charts, kustomizations, Flux and Argo CD, in each other."""
+"""Random repositories: loose files, charts, kustomizations and deployers, in each other."""
 
 import json
 from itertools import count
@@ -29,6 +29,8 @@ class Repository:
         self.edits = []
         for _ in range(random.randint(2, 3)):
             self.any_folder(depth=0)
+        if random.random() < 0.3:
+            self.helmfile()
         self.add_loose_workloads()
 
     def add_loose_workloads(self):
@@ -95,6 +97,9 @@ class Repository:
             self.edits.append(
                 (f"{folder}/values.yaml", json.dumps({**values, key: not values[key]}))
             )
+        for environment in self.random.choice([(), (), ("eu",), ("eu", "us")]):
+            self.files[path := f"{folder}/values-{environment}.yaml"] = "{debug: false, it: 1}"
+            self.edits += [(path, "{debug: true, it: 1}"), (path, "{both: true, it: 1}")]
         self.files[f"{folder}/templates/debug.yaml"] = SWITCHED
         self.add_manifest(f"{folder}/templates", depth)
         self.folders += [f"{folder}/{each}" for each in ("templates", "ci", "files", "values")]
@@ -120,8 +125,33 @@ class Repository:
             self.edits.append((path, json.dumps({**fields, "resources": rest})))
         return folder
 
+    def helmfile(self):
+        folder = self.new_folder()
+        values = ["site-{{ .Environment.Name }}.yaml"]
+        release = {"name": "a", "chart": f"./{relpath(self.chart(1), folder)}", "values": values}
+        head = "environments: {eu: {}, us: {}}\n---\nreleases: "
+        self.files[path := f"{folder}/helmfile.yaml"] = head + json.dumps([release])
+        self.edits += [(path, head + json.dumps([{**release, "installed": False}])), (path, head)]
+        for name in ("eu", "us"):
+            self.files[path := f"{folder}/site-{name}.yaml"] = "debug: false"
+            self.edits.append((path, "debug: true"))
+
+    def application_set(self, name, depth):
+        url, sites = "https://git.example.com/a.git", self.new_folder()
+        self.files[path := f"{sites}/site.json"] = json.dumps({"debug": "false"})
+        self.edits.append((path, json.dumps({"debug": "true"})))
+        parameters = [{"name": "debug", "value": "{{debug}}"}]
+        source = {"repoURL": url, "path": self.chart(depth), "helm": {"parameters": parameters}}
+        spec = {
+            "generators": [{"git": {"repoURL": url, "files": [{"path": f"{sites}/*.json"}]}}],
+            "template": {"metadata": {"name": name}, "spec": {"source": source}},
+        }
+        return manifest("argoproj.io/v1alpha1", "ApplicationSet", name, spec=spec)
+
     def deployer(self, name, depth):
-        form = self.random.choice(["release", "flux", "argo"])
+        form = self.random.choice(["release", "flux", "argo", "set"])
+        if form == "set":
+            return self.application_set(name, depth)
         if form == "flux":
             spec = {"path": self.random.choice([self.plain, self.kustomization])(depth)}
             spec["sourceRef"] = OURS

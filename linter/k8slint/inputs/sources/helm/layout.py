@@ -14,7 +14,7 @@ DEFAULT_RELEASE = "release-name"
 # Within a chart, the values files that Helm reads only if it is given them.
 MORE_VALUES = re.compile(r"(?:values[-._][^/]+|(?:values|ci)/[^/]+)\.ya?ml")
 
-_ENCRYPTED = re.compile(rb"""(?m)\A\0GITCRYPT|\A\$ANSIBLE_VAULT|^(?:sops|\t?"sops"):""")
+_ENCRYPTED = re.compile(rb"""(?m)\A\0GITCRYPT|\A\$ANSIBLE_VAULT|(?:^|\r)(?:sops|\t?"sops"):""")
 _CHART_FILES = (
     CHART_FILE,
     "Chart.lock",

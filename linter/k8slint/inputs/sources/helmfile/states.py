@@ -1,6 +1,7 @@
 """Loads a Helmfile for one environment: its parts, its bases and its state values."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -101,7 +102,7 @@ def load_state(state: State, only_environments: bool = False) -> Reader[None]:
 
 
 def _load_file(state: State, path: str, only_environments: bool, is_base: bool) -> Reader[None]:
-    file = File(path, decode(state.reads.content(path)).replace("\r\n", "\n"))
+    file = File(path, re.sub(r"\r\n?", "\n", decode(state.reads.content(path))))
     is_old = is_old_template(file)
     for part in parts_of(file.text):
         if not is_base:
