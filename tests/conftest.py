@@ -40,10 +40,19 @@ def here(tmp_path, monkeypatch):
 
 @pytest.fixture
 def repository(tmp_path_factory):
-    """A chart repository on loopback: its URL, and the paths that it has been asked for."""
+    """A chart repository on loopback: its URL, and the paths that it has been asked for.
+
+    Below /private, the same charts need a login.
+    """
     folder, asked = tmp_path_factory.mktemp("served"), []
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.path.startswith("/private/") and "Authorization" not in self.headers:
+                return self.send_error(401)
+            self.path = self.path.removeprefix("/private")
+            return super().do_GET()
+
         def log_message(self, *_):
             asked.append(self.path)
 

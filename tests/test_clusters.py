@@ -246,3 +246,13 @@ def test_a_baseline_from_before_clusters_still_hides_what_it_hid():
     with Path("loose/twins.yaml").open("a") as file:
         file.write("---\n" + deployment("newcomer", app="twin", namespace="twins"))
     assert rules_of(report(".", "--baseline", "baseline.json")) == ["selector-overlap"]
+
+
+@pytest.mark.usefixtures("app_of_apps")
+def test_a_bare_bootstrap_chart_leaves_no_gap_and_does_not_widen_a_change():
+    files = {"valueFiles": ["values-{{ .Values.site }}.yaml"]}
+    own = {"templates/web.yaml": argo("root", repoURL=URL, path="root", helm=files)}
+    chart("bootstrap", {**own, "templates/pdb.yaml": None})
+    assert report(".")["skipped"] == []
+    write({"root/values-eu.yaml": "apps: {a: 2, b: 4}"})
+    assert report("--changed", "root/values-eu.yaml")["summary"]["targets"] == 2

@@ -174,3 +174,13 @@ def test_init_proposes_targets_and_sources_that_work():
         ["shop (eu)"],
     ]
     assert result["skipped"] == []
+
+
+@pytest.mark.parametrize("argument", ['(printf "values-%s.yaml" "eu")', "(print .Values.from)"])
+def test_an_environments_file_that_a_template_reads_feeds_every_render(argument):
+    web = WEB.replace(".Values.replicas", f"(.Files.Get {argument} | fromYaml).replicas")
+    files = {"values.yaml": f"{SOUND}from: values-eu.yaml", "values-eu.yaml": SOUND}
+    write({**files, "templates/web.yaml": web, "values-us.yaml": ""}, "shop")
+    assert found(report(".")) == []
+    write({"shop/values-eu.yaml": SMALL})
+    assert len(report("--changed", "shop/values-eu.yaml")["findings"][0]["targets"]) == 3

@@ -122,6 +122,18 @@ def test_a_remote_base_is_cached(other):
     assert finding["location"]["path"] == "live/kustomization.yaml"
 
 
+def test_fetch_uses_the_login_that_helm_has_for_a_repository(repository, tmp_path_factory):
+    url, asked = repository
+    home = tmp_path_factory.mktemp("helm")
+    settings = {"HELM_CONFIG_HOME": str(home), "HELM_CACHE_HOME": str(home)}
+    application(repoURL=f"{url}/private", chart="shop", targetRevision="1.0.0")
+    assert "401" in report(".", "--fetch", env=settings)["errors"][0]["message"]
+    entry = {"name": "house", "url": f"{url}/private", "username": "ci", "password": "sesame"}
+    write({"repositories.yaml": json.dumps({"repositories": [entry]})}, home)
+    assert len(report(".", "--fetch", env=settings)["findings"]) == 1
+    assert "/shop-1.0.0.tgz" in asked
+
+
 def test_a_revision_is_never_taken_for_an_option(other):
     application(repoURL=f"file://{other}", path="web", targetRevision="--upload-pack=touch ran")
     assert "no name of a revision" in report(".", "--fetch")["errors"][0]["message"]

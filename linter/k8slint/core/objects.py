@@ -97,6 +97,10 @@ class Origin:
     def locate(self, place: "Place") -> Location:
         raise NotImplementedError
 
+    def path_of(self, place: "Place") -> str:
+        """The file that `locate` gives, where that is quicker to find."""
+        return self.locate(place).path
+
     def editable(self, place: "Place") -> "Place | None":
         """The same field in a plain manifest or patch, if editing that would change it."""
         return None

@@ -10,7 +10,7 @@ from k8slint.core.targets import Target
 from k8slint.engine.check.matches import Match
 from k8slint.inputs.sources.output import read_rendered, source_of
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.locations import locate, path_of
 from k8slint.model.cluster import Cluster
 
 Find = Callable[[Cluster], list[Match]]
@@ -101,7 +101,7 @@ def _is_certain(match: Match, cluster: Cluster) -> bool:
             return False
         if not target.has_unseen_values:
             continue
-        home = locate(target.deployer.at()).path if target.deployer else None
+        home = path_of(target.deployer.at()) if target.deployer else None
         location = locate(place)
         if key := location.values_key:
             if not (key.location and key.location.path in (home, *target.winning_files)):

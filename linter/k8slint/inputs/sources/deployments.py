@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from k8slint.core.objects import Location, Object
+from k8slint.core.objects import Object
 from k8slint.core.results import Gap, InputError, Problem
 from k8slint.core.settings import AutoscalerChoice
 from k8slint.inputs.sources.renderers import GapFound, Renderer, Unloaded
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.locations import locate, path_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +84,9 @@ class Deployment:
         return self.destination or (self.parent.named_cluster if self.parent else None)
 
     @cached_property
-    def asked_at(self) -> Location | None:
-        return locate(self.deployer.at()) if self.deployer else None
+    def home(self) -> str | None:
+        """The file that asks for it, or else where it was found."""
+        return path_of(self.deployer.at()) if self.deployer else self.path
 
     def passes_over(self, path: str) -> bool:
         return bool(self.renderers) and all(each.passes_over(path) for each in self.renderers)
@@ -99,15 +100,17 @@ class Deployment:
 
     def problem(self, error: InputError) -> Problem:
         """An error that names no file is shown at the deployer, or else at the deployment."""
-        if error.problem.path or not self.asked_at:
-            if self.path and self.path != self.name and not error.problem.path:
-                return Problem(self.environment_file or self.path, None, f"{self.name}: {error}")
-            return replace(error.problem, path=error.problem.path or self.name)
-        return Problem(self.asked_at.path, self.asked_at.line, f"{self.name}: {error}")
+        if error.problem.path:
+            return error.problem
+        path, message = self._shown(error)
+        return Problem(path, locate(self.deployer.at()).line if self.deployer else None, message)
 
     def gap(self, found: GapFound) -> Gap:
-        problem = self.problem(InputError(str(found)))
-        return Gap(problem.path or self.name, problem.message, found.cause)
+        return Gap(*self._shown(found), found.cause)
+
+    def _shown(self, error: Exception) -> tuple[str, str]:
+        path = self.environment_file or self.home or self.name
+        return path, str(error) if path == self.name else f"{self.name}: {error}"
 
 
 def load_or_record(

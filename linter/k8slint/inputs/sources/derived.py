@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from k8slint.core.objects import Document, File, Location, Object, Origin, Place
 from k8slint.core.values import Fields, KeyPath
-from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.locations import locate, path_of
 
 
 class _Derivation(Origin):
@@ -14,6 +14,9 @@ class _Derivation(Origin):
 
     def locate(self, place: Place) -> Location:
         return locate(self._place_of(place.path))
+
+    def path_of(self, place: Place) -> str:
+        return path_of(self._place_of(place.path))
 
 
 def derived(obj: Object, data: Fields, place_of: Callable[[KeyPath], Place]) -> Object:

@@ -20,6 +20,11 @@ def locate(place: Place) -> Location:
     return origin.locate(place) if origin else locate_as_written(place)
 
 
+def path_of(place: Place) -> str:
+    file = place.object.document.file
+    return file.origin.path_of(place) if file.origin else file.path
+
+
 def locate_as_written(place: Place) -> Location:
     document, member = place.object.document, member_at(place)
     start, end = underlined(document, member)

@@ -29,7 +29,7 @@ def entry_of(deployment: Deployment, output: Output) -> Entry:
     ):
         return Entry(deployment.identity, "left-out", gaps=output.gaps)
     has_objects = any(each.objects or each.unread for each in output.manifests)
-    home = deployment.asked_at.path if deployment.asked_at else deployment.path
+    home = deployment.home
     charts = [chart for renderer in deployment.renderers for chart in renderer.charts]
     return Entry(
         deployment.identity,

@@ -119,7 +119,9 @@ def with_released(changes: Changes, texts: Iterable[bytes], paths: Iterable[str]
 
 
 def _may_be_manifest(path: str) -> bool:
-    return path.lower().endswith(MANIFEST_ENDINGS) or os.path.basename(path) in MARKERS
+    return (
+        path.lower().endswith((*MANIFEST_ENDINGS, ".gotmpl")) or os.path.basename(path) in MARKERS
+    )
 
 
 def _no_longer_named(workspace: Workspace, path: str, earlier: bytes) -> Iterator[str]:

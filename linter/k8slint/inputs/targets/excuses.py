@@ -27,6 +27,8 @@ def excused(
         if each.parent is None:
             return each.path in with_values and output.failure == "needs-values"
         causes = {gap.cause for gap in output.gaps}
+        if "needs-values" in causes and not with_environments.isdisjoint(each.watched):
+            return True  # The chart that it asks for is checked in each of its environments.
         is_repeated = each.identity in in_environments
         return each.top.path in with_environments and bool(
             is_repeated or causes & _FOR_WANT_OF_VALUES

@@ -103,6 +103,8 @@ class Explorer:
         if not (self.unchanged and self.run.settings.changed):
             return
         changed = [each for each in deployments if each not in self.unchanged]
+        # Where a bare root wants values, what it asks for is checked by itself in any case.
+        changed = [each for each in changed if not (each.top.is_bare and each.gaps)]
         watched = {path for each in changed for path in each.watched if path not in each.roots}
         if released := [e for e in deployments if e in self.unchanged and e.path in watched]:
             affected = {*released, *self.below(released)}

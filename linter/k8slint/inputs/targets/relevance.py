@@ -8,7 +8,7 @@ from k8slint.core.objects import File, Object
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.syntax.locations import path_of
 from k8slint.inputs.targets.changes import Changes
 from k8slint.inputs.targets.rendering import deployers_in, render, signature_of
 from k8slint.inputs.targets.scope import Scope
@@ -55,9 +55,8 @@ class Relevance:
         if self.is_reshaped(parent) and signature_of(asker) not in self._deployers_before(parent):
             return True
         producers = (self.producers.get(obj.document.file) for obj in deployment.consulted)
-        # A chart's objects change only as it is reshaped, and their lines are slow to find.
-        objects = [obj for obj in (asker, *deployment.consulted) if not _is_from_chart(obj)]
-        files = (self.run.workspace.real(locate(obj.at()).path) for obj in objects)
+        objects = (asker, *deployment.consulted)
+        files = (self.run.workspace.real(path_of(obj.at())) for obj in objects)
         return any(map(self.is_reshaped, filter(None, producers))) or self.scope.counts(files)
 
     def is_reshaped(self, deployment: Deployment) -> bool:
@@ -87,8 +86,3 @@ class Relevance:
                         map(signature_of, deployers_in(render(before), parent))
                     )
         return self._earlier.get(parent, set())
-
-
-def _is_from_chart(obj: Object) -> bool:
-    origin = obj.document.file.origin
-    return bool(origin and origin.release_name)

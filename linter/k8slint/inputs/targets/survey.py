@@ -1,6 +1,7 @@
 """Settles what is deployed under a run's paths, and which files are left loose."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -18,6 +19,8 @@ from k8slint.inputs.targets.explorer import Explorer
 from k8slint.inputs.targets.neighbours import neighbours_of
 from k8slint.inputs.targets.placement import cluster_names
 from k8slint.inputs.targets.scope import Scope
+
+_HELMFILE = re.compile(r"(?:^|/)helmfile(?:\.d/)?[^/]*$")
 
 
 @dataclass(frozen=True)
@@ -100,11 +103,10 @@ def _explored(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Su
             return survey
         # What a parent no longer deploys is now checked by itself, though no file of it changed.
         texts = list(explorer.texts_of_changed_parents(survey.deployments))
-        free = [
-            each.path for each in explorer.unchanged.intersection(survey.deployments) if each.path
-        ]
+        texts += [text for path, text in scope.changes.earlier.items() if _HELMFILE.search(path)]
         checked = {each.path for each in survey.deployments if each not in explorer.unchanged}
-        free = [path for path in free if path not in checked]
+        alone = (each.path for each in survey.deployments if not each.generator)
+        free = [path for path in alone if path and path not in checked]
         free += [os.path.dirname(each.path) for each in survey.loose if each.is_manifest]
         if not texts or (changes := with_released(scope.changes, texts, free)) is scope.changes:
             return survey

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from k8slint.core.objects import Place
@@ -19,6 +20,8 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.limits import MAX_CHART_BYTES, MAX_CHART_FILES
+
+GIVEN_TO_FILES = re.compile(r'\.Files\.\w+[ (]+(?:printf +)?"([^"]+)"')
 
 _DEEPEST = 20
 
@@ -80,9 +83,14 @@ class Chart:
     @cached_property
     def needed_files(self) -> Mapping[str, bytes]:
         """Without the values of its environments, so that a change to one leaves the others be."""
-        if ".Files" in self.templates:
+        globs = [re.sub(r"%[a-z]", "*", each) for each in GIVEN_TO_FILES.findall(self.templates)]
+        if len(globs) < self.templates.count(".Files"):  # It may read any file.
             return self.files
-        return {name: data for name, data in self.files.items() if not MORE_VALUES.fullmatch(name)}
+        return {
+            name: data
+            for name, data in self.files.items()
+            if not MORE_VALUES.fullmatch(name) or any(_may_read(glob, name) for glob in globs)
+        }
 
     @cached_property
     def digest(self) -> str:
@@ -114,6 +122,10 @@ class _Loaded:
     charts: dict[str, Chart] = field(default_factory=dict)
     # The bytes and files that have been unpacked so far, by the outermost archive.
     unpacked: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+
+def _may_read(glob: str, name: str) -> bool:
+    return "{" in glob or fnmatchcase(name, glob)
 
 
 def load_chart(path: str, run: Run, depth: int = 0) -> Chart:

@@ -4,12 +4,10 @@ import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from k8slint.inputs.sources.helm.charts import Chart
-from k8slint.inputs.sources.helm.layout import MORE_VALUES, RENDERED_FOLDERS, is_own_file
+from k8slint.inputs.sources.helm.charts import GIVEN_TO_FILES, Chart
+from k8slint.inputs.sources.helm.layout import RENDERED_FOLDERS, is_own_file
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
-
-_GIVEN_TO_FILES = re.compile(r'\.Files\.\w+[ (]+(?:printf +)?"([^"]+)"')
 
 
 class _Owned(dict[Chart, Mapping[str, bytes]]):
@@ -30,12 +28,7 @@ def owned_files(chart: Chart, run: Run) -> Mapping[str, bytes]:
 
 def is_other_values_file(chart: Chart, name: str) -> bool:
     """Whether a render reads this file of the chart only if it is given the file as values."""
-    if not (name in chart.files and MORE_VALUES.fullmatch(name)):
-        return False
-    formats = re.findall(r'"([^"\s]*%s[^"\s]*\.ya?ml)"', chart.templates)
-    globs = _read_by_templates(chart)
-    globs |= {each.replace("%s", "*") for each in formats if ".Files" in chart.templates}
-    return not any(fnmatchcase(name, glob) for glob in globs)
+    return name in chart.files and name not in chart.needed_files
 
 
 def _is_own(name: str, content: bytes) -> bool:
@@ -56,5 +49,5 @@ def _read_by_templates(chart: Chart) -> set[str]:
     words |= set(re.findall(r"[\w.*/-]+", decode(chart.files.get("values.yaml", b""))))
     tops = {name.partition("/")[0] for name in chart.files}
     paths = {word + "*" * word.endswith("/") for word in words if word.partition("/")[0] in tops}
-    given = {glob for source in readers for glob in _GIVEN_TO_FILES.findall(source)}
+    given = {glob for source in readers for glob in GIVEN_TO_FILES.findall(source)}
     return {re.sub(r"%[a-z]", "*", glob) for glob in paths | given}

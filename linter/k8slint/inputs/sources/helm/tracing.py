@@ -120,6 +120,11 @@ class ChartOrigin(Origin):
             locate(asked_at), source=source, rendered=rendered, values_key=location.values_key
         )
 
+    def path_of(self, place: Place) -> str:
+        template = self.template_of(place.object)
+        is_ours = template and not template.chart.asked_at
+        return template.document.file.path if template and is_ours else self.locate(place).path
+
     def _cached_trace(self, place: Place) -> tuple[str | None, Trace | None]:
         """Its line of the output, and its trace. Both take a slow parse, and so are kept."""
 

@@ -11,7 +11,7 @@ from k8slint.inputs.sources.kustomize.patches import Patch, counterpart, patches
 from k8slint.inputs.sources.kustomize.trees import Tree
 from k8slint.inputs.sources.output import source_of
 from k8slint.inputs.syntax.documents import decode, documents_in
-from k8slint.inputs.syntax.locations import locate, locate_as_written
+from k8slint.inputs.syntax.locations import locate, locate_as_written, path_of
 from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.system.workspace import Workspace
 
@@ -79,6 +79,10 @@ class BuildOrigin(Origin):
                 return location
         output = locate_as_written(place).excerpt
         return replace(location, rendered=output.text.strip() if output else None)
+
+    def path_of(self, place: Place) -> str:
+        writer = self._writer(place.nearest())
+        return path_of((writer.holder or writer.place) if writer else self._tree.written[0])
 
     def written_secret(self, secret: Object) -> Object | None:
         keys = [(part, key) for part in ("data", "stringData") for key in mapping(secret.get(part))]
