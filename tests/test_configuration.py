@@ -146,7 +146,8 @@ def test_gates_that_something_removes():
 
 def test_init_writes_what_it_finds_and_its_examples_work():
     need("helm")
-    chart(more={"values-prod.yaml": "replicas: 5"})
+    chart()
+    write({"sites/prod.yaml": "replicas: 5", "sites/test.yaml": "replicas: 3"})
     write({"pool.yaml": "apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: p}\n"})
     assert k8slint("init").returncode == 0
     text = Path(".k8slint.yaml").read_text()
@@ -154,7 +155,7 @@ def test_init_writes_what_it_finds_and_its_examples_work():
     assert report()["summary"]["autoscaler"].endswith("(named)")
     assert "exists already" in k8slint("init").stderr
     configure(re.sub(r"(?m)^# (?=(exclude|targets|rules|suppress):|  )", "", text))
-    assert "shop-prod" in [target["name"] for target in report("--list-targets")["targets"]]
+    assert "shop (prod)" in [target["name"] for target in report("--list-targets")["targets"]]
 
 
 def test_the_schema_serves_editors():

@@ -92,9 +92,7 @@ class Deployment:
         return bool(self.renderers) and all(each.passes_over(path) for each in self.renderers)
 
     def excuses(self, error: InputError) -> bool:
-        """Whether it is no fault of the repository: k8slint left out a value, or a download."""
-        if error.cause == "missing-dependency":
-            return True
+        """Whether k8slint, and not the repository, may be the one that left a value out."""
         is_guessed = self.top.environment_file if self.parent is None else self.top.is_bare
         return error.cause == "needs-values" and bool(is_guessed or self.is_doubtful)
 

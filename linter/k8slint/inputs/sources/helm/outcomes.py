@@ -18,6 +18,7 @@ from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.stand_ins import MOST_STAND_INS, stand_ins, wanted_key
 from k8slint.inputs.sources.helm.tracing import ChartOrigin
 from k8slint.inputs.sources.output import redacted
+from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.secrets import has_secret_in_deployer
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
@@ -30,7 +31,7 @@ _OTHER_STAND_IN = 97
 
 
 def render(release: Release, may_stand_in: bool) -> tuple[File, list[KeyPath]]:
-    """Its output, and the keys that had to be given stand-ins. It raises InputError."""
+    """Its output, and the keys that got stand-ins. It raises InputError or GapFound."""
     keys: list[KeyPath] = []
     first_refusal = ""
     while True:
@@ -43,6 +44,8 @@ def render(release: Release, may_stand_in: bool) -> tuple[File, list[KeyPath]]:
             key = wanted_key(_with_stand_ins(release, keys), str(error)) if may_try else None
             if key is None or key in keys:
                 advice, cause = _advice(release.chart, first_refusal, release.layers)
+                if cause == "missing-dependency" and _lacks_only_downloads(release.chart):
+                    raise GapFound(f"{first_refusal}{advice}", cause) from None
                 raise InputError(f"{first_refusal}{advice}", cause=cause) from None
             # One that turns out to be a mapping gives way to the key within it.
             keys = [each for each in keys if key[: len(each)] != each] + [key]
@@ -99,6 +102,11 @@ def _outcome(release: Release) -> tuple[str, str]:
         if not re.search(r"execution error at|nil pointer|no template|executing \"", str(error)):
             raise
         return "", str(error)
+
+
+def _lacks_only_downloads(chart: Chart) -> bool:
+    homes = (each.repository for member in chart.family() for each in member.absent)
+    return all(home and not home.startswith("file://") for home in homes)
 
 
 def _advice(chart: Chart, said: str, layers: Sequence[values.Layer]) -> tuple[str, Cause]:
