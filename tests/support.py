@@ -9,20 +9,25 @@ from pathlib import Path
 
 import pytest
 
+from launcher import SECONDS, launch
+
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "k8slint"]
 CONTAINER = "{name: app, image: app, resources: {requests: {cpu: 100m, memory: 64Mi}}}"
 
 
 def k8slint(*arguments, stdin=b"", cwd=None, env=None, command=COMMAND):
-    done = subprocess.run(
-        [*command, *map(str, arguments)],
-        input=stdin.encode() if isinstance(stdin, str) else stdin,
-        capture_output=True,
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        timeout=120,
-    )
+    if stdin or env or command is not COMMAND:
+        done = subprocess.run(
+            [*command, *map(str, arguments)],
+            input=stdin.encode() if isinstance(stdin, str) else stdin,
+            capture_output=True,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            timeout=SECONDS,
+        )
+    else:
+        done = launch(list(map(str, arguments)), cwd)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     return done
