@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 
 from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.flags import parse_flag
-from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.results import UsageError
 from k8slint.core.settings import (
     PLATFORMS,
@@ -19,6 +18,7 @@ from k8slint.core.settings import (
     Settings,
 )
 from k8slint.core.units import timestamp
+from k8slint.core.versions import parse_version
 from k8slint.core.wording import closest, listed, unknown_name
 from k8slint.engine.config.setup import configured, registry_of
 from k8slint.engine.plugins.registry import Registry

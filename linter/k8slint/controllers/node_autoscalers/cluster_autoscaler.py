@@ -8,13 +8,13 @@ from functools import partial
 from k8slint.controllers.node_autoscalers import flags
 from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason, budget_obstacle
-from k8slint.controllers.node_autoscalers.versions import containers_running, version_in
 from k8slint.controllers.scheduler.scheduling import Taint, priority_of
 from k8slint.core.objects import Object
 from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler
 from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import timestamp
 from k8slint.core.values import as_written, dig, integer, is_placeholder, mapping
+from k8slint.core.versions import containers_running, version_in
 from k8slint.core.wording import listed
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from k8slint.controllers.node_autoscalers import cron
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
+from k8slint.core import cron
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import duration
 from k8slint.core.values import as_written, is_placeholder, sequence, text

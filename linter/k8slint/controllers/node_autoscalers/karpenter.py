@@ -16,7 +16,6 @@ from k8slint.controllers.node_autoscalers.obstacles import (
     budget_obstacle,
     overlap_obstacle,
 )
-from k8slint.controllers.node_autoscalers.versions import containers_running, version_in
 from k8slint.controllers.scheduler.provisioning import hosting_pools
 from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
 from k8slint.core.objects import Object
@@ -24,6 +23,7 @@ from k8slint.core.settings import KARPENTER, NEWEST_PATCH
 from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import duration, timestamp
 from k8slint.core.values import is_placeholder
+from k8slint.core.versions import containers_running, version_in
 from k8slint.model.cluster import Cluster, cached
 from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT, POOL_LABEL, SAFE_TO_EVICT
 from k8slint.model.kinds import DAEMON_SET, NODE, NODE_POOL, STATEFUL_SET

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from k8slint.controllers.node_autoscalers.flags import parse_flag
-from k8slint.controllers.node_autoscalers.versions import parse_version
 from k8slint.core.objects import Place
 from k8slint.core.settings import AutoscalerChoice
 from k8slint.core.values import Fields, as_written, mapping
+from k8slint.core.versions import parse_version
 from k8slint.engine.config.schemas import Violation
 
 
