@@ -32,7 +32,8 @@ from k8slint.engine.masking import masked
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.syntax.locations import locate
 from k8slint.inputs.system.workspace import Workspace
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
 from k8slint.model.workloads import Workload

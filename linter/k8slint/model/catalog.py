@@ -1,10 +1,11 @@
 """Finds a cluster's objects by kind and name, and says which of them can meet."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from k8slint.core.objects import GroupKind, Object, Unread
 from k8slint.core.targets import Target
@@ -91,6 +92,7 @@ def _is_open(namespace: str | None) -> bool:
 
 class Catalog:
     def __init__(self, targets: Sequence[Target]) -> None:
+        self.answers: dict[object, dict[Any, Any]] = defaultdict(dict)
         self._has_several = len(targets) > 1
         self._homes: dict[Object, Home] = {}
         self.owners: dict[Object, Target] = {}

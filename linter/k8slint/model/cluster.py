@@ -2,10 +2,10 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, wraps
-from typing import Any, TypeVar, cast
+from functools import cached_property
+from typing import Any
 
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.selectors import Selector
@@ -20,8 +20,6 @@ from k8slint.model.scalers import SCALERS, Scaler, kinds_meant, read_scaler, rep
 from k8slint.model.scales import Scales
 from k8slint.model.selection import NO_PODS, PodIndex, Selection
 from k8slint.model.workloads import Kinds, Workload, build_workloads
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,16 +266,3 @@ class Cluster:
             if target:
                 by_target.setdefault(target, []).append(scaler)
         return by_target
-
-
-def cached(function: F) -> F:
-    """Asks a function of a cluster once for each set of further arguments."""
-
-    @wraps(function)
-    def ask(cluster: Cluster, *arguments: Any) -> Any:
-        answers = cluster.answers[function]
-        if (answer := answers.get(arguments, answers)) is answers:
-            answer = answers[arguments] = function(cluster, *arguments)
-        return answer
-
-    return cast(F, ask)

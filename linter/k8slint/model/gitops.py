@@ -5,7 +5,8 @@ from typing import Literal
 from k8slint.core.objects import Object
 from k8slint.core.targeting import is_targeted, matches_whole
 from k8slint.core.values import Fields, dig, entries, mapping, sequence, text
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 
 _FLUX = "kustomize.toolkit.fluxcd.io"
 _REPLICAS = "/spec/replicas"

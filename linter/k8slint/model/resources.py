@@ -7,7 +7,8 @@ from fractions import Fraction
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
 from k8slint.core.values import Fields, entries, is_placeholder, mapping, text
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
 # None: there is a request, and its size is not known.

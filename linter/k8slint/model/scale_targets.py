@@ -7,8 +7,9 @@ from typing import Literal
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.values import is_placeholder, text
 from k8slint.core.wording import closest
+from k8slint.model.caching import cached
 from k8slint.model.catalog import ByHome, Distance, Home
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.scalers import VPA_BUILT_INS, Reference, Scaler, kinds_meant
 
 _MOST_COMPARED = 100

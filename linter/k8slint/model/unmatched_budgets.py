@@ -7,8 +7,9 @@ from typing import Literal
 from k8slint.core.selectors import LabelIndex, Selector
 from k8slint.core.values import integer
 from k8slint.model.budgets import Budget
+from k8slint.model.caching import cached
 from k8slint.model.catalog import ByHome
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
 

@@ -8,7 +8,8 @@ from k8slint.controllers.admission.schemas import checks_of
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import Requirement
 from k8slint.core.values import entries
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.scalers import HPA, Scaler
 from k8slint.model.workloads import Workload
 

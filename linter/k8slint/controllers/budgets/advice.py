@@ -3,7 +3,8 @@
 from k8slint.controllers.budgets.disruption import Blockage, replicas_needed
 from k8slint.core.wording import plural
 from k8slint.model.budgets import MAX_UNAVAILABLE, Budget
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.selection import Selection
 
 

@@ -6,7 +6,8 @@ from typing import Literal
 
 from k8slint.core.values import integer
 from k8slint.model.budgets import ALL_BUT, MIN_AVAILABLE, Budget, Limit
-from k8slint.model.cluster import Cluster, Size, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster, Size
 from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET
 from k8slint.model.pods import Pod
 from k8slint.model.selection import Selection

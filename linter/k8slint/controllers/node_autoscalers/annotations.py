@@ -14,7 +14,8 @@ from k8slint.core.units import duration
 from k8slint.core.values import Fields, as_written, dotted, is_placeholder, mapping, value_at
 from k8slint.core.wording import closest
 from k8slint.model import keys
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import NODE_POOL
 from k8slint.model.pods import Pod
 from k8slint.model.workloads import Workload

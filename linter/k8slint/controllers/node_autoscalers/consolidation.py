@@ -9,7 +9,8 @@ from k8slint.core import cron
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import duration
 from k8slint.core.values import as_written, is_placeholder, sequence, text
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.keys import DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT
 from k8slint.model.kinds import NODE_POOL
 

@@ -24,7 +24,8 @@ from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import duration, timestamp
 from k8slint.core.values import is_placeholder
 from k8slint.core.versions import containers_running, version_in
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT, POOL_LABEL, SAFE_TO_EVICT
 from k8slint.model.kinds import DAEMON_SET, NODE, NODE_POOL, STATEFUL_SET
 from k8slint.model.pods import Pod

@@ -8,7 +8,8 @@ from k8slint.controllers.budgets.disruption import allowance, blockage
 from k8slint.core.objects import Place
 from k8slint.core.wording import listed
 from k8slint.model.budgets import Budget
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
 Verdict = Literal["drainable", "waits", "blocked", "unknown"]

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from k8slint.controllers.node_autoscalers.detection import autoscaler_of
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
 

@@ -7,7 +7,8 @@ from k8slint.controllers.admission.checks import is_name, label_value
 from k8slint.controllers.scheduler.scheduling import Taint, may_tolerate, required_node_terms
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, entries, is_placeholder, sequence, string_map, text
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.keys import HOSTNAME, POOL_LABEL
 from k8slint.model.kinds import NODE_POOL
 from k8slint.model.pods import Pod

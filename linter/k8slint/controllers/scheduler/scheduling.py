@@ -16,7 +16,8 @@ from k8slint.core.values import (
     text,
 )
 from k8slint.core.wording import closest
-from k8slint.model.cluster import Cluster, cached
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
 from k8slint.model.keys import HOSTNAME
 from k8slint.model.pods import Pod
 

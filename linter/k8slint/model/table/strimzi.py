@@ -1,0 +1,101 @@
+"""Strimzi's kinds, which run Kafka."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import integer
+from k8slint.model.catalog import Catalog
+from k8slint.model.kinds import (
+    AddedVolume,
+    OperatorBudget,
+    PodSet,
+    WorkloadKind,
+    replica_count,
+)
+
+_STRIMZI = "kafka.strimzi.io"
+_STRIMZI_CLUSTER = "strimzi.io/cluster"
+_STRIMZI_SUFFIXES = {
+    "Kafka": "kafka",
+    "KafkaConnect": "connect",
+    "KafkaMirrorMaker2": "mirrormaker2",
+}
+
+
+def _strimzi_labels(kind: str, name: str) -> dict[str, str]:
+    component = f"{name}-{_STRIMZI_SUFFIXES[kind]}"
+    return {_STRIMZI_CLUSTER: name, "strimzi.io/kind": kind, "strimzi.io/name": component}
+
+
+def _strimzi_pods(metadata: Place, replicas: Place, labels: dict[str, str]) -> PodSet:
+    volumes = (AddedVolume("", replicas.subject.at("spec"), in_memory=True),)
+    count = replica_count(replicas, None)
+    return PodSet((metadata,), None, count, replicas_at=replicas, labels=labels, volumes=volumes)
+
+
+def _kafka(kafka: Object, catalog: Catalog) -> Iterator[PodSet]:
+    pools = [
+        pool
+        for pool in catalog.all((_STRIMZI, "KafkaNodePool"))
+        if catalog.find(pool, kafka.group_kind, pool.labels.get(_STRIMZI_CLUSTER, "")) is kafka
+    ]
+    if not pools or any(pool.get("spec", "template", "pod") is None for pool in pools):
+        metadata = kafka.at("spec", "kafka", "template", "pod", "metadata")
+        labels = _strimzi_labels("Kafka", kafka.name)
+        pods = _strimzi_pods(metadata, kafka.at("spec", "kafka", "replicas"), labels)
+        yield replace(pods, counted=not pools)
+
+
+def _kafka_node_pool(pool: Object, catalog: Catalog) -> Iterator[PodSet]:
+    name = pool.labels.get(_STRIMZI_CLUSTER, "")
+    kafka = catalog.find(pool, (_STRIMZI, "Kafka"), name)
+    # A pool's `template.pod` replaces the Kafka's whole.
+    template = pool.at("spec", "template", "pod")
+    if template.value is None and kafka:
+        template = Place(kafka, ("spec", "kafka", "template", "pod"), pool)
+    labels = {**_strimzi_labels("Kafka", name), "strimzi.io/pool-name": pool.name}
+    pods = _strimzi_pods(template.at("metadata"), pool.at("spec", "replicas"), labels)
+    storage = pool.at("spec", "storage")
+    disks = [
+        AddedVolume("", disk.at("type"), cure="use `persistent-claim` storage")
+        for disk in (storage, *storage.at("volumes").mappings())
+        if disk.at("type").value == "ephemeral"
+    ]
+    whole = bool(kafka) or template.value is not None
+    yield replace(pods, volumes=(*pods.volumes, *disks), whole_metadata=whole)
+
+
+def _kafka_client(obj: Object, _: Catalog) -> list[PodSet]:
+    metadata, labels = (
+        obj.at("spec", "template", "pod", "metadata"),
+        _strimzi_labels(obj.kind, obj.name),
+    )
+    return [_strimzi_pods(metadata, obj.at("spec", "replicas"), labels)]
+
+
+def _strimzi_budget(obj: Object) -> Iterator[OperatorBudget]:
+    spec = obj.at("spec", "kafka") if obj.kind == "Kafka" else obj.at("spec")
+    place = spec.at("template", "podDisruptionBudget", "maxUnavailable")
+    labels = _strimzi_labels(obj.kind, obj.name)
+    if (spare := integer(place.value, 1)) is not None:
+        yield OperatorBudget(
+            name=labels["strimzi.io/name"],
+            place=place,
+            spec={"allBut": spare, "selector": {"matchLabels": labels}},
+            why=f"Strimzi lets {spare} of its pods go at a time",
+            cure="set `maxUnavailable: 1`, unless Strimzi's Drain Cleaner moves these pods",
+        )
+
+
+_strimzi = partial(
+    WorkloadKind, _STRIMZI, pod_owner=("core.strimzi.io", "StrimziPodSet"), scalable=True
+)
+
+KINDS = (
+    _strimzi("Kafka", scalable=False, pod_sets=_kafka, budgets=_strimzi_budget),
+    _strimzi("KafkaNodePool", pod_sets=_kafka_node_pool),
+    _strimzi("KafkaConnect", pod_sets=_kafka_client, budgets=_strimzi_budget),
+    _strimzi("KafkaMirrorMaker2", pod_sets=_kafka_client, budgets=_strimzi_budget),
+)
