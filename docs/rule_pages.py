@@ -17,7 +17,8 @@ _INTRODUCTION = """\
 | warning | It does harm in ordinary conditions. |
 | note | It is deliberate, mild or doubtful. `--min-severity note` shows these. |
 
-The tables give each rule's usual level, and its page says when that differs.
+The tables give each rule's usual level, and its page says when that differs. An opt-in rule is
+off until `--select` names it, or the configuration gives it a level under `rules`.
 `k8slint explain RULE` prints the same page. To change one, edit the rule's docstring and run
 `make docs`."""
 
@@ -49,7 +50,8 @@ def _index(rules: Collection[Rule]) -> Iterator[str]:
         yield "| Rule | Level | Summary |\n|---|---|---|"
         for rule in members:
             summary = rule.summary.replace("|", r"\|")
-            yield f"| [`{rule.name}`]({rule.name}.md) | {rule.severity.word} | {summary} |"
+            level = rule.severity.word + (", opt-in" if rule.is_opt_in else "")
+            yield f"| [`{rule.name}`]({rule.name}.md) | {level} | {summary} |"
 
 
 if __name__ == "__main__":

@@ -65,7 +65,8 @@ def test_case(case, tmp_path):
             git("remote", "add", "origin", fields["git"], cwd=folder)
     for run in fields["runs"]:
         stdin = (case.parent / run["stdin"]).read_bytes() if "stdin" in run else b""
-        options = ["--min-severity", "note", "--no-config", "--allow-unchecked"]
+        options = ["--min-severity", "note", "--allow-unchecked"]
+        options += [] if run.get("config") else ["--no-config"]
         result = report(*run["args"], *options, cwd=folder, stdin=stdin)
         if run.get("skipped") is False:
             assert result["skipped"] == []

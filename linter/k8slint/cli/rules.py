@@ -23,6 +23,7 @@ def main(arguments: Sequence[str]) -> int:
                 "name": rule.name,
                 "severity": rule.severity.word,
                 "summary": rule.summary,
+                "opt_in": rule.is_opt_in,
                 "plugin": registry.plugin_of[rule.name],
             }
             for rule in rules
@@ -32,5 +33,6 @@ def main(arguments: Sequence[str]) -> int:
     paint, width = Painter(wants_colour(sys.stdout)), max(map(len, registry.rules))
     for rule in rules:
         level = paint(rule.severity.word, rule.severity.word.ljust(7))
-        print(f"{paint('bold', rule.name.ljust(width))}  {level}  {printable(rule.summary)}")
+        summary = printable(rule.summary) + (" (opt-in)" if rule.is_opt_in else "")
+        print(f"{paint('bold', rule.name.ljust(width))}  {level}  {summary}")
     return 0

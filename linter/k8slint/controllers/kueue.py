@@ -2,15 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
+from k8slint.controllers.scheduler.fit import Demand, Misfit, NodeShape, misfits, tolerations_in
+from k8slint.controllers.scheduler.scheduling import taints_at
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import from_label_selector
 from k8slint.core.units import quantity
-from k8slint.core.values import is_placeholder, sequence, text
+from k8slint.core.values import as_written, is_placeholder, sequence, text
 from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster
-from k8slint.model.queues import CLUSTER_QUEUE, KUEUE, LOCAL_QUEUE, Queuing
+from k8slint.model.kinds import CRON_JOB
+from k8slint.model.kueue_settings import counted_requests, ignores_undeclared
+from k8slint.model.node_labels import alternatives_of, is_count, needs_of_labels
+from k8slint.model.pods import Pod
+from k8slint.model.queues import (
+    CLUSTER_QUEUE,
+    KUEUE,
+    LOCAL_QUEUE,
+    Queuing,
+    cluster_queue_of,
+    flavor_choices,
+)
+from k8slint.model.resources import requests_of
 
+_MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
@@ -25,10 +41,16 @@ class QueueFault:
     near_miss: Place | None = None
 
 
-def cluster_queue_of(cluster: Cluster, queuing: Queuing) -> Object | None:
-    local = queuing.local_queue
-    name = text(local.spec.get("clusterQueue")) if local else ""
-    return cluster.catalog.find(local, CLUSTER_QUEUE, name) if local else None
+@dataclass(frozen=True, slots=True)
+class Shortfall:
+    """A resource of which a queue can never give a workload enough."""
+
+    resource: str
+    # For all the pods that are admitted together.
+    needed: Fraction
+    pods: int
+    # That of the largest flavor. 0 where the queue does not cover the resource.
+    quota: Fraction
 
 
 def queue_fault(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
@@ -42,17 +64,37 @@ def queue_fault(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
         return _absent(cluster, local.at("spec", "clusterQueue"), "ClusterQueue")
     absent = (_absent(cluster, place, kind) for place, kind in _references(cluster, queue))
     refusal = _stopped(queue) or _namespace_not_admitted(cluster, queue, queuing)
-    return refusal or next(filter(None, absent), None)
+    return refusal or next(filter(None, absent), None) or _no_flavor(cluster, queue, queuing)
 
 
-def lacks_quota(queue: Object, resource: str) -> bool:
-    """Whether a ClusterQueue does not cover a resource, or has none and nobody to borrow from."""
+def shortfalls(cluster: Cluster, queuing: Queuing, queue: Object, pod: Pod) -> Iterator[Shortfall]:
+    count, requests = _admitted_together(cluster, queuing, pod), requests_of(cluster, pod)
+    for resource, amount in sorted(
+        {**counted_requests(cluster, requests), "pods": Fraction(1)}.items()
+    ):
+        is_optional = resource == "pods" or ignores_undeclared(cluster)
+        quota = _largest_quota(queue, resource, if_uncovered=None if is_optional else Fraction())
+        if amount and quota is not None and amount * count > quota:
+            yield Shortfall(resource, amount * count, count, quota)
+
+
+def _admitted_together(cluster: Cluster, queuing: Queuing, pod: Pod) -> int:
+    if queuing.by_gate:
+        return 1
+    holder = ("spec", "jobTemplate") if pod.subject.group_kind == CRON_JOB else ()
+    fewest = as_written(pod.subject.get(*holder, "metadata", "annotations", _MIN_PARALLELISM))
+    count = cluster.size(pod).least or 1
+    return min(count, int(fewest) if is_count(fewest) else 1) if fewest else count
+
+
+def _largest_quota(queue: Object, resource: str, if_uncovered: Fraction | None) -> Fraction | None:
+    """A pod set takes a resource from one flavor. None: unknown, or the queue may borrow."""
     if type(queue.spec.get("resourceGroups")) not in (list, type(None)):
-        return False
+        return None
     for group in queue.at("spec", "resourceGroups").mappings():
         covered = sequence(written := group.value.get("coveredResources"))
         if any(map(is_placeholder, (resource, written, *covered))):
-            return False
+            return None
         if resource in covered:
             quotas = [
                 quantity(quota.value.get("nominalQuota"))
@@ -61,8 +103,40 @@ def lacks_quota(queue: Object, resource: str) -> bool:
                 if quota.value.get("name") == resource
             ]
             can_borrow = queue.spec.get("cohortName") or queue.spec.get("cohort")
-            return not can_borrow and bool(quotas) and all(quota == 0 for quota in quotas)
-    return True
+            return (
+                None
+                if can_borrow or None in quotas
+                else max((each or Fraction() for each in quotas), default=None)
+            )
+    return if_uncovered
+
+
+def _no_flavor(cluster: Cluster, queue: Object, queuing: Queuing) -> QueueFault | None:
+    workload = cluster.workload_of(queuing.place.subject)
+    for pod in (each for each in (workload.templates if workload else ()) if each.has_whole_spec):
+        # Kueue reads the template, before any RuntimeClass or admission plugin adds a toleration.
+        demand = Demand(alternatives_of(pod), tolerations_in(pod.spec), requests={})
+        for flavors in flavor_choices(cluster, queue, pod):
+            found = [flavor and _flavor_misfit(demand, flavor) for flavor in flavors]
+            if found and all(found) and (first := flavors[0]) and (misfit := found[0]):
+                cure = (
+                    f"tolerate `{misfit.taint}`"
+                    if misfit.taint
+                    else f"drop `{misfit.need}` from the pod"
+                )
+                return QueueFault(
+                    f"no flavor of {queue} suits its pods",
+                    f"{first} {misfit.why}; {cure}, or add a flavor",
+                    near_miss=first.at("spec", "nodeTaints" if misfit.taint else "nodeLabels"),
+                )
+    return None
+
+
+def _flavor_misfit(demand: Demand, flavor: Object) -> Misfit | None:
+    labels = tuple(needs_of_labels(flavor.at("spec", "nodeLabels")))
+    taints = list(taints_at(flavor.at("spec", "nodeTaints")))
+    shape = NodeShape(str(flavor), flavor, labels, may_carry=lambda _: True, taints=taints)
+    return next(misfits(demand.with_flavor(flavor), shape), None)
 
 
 def _no_local_queue(cluster: Cluster, queuing: Queuing) -> QueueFault | None:

@@ -1,4 +1,4 @@
-"""When a Karpenter budget with a schedule is active, by the cron dialect that Karpenter parses.
+"""Schedules, in the cron dialect that Karpenter and KEDA parse.
 
 A set of minutes is an integer with one bit for each minute of three years.
 """
@@ -41,6 +41,14 @@ def active_minutes(schedule: str, minutes: int) -> int | None:
     return active >> _RUN_UP & ALWAYS if minutes else 0
 
 
+def has_five_valid_fields(schedule: str) -> bool:
+    try:
+        _parse(schedule.lower().split())
+    except ValueError:
+        return False
+    return True
+
+
 def hours_a_week(minutes: int) -> float:
     return minutes.bit_count() / ALWAYS.bit_count() * 168
 
@@ -53,9 +61,12 @@ def first_start(minutes: int) -> str:
     return f"{_WEEKDAYS[moment.isoweekday() % 7].title()} {moment:%H:%M}"
 
 
+def _parse(fields: list[str]) -> list[set[int]]:
+    return [_values(field, *bounds) for field, bounds in zip(fields, _FIELDS, strict=True)]
+
+
 def _firings(fields: list[str]) -> int:
-    parsed = [_values(field, *bounds) for field, bounds in zip(fields, _FIELDS, strict=True)]
-    minutes, hours, days, months, weekdays = parsed
+    minutes, hours, days, months, weekdays = _parse(fields)
     # With both day fields restricted, either one is enough.
     both_needed = any(re.search(r"(^|,)[*?](/1)?(,|$)", fields[index]) for index in (2, 4))
     firing = sum(1 << hour * 60 + minute for hour in hours for minute in minutes)

@@ -82,6 +82,8 @@ class Rule:
     # A JSON Schema, for a rule that takes options.
     options: Mapping[str, Any] | None = None
     reads: Sequence[GroupKind] = ()
+    # It runs only if `--select` or the configuration names it.
+    is_opt_in: bool = False
 
     @property
     def summary(self) -> str:

@@ -78,6 +78,12 @@ class Origin:
     release_name = ""
     # The text may hold a secret outside any Secret, and so nothing of it is stored.
     is_private = False
+    # The version of Kubernetes that it was rendered for, if one was stated.
+    kube_version: str | None = None
+
+    def may_render(self, api_version: str) -> bool:
+        """Whether a real cluster's answers might make it use this version in place of another."""
+        return False
 
     def with_secrets(self) -> str:
         """The text rendered anew, with the values of its Secrets, which nothing stores."""

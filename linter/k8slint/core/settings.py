@@ -15,6 +15,7 @@ CONFIG_NAMES = (".k8slint.yaml", ".k8slint.yml")
 
 Version = tuple[int, int, int]
 # `1.34` stands for its newest patch, whichever that is.
+DEFAULT_KUBE_VERSION = "1.36.0"
 NEWEST_PATCH = 9999
 
 
@@ -51,6 +52,10 @@ class Autoscaler:
     platform: str | None = None
     # The flags that something stated, as opposed to upstream's defaults.
     stated_flags: frozenset[str] = frozenset()
+    # False where the version is only the newest that fits the input.
+    is_version_known: bool = False
+    # Cluster Autoscaler, where it runs node groups beside Karpenter's pools.
+    beside: "Autoscaler | None" = None
 
     @property
     def is_cluster_autoscaler(self) -> bool:
@@ -202,6 +207,7 @@ class JudgeSettings:
     at: float | None = None
     # Gates that something in the cluster removes. None: nobody has said.
     scheduling_gates: tuple[str, ...] | None = None
+    kube_version: str = DEFAULT_KUBE_VERSION
 
 
 @dataclass(frozen=True, slots=True)

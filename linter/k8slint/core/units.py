@@ -44,6 +44,16 @@ def _parse_quantity(written: str) -> Fraction | None:
     return None if factor is None else Fraction(number) * factor
 
 
+def written_amount(resource: str, amount: Fraction) -> str:
+    """An amount as people write it for that resource: `1500m`, `4` or `512Mi`."""
+    if "memory" in resource or "storage" in resource:
+        if amount >= _FACTORS["Mi"]:
+            unit = "Mi" if amount % _FACTORS["Gi"] else "Gi"
+            return f"{round(float(amount / _FACTORS[unit]), 1):.12g}{unit}"
+        return f"{float(amount):.12g} bytes"
+    return str(amount) if amount.denominator == 1 else f"{round(amount * 1000)}m"
+
+
 def timestamp(value: object) -> float | None:
     """Seconds since the epoch of an RFC 3339 time, or None if it is not one."""
     match = re.fullmatch(_TIME, value) if type(value) is str else None

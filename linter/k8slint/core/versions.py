@@ -1,4 +1,4 @@
-"""Autoscalers' versions, as users write them and as their images show them."""
+"""Controllers' versions, as users write them and as their images show them."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -24,6 +24,14 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return by_lower_case[matches[0]] if matches else None
 
 
+def letters_apart(one: str, other: str) -> int:
+    """How many letters must be added, dropped or replaced to turn one word into the other."""
+    from difflib import SequenceMatcher
+
+    changes = SequenceMatcher(None, one, other).get_opcodes()
+    return sum(max(i2 - i1, j2 - j1) for tag, i1, i2, j1, j2 in changes if tag != "equal")
+
+
 def unknown_name(what: str, word: str, known: Iterable[str]) -> str:
     """The complaint about a mistyped name, with a suggestion."""
     names = list(known)

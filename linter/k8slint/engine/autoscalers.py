@@ -11,28 +11,41 @@ from k8slint.controllers.node_autoscalers.interface import Evidence
 from k8slint.core.settings import Autoscaler, AutoscalerChoice, JudgeSettings
 from k8slint.core.targets import Target
 from k8slint.inputs.targets.inventory import Inventory
+from k8slint.model.reading import identity
+from k8slint.model.workloads import Kinds
+
+# Evidence, with the target that holds it. That of a remote chart has none.
+_Sourced = tuple[Target | None, Evidence]
 
 
 class Autoscalers:
-    def __init__(self, inventory: Inventory, settings: JudgeSettings) -> None:
-        self._settings = settings
+    def __init__(self, inventory: Inventory, settings: JudgeSettings, kinds: Kinds) -> None:
+        self._settings, self._kinds = settings, kinds
         self._configured = {each.name: each.autoscaler for each in inventory.run.settings.clusters}
         self._own: dict[object, list[Evidence]] = {}
         # Of what is in no known cluster, by its environment.
-        self._free: dict[str | None, list[Evidence]] = {}
+        self._free: dict[str | None, list[_Sourced]] = {}
+        self._clustered: list[_Sourced] = []
+        self._identities: dict[Target, set[object]] = {}
         for target in (*inventory.targets, *inventory.unchanged):
             self._own[target] = found = evidence_in(target.objects)
-            self._add(target.cluster, target.environment, found)
+            self._add(target, target.cluster, target.environment, found)
         for cluster, gaps in inventory.unseen.items():
             for each in gaps:
-                self._add(cluster, each.environment, evidence_in_releases(each.releases))
-        self._clustered = [e for key, found in self._own.items() if type(key) is str for e in found]
+                self._add(None, cluster, each.environment, evidence_in_releases(each.releases))
 
-    def _add(self, cluster: str | None, environment: str | None, found: list[Evidence]) -> None:
+    def _add(
+        self,
+        source: Target | None,
+        cluster: str | None,
+        environment: str | None,
+        found: list[Evidence],
+    ) -> None:
         if found and cluster:
             self._own.setdefault(cluster, []).extend(found)
+            self._clustered += [(source, each) for each in found]
         elif found:
-            self._free.setdefault(environment, []).extend(found)
+            self._free.setdefault(environment, []).extend((source, each) for each in found)
 
     def of(self, members: Sequence[Target]) -> Autoscaler:
         first, settings = members[0], self._settings
@@ -40,16 +53,45 @@ class Autoscalers:
         choice = choice.over(settings.configured_autoscaler)
         for each in members:
             choice = each.autoscaler.over(choice)
-        own, around = self._own.get(first.cluster or first, []), self._around(first)
+        own, around = self._own.get(first.cluster or first, []), self._around(members)
         # NodePools show that Karpenter runs, and its Deployment shows which version.
         if own and not any(item.version for item in own):
-            own = [*own, *(item for item in around if item.name in {each.name for each in own})]
+            own = [
+                *own,
+                *(
+                    item
+                    for item in around
+                    if item.version and item.name in {each.name for each in own}
+                ),
+            ]
         return resolve(settings.autoscaler.over(choice), own or around)
 
-    def _around(self, target: Target) -> list[Evidence]:
-        """What may be in a target's cluster too. That is nothing of another known cluster."""
-        if found := self._free.get(target.environment) or self._free.get(None):
-            return found
-        if target.cluster:
-            return []
-        return [*self._clustered, *(item for found in self._free.values() for item in found)]
+    def _around(self, members: Sequence[Target]) -> list[Evidence]:
+        """What may be in their cluster too. That is nothing of another known cluster."""
+        first = members[0]
+        circles = [self._free.get(first.environment, []), self._free.get(None, [])]
+        if not first.cluster:
+            circles.append(
+                [*self._clustered, *(item for found in self._free.values() for item in found)]
+            )
+        for circle in circles:
+            rivals = {
+                source
+                for source in {each for each, _ in circle}
+                if source and self._repeats(source, members)
+            }
+            if found := [evidence for source, evidence in circle if source not in rivals]:
+                return found
+        return []
+
+    def _repeats(self, source: Target, members: Sequence[Target]) -> bool:
+        """Two targets that define the same workload are deployed to two clusters."""
+        return any(
+            not self._workloads(source).isdisjoint(self._workloads(each)) for each in members
+        )
+
+    def _workloads(self, target: Target) -> set[object]:
+        if target not in self._identities:
+            keys = (identity(self._kinds, target.namespace, obj) for obj in target.objects)
+            self._identities[target] = set(filter(None, keys))
+        return self._identities[target]

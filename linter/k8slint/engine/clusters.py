@@ -1,13 +1,15 @@
 """From settings to one modelled cluster for each target."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
 from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.karpenter import missing_pools
 from k8slint.core.objects import GroupKind
 from k8slint.core.results import Problem
-from k8slint.core.settings import CollectSettings, JudgeSettings
+from k8slint.core.settings import DEFAULT_KUBE_VERSION, Autoscaler, CollectSettings, JudgeSettings
 from k8slint.core.targets import Target, Unseen
 from k8slint.core.wording import listed, plural
 from k8slint.engine.autoscalers import Autoscalers
@@ -42,7 +44,7 @@ def clusters_of(
     in_scope, groups = set(inventory.targets), dict[object, list[Target]]()
     for target in (*inventory.targets, *inventory.unchanged):
         groups.setdefault(target.cluster or target, []).append(target)
-    autoscalers = Autoscalers(inventory, settings)
+    autoscalers = Autoscalers(inventory, settings, kinds)
     clusters, errors, clashes = [], [], list[Clash]()
     for members in (each for each in groups.values() if each[0] in in_scope):
         clashes += (own := list(clashes_among(members, kinds)))
@@ -52,7 +54,8 @@ def clusters_of(
                 continue
             try:
                 autoscaler = autoscalers.of(part)
-                clusters.append(Cluster(part, kinds, autoscaler, settings, (*unseen, *hidden)))
+                told = replace(settings, kube_version=_kube_version(inventory.run.settings, part))
+                clusters.append(Cluster(part, kinds, autoscaler, told, (*unseen, *hidden)))
             except Exception as error:  # A plugin's workload kind runs its own code here.
                 message = f"its workloads could not be modelled: {describe(error)}"
                 errors.append(Problem(part[0].name, None, message))
@@ -64,6 +67,24 @@ def clusters_of(
             f"since they cannot all be in it: {one.name} and {other.name} both have {shared}."
         )
     return clusters, errors
+
+
+def _kube_version(settings: CollectSettings, members: Sequence[Target]) -> str:
+    names = {each.name for each in members}
+    own = next(
+        (
+            each.kube_version
+            for each in settings.targets
+            if each.kube_version and each.name in names
+        ),
+        None,
+    )
+    return (
+        settings.helm.kube_version
+        or own
+        or settings.helm.configured_kube_version
+        or DEFAULT_KUBE_VERSION
+    )
 
 
 def _parts(
@@ -78,7 +99,11 @@ def _parts(
 
 
 def describe_autoscalers(clusters: Sequence[Cluster]) -> str:
-    return ", ".join(sorted({f"{each.autoscaler} ({each.autoscaler.origin})" for each in clusters}))
+    return ", ".join(sorted({f"{each} ({each.origin})" for each in _running(clusters)}))
+
+
+def _running(clusters: Sequence[Cluster]) -> list[Autoscaler]:
+    return [each for c in clusters for each in (c.autoscaler, c.autoscaler.beside) if each]
 
 
 def autoscaler_notices(clusters: Sequence[Cluster]) -> Iterator[str]:
@@ -86,6 +111,11 @@ def autoscaler_notices(clusters: Sequence[Cluster]) -> Iterator[str]:
         yield (
             "Name your autoscaler with --node-autoscaler, "
             "or your managed Kubernetes with --platform gke|aks|eks."
+        )
+    if not all(map(removes_nodes, _running(clusters))):
+        yield (
+            "Cluster Autoscaler runs with --scale-down-enabled=false. It removes no node, "
+            "so no pod is reported for keeping one from it."
         )
     under_karpenter = (each for each in clusters if each.autoscaler.is_karpenter)
     if pools := sorted(name for cluster in under_karpenter for name in missing_pools(cluster)):

@@ -5,13 +5,18 @@ from itertools import groupby
 
 from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import eviction_of
-from k8slint.controllers.node_autoscalers.detection import autoscaler_of
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
+from k8slint.controllers.node_autoscalers.detection import (
+    autoscaler_of,
+    autoscaler_of_node,
+    running_for,
+)
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
     budget_obstacle,
     overlap_obstacle,
 )
-from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
+from k8slint.controllers.node_autoscalers.scale_down import obstacles_of, refusal_pins_node
 from k8slint.core.drain import (
     BudgetVerdict,
     DrainResult,
@@ -95,9 +100,7 @@ def _budgets(cluster: Cluster) -> Iterator[BudgetVerdict]:
 def _pod(cluster: Cluster, pod: Pod) -> PodVerdict:
     first = next(iter(obstacles_of(cluster, pod)), None)
     eviction = eviction_of(cluster, pod)
-    is_refused = eviction in _WORST_EVICTION_FIRST[:2] and autoscaler_of(cluster).waits_for(
-        cluster, pod
-    )
+    is_refused = eviction in _WORST_EVICTION_FIRST[:2] and refusal_pins_node(cluster, pod)
     # What blocks the node is a better explanation than what only delays it.
     is_decisive = first and first.verdict == "blocked"
     cause = _refusal(cluster, pod, eviction) if is_refused and not is_decisive else first
@@ -133,9 +136,14 @@ def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
         found = Obstacle(
             "NotEnoughPdb", budget.limit_at, why, cure="wait for its status to be updated"
         )
-    if found is None or autoscaler_of(cluster).waits_for(cluster, pod):
+    if found is None or refusal_pins_node(cluster, pod):
         return found
-    why = f"{found.why}; that pins no node, since a drain does not wait for these pods"
+    because = "a drain does not wait for these pods"
+    if not removes_nodes(running_for(cluster, pod)):
+        because = "scale-down is off"
+    elif autoscaler_of(cluster, pod).waits_for(cluster, pod):
+        because = "the operator moves this role elsewhere once the node is cordoned"
+    why = f"{found.why}; that pins no node, since {because}"
     return Obstacle(found.reason, found.place, why, verdict="drainable")
 
 
@@ -187,7 +195,7 @@ def _pods_by_node(cluster: Cluster) -> dict[str, list[Pod]]:
 
 def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
     node = next(iter(cluster.catalog.named(("", "Node"), name)), None)
-    own = autoscaler_of(cluster).node_obstacles(cluster, node, pods) if node else ()
+    own = autoscaler_of_node(cluster, node).node_obstacles(cluster, node, pods) if node else ()
     obstacles = tuple(map(_located, own))
     verdicts = sorted((_pod(cluster, pod) for pod in pods), key=lambda pod: pod.name)
     worst = min(verdicts, key=lambda each: _WORST_VERDICT_FIRST.index(each.verdict), default=None)
@@ -209,7 +217,7 @@ def _node(cluster: Cluster, name: str, pods: list[Pod]) -> NodeVerdict:
             each
             for pod in pods
             if (each := _pod(cluster, pod)).eviction != "allowed"
-            and autoscaler_of(cluster).waits_for(cluster, pod)
+            and refusal_pins_node(cluster, pod)
         ),
         obstacles=obstacles,
         pods=tuple(verdicts),

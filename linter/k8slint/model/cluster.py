@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from k8slint.core.objects import GroupKind, Object
+from k8slint.core.objects import GroupKind, Object, Place
 from k8slint.core.selectors import Selector
 from k8slint.core.settings import Autoscaler, JudgeSettings
 from k8slint.core.targets import Target, Unseen
@@ -28,6 +28,11 @@ class Size:
 
     least: int | None
     most: int | None
+
+    @property
+    def highest(self) -> int:
+        """The most pods that it is known to reach."""
+        return max(self.least or 0, self.most or 0)
 
 
 _ONE = Size(1, 1)
@@ -88,7 +93,7 @@ class Cluster:
         """The same, for the namespace of an object."""
         # Where no workload is, an operator may make them all.
         has_workloads = not self._inhabited.isdisjoint((obj.namespace, self.owner_of(obj)))
-        return has_workloads and not self._may_lack(obj)
+        return has_workloads and not self.may_lack(obj)
 
     def may_hide_match(self, obj: Object, near_miss: Object) -> bool:
         """Whether what an object names may be unseen, so that a likeness elsewhere is chance."""
@@ -107,7 +112,8 @@ class Cluster:
             for each in self.unseen
         )
 
-    def _may_lack(self, obj: Object) -> bool:
+    def may_lack(self, obj: Object) -> bool:
+        """Whether something that was not seen is deployed beside an object."""
         unseen = self._unseen_namespaces
         return (
             self.owner_of(obj).partial
@@ -153,7 +159,7 @@ class Cluster:
         return self._sizes[pod]
 
     def _measure(self, pod: Pod) -> Size:
-        least, most = pod.set.replicas, None if pod.set.elastic else pod.set.replicas
+        least, most = pod.set.replicas, pod.set.maximum if pod.set.elastic else pod.set.replicas
         if pod.set.scaled and (scaled := self.scaled_range(pod.subject)):
             least, most = least if pod.subject.live else scaled.least, scaled.most
         elif (
@@ -164,6 +170,13 @@ class Cluster:
             least = most = None  # Its scaler may be in the part that could not be read.
         count = pod.set.count or int
         return Size(least if least is None else count(least), most if most is None else count(most))
+
+    def highest_at(self, pod: Pod) -> Place:
+        """The field that says how far a template's pods can grow."""
+        scalers = [each for each in self.scalers_of(pod.subject) if each.is_horizontal]
+        if scalers and pod.set.scaled:
+            return max(scalers, key=lambda each: each.maximum or 0).maximum_at
+        return pod.set.replicas_at or pod.subject.at()
 
     def scaled_range(self, obj: Object) -> Size | None:
         """The replicas that HPAs and ScaledObjects move an object through, if any does."""

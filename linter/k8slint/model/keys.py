@@ -14,6 +14,7 @@ DO_NOT_CONSOLIDATE = "karpenter.sh/do-not-consolidate"
 POOL_LABEL = "karpenter.sh/nodepool"
 QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 MIRROR = "kubernetes.io/config.mirror"
+ZONE = "topology.kubernetes.io/zone"
 HOSTNAME = "kubernetes.io/hostname"
 
 CORDON_TAINT = "node.kubernetes.io/unschedulable"

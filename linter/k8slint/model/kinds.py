@@ -17,6 +17,9 @@ JOB = ("batch", "Job")
 CRON_JOB = ("batch", "CronJob")
 POD = ("", "Pod")
 NODE = ("", "Node")
+NAMESPACE = ("", "Namespace")
+CONFIG_MAP = ("", "ConfigMap")
+PROVISIONER = ("karpenter.sh", "Provisioner")
 NODE_POOL = ("karpenter.sh", "NodePool")
 
 
@@ -48,6 +51,8 @@ class PodSet:
     scaled: bool = True
     # Its own controller can run more than `replicas`.
     elastic: bool = False
+    # The most that an elastic set runs, if that is stated.
+    maximum: int | None = None
     role: str = ""
     # These two override the kind's.
     owner: GroupKind | None = None
@@ -55,6 +60,12 @@ class PodSet:
     labels: Mapping[str, str] = field(default_factory=dict)
     # Defaults: the manifest's own annotations win.
     annotations: Mapping[str, str] = field(default_factory=dict)
+    # A field that holds pod annotations directly, and overrides those of `metadata`.
+    annotations_at: Place | None = None
+    # The object's own annotations that its operator copies to the pods.
+    inherited: tuple[str, ...] = ()
+    # Though they run to completion, `replicas` of them wait for work without end.
+    idles: bool = False
     volumes: tuple[AddedVolume, ...] = ()
     # False where the operator completes the spec, so that an absent field proves nothing.
     whole_spec: bool = True
@@ -64,6 +75,15 @@ class PodSet:
     counted: bool = True
     # Its operator's webhook may refuse evictions.
     has_eviction_webhook: bool = False
+
+    def sections(self, name: str) -> list[Place]:
+        """Where its `labels` or `annotations` can be written. A later one overrides."""
+        places = [metadata.at(name) for metadata in self.metadata]
+        return (
+            [*places, self.annotations_at]
+            if self.annotations_at and name == "annotations"
+            else places
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +100,8 @@ class OperatorBudget:
     cure: str
     # Limits it to the object's pods of one role.
     role: str | None = None
+    # The operator moves the pod out from under it once the node is cordoned.
+    yields_to_cordon: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +118,8 @@ class WorkloadKind:
     pod_owner: GroupKind | None = None
     # Whether it has the scale subresource. None: unknown, unless its CRD is in the input.
     scalable: bool | None = None
+    # Whether that subresource reports a selector, which autoscalers need.
+    scale_has_selector: bool = True
     # Its pods run to completion.
     finite: bool = False
     # One pod on each node.
@@ -103,6 +127,8 @@ class WorkloadKind:
     # For a kind that `template` and `replicas` cannot describe.
     pod_sets: Callable[[Object, Catalog], Iterable[PodSet]] | None = None
     budgets: Callable[[Object], Iterable[OperatorBudget]] | None = None
+    # Mappings that are easily taken for pod annotations, each with the metadata that was meant.
+    lookalikes: Callable[[Object], Iterable[tuple[Place, Place]]] | None = None
     # Nothing is known of it but that it holds a pod template.
     is_inferred: bool = False
 

@@ -94,7 +94,9 @@ def shared_metrics(cluster: Cluster) -> Iterator[SharedMetrics]:
             conflicting = sorted(
                 (scaler for other in others for scaler, _ in sharing[other]), key=_name
             )
-            yield SharedMetrics([scaler for scaler, _ in members], foreign, conflicting)
+            shared = SharedMetrics([scaler for scaler, _ in members], foreign, conflicting)
+            if shared.is_ambiguous or shared.scalers[0].reads_pods:
+                yield shared
 
 
 def is_foreign(cluster: Cluster, holder: Object, pod: Pod) -> bool:

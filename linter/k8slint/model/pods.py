@@ -7,7 +7,6 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.values import (
     NOTHING,
     Fields,
-    KeyPath,
     dig,
     dotted,
     entries,
@@ -18,6 +17,7 @@ from k8slint.core.values import (
 from k8slint.model.keys import DAEMONSET_POD, MIRROR
 from k8slint.model.kinds import NODE, PodSet
 from k8slint.model.owners import Owner
+from k8slint.model.sidecars import Sidecar
 
 # How the containers and volumes begin that service meshes and agents add to a pod.
 INJECTED = (
@@ -34,6 +34,7 @@ class LocalVolume:
     is_host_path: bool = False
     in_memory: bool = False
     cure: str = ""
+    injected_with: Sidecar | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -55,6 +56,8 @@ class Pod:
     # Tells it from the workload's other templates, where each is edited in a place of its own.
     part: str = ""
     per_node: bool = False
+    # None for a pod from a cluster, whose spec shows it.
+    sidecar: Sidecar | None = None
 
     def at(self, *path: str | int) -> Place:
         """A field of its spec."""
@@ -62,8 +65,10 @@ class Pod:
 
     def metadata_at(self, section: str, key: str | None = None) -> Place:
         """Where a label or annotation is written, or else where it would go."""
-        path: KeyPath = (section,) if key is None else (section, key)
-        places = [metadata.at(*path) for metadata in reversed(self.set.metadata)]
+        sections = self.set.sections(section) or [self.subject.at("spec")]
+        places = [each if key is None else each.at(key) for each in reversed(sections)]
+        if key and key in self.set.inherited:
+            places.append(self.subject.at("metadata", section, key))
         return next((place for place in places if place.value is not None), places[0])
 
     @property
@@ -71,10 +76,10 @@ class Pod:
         """Where this kind takes pod annotations, as `spec.template.metadata.annotations`."""
         if self.live and self.controller:
             return "`metadata.annotations` in its controller's pod template"
-        metadata = self.set.metadata[-1]
-        field = dotted((*metadata.path, "annotations"))
-        is_elsewhere = metadata.object not in (self.subject, self.object)
-        return f"`{field}` of {metadata.object}" if is_elsewhere else f"`{field}`"
+        section = self.set.sections("annotations")[-1]
+        field = dotted(section.path)
+        is_elsewhere = section.object not in (self.subject, self.object)
+        return f"`{field}` of {section.object}" if is_elsewhere else f"`{field}`"
 
     @property
     def name(self) -> str:
@@ -141,9 +146,20 @@ class Pod:
         """It is meant for its node and for no other."""
         return self.per_node or self.is_daemon or self.is_mirror
 
+    @property
+    def is_long_running(self) -> bool:
+        return not (self.finite or self.hook)
+
     def containers(self, field: str = "containers") -> Iterator[tuple[Place, Fields]]:
         for index, container in entries(self.spec.get(field)):
             yield self.at(field, index), container
+
+    def lasting_containers(self) -> Iterator[tuple[Place, Fields]]:
+        """Its containers and native sidecars."""
+        yield from self.containers()
+        yield from (
+            c for c in self.containers("initContainers") if c[1].get("restartPolicy") == "Always"
+        )
 
     def local_volumes(self) -> list[LocalVolume]:
         found, names = [], []
@@ -155,10 +171,15 @@ class Pod:
             elif "emptyDir" in sources or not sources:  # The API's default for a volume.
                 in_memory = dig(volume, "emptyDir", "medium") == "Memory"
                 found.append(LocalVolume(name, self.at("volumes", index), in_memory=in_memory))
-        return found + [
+        found += [
             LocalVolume(added.name, added.place, False, in_memory=added.in_memory, cure=added.cure)
             for added in self.set.volumes
             if added.name not in names
+        ]
+        return found + [
+            LocalVolume(name, self.metadata_at("annotations"), injected_with=self.sidecar)
+            for name in (self.sidecar.volumes if self.sidecar else ())
+            if name not in names
         ]
 
     def may_have_volume(self, name: str) -> bool:

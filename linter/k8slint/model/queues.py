@@ -1,14 +1,18 @@
 """Kueue: which workloads it holds back, how, and in which queue."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import as_written
+from k8slint.core.values import as_written, sequence, text
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import QUEUE_NAME
 from k8slint.model.kinds import CRON_JOB, DEPLOYMENT, JOB, POD, STATEFUL_SET
+from k8slint.model.kueue_settings import counted_requests, manages
 from k8slint.model.owners import controller_of
+from k8slint.model.pods import Pod
+from k8slint.model.resources import requests_of
 from k8slint.model.workloads import Workload
 
 KUEUE = "kueue.x-k8s.io"
@@ -66,14 +70,34 @@ def queuing_of(cluster: Cluster, workload: Workload) -> Queuing | None:
         in_template = workload.templates[0].metadata_at("labels", QUEUE_NAME)
         place = place if in_template.value is None else in_template
     if name := as_written(place.value):
-        local = cluster.catalog.find(obj, LOCAL_QUEUE, name)
-        return queuing(name, place, local_queue=local)
-    if obj.group_kind in _SUSPENDED_IF_LABELLED or obj.namespace in ("kube-system", "kueue-system"):
+        on_pods = by_gate and place.path[0] != "metadata"
+        if manages(cluster, obj.group_kind) is False and not (on_pods and manages(cluster, POD)):
+            return None
+        return queuing(name, place, local_queue=cluster.catalog.find(obj, LOCAL_QUEUE, name))
+    if obj.namespace in ("kube-system", "kueue-system"):
         return None
     default = cluster.catalog.find(obj, LOCAL_QUEUE, "default")
     if default is None or not cluster.together(obj, default):
         return None
+    is_managed = manages(cluster, obj.group_kind)
+    if is_managed is False or (is_managed is None and obj.group_kind in _SUSPENDED_IF_LABELLED):
+        return None
     return queuing("default", obj.at(), local_queue=default)
+
+
+def cluster_queue_of(cluster: Cluster, queuing: Queuing) -> Object | None:
+    local = queuing.local_queue
+    name = text(local.spec.get("clusterQueue")) if local else ""
+    return cluster.catalog.find(local, CLUSTER_QUEUE, name) if local else None
+
+
+def flavor_choices(cluster: Cluster, queue: Object, pod: Pod) -> Iterator[list[Object | None]]:
+    """For each resource group that a pod draws on, its flavors. None is one not in the input."""
+    needed = {"pods", *counted_requests(cluster, requests_of(cluster, pod))}
+    for group in queue.at("spec", "resourceGroups").mappings():
+        if not needed.isdisjoint(map(text, sequence(group.value.get("coveredResources")))):
+            names = (text(flavor.value.get("name")) for flavor in group.at("flavors").mappings())
+            yield [cluster.find(queue, KUEUE, "ResourceFlavor", name) for name in names]
 
 
 def _is_admitted(workload: Workload, by_gate: bool) -> bool:

@@ -14,6 +14,7 @@ _SUPPORTING = (
     ("", "PersistentVolume"),
     ("", "PersistentVolumeClaim"),
     ("karpenter.sh", "NodePool"),
+    ("karpenter.sh", "Provisioner"),
     ("kueue.x-k8s.io", "ClusterQueue"),
     ("kueue.x-k8s.io", "LocalQueue"),
     ("scheduling.k8s.io", "PriorityClass"),

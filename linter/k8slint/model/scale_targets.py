@@ -11,6 +11,8 @@ from k8slint.model.caching import cached
 from k8slint.model.catalog import ByHome, Distance, Home
 from k8slint.model.cluster import Cluster
 from k8slint.model.scalers import VPA_BUILT_INS, Reference, Scaler, kinds_meant
+from k8slint.model.table import INTERMEDIATE_OWNERS
+from k8slint.model.table.monitoring import scalable_owner
 
 _MOST_COMPARED = 100
 # Groups whose objects are commonly named after the workload beside them.
@@ -23,6 +25,16 @@ _MAKE_NO_WORKLOADS = (
     "networking.istio.io",
     "networking.k8s.io",
     "rbac.authorization.k8s.io",
+)
+_SUPPORTING_KINDS = (
+    "Route",
+    "Policy",
+    "Secret",
+    "Monitor",
+    "Monitoring",
+    "Binding",
+    "Class",
+    "Certificate",
 )
 
 
@@ -42,6 +54,8 @@ class UnscalableTarget:
     reference: Reference
     # For a VPA, the controller above its target.
     owner: Object | None = None
+    # The kind has a scale subresource, and that reports no selector.
+    lacks_selector: bool = False
 
 
 def missing_targets(cluster: Cluster) -> Iterator[MissingTarget]:
@@ -49,7 +63,9 @@ def missing_targets(cluster: Cluster) -> Iterator[MissingTarget]:
         reference = scaler.reference
         if not reference or cluster.target_of(scaler) or not reference.is_known:
             continue
-        if missing := not _lacks_scale(cluster, scaler) and _explain(cluster, scaler, reference):
+        if _lacks_scale(cluster, scaler) or _unseen_owner(cluster, scaler):
+            continue
+        if missing := _explain(cluster, scaler, reference):
             yield missing
 
 
@@ -57,6 +73,12 @@ def unscalable_targets(cluster: Cluster) -> Iterator[UnscalableTarget]:
     for scaler in cluster.scalers:
         if scaler.reference and _lacks_scale(cluster, scaler):
             yield UnscalableTarget(scaler, scaler.reference)
+        elif scaler.reference and any(
+            map(cluster.scales.lacks_selector, kinds_meant(scaler, cluster.known_kinds))
+        ):
+            yield UnscalableTarget(scaler, scaler.reference, lacks_selector=True)
+        elif scaler.reference and (maker := _unseen_owner(cluster, scaler)):
+            yield UnscalableTarget(scaler, scaler.reference, maker)
         elif scaler.reference and scaler.is_vertical and (target := cluster.target_of(scaler)):
             top = None
             # The walk upward ends at the first custom owner without a scale.
@@ -87,8 +109,24 @@ def _lacks_scale(cluster: Cluster, scaler: Scaler) -> bool:
         return False
     kinds = kinds_meant(scaler, cluster.known_kinds)
     return any(
-        cluster.scales.exists(kind) is False and kind in cluster.known_kinds for kind in kinds
+        cluster.scales.exists(kind) is False
+        and (kind in cluster.known_kinds or kind in INTERMEDIATE_OWNERS)
+        for kind in kinds
     )
+
+
+def _unseen_owner(cluster: Cluster, scaler: Scaler) -> Object | None:
+    """The scalable resource above a VPA's target, where an operator has yet to make that target."""
+    reference = scaler.reference
+    if (
+        not scaler.is_vertical
+        or not reference
+        or reference.kind != "StatefulSet"
+        or cluster.target_of(scaler)
+    ):
+        return None
+    owner = scalable_owner(cluster.catalog, scaler.object, reference.name)
+    return owner if owner and cluster.scales.exists(owner.group_kind) else None
 
 
 def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingTarget | None:
@@ -137,9 +175,11 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
             return MissingTarget(scaler, reference, "namespace", near_miss=obj)
     if not kinds and "." not in reference.group:
         return MissingTarget(scaler, reference, "kind")
-    if not cluster.is_whole_around(origin) or _may_be_made(cluster, origin, reference.name):
-        return None
     candidates = _closest(cluster, tuple(kinds), catalog.home(origin))
+    has_peers = bool(candidates) and all(kind in cluster.scales.defined for kind in kinds)
+    is_whole = not cluster.may_lack(origin) if has_peers else cluster.is_whole_around(origin)
+    if not is_whole or _may_be_made(cluster, origin, reference.name, kinds):
+        return None
     likely = _likeliest(cluster, scaler, reference.name, candidates)
     return MissingTarget(scaler, reference, "absent", near_miss=likely)
 
@@ -171,26 +211,37 @@ def _likeliest(
     return unscaled.get(closest(name, unscaled, cutoff=0.8) or "")
 
 
-def _may_be_made(cluster: Cluster, origin: Object, name: str) -> bool:
-    """Whether an operator may make a workload of this name, after one of its own resources."""
+def _may_be_made(
+    cluster: Cluster, origin: Object, name: str, own_kinds: Sequence[GroupKind]
+) -> bool:
+    """Whether an operator may make it, as `NAME`, `NAME-suffix` or `kind-NAME` of a resource."""
     if any(maker in name for maker in _operator_workloads(cluster)):
         return True
-    stems = [name[:end] for end, letter in enumerate(name) if letter == "-"]
-    return any(
-        cluster.catalog.find(origin, (group, kind), stem)
+    for group, kind in _possible_makers(cluster):
+        for whole in (
+            {name, name.removeprefix(f"{kind.lower()}-")} if (group, kind) not in own_kinds else ()
+        ):
+            stems = [whole, *(whole[:end] for end, letter in enumerate(whole) if letter == "-")]
+            if any(cluster.catalog.find(origin, (group, kind), stem) for stem in stems):
+                return True
+    return False
+
+
+@cached
+def _possible_makers(cluster: Cluster) -> list[GroupKind]:
+    return [
+        (group, kind)
         for group, kind in cluster.catalog.kinds
-        if "." in group and group not in _MAKE_NO_WORKLOADS and (group, kind) not in cluster.kinds
-        for stem in stems
-    )
+        if "." in group
+        and group not in _MAKE_NO_WORKLOADS
+        and not kind.endswith(_SUPPORTING_KINDS)
+        and (group, kind) not in cluster.kinds
+    ]
 
 
 @cached
 def _operator_workloads(cluster: Cluster) -> list[str]:
-    return [
-        workload.object.name
-        for workload in cluster.workloads
-        if "." in workload.object.group and not workload.kind.selector
-    ]
+    return [each.object.name for each in cluster.workloads if each.has_unseen_labels]
 
 
 def _has_like_scaler(cluster: Cluster, obj: Object, scaler: Scaler) -> bool:

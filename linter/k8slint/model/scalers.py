@@ -3,9 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 from k8slint.core.objects import GroupKind, Object, Place, group_of
+from k8slint.core.units import quantity
 from k8slint.core.values import (
+    Fields,
     as_written,
     dig,
     entries,
@@ -23,6 +26,13 @@ VPA = ("autoscaling.k8s.io", "VerticalPodAutoscaler")
 SCALERS = (HPA, SCALED_OBJECT, SCALED_JOB, VPA)
 
 _V1_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
+_SOURCES = {"Resource": "resource", "ContainerResource": "containerResource"}
+_TARGETS = (
+    ("target", "averageValue"),
+    ("target", "averageUtilization"),
+    ("targetAverageUtilization",),
+    ("targetAverageValue",),
+)
 _PAUSED = "autoscaling.keda.sh/paused"
 _PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas"
 
@@ -52,6 +62,9 @@ class ResourceMetric:
     # A share of the request, as opposed to an absolute value.
     is_utilization: bool
     place: Place
+    # The percentage or the amount that it aims at, if that is known, and where it is written.
+    target: Fraction | None = None
+    target_at: Place | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -65,6 +78,10 @@ class Scaler:
     metrics: tuple[ResourceMetric, ...] = ()
     # False for a paused ScaledObject and for a VPA that only recommends, or may.
     active: bool = True
+    # Those that are not in `metrics`, such as the length of a queue.
+    has_other_metrics: bool = False
+    # False if every metric is an outside total, divided by the target's own replicas.
+    reads_pods: bool = True
 
     @property
     def is_horizontal(self) -> bool:
@@ -131,8 +148,14 @@ def read_scaler(obj: Object) -> Scaler:
     spec = obj.spec
     if obj.group_kind == HPA:
         bounds = integer(spec.get("minReplicas"), 1), integer(spec.get("maxReplicas"))
+        written = [metric for _, metric in _written_metrics(obj)]
         return Scaler(
-            obj, _reference(obj, "scaleTargetRef"), *bounds, metrics=tuple(_hpa_metrics(obj))
+            obj,
+            _reference(obj, "scaleTargetRef"),
+            *bounds,
+            metrics=(metrics := tuple(_hpa_metrics(obj))),
+            has_other_metrics=any(text(each.get("type")) not in _SOURCES for each in written),
+            reads_pods=bool(metrics) or not all(map(_is_outside_total, written)),
         )
     if obj.group_kind == VPA:
         mode = _update_mode(obj)
@@ -146,7 +169,21 @@ def read_scaler(obj: Object) -> Scaler:
     if obj.group_kind == SCALED_JOB:
         return Scaler(obj, None, *bounds, active=active)
     reference = _reference(obj, "scaleTargetRef", "apps/v1", "Deployment")
-    return Scaler(obj, reference, *bounds, metrics=tuple(_trigger_metrics(obj)), active=active)
+    metrics, triggers = (
+        tuple(_trigger_metrics(obj)),
+        [each for _, each in entries(spec.get("triggers"))],
+    )
+    modifiers = mapping(dig(spec, "advanced", "scalingModifiers"))
+    types = [each.get("metricType") for each in ([modifiers] if modifiers else triggers)]
+    return Scaler(
+        obj,
+        reference,
+        *bounds,
+        metrics=metrics,
+        active=active,
+        has_other_metrics=len(triggers) > len(metrics),
+        reads_pods=bool(metrics) or "Value" in types,
+    )
 
 
 def replica_range(scaler: Scaler) -> tuple[int | None, int | None]:
@@ -198,29 +235,49 @@ def _reference(obj: Object, field: str, api_version: str = "", kind: str = "") -
     )
 
 
-def _hpa_metrics(hpa: Object) -> Iterator[ResourceMetric]:
+def _written_metrics(hpa: Object) -> list[tuple[Place, Fields]]:
     if hpa.get("apiVersion") == "autoscaling/v1":
         annotation = hpa.at("metadata", "annotations", _V1_METRICS)
-        written = [(annotation, metric) for _, metric in entries(_json(annotation.value))]
+        return [(annotation, metric) for _, metric in entries(_json(annotation.value))]
+    return [
+        (hpa.at("spec", "metrics", i), metric) for i, metric in entries(hpa.spec.get("metrics"))
+    ]
+
+
+def _is_outside_total(metric: Fields) -> bool:
+    source = mapping(
+        metric.get({"External": "external", "Object": "object"}.get(text(metric.get("type")), ""))
+    )
+    averages = (
+        dig(source, "target", "averageValue"),
+        source.get("targetAverageValue"),
+        source.get("averageValue"),
+    )
+    return any(each is not None for each in averages)
+
+
+def _hpa_metrics(hpa: Object) -> Iterator[ResourceMetric]:
+    if hpa.get("apiVersion") == "autoscaling/v1":
         cpu = hpa.at("spec", "targetCPUUtilizationPercentage")
-        if cpu.value is not None or not annotation.value:
-            yield ResourceMetric("cpu", "", True, place=cpu)
-    else:
-        metrics = hpa.spec.get("metrics")
-        written = [(hpa.at("spec", "metrics", i), metric) for i, metric in entries(metrics)]
-        if not metrics:
-            yield ResourceMetric("cpu", "", True, place=hpa.at("spec", "metrics"))
-    for place, metric in written:
-        field = {"Resource": "resource", "ContainerResource": "containerResource"}
-        source = mapping(metric.get(field.get(text(metric.get("type")), "")))
+        if cpu.value is not None or not hpa.annotations.get(_V1_METRICS):
+            yield ResourceMetric("cpu", "", True, cpu, quantity(cpu.value), cpu)
+    elif not hpa.spec.get("metrics"):
+        yield ResourceMetric("cpu", "", True, place=hpa.at("spec", "metrics"))
+    for place, metric in _written_metrics(hpa):
+        field = _SOURCES.get(text(metric.get("type")), "")
+        source = mapping(metric.get(field))
         # The controller goes by which value is set, whatever `type` says.
-        utilization = (
-            dig(source, "target", "averageUtilization"),
-            source.get("targetAverageUtilization"),
-        )
-        is_utilization = any(utilization) and dig(source, "target", "averageValue") is None
+        path = next((each for each in _TARGETS if dig(source, *each) is not None), ())
+        value = dig(source, *path) if path else None
         if name := text(source.get("name")):
-            yield ResourceMetric(name, text(source.get("container")), is_utilization, place=place)
+            yield ResourceMetric(
+                name,
+                text(source.get("container")),
+                is_utilization=bool(value) and "".join(path).endswith("Utilization"),
+                place=place,
+                target=quantity(value),
+                target_at=place.at(field, *path),
+            )
 
 
 def _trigger_metrics(obj: Object) -> Iterator[ResourceMetric]:
@@ -232,6 +289,8 @@ def _trigger_metrics(obj: Object) -> Iterator[ResourceMetric]:
                 container=text(metadata.get("containerName")),
                 is_utilization=(trigger.get("metricType") or metadata.get("type")) == "Utilization",
                 place=obj.at("spec", "triggers", index),
+                target=quantity(metadata.get("value")),
+                target_at=obj.at("spec", "triggers", index, "metadata", "value"),
             )
 
 

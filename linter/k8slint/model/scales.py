@@ -29,6 +29,13 @@ class Scales:
         # Kubernetes' own groups have no dot, and all their scalable kinds are in the table.
         return INTERMEDIATE_OWNERS.get(group_kind) if "." in group_kind[0] else False
 
+    def lacks_selector(self, group_kind: GroupKind) -> bool:
+        """Whether it has a scale that surely reports no selector."""
+        if scale := self.defined.get(group_kind):
+            return not scale.get("labelSelectorPath")
+        kind = self._kinds.get(group_kind)
+        return kind is not None and not kind.scale_has_selector
+
     def replicas(self, obj: Object) -> int | None:
         if path := text(self.defined.get(obj.group_kind, {}).get("specReplicasPath")):
             return replica_count(obj.at(*key_path(path)), None)

@@ -68,6 +68,10 @@ class PodIndex:
             self._answers[key] = _selection(nearest)
         return self._answers[key]
 
+    def matches_anywhere(self, selector: Selector) -> bool:
+        """Whether a pod of any namespace matches, or may match."""
+        return bool(self._anywhere(selector).not_apart((None, None)))
+
     def _anywhere(self, selector: Selector) -> ByHome[_Match]:
         if self._everywhere is None:
             self._everywhere = LabelIndex(self._pods, lambda pod: pod.labels)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
-from k8slint.core.selectors import LabelIndex, Selector
+from k8slint.core.selectors import LabelIndex, Requirement, Selector
 from k8slint.core.values import integer
+from k8slint.core.wording import letters_apart
 from k8slint.model.budgets import Budget
 from k8slint.model.caching import cached
 from k8slint.model.catalog import ByHome
@@ -16,8 +18,10 @@ from k8slint.model.pods import Pod
 @dataclass(frozen=True, slots=True)
 class UnmatchedBudget:
     budget: Budget
-    why: Literal["no selector", "workload's labels", "other namespace", "no match"]
+    why: Literal["no selector", "workload's labels", "typo", "other namespace", "no match"]
     near_miss: Pod | None = None
+    # For a typo: the requirement, and the label that it was meant to be.
+    mistyped: tuple[Requirement, str, str] | None = None
 
 
 def unmatched_budgets(cluster: Cluster) -> Iterator[UnmatchedBudget]:
@@ -36,8 +40,8 @@ def unmatched_budgets(cluster: Cluster) -> Iterator[UnmatchedBudget]:
 def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator[UnmatchedBudget]:
     home = cluster.catalog.home(budget.object)
     matching, labelled, first_unprotected = _near_misses(cluster, selector)
-    # A workload that is scaled to zero has no pods in a dump, and an operator adds labels unseen.
-    if matching.not_apart(home) or _templates(cluster)[2].not_apart(home):
+    # A workload that is scaled to zero has no pods in a dump.
+    if matching.not_apart(home):
         return
     near = [
         p for p in labelled.not_apart(home) if not cluster.may_hide_match(budget.object, p.subject)
@@ -47,10 +51,33 @@ def _explained(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator
     )
     if near:
         yield UnmatchedBudget(budget, "workload's labels", near[0])
+    elif typo := next(_typos(cluster, budget, selector), None):
+        yield typo
     elif is_elsewhere and selector.requirements:
         yield UnmatchedBudget(budget, "other namespace", first_unprotected)
-    elif cluster.is_whole_around(budget.object):
+    # An operator adds labels unseen.
+    elif cluster.is_whole_around(budget.object) and not _templates(cluster)[2].not_apart(home):
         yield UnmatchedBudget(budget, "no match")
+
+
+def _typos(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator[UnmatchedBudget]:
+    """In a selector for the unprotected workload that has the budget's name."""
+    namesakes = _namesakes(cluster).get(budget.name)
+    for pod in namesakes.closest(cluster.catalog.home(budget.object)) if namesakes else ():
+        failing = [each for each in selector.requirements if each.holds(pod.labels) is False]
+        if len(failing) != 1 or failing[0].operator != "In" or _is_protected(cluster, pod):
+            continue
+        for (key, value), wanted in product(pod.labels.items(), failing[0].values):
+            if letters_apart(key, failing[0].key) + letters_apart(value, wanted) <= 2:
+                yield UnmatchedBudget(budget, "typo", pod, (failing[0], key, value))
+
+
+@cached
+def _namesakes(cluster: Cluster) -> dict[str, ByHome[Pod]]:
+    found: dict[str, list[Pod]] = {}
+    for pod in cluster.templates:
+        found.setdefault(pod.subject.name, []).append(pod)
+    return {name: _by_home(cluster, pods) for name, pods in found.items()}
 
 
 @cached
@@ -82,15 +109,13 @@ def _is_protected(cluster: Cluster, template: Pod) -> bool:
 @cached
 def _templates(cluster: Cluster) -> tuple[LabelIndex[Pod], LabelIndex[Pod], ByHome[Pod]]:
     pods = cluster.templates
-    opaque = [
-        pod
-        for workload in cluster.workloads
-        if "." in workload.object.group and not workload.kind.selector
-        for pod in workload.templates
+    opaque = [pod for each in cluster.workloads if each.has_unseen_labels for pod in each.templates]
+    plain = [
+        pod for each in cluster.workloads if not each.has_unseen_labels for pod in each.templates
     ]
     by_own_labels = LabelIndex(pods, lambda pod: pod.labels)
     return (
         by_own_labels,
-        LabelIndex(pods, lambda pod: pod.subject.labels),
+        LabelIndex(plain, lambda pod: pod.subject.labels),
         _by_home(cluster, opaque),
     )

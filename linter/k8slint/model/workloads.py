@@ -21,6 +21,7 @@ from k8slint.model.kinds import (
 from k8slint.model.owners import Chains, Owner
 from k8slint.model.pods import Pod
 from k8slint.model.shapes import inferred_kind
+from k8slint.model.sidecars import sidecar_of
 from k8slint.model.table.serving import ROLLOUT, referenced_workload
 
 Kinds = Mapping[GroupKind, WorkloadKind]
@@ -56,6 +57,11 @@ class Workload:
     @property
     def selector_at(self) -> Place:
         return self.object.at(*key_path(self.kind.selector or "spec"))
+
+    @property
+    def has_unseen_labels(self) -> bool:
+        """Whether an operator makes its pods, and labels them as it likes."""
+        return "." in self.object.group and not self.kind.selector
 
     @property
     def hook(self) -> bool:
@@ -125,9 +131,14 @@ def _templates(
         if not counted:
             pod_set = replace(pod_set, counted=False)
         if kind.group_kind == POD:
-            yield _pod(obj, obj, pod_set, kinds, chains)
+            pod = _pod(obj, obj, pod_set, kinds, chains)
         else:
-            yield _template(obj, kind, pod_set, pod_set.role if have_own_metadata else "")
+            pod = _template(obj, kind, pod_set, pod_set.role if have_own_metadata else "")
+        if not pod.live and (
+            sidecar := sidecar_of(catalog, obj, pod.labels, pod.annotations, pod.spec)
+        ):
+            pod = replace(pod, sidecar=sidecar)
+        yield pod
 
 
 def _pod(obj: Object, subject: Object, pod_set: PodSet, kinds: Kinds, chains: Chains) -> Pod:
@@ -162,11 +173,15 @@ def _template(obj: Object, kind: WorkloadKind, pod_set: PodSet, part: str) -> Po
             labels = {}
         elif obj.metadata.get("name"):
             labels.update(dict.fromkeys(_JOB_NAMES, obj.name))
-    annotations = dict(pod_set.annotations)
+    annotations = {key: obj.annotations[key] for key in pod_set.inherited} | dict(
+        pod_set.annotations
+    )
     for place in pod_set.metadata:
         metadata: Fields = mapping(place.value)
         labels.update(string_map(metadata.get("labels")))
         annotations.update(string_map(metadata.get("annotations")))
+    if pod_set.annotations_at:
+        annotations.update(string_map(pod_set.annotations_at.value))
     labels.update(pod_set.labels)
     finite = kind.finite if pod_set.finite is None else pod_set.finite
     return Pod(

@@ -4,4 +4,7 @@ from k8slint.core.findings import Rule
 
 
 def rule_page(rule: Rule) -> str:
-    return f"# {rule.name}\n\nUsual level: {rule.severity.word}.\n\n{rule.documentation}\n"
+    level = f"Usual level: {rule.severity.word}."
+    if rule.is_opt_in:
+        level += " It is opt-in: name it with `--select`, or give it a level under `rules`."
+    return f"# {rule.name}\n\n{level}\n\n{rule.documentation}\n"

@@ -1,7 +1,12 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS, autoscaler_of
+from k8slint.controllers.node_autoscalers.detection import (
+    NODE_AUTOSCALERS,
+    autoscaler_of,
+    running_for,
+)
+from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
 from k8slint.core.values import is_placeholder
 
 
@@ -13,7 +18,8 @@ def foreign_annotation(cluster: Cluster) -> Iterator[Finding]:
 
     Karpenter ignores `safe-to-evict`, and Cluster Autoscaler ignores `do-not-disrupt`. After a
     move from one to the other, work that was protected is evicted halfway. The rule is silent
-    while the autoscaler is only assumed.
+    while the autoscaler is only assumed. Where both run, a pod that requires a node group's label
+    is Cluster Autoscaler's, and any other is Karpenter's.
 
     ## Example
 
@@ -45,10 +51,12 @@ def foreign_annotation(cluster: Cluster) -> Iterator[Finding]:
     """
     if cluster.autoscaler.is_assumed or cluster.autoscaler.is_absent:
         return
-    autoscaler = autoscaler_of(cluster)
     for pod in cluster.templates:
         if not pod.annotations or pod.stays_with_node or pod.finished:
             continue
+        if running_for(cluster, pod).is_karpenter and is_on_other_nodes(cluster, pod):
+            continue
+        autoscaler = autoscaler_of(cluster, pod)
         key = next(filter(None, (e.protecting_key(pod) for e in NODE_AUTOSCALERS.values())), None)
         if key is None or autoscaler.protecting_key(pod):
             continue

@@ -24,7 +24,8 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
 
     Autoscalers read the annotations of pods and nodes. The same key on a Deployment's own
     metadata, or among labels, is accepted and ignored. So is a node's key on a pod, and Kueue's
-    queue name as an annotation or on a Job's pods: that one is a label of the Job.
+    queue name as an annotation or on a Job's pods: that one is a label of the Job. In an Argo
+    Workflows template, only the `metadata` of one that runs a pod counts.
 
     It is silent if the key is in the right place as well, or belongs to an autoscaler known not
     to run.
@@ -99,7 +100,9 @@ def _misplaced(cluster: Cluster, annotation: AutoscalerAnnotation) -> Finding:
         label = f"it is read from a {annotation.holder}'s annotations"
         cure = f"move it under {annotation.proper_field}"
         # A pod's own metadata has several layers only where each overrides the last.
-        has_layers = annotation.pod is not None and len(annotation.pod.set.metadata) > 1
+        has_layers = (
+            annotation.pod is not None and len(annotation.pod.set.sections("annotations")) > 1
+        )
         is_own = has_layers and "labels" in annotation.place.path
         fix = _move(annotation.place, proper[:1] if is_own else proper)
         if _is_selected_on(cluster, annotation):

@@ -1,7 +1,11 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
-from k8slint.controllers.node_autoscalers.annotations import autoscaler_annotations, version_problem
+from k8slint.controllers.node_autoscalers.annotations import (
+    autoscaler_annotations,
+    reader_of,
+    version_problem,
+)
 
 
 @rule("obsolete-annotation", Severity.WARNING)
@@ -46,7 +50,7 @@ def obsolete_annotation(cluster: Cluster) -> Iterator[Finding]:
     for annotation in autoscaler_annotations(cluster):
         if annotation.is_misspelt or not annotation.is_in_place or annotation.value == "false":
             continue
-        problem = version_problem(cluster.autoscaler, annotation)
+        problem = version_problem(reader := reader_of(cluster, annotation), annotation)
         if problem is None or problem.successor in annotation.place.object.get(
             *annotation.place.path[:-1]
         ):
@@ -54,7 +58,7 @@ def obsolete_annotation(cluster: Cluster) -> Iterator[Finding]:
         successor, subject = problem.successor, annotation.place.subject
         yield Finding(
             annotation.place,
-            f"{cluster.autoscaler} ignores this `{annotation.key.name}` on {subject}",
+            f"{reader} ignores this `{annotation.key.name}` on {subject}",
             label=problem.why,
             consequence="It acts as if the annotation were not there.",
             help=problem.cure,

@@ -3,7 +3,9 @@ from collections.abc import Iterator
 from k8slint import Budget, Cluster, Edit, Finding, Fix, Related, Severity, rule
 from k8slint.controllers.budgets.advice import arithmetic_of, can_count_replicas, cure_of
 from k8slint.controllers.budgets.disruption import Blockage, blockage
+from k8slint.controllers.node_autoscalers.scale_down import holds_no_node, lets_unready_pods_go
 from k8slint.core.wording import plural
+from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
 
 _WHEN = {
     "always": "never allows an eviction",
@@ -19,12 +21,16 @@ def pdb_blocks_eviction(cluster: Cluster) -> Iterator[Finding]:
 
     ## Why it matters
 
-    No autoscaler can remove a node that runs one of its pods, and `kubectl drain` and node
-    upgrades wait on it for ever. `safe-to-evict` does not get past a budget. Percentages round
-    up, so 66% of two pods is two.
+    No autoscaler scales down a node that runs one of its pods. `kubectl drain` waits on it, and a
+    node upgrade stalls or fails: that of an EKS node group after 15 minutes. Karpenter gets past it
+    only on expiry or drift, under a NodePool's `terminationGracePeriod`. `safe-to-evict` does not
+    get past a budget. Percentages round up, so 66% of two pods is two.
 
     It is a warning if the budget blocks only at an autoscaler's minimum, only while a Job runs,
-    only while pods in a dump are unhealthy, or if an operator makes it.
+    only while pods in a dump are unhealthy, or if an operator makes it. So it is over DaemonSet
+    pods alone, unless the autoscaler waits for those: Karpenter does, and Cluster Autoscaler with
+    `--drain-priority-config`. It is a note with no node autoscaler, if the operator moves the pod
+    once its node is cordoned.
 
     ## Example
 
@@ -63,19 +69,21 @@ def pdb_blocks_eviction(cluster: Cluster) -> Iterator[Finding]:
     for budget in cluster.budgets:
         if (blocked := blockage(cluster, budget)) is None:
             continue
+        if lets_unready_pods_go(cluster, budget, blocked.pods):
+            continue
         made = budget.made_by_operator
         maker = f", made for {budget.object.kind} {budget.object.name}," if made else ""
         yield Finding(
             budget.limit_at,
             f"{budget}{maker} {_WHEN[blocked.when]}",
             label=arithmetic_of(budget, blocked),
-            consequence="Karpenter keeps every node that runs one of these pods."
-            if all(pod.is_daemon for pod in blocked.pods)
-            else "No autoscaler can remove a node that runs one of these pods, "
-            "and upgrades stall on it.",
+            consequence=HOLDS_NO_NODE
+            if holds_no_node(cluster, blocked.pods)
+            else "No autoscaler scales down a node that runs one of these pods, "
+            "and upgrades stall or fail on it.",
             help=cure_of(cluster, budget, blocked),
             related=[] if made else _sizes(cluster, blocked),
-            severity=_severity(budget, blocked),
+            severity=_severity(cluster, budget, blocked),
             key=budget.name if made else "",
             causes=[("no scale", budget, blocked.when == "while a job runs")]
             if blocked.tally.unscalable
@@ -84,12 +92,18 @@ def pdb_blocks_eviction(cluster: Cluster) -> Iterator[Finding]:
         )
 
 
-def _severity(budget: Budget, blocked: Blockage) -> Severity:
+def _severity(cluster: Cluster, budget: Budget, blocked: Blockage) -> Severity:
     unscalable = blocked.tally.unscalable
     if unscalable and all(pod.is_deleted_on_success for pod in unscalable):
         return Severity.NOTE
-    is_lasting = blocked.when == "always" and not budget.made_by_operator
-    return Severity.ERROR if is_lasting else Severity.WARNING
+    if (made := budget.made_by_operator) and made.yields_to_cordon and cluster.autoscaler.is_absent:
+        return Severity.NOTE
+    is_lasting = blocked.when == "always" and not made
+    return (
+        Severity.ERROR
+        if is_lasting and not holds_no_node(cluster, blocked.pods)
+        else Severity.WARNING
+    )
 
 
 def _sizes(cluster: Cluster, blocked: Blockage) -> list[Related]:

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 
 from k8slint import Budget, Cluster, Finding, Pod, Related, Severity, rule
+from k8slint.controllers.node_autoscalers.scale_down import holds_no_node
 from k8slint.core.wording import listed
+from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
 
 
 @rule("pdb-overlap", Severity.ERROR)
@@ -13,7 +15,8 @@ def pdb_overlap(cluster: Cluster) -> Iterator[Finding]:
     The Eviction API refuses a pod under two budgets, however generous both are. Cluster
     Autoscaler starts to drain the node and fails, again and again; Karpenter does not try. One of
     the two is often made by an operator or a chart. The finding is on the budget that selects the
-    most pods, once for all the budgets that it overlaps.
+    most pods, once for all the budgets that it overlaps. Over DaemonSet pods that no drain waits
+    for, it keeps no node, and is a warning.
 
     ## Example
 
@@ -84,12 +87,15 @@ def pdb_overlap(cluster: Cluster) -> Iterator[Finding]:
         cure = "remove this budget" if made else "keep only one of these budgets"
         if len(shared) < len(cluster.selected_by(budget).pods):
             cure = "narrow this selector to the pods that have no other budget"
+        is_mild = holds_no_node(cluster, shared)
         ending = "s" if others[1:] else ""
         yield Finding(
             budget.selector_at,
             f"{budget} shares the pods of {whose} with the budget{ending} {names}",
-            consequence="The Eviction API refuses a pod under two budgets, "
-            "so its node cannot be drained.",
+            consequence=HOLDS_NO_NODE
+            if is_mild
+            else "The Eviction API refuses a pod under two budgets, so its node cannot be drained.",
+            severity=Severity.WARNING if is_mild else None,
             help=f"{cure}; the operator of {made.object} makes its own" if made else cure,
             related=[Related(each.selector_at, f"{each} selects them too") for each in others],
         )

@@ -11,7 +11,8 @@ def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     It protects nothing, while it looks as if it did. It is a warning for a near miss: no
-    selector, a label that is on the workload but not on its pods, or pods in another namespace.
+    selector, a label that is on the workload but not on its pods, pods in another namespace, or a
+    typo of one or two letters in the selector for a workload that has the budget's name.
     Otherwise it is a note, since the pods may come from elsewhere.
 
     ## Example
@@ -63,6 +64,13 @@ def pdb_selects_nothing(cluster: Cluster) -> Iterator[Finding]:
             label = f"the pods that match are in `{pod.subject.namespace}`"
             cure = f"move the budget to `{pod.subject.namespace}`"
             related = [Related(pod.subject.at("metadata", "namespace"), str(pod.subject))]
+        elif pod and unmatched.mistyped:
+            requirement, key, value = unmatched.mistyped
+            label = (
+                f"it asks for `{requirement}`, and the pods of {pod.subject} have `{key}={value}`"
+            )
+            cure = f"write `{key}: {value}`"
+            related = [Related(pod.metadata_at("labels", key), "the label of the pod template")]
         elif pod:
             label = f"{pod.subject} has these labels, and its pods do not"
             cure = "select by the labels of the pod template"

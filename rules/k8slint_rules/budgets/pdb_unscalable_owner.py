@@ -2,6 +2,8 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
 from k8slint.controllers.budgets.disruption import unscalable_pods
+from k8slint.controllers.node_autoscalers.scale_down import holds_no_node
+from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
 
 
 @rule("pdb-unscalable-owner", Severity.ERROR, silences=["pdb-blocks-eviction"])
@@ -15,8 +17,8 @@ def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
     pod makes the budget fail, and it then allows nothing for any of its pods. A finished pod
     counts until it is deleted.
 
-    It is a warning if it lasts only as long as a Job's pods, and a note for a hook that is
-    deleted once it succeeds.
+    It is a warning if it lasts only as long as a Job's pods, or if the budget has only DaemonSet
+    pods that no drain waits for. It is a note for a hook that is deleted once it succeeds.
 
     ## Example
 
@@ -74,7 +76,12 @@ def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
         )
         is_temporary = pods[0].finite
         owner = pods[0].controller.kind if pods[0].controller else "controller"
-        severity = Severity.WARNING if is_temporary or budget.made_by_operator else Severity.ERROR
+        is_mild = holds_no_node(cluster, cluster.selected_by(budget).pods)
+        severity = (
+            Severity.WARNING
+            if is_temporary or is_mild or budget.made_by_operator
+            else Severity.ERROR
+        )
         yield Finding(
             budget.limit_at,
             f"{budget} allows no eviction"
@@ -84,7 +91,9 @@ def pdb_unscalable_owner(cluster: Cluster) -> Iterator[Finding]:
                 else f": it selects the pods of {pods[0].subject}"
             ),
             label=f"this needs a scale subresource, and the {owner} has none",
-            consequence="The budget fails to sync, and then refuses to let any of its pods go.",
+            consequence=HOLDS_NO_NODE
+            if is_mild
+            else "The budget fails to sync, and then refuses to let any of its pods go.",
             help=f"{other_cure}, or give `minAvailable` as a whole number",
             related=[Related(pod.metadata_at("labels"), f"labels of {pod}") for pod in pods],
             severity=Severity.NOTE if all(pod.is_deleted_on_success for pod in pods) else severity,

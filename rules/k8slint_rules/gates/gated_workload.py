@@ -5,9 +5,15 @@ from k8slint.controllers.node_autoscalers.cluster_autoscaler import (
     gets_fake_pods,
     miscounts_gated_pods,
 )
+from k8slint.controllers.node_autoscalers.detection import running_for
 from k8slint.controllers.scheduler.scheduling import gates_of, is_injected
 from k8slint.core.wording import listed
+from k8slint.model.keys import QUEUE_NAME
+from k8slint.model.pods import Pod
 from k8slint.model.queues import queuing_of
+from k8slint.model.table.serving import KNATIVE_SERVICE
+
+_DEADLINE = "serving.knative.dev/progress-deadline"
 
 
 @rule("gated-workload", Severity.WARNING)
@@ -23,6 +29,9 @@ def gated_workload(cluster: Cluster) -> Iterator[Finding]:
     It is an error under Cluster Autoscaler 1.31 to 1.33.2, 1.34.0 and 1.34.1 with
     `--enable-proactive-scaleup`. Those releases take gated pods for missing ones, and add nodes
     for fake pods that never run. Only then are pods that Kueue gates reported too.
+
+    A Knative Service that Kueue queues gets a note unless it sets `progress-deadline`. Knative
+    knows nothing of gates, and gives up on a revision that is not active after 600 seconds.
 
     ## Example
 
@@ -51,9 +60,11 @@ def gated_workload(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kubernetes.io/docs/concepts/scheduling-eviction/pod-scheduling-readiness/
     """
-    miscounts = miscounts_gated_pods(cluster.autoscaler)
     for workload in cluster.workloads:
         for pod in workload.templates:
+            if workload.object.group_kind == KNATIVE_SERVICE:
+                yield from _queued_revision(pod)
+            miscounts = miscounts_gated_pods(autoscaler := running_for(cluster, pod))
             gates = [name for name, _ in gates_of(pod)]
             place = pod.at("schedulingGates") if gates else None
             if miscounts and not gates and (queuing := queuing_of(cluster, workload)):
@@ -61,7 +72,7 @@ def gated_workload(cluster: Cluster) -> Iterator[Finding]:
             if place and miscounts and gets_fake_pods(cluster, pod):
                 yield Finding(
                     place,
-                    f"the gated pods of {pod} make {cluster.autoscaler} add nodes that stay empty",
+                    f"the gated pods of {pod} make {autoscaler} add nodes that stay empty",
                     label="" if gates else "Kueue gates these pods",
                     consequence="Its proactive scale-up makes a fake pod for each gated pod, "
                     "on every loop.",
@@ -83,3 +94,15 @@ def gated_workload(cluster: Cluster) -> Iterator[Finding]:
                     "and its HPA and budget miscount it.",
                     help="remove the gate, and hold the work back before its pods exist",
                 )
+
+
+def _queued_revision(pod: Pod) -> Iterator[Finding]:
+    if QUEUE_NAME in pod.labels and _DEADLINE not in pod.annotations:
+        yield Finding(
+            pod.metadata_at("labels", QUEUE_NAME),
+            f"Kueue gates the pods of {pod}, which sets no `{_DEADLINE}`",
+            consequence="Knative scales a revision to zero if it waits in the queue "
+            "for over 600 seconds.",
+            help=f"set `{_DEADLINE}` under {pod.annotations_field} to more than the longest wait",
+            severity=Severity.NOTE,
+        )

@@ -15,7 +15,8 @@ def queue_missing(cluster: Cluster) -> Iterator[Finding]:
     Kueue accepts the workload and holds it for ever, and work that is held brings no node. The
     label must name a LocalQueue in the same namespace, which must name a ClusterQueue. That
     admits nothing without a `namespaceSelector`, on hold, or with a flavor, topology or admission
-    check missing. A fault in a queue is reported there, once for all its workloads.
+    check missing. A fault in a queue is reported there, once for all its workloads. A workload is
+    also held if the taints or node labels of every flavor rule its pods out.
 
     An object counts as missing only where the input holds others of its kind.
 

@@ -1,20 +1,26 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
-from k8slint.controllers.kueue import cluster_queue_of, lacks_quota
-from k8slint.core.wording import listed
-from k8slint.model.queues import queuing_of
-from k8slint.model.resources import containers_of, requests_of
+from k8slint.controllers.kueue import shortfalls
+from k8slint.core.units import written_amount
+from k8slint.core.wording import listed, plural
+from k8slint.model.queues import cluster_queue_of, queuing_of
+from k8slint.model.resources import containers_of
 
 
 @rule("queue-resource-uncovered", Severity.WARNING)
 def queue_resource_uncovered(cluster: Cluster) -> Iterator[Finding]:
-    """A workload requests a resource for which its ClusterQueue has no quota.
+    """A workload requests more of a resource than its ClusterQueue can ever give.
 
     ## Why it matters
 
-    Kueue admits a workload only if its ClusterQueue covers every resource that it requests. A
-    queue made for accelerators alone holds every job that also asks for CPU or memory.
+    By default Kueue admits a workload only if its ClusterQueue covers every resource that it
+    requests. A queue made for accelerators alone holds every job that also asks for CPU or memory.
+    Where the input has Kueue's own configuration, its exclusions, transformations and
+    `quotaCheckStrategy` count.
+
+    A Job is admitted whole, and takes each resource from one flavor. If its pods together need more
+    than any flavor's `nominalQuota`, it waits for ever, unless the queue can borrow from a cohort.
 
     ## Example
 
@@ -69,24 +75,35 @@ def queue_resource_uncovered(cluster: Cluster) -> Iterator[Finding]:
         if (queue := cluster_queue_of(cluster, queuing)) is None:
             continue
         for pod in workload.templates:
-            requests = requests_of(cluster, pod)
-            uncovered = sorted(
-                name for name, amount in requests.items() if amount and lacks_quota(queue, name)
-            )
-            if not uncovered:
+            if not (found := list(shortfalls(cluster, queuing, queue, pod))):
                 continue
+            names = [each.resource for each in found if not each.quota]
+            message = f"{pod} requests {listed(names)}, for which {queue} has no quota"
+            cure = (
+                f"give {listed(names)} a `nominalQuota` above 0 in the queue's `resourceGroups`, "
+                "or drop the request"
+            )
+            if not names:
+                names, first = [found[0].resource], found[0]
+                needed, quota = (
+                    written_amount(first.resource, each) for each in (first.needed, first.quota)
+                )
+                message = (
+                    f"{pod} needs {needed} of {first.resource} for {plural(first.pods, 'pod')}, "
+                    f"and no flavor of {queue} has more than {quota}"
+                )
+                cure = f"raise one flavor's `nominalQuota` to {needed}, or ask for less at once"
             written = (
                 container.place.at("resources", field, name)
-                for name in uncovered
+                for name in names
                 for container in containers_of(cluster, pod)
                 for field in ("requests", "limits")
             )
             yield Finding(
                 next((place for place in written if place.value is not None), queuing.place),
-                f"{pod} requests {listed(uncovered)}, for which {queue} has no quota",
+                message,
                 consequence="Kueue never admits it.",
-                help=f"give {listed(uncovered)} a `nominalQuota` above 0 in the queue's "
-                "`resourceGroups`, or drop the request",
+                help=cure,
                 related=[
                     Related(queue.at("spec", "resourceGroups"), "the resources that it covers")
                 ],

@@ -13,7 +13,7 @@ def invalid_field(cluster: Cluster) -> Iterator[Finding]:
 
     The deploy fails, and until the field is mended nothing can be said of what depends on it. This
     is no schema validator: fields that no rule reads are not checked. A placeholder such as
-    `${REPLICAS}` is unknown, not wrong.
+    `${REPLICAS}` is unknown, not wrong. An HPA's metrics and `behavior` are checked whole.
 
     ## Example
 

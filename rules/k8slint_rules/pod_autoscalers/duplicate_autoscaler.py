@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Place, Related, Scaler, Severity, rule
+from k8slint.core.values import is_placeholder
 from k8slint.core.wording import listed
 from k8slint.model.scale_targets import scalers_sharing_a_target
 
 _OWNERSHIP = "validations.keda.sh/hpa-ownership"
+_HPA_NAME = ("spec", "advanced", "horizontalPodAutoscalerConfig", "name")
 _TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"
 
 
@@ -16,7 +18,8 @@ def duplicate_autoscaler(cluster: Cluster) -> Iterator[Finding]:
 
     Two HPAs on one target both stop with `AmbiguousSelector`. A ScaledObject makes an HPA of its
     own, and KEDA rejects it beside another. Of two VPAs only the older acts, on the whole pod:
-    they are not merged.
+    they are not merged. Two ScaledObjects that ask for one HPA name fight over that HPA, whatever
+    their targets.
 
     An HPA that a ScaledObject owns or takes over is no duplicate, and nor is a VPA in mode `Off`.
 
@@ -92,6 +95,28 @@ def duplicate_autoscaler(cluster: Cluster) -> Iterator[Finding]:
                 remaining[:] = [each for each in remaining if each not in conflicting]
                 if conflicting:
                     yield _duplicate(last, conflicting)
+    yield from _shared_hpa_names(cluster)
+
+
+def _shared_hpa_names(cluster: Cluster) -> Iterator[Finding]:
+    first_with: dict[object, Scaler] = {}
+    for scaler in sorted(cluster.scalers, key=str):
+        if not (scaler.is_horizontal and scaler.reference) or is_placeholder(
+            name := scaler.hpa_name
+        ):
+            continue
+        first = first_with.setdefault((cluster.catalog.home(scaler.object), name), scaler)
+        # Those with one target are reported for that.
+        if scaler.is_keda and first.reference and first.reference.name != scaler.reference.name:
+            yield Finding(
+                scaler.object.at(*_HPA_NAME),
+                f"{scaler} and {first} both ask for the HPA name `{name}`",
+                consequence="Only one HPA can have that name, "
+                "so one of their targets is not scaled.",
+                help="give each its own name, or remove the field",
+                related=[Related(first.object.at(*_HPA_NAME), str(first))],
+                key="HPA name",
+            )
 
 
 def _duplicate(scaler: Scaler, conflicting: list[Scaler]) -> Finding:

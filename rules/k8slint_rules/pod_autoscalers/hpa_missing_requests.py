@@ -4,8 +4,17 @@ from k8slint import Cluster, Finding, Place, Pod, Related, Scaler, Severity, rul
 from k8slint.core.values import is_placeholder
 from k8slint.core.wording import listed
 from k8slint.model.pods import INJECTED
-from k8slint.model.resources import containers_of, is_set_by_vpa, pod_level_requests
+from k8slint.model.resources import (
+    containers_of,
+    default_requests,
+    is_set_by_vpa,
+    pod_level_requests,
+)
 from k8slint.model.scalers import ResourceMetric
+
+_CONSEQUENCE = (
+    "The HPA reports `FailedGetResourceMetric`: it cannot scale on that metric, nor down on any."
+)
 
 
 @rule("hpa-missing-requests", Severity.ERROR)
@@ -15,9 +24,13 @@ def hpa_missing_requests(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Utilization is usage as a share of the request. If any container or native sidecar lacks that
-    request, the HPA reports `FailedGetResourceMetric` and stops scaling on it. An HPA with no
-    metrics uses CPU utilization. A limit, a LimitRange default or a pod-level request will do,
-    and so will a VPA that sets it.
+    request, the HPA reports `FailedGetResourceMetric`. It then stops scaling on that metric, and
+    stops scaling down on all others. An HPA with no metrics uses CPU utilization. A limit, a
+    LimitRange default or a pod-level request will do, and so will a VPA that sets it, or GKE
+    Autopilot.
+
+    Injected proxies count. Istio's has default requests, which any one of its resource annotations
+    drops. Linkerd's has none unless its control plane gives them, so that is a note.
 
     ## Example
 
@@ -71,7 +84,7 @@ def _lacking(
     cluster: Cluster, scaler: Scaler, metrics: list[ResourceMetric], pod: Pod
 ) -> Iterator[Finding]:
     containers = [container for container in containers_of(cluster, pod) if container.keeps_running]
-    consequence = "The HPA reports `FailedGetResourceMetric`, and cannot scale on that metric."
+    yield from _injected(cluster, scaler, metrics, pod)
     for container in containers:
         unmet = [
             metric
@@ -93,7 +106,7 @@ def _lacking(
                 container.place.at("resources", "requests"),
                 f"container `{container.name}` of {pod} has no {listed(resources, 'or')} request, "
                 f"which {scaler} divides by",
-                consequence=consequence,
+                consequence=_CONSEQUENCE,
                 help=f"set {listed(f'`resources.requests.{name}`' for name in resources)} on it",
                 related=[
                     Related(
@@ -114,10 +127,42 @@ def _lacking(
             yield Finding(
                 _container_name_at(scaler, metric),
                 f"{scaler} measures container `{metric.container}`, which {pod} does not have",
-                consequence=consequence,
+                consequence=_CONSEQUENCE,
                 help=f"name {listed((f'`{name}`' for name in names), 'or')}",
                 related=[Related(pod.at("containers"), f"the containers of {pod}")],
             )
+
+
+def _injected(
+    cluster: Cluster, scaler: Scaler, metrics: list[ResourceMetric], pod: Pod
+) -> Iterator[Finding]:
+    sidecar = pod.sidecar
+    if sidecar is None or any(each.name == sidecar.name for each in containers_of(cluster, pod)):
+        return
+    given = {**default_requests(cluster, pod), **pod_level_requests(pod), **sidecar.requests}
+    unmet = {
+        metric.resource: metric
+        for metric in metrics
+        if metric.is_utilization
+        and metric.container in ("", sidecar.name)
+        and metric.resource in sidecar.request_keys
+        and metric.resource not in given
+    }
+    if unmet:
+        keys = listed(f"`{sidecar.request_keys[resource]}`" for resource in unmet)
+        yield Finding(
+            pod.metadata_at("annotations"),
+            f"container `{sidecar.name}`, which {sidecar.mesh} adds to {pod}, has no "
+            f"{listed(unmet, 'or')} request, which {scaler} divides by",
+            label="any one of its resource annotations drops all its defaults"
+            if sidecar.is_certain
+            else "it has none unless the control plane sets one",
+            consequence=_CONSEQUENCE,
+            help=f"set {keys} under {pod.annotations_field}",
+            related=[Related(each.place, f"{name} utilization") for name, each in unmet.items()],
+            severity=None if sidecar.is_certain else Severity.NOTE,
+            key=f"{sidecar.name} for {scaler.object.name}",
+        )
 
 
 def _container_name_at(scaler: Scaler, metric: ResourceMetric) -> Place:

@@ -16,7 +16,8 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
     part, and the kind must be in its proper case or all in lower case.
 
     It is an error for a near miss. With no near miss it is a warning, and only if the
-    input looks whole and holds no custom resource whose operator may create the target.
+    input looks whole and holds no custom resource whose operator may create the target. In
+    `kube-system`, where the cluster brings workloads such as CoreDNS, that is a note.
 
     ## Example
 
@@ -76,6 +77,7 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
             place = reference.place.at("kind")
             label = f"VPA mistakes every {reference.kind} for the built-in kind"
             cure = "remove the VPA, and set the requests by hand"
+        if_absent = Severity.NOTE if scaler.object.namespace == "kube-system" else Severity.WARNING
         is_hpa = scaler.is_horizontal and not scaler.is_keda
         yield Finding(
             place,
@@ -86,7 +88,7 @@ def scale_target_missing(cluster: Cluster) -> Iterator[Finding]:
             else "It never scales anything.",
             help=cure or "correct the name, or remove the autoscaler",
             related=[Related(meant.at(), f"did you mean {meant}?")] if meant else [],
-            severity=Severity.WARNING if missing.why == "absent" else None,
+            severity=if_absent if missing.why == "absent" else None,
             key="target",
             fix=fix,
         )

@@ -11,8 +11,9 @@ def scale_target_unscalable(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     An HPA or ScaledObject needs the scale subresource, which DaemonSets, Jobs, Pods and many
-    custom kinds lack. A VPA takes any built-in controller, but only the top-most one: on a
-    Deployment's ReplicaSet it selects no pod.
+    custom kinds lack. That subresource must report a selector, whatever the metrics are. A VPA
+    takes any built-in controller, but only the top-most one: on a Deployment's ReplicaSet, or on
+    the StatefulSet of a Prometheus or an Alertmanager, it selects no pod.
 
     ## Example
 
@@ -63,6 +64,12 @@ def scale_target_unscalable(cluster: Cluster) -> Iterator[Finding]:
         cure = "remove the autoscaler, or run these pods from a Deployment"
         if owner:
             label, cure = f"it belongs to {owner}", f"target {owner.kind} {owner.name}"
+        elif found.lacks_selector:
+            label = f"the scale subresource of the kind {reference.kind} reports no selector"
+            cure = (
+                "give its CRD a `labelSelectorPath` that the operator fills in, "
+                "or remove the autoscaler"
+            )
         elif found.scaler.is_vertical and target and target.group in ("apps", "batch"):
             label = "VPA matches the names of built-in kinds by exact case"
             cure = f"write `kind: {target.kind}`"

@@ -13,8 +13,10 @@ def scaling_bounds(cluster: Cluster) -> Iterator[Finding]:
 
     The API server rejects an HPA whose minimum is above its maximum. KEDA and VPA check theirs in
     webhooks that may be down, or only when they reconcile, so a bad object can be accepted and
-    then do nothing. This rule knows KEDA's checks on counts, triggers, fallback, modifiers and
-    name length, and VPA's on its policies.
+    then do nothing. This rule knows KEDA's checks on counts, triggers, cron windows,
+    fallback, modifiers and name length, and VPA's on its policies. KEDA copies `behavior` into its
+    HPA, so the API server's bounds hold there too. A trigger's `metadata.type` passes only if the
+    input shows a KEDA before 2.18, or a ScaledObject that is Ready.
 
     A minimum equal to the maximum is a note. So is an HPA minimum of 0 that needs the
     `HPAScaleToZero` feature gate.

@@ -51,8 +51,8 @@ def bare_pod(cluster: Cluster) -> Iterator[Finding]:
                 help=obstacle.cure,
                 fix=annotate(pod, obstacle, "once evicted, nothing recreates the pod"),
             )
-    autoscaler = autoscaler_of(cluster)
-    for pod in cluster.pods:
+    for pod in (each for each in cluster.pods if each.controller is None):
+        autoscaler = autoscaler_of(cluster, pod)
         if autoscaler.loses(cluster, pod):
             is_evicted = autoscaler.waits_for(cluster, pod)
             verb = "evicts it" if is_evicted else "lets it die with its node"

@@ -15,7 +15,8 @@ def consolidation_disabled(cluster: Cluster) -> Iterator[Finding]:
     expire.
 
     `WhenEmpty` removes only empty nodes, so one small pod keeps a large node. Many teams choose
-    it on purpose, and it is a note.
+    it on purpose, and it is a note. So is a budget of zero that always covers `Underutilized`
+    alone, which does the same.
 
     ## Example
 

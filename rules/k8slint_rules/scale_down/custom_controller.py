@@ -3,6 +3,10 @@ from collections.abc import Iterator
 from k8slint import Cluster, Finding, Severity, rule
 from k8slint.controllers.node_autoscalers.obstacles import Reason
 from k8slint.controllers.node_autoscalers.scale_down import obstacles
+from k8slint.core.findings import Related
+from k8slint.core.wording import plural
+from k8slint.model.keys import SAFE_TO_EVICT
+from k8slint.model.kinds import DEPLOYMENT
 from k8slint_rules.scale_down._fixes import annotate
 from k8slint_rules.scale_down._wording import its_nodes, node_stays
 
@@ -19,7 +23,8 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
     own, which the finding names.
 
     It is a note for pods that run to completion, and for a kind known only to hold a pod
-    template, which may well go through a built-in controller.
+    template, which may well go through a built-in controller. Runners that `minRunners` keeps
+    waiting never complete, so for them it is a warning.
 
     ## Example
 
@@ -69,11 +74,26 @@ def custom_controller(cluster: Cluster) -> Iterator[Finding]:
                 help=f"if so, {obstacle.cure}",
                 severity=Severity.NOTE,
             )
-        elif obstacle.verdict == "blocked":
+        elif (
+            obstacle.verdict == "blocked" and pod.set.idles and SAFE_TO_EVICT not in pod.annotations
+        ):
             yield Finding(
                 obstacle.place,
-                f"{pod} pins {its_nodes(pod)}: "
-                f"Cluster Autoscaler does not know the {owner.kind} controller",
+                f"{pod} pins its nodes: "
+                f"`minRunners` keeps {plural(pod.set.replicas or 0, 'runner')} waiting",
+                label=obstacle.why,
+                consequence="An idle runner never finishes, so its node stays until a job comes.",
+                help="set `minRunners: 0`; "
+                "marking runners as safe to evict would expose busy ones too",
+                related=[Related(pod.subject.at("spec", "minRunners"), "the runners that wait")],
+            )
+        elif obstacle.verdict == "blocked":
+            because = f"Cluster Autoscaler does not know the {owner.kind} controller"
+            if owner.group_kind == DEPLOYMENT:
+                because = "a Deployment owns its pods directly, with no ReplicaSet between"
+            yield Finding(
+                obstacle.place,
+                f"{pod} pins {its_nodes(pod)}: {because}",
                 label="no `safe-to-evict` annotation" if pod.object is None else "",
                 consequence=node_stays(cluster, pod),
                 help=f"if the controller recreates evicted pods, {obstacle.cure}",

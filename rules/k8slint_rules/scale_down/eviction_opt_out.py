@@ -13,9 +13,12 @@ def eviction_opt_out(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     `safe-to-evict: "false"` and `karpenter.sh/do-not-disrupt: "true"` suit work that ends. On a
-    pod that never ends they keep its node for ever, however empty it becomes.
+    pod that never ends they keep its node, however empty it becomes, and so does
+    `safe-to-evict: on-completion`. Only a NodePool's `terminationGracePeriod` gets past them, when
+    a node expires or drifts.
 
-    Karpenter honours the annotation on DaemonSet pods too, so there it pins every node: an error.
+    Karpenter honours the annotation on DaemonSet pods too, so there it pins each of Karpenter's
+    nodes that the DaemonSet runs on: an error. Pods that keep to a node group are left alone.
 
     ## Example
 
@@ -47,17 +50,19 @@ def eviction_opt_out(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     - https://karpenter.sh/docs/concepts/disruption/
     """
-    for pod, obstacle in obstacles(cluster, Reason.NOT_SAFE, Reason.DO_NOT_DISRUPT):
-        if obstacle.verdict == "blocked" and not pod.finite:
+    for pod, obstacle in obstacles(cluster, Reason.NOT_SAFE, Reason.DO_NOT_DISRUPT, Reason.WAITS):
+        if (obstacle.verdict == "blocked" or obstacle.reason == Reason.WAITS) and not pod.finite:
+            cure = obstacle.cure or "remove the annotation, since these pods never complete"
             owner = pod.controller
             everywhere = owner is not None and owner.kind == "DaemonSet"
+            nodes = "every node of Karpenter's that it runs on" if everywhere else its_nodes(pod)
             can_have_budget = owner is not None and cluster.scales.exists(owner.group_kind)
             yield Finding(
                 obstacle.place,
-                f"{pod} pins {'every node' if everywhere else its_nodes(pod)}: {obstacle.why}",
+                f"{pod} pins {nodes}: {obstacle.why}",
                 consequence=node_stays(cluster, pod),
-                help=f"{obstacle.cure}, and let a budget with `maxUnavailable: 1` pace evictions"
+                help=f"{cure}, and let a budget with `maxUnavailable: 1` pace evictions"
                 if can_have_budget
-                else obstacle.cure,
+                else cure,
                 severity=Severity.ERROR if everywhere else None,
             )

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import settings_in
 from k8slint.controllers.node_autoscalers.obstacles import Reason
 from k8slint.controllers.node_autoscalers.scale_down import obstacles
 from k8slint_rules.scale_down._fixes import annotate
@@ -15,7 +16,8 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
 
     Cluster Autoscaler will not evict a pod whose data would be lost, even if that data is scratch
     space or a socket. An `emptyDir` in memory does not count, from 1.27. Operators add such
-    volumes by themselves.
+    volumes by themselves, and so does Istio with its sidecar. Linkerd adds one unless it uses its
+    CNI plugin, which makes a note.
 
     GKE and AKS turn this check off, and over half of real workloads have such a volume. So it is
     a note until the autoscaler is named or detected, or `--platform` is given, and always for
@@ -52,19 +54,21 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    autoscaler = cluster.autoscaler
+    autoscaler = settings_in(cluster)
     is_stated = autoscaler.platform or "skip-nodes-with-local-storage" in autoscaler.stated_flags
     is_doubtful = autoscaler.is_assumed and not is_stated
     proviso = ", except on GKE and AKS" if is_doubtful else ""
     for pod, obstacle in obstacles(cluster, Reason.LOCAL_STORAGE):
-        if obstacle.verdict == "blocked":
+        if obstacle.verdict == "blocked" or obstacle.unless:
             yield Finding(
                 obstacle.place,
                 f"{pod} pins {its_nodes(pod)} with local storage",
                 label=obstacle.why,
-                consequence=node_stays(cluster, pod, proviso),
+                consequence=node_stays(
+                    cluster, pod, f", unless {obstacle.unless}" if obstacle.unless else proviso
+                ),
                 help=obstacle.cure,
-                severity=Severity.NOTE if pod.finite or is_doubtful else None,
+                severity=Severity.NOTE if pod.finite or is_doubtful or obstacle.unless else None,
                 key=pod.part or "volumes",
                 fix=annotate(
                     pod, obstacle, "what is in these volumes is lost when a pod is evicted"

@@ -50,7 +50,7 @@ def one_pod_per_node(cluster: Cluster) -> Iterator[Finding]:
         if pod.stays_with_node or pod.hook or not (claim := next(exclusive_claims(pod), None)):
             continue
         size = cluster.size(pod)
-        if (most := max(size.least or 0, size.most or 0)) > 1:
+        if (most := size.highest) > 1:
             yield Finding(
                 claim.place,
                 f"{pod} needs a node for each of its {most} pods"

@@ -12,8 +12,8 @@ def slow_termination(cluster: Cluster) -> Iterator[Finding]:
     ## Why it matters
 
     Cluster Autoscaler gives a pod at most `--max-graceful-termination-sec`, 600 by default, and
-    then kills it. Karpenter does the same once its NodePool's `terminationGracePeriod` has
-    passed.
+    then kills it. With `--drain-priority-config` the limit is that of the pod's priority instead.
+    Karpenter does the same once its NodePool's `terminationGracePeriod` has passed.
 
     ## Example
 
@@ -44,11 +44,11 @@ def slow_termination(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     - https://karpenter.sh/docs/concepts/disruption/
     """
-    autoscaler = autoscaler_of(cluster)
     for pod in cluster.templates:
         grace = integer(pod.spec.get("terminationGracePeriodSeconds"))
         if grace is None or pod.hook or pod.finished:
             continue
+        autoscaler = autoscaler_of(cluster, pod)
         if (limit := autoscaler.grace_limit(cluster, pod)) and grace > limit.seconds:
             seconds, place = f"{limit.seconds:.0f}", limit.place
             yield Finding(

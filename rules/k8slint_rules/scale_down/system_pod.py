@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.node_autoscalers.cluster_autoscaler import system_pod_timeout
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import settings_in, system_pod_timeout
 from k8slint.controllers.node_autoscalers.obstacles import Reason
 from k8slint.controllers.node_autoscalers.scale_down import obstacles
 from k8slint_rules.scale_down._wording import its_nodes, node_stays
@@ -13,9 +13,9 @@ def system_pod(cluster: Cluster) -> Iterator[Finding]:
 
     ## Why it matters
 
-    Cluster Autoscaler evicts a pod in `kube-system` only if a budget selects it. From 1.33 such a
-    pod pins its node for an hour after it is created. Before that it pins it for good, which is
-    a warning.
+    Cluster Autoscaler evicts a pod in `kube-system` only if a budget selects it, or if it is marked
+    `safe-to-evict: "true"`. From 1.33 any other pins its node for an hour after it is created.
+    Before that it pins it for good, which is a warning.
 
     ## Example
 
@@ -48,7 +48,7 @@ def system_pod(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    times_out = system_pod_timeout(cluster.autoscaler) is not None
+    times_out = system_pod_timeout(settings_in(cluster)) is not None
     for pod, obstacle in obstacles(cluster, Reason.SYSTEM_POD):
         if obstacle.verdict == "blocked":
             yield Finding(

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Pod, Related, Severity, rule
 from k8slint.controllers.node_autoscalers.detection import autoscaler_of
+from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
 from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
 from k8slint.model import keys
 
@@ -46,10 +47,13 @@ def tolerates_drain_taint(cluster: Cluster) -> Iterator[Finding]:
     - https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/
     - https://karpenter.sh/docs/concepts/disruption/
     """
-    taints = [*autoscaler_of(cluster).drain_taints(cluster), Taint(keys.CORDON_TAINT, "NoSchedule")]
     for pod in cluster.templates:
         if "tolerations" not in pod.spec or pod.stays_with_node or pod.hook or pod.finished:
             continue
+        taints = [
+            *autoscaler_of(cluster, pod).drain_taints(cluster),
+            Taint(keys.CORDON_TAINT, "NoSchedule"),
+        ]
         tolerated = {taint: places[0] for taint in taints if (places := tolerations_of(pod, taint))}
         if not tolerated:
             continue
@@ -68,7 +72,8 @@ def tolerates_drain_taint(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _consequence(cluster: Cluster, pod: Pod, untolerated: list[Taint]) -> str:
-    if cluster.autoscaler.is_karpenter and not autoscaler_of(cluster).waits_for(cluster, pod):
+    is_karpenters = cluster.autoscaler.is_karpenter and not is_on_other_nodes(cluster, pod)
+    if is_karpenters and not autoscaler_of(cluster, pod).waits_for(cluster, pod):
         return "Karpenter does not evict its pods: they die with the node, budget or not."
     outcome = "evicted pod can be scheduled straight back, and then dies with the node."
     if not untolerated:

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
-from k8slint.controllers.node_autoscalers.cluster_autoscaler import is_expendable
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import is_expendable, settings_in
+from k8slint.controllers.node_autoscalers.detection import running_for
 from k8slint.controllers.scheduler.scheduling import priority_of
 
 
@@ -45,8 +46,10 @@ def expendable_priority(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    cutoff = cluster.autoscaler.flags["expendable-pods-priority-cutoff"]
-    for pod in cluster.templates if cluster.autoscaler.is_cluster_autoscaler else ():
+    cutoff = settings_in(cluster).flags["expendable-pods-priority-cutoff"]
+    for pod in (
+        each for each in cluster.templates if running_for(cluster, each).is_cluster_autoscaler
+    ):
         if pod.stays_with_node or pod.finished or not is_expendable(cluster, pod):
             continue
         if (priority := priority_of(cluster, pod)) is None:

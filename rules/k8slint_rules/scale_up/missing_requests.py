@@ -12,7 +12,7 @@ def missing_requests(cluster: Cluster) -> Iterator[Finding]:
 
     Node autoscalers go by requests, never by usage. Such pods fit on any node, so they never
     cause a scale-up, and a node that is full of them looks empty and is removed. A limit, a
-    LimitRange default or a VPA supplies a request.
+    LimitRange default, a VPA or GKE Autopilot supplies a request.
 
     ## Example
 

@@ -1,11 +1,16 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
-from k8slint.controllers.scheduler.provisioning import hosting_pools
-from k8slint.controllers.scheduler.provisioning import mismatches as pool_mismatches
-from k8slint.controllers.scheduler.provisioning import opts_out as opts_out_of_karpenter
-from k8slint.controllers.scheduler.provisioning import refusal as karpenter_refusal
+from k8slint.controllers.scheduler.fit import Misfit
+from k8slint.controllers.scheduler.provisioning import (
+    hosting_pools,
+    mismatches,
+    needs_a_pool,
+    refusal,
+)
 from k8slint.model.kinds import NODE_POOL
+
+_CLOSEST_FIRST = ("class", "taint", "label")
 
 
 @rule("no-matching-nodepool", Severity.WARNING)
@@ -18,8 +23,11 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
     pool must offer each label that the pod requires: a custom label that it does not define rules
     it out. Karpenter refuses some pods outright, such as those that require a hostname.
 
-    Instance types, limits and providers' own labels are not judged. Pods for nodes that Karpenter
-    does not manage can say so, by requiring that `karpenter.sh/nodepool` does not exist.
+    The pools that EKS Auto Mode and AKS bring count too, and so do the labels and tolerations that
+    a Kueue flavor adds. A pool whose node class is missing, beside others of its kind, hosts
+    nothing. Pods that require the label of a managed node group or of the control plane, or the
+    absence of `karpenter.sh/nodepool`, need no pool. Instance types, limits and providers' own
+    labels are not judged.
 
     ## Example
 
@@ -58,10 +66,9 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
     """
     consequence = "Karpenter launches no node for them; they run only where another node has room."
     for pod in cluster.templates if cluster.autoscaler.is_karpenter else ():
-        is_placed = pod.stays_with_node or pod.spec.get("nodeName")
-        if is_placed or pod.finished or opts_out_of_karpenter(pod):
+        if not needs_a_pool(pod):
             continue
-        if refused := karpenter_refusal(pod):
+        if refused := refusal(cluster, pod):
             message = f"Karpenter refuses the pods of {pod}"
             yield Finding(
                 refused.place, message, refused.why, consequence=consequence, help=refused.cure
@@ -70,20 +77,35 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
         # An operator may add tolerations and selectors of its own.
         if not pod.has_whole_spec or any(hosting_pools(cluster, pod)):
             continue
-        if (misses := pool_mismatches(cluster, pod)) and cluster.has_all(NODE_POOL, pod.subject):
-            # A pool that only its taints rule out comes closest.
+        if (misses := mismatches(cluster, pod)) and cluster.has_all(NODE_POOL, pod.subject):
             pool, first = min(
-                misses.items(), key=lambda item: "tolerations" not in item[1].place.path
+                misses.items(),
+                key=lambda item: (item[0].source is None, _CLOSEST_FIRST.index(item[1].kind)),
             )
             yield Finding(
-                first.place,
+                first.place_in(pod),
                 f"no NodePool can host the pods of {pod}",
                 label=f"{pool} {first.why}",
                 consequence=consequence,
-                help=first.cure,
+                help=_cure(first),
                 related=[
-                    Related(each.at("metadata", "name"), f"it {miss.why}")
+                    Related(each.source.at("metadata", "name"), f"it {miss.why}")
                     for each, miss in misses.items()
+                    if each.source
                 ],
                 key=pod.part or "pods",
+                causes=[
+                    first.place_in(pod),
+                    *(each.taint.place for each in misses.values() if each.taint),
+                ],
             )
+
+
+def _cure(misfit: Misfit) -> str:
+    if misfit.taint:
+        return f"tolerate `{misfit.taint}`"
+    if misfit.need:
+        return (
+            f"give a NodePool a label or a requirement for `{misfit.need}`, or drop it from the pod"
+        )
+    return "create that class, or correct the pool's `nodeClassRef`"

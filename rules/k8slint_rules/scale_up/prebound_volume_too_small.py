@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Object, Related, Severity, rule
+from k8slint.core.objects import Place
 from k8slint.core.units import quantity
-from k8slint.core.values import text
-
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+from k8slint.core.values import integer, text
+from k8slint.model.node_labels import is_count
+from k8slint.model.volumes import CLAIM, VOLUME, class_of, volumes_by_claim, volumes_reserved_for
 
 
 @rule("prebound-volume-too-small", Severity.ERROR)
@@ -16,7 +17,8 @@ def prebound_volume_too_small(cluster: Cluster) -> Iterator[Finding]:
     With `volumeName` on the claim alone, or `claimRef` on the volume alone, sizes are compared,
     and the two never bind. The pod stays Pending, and no new node will help it. Linked from both
     sides they bind whatever their sizes. A claim that names no volume is left alone if the input
-    holds another volume that fits it, or a StorageClass that would make one.
+    holds another volume that fits it, or a StorageClass that would make one. The claims that a
+    StatefulSet makes from its `volumeClaimTemplates` are judged in the same way.
 
     ## Example
 
@@ -49,52 +51,68 @@ def prebound_volume_too_small(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kubernetes.io/docs/concepts/storage/persistent-volumes/#reserving-a-persistentvolume
     """
-    for claim, volume in _one_way_links(cluster):
+    for name, spec in _claims(cluster) if volumes_by_claim(cluster) else ():
+        if (volume := _linked_one_way(cluster, name, spec)) is None:
+            continue
         request, capacity = (
-            claim.at("spec", "resources", "requests", "storage"),
+            spec.at("resources", "requests", "storage"),
             volume.at("spec", "capacity", "storage"),
         )
         wanted, offered = quantity(request.value), quantity(capacity.value)
+        is_written = spec.object.group_kind == CLAIM
         if wanted is not None and offered is not None and offered < wanted:
+            claim = spec.object if is_written else f"the claim `{name}` of {spec.object}"
             yield Finding(
                 request,
                 f"{claim} asks for {request.value}, and its {volume} has {capacity.value}",
                 consequence="They never bind, so its pod stays Pending and no new node helps.",
                 help=f"request at most {capacity.value}, or enlarge the volume",
                 related=[Related(capacity, "the volume's size")],
+                key="" if is_written else name,
             )
 
 
-def _one_way_links(cluster: Cluster) -> Iterator[tuple[Object, Object]]:
-    """Claims and volumes of which exactly one names the other."""
-    reserved: dict[str, list[Object]] = {}
-    for volume in cluster.objects("", "PersistentVolume"):
-        reserved.setdefault(text(volume.get("spec", "claimRef", "name")), []).append(volume)
-    for claim in cluster.objects("", "PersistentVolumeClaim") if reserved else ():
-        waiting = [
-            volume
-            for volume in reserved.get(claim.name, ())
-            if claim.namespace in (None, volume.get("spec", "claimRef", "namespace"))
-        ]
-        if name := text(claim.spec.get("volumeName")):
-            named = cluster.find(claim, "", "PersistentVolume", name)
-            if named and not named.spec.get("claimRef"):
-                yield claim, named
-        elif len(waiting) == 1 and not _has_other_source(cluster, claim, reserved.get("", [])):
-            yield claim, waiting[0]
+def _claims(cluster: Cluster) -> Iterator[tuple[str, Place]]:
+    """The name and `spec` of those in the input, and of those that StatefulSets will make."""
+    yield from ((claim.name, claim.at("spec")) for claim in cluster.catalog.all(CLAIM))
+    reserved: dict[str, list[int]] = {}
+    for name in volumes_by_claim(cluster):
+        stem, _, ending = name.rpartition("-")
+        if is_count(ending):
+            reserved.setdefault(stem, []).append(int(ending))
+    for pod in cluster.templates:
+        obj = pod.subject
+        first = integer(obj.get("spec", "ordinals", "start")) or 0
+        for template in (
+            obj.at("spec", "volumeClaimTemplates").mappings() if obj.kind == "StatefulSet" else ()
+        ):
+            stem = f"{text(template.at('metadata', 'name').value)}-{obj.name}"
+            for ordinal in sorted({first, *reserved.get(stem, ())}):
+                name, is_made = (
+                    f"{stem}-{ordinal}",
+                    0 <= ordinal - first < cluster.size(pod).highest,
+                )
+                if is_made and not cluster.catalog.find(obj, CLAIM, name):
+                    yield name, template.at("spec")
 
 
-def _has_other_source(cluster: Cluster, claim: Object, unreserved: list[Object]) -> bool:
+def _linked_one_way(cluster: Cluster, name: str, spec: Place) -> Object | None:
+    """The volume of a claim, if exactly one of the two names the other."""
+    if volume_name := text(spec.at("volumeName").value):
+        named = cluster.catalog.find(spec.object, VOLUME, volume_name)
+        return named if named and not named.spec.get("claimRef") else None
+    waiting = volumes_reserved_for(cluster, name, spec.object.namespace)
+    return waiting[0] if len(waiting) == 1 and not _has_other_source(cluster, spec) else None
+
+
+def _has_other_source(cluster: Cluster, spec: Place) -> bool:
     """A claim that names no volume takes any that fits, or has one provisioned."""
-    name = claim.spec.get("storageClassName")
-    for storage_class in cluster.objects("storage.k8s.io", "StorageClass"):
-        is_default = storage_class.annotations.get(_DEFAULT_CLASS) == "true"
-        applies = is_default if name is None else storage_class.name == name
-        if applies and storage_class.get("provisioner") != "kubernetes.io/no-provisioner":
-            return True
-    wanted = quantity(claim.get("spec", "resources", "requests", "storage")) or 0
+    storage_class = class_of(cluster, spec)
+    if storage_class and storage_class.get("provisioner") != "kubernetes.io/no-provisioner":
+        return True
+    wanted = quantity(spec.at("resources", "requests", "storage").value) or 0
     return any(
-        text(volume.spec.get("storageClassName")) == text(name)
+        text(volume.spec.get("storageClassName")) == text(spec.at("storageClassName").value)
         and (quantity(volume.get("spec", "capacity", "storage")) or wanted) >= wanted
-        for volume in unreserved
+        for volume in volumes_by_claim(cluster).get("", ())
     )

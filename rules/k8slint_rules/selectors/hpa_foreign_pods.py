@@ -11,10 +11,13 @@ def hpa_foreign_pods(cluster: Cluster) -> Iterator[Finding]:
 
     ## Why it matters
 
-    An HPA measures every pod that its target's selector matches, whoever owns it. A busy Job with
-    the same labels scales the Deployment up, and an idle one scales it down. If another HPA
-    matches any of those pods, both stop with `AmbiguousSelector`, which is an error here. Helm
-    test and hook pods come and go, so they make only a note.
+    A metric of pods measures every pod that the target's selector matches, whoever owns it. A busy
+    Job with the same labels scales the Deployment up, and an idle one scales it down. An External
+    or Object metric with an `AverageValue` target reads no pod, and most KEDA triggers are such.
+
+    Whatever the metrics, if another HPA matches any of those pods, both stop with
+    `AmbiguousSelector`, which is an error here. Helm test and hook pods come and go, so they make
+    only a note.
 
     `spec.selectionStrategy`, which would limit an HPA to owned pods, is in no released API.
 
@@ -72,10 +75,9 @@ def hpa_foreign_pods(cluster: Cluster) -> Iterator[Finding]:
             severity = Severity.ERROR
         else:
             message = f"{scaler} also counts the pods of {whose}"
-            consequence = (
-                f"Their load moves the replicas of {target}, "
-                "and one without requests stops the HPA."
-            )
+            consequence = f"They move the replicas of {target}."
+            if any(metric.is_utilization for metric in scaler.metrics):
+                consequence += " One without requests stops the HPA."
             severity = (
                 Severity.NOTE if all(pod.hook for pod in shared.foreign) else Severity.WARNING
             )

@@ -1,18 +1,24 @@
 """What KEDA's and VPA's own webhooks and controllers reject."""
 
+import re
 from collections.abc import Iterator
 
+from k8slint.controllers.admission.hpa_schema import BEHAVIOR
 from k8slint.controllers.admission.validation import Rejection, bound_rejections
+from k8slint.core import cron
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
-from k8slint.core.values import as_written, integer, is_placeholder, mapping, text
+from k8slint.core.values import as_written, entries, integer, is_placeholder, mapping, text
+from k8slint.core.versions import version_in
 from k8slint.model.cluster import Cluster
+from k8slint.model.installed import installed_version
 from k8slint.model.kinds import DEPLOYMENT, STATEFUL_SET
 from k8slint.model.resources import containers_of
 from k8slint.model.scalers import SCALED_OBJECT, Scaler
 
 _BY_RESOURCE = ("cpu", "memory")
 _LONGEST_NAME = 63
+_NO_TYPE_IN_METADATA_SINCE = (2, 18, 0)
 
 
 def scaler_rejections(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
@@ -25,7 +31,7 @@ def scaler_rejections(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
         yield from bound_rejections(scaler)
     else:
         yield from _keda_bounds(scaler)
-        yield from _triggers(scaler)
+        yield from _triggers(cluster, scaler)
         if scaler.object.group_kind == SCALED_OBJECT:
             yield from _scaled_object(cluster, scaler)
 
@@ -56,7 +62,7 @@ def _stated(place: Place, count: int | None) -> str:
     return f"{count} by default" if place.value is None else str(count)
 
 
-def _triggers(scaler: Scaler) -> Iterator[Rejection]:
+def _triggers(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
     triggers = scaler.object.at("spec", "triggers")
     if triggers.value in (None, []):
         yield Rejection(triggers, "must hold at least one trigger", "add a trigger")
@@ -71,17 +77,54 @@ def _triggers(scaler: Scaler) -> Iterator[Rejection]:
                 trigger.at("useCachedMetrics"), f"is not supported for {kind}", "remove it"
             )
         if scaler.is_horizontal and not is_placeholder(kind):
-            yield from _metric_type(trigger)
+            yield from _metric_type(cluster, trigger)
+        if kind == "cron":
+            yield from _cron(trigger.at("metadata"))
 
 
-def _metric_type(trigger: Place) -> Iterator[Rejection]:
+def _cron(metadata: Place) -> Iterator[Rejection]:
+    start, end, replicas = (metadata.at(key) for key in ("start", "end", "desiredReplicas"))
+    for place in (start, end):
+        schedule = re.sub(r"^(CRON_)?TZ=\S+ ", "", text(place.value))
+        if schedule and not is_placeholder(schedule) and not cron.has_five_valid_fields(schedule):
+            cure = (
+                "write minute, hour, day, month and weekday, "
+                "with rising ranges and weekdays from 0 to 6"
+            )
+            yield Rejection(place, "is not a schedule that KEDA can parse", cure)
+    if text(start.value) and start.value == end.value:
+        yield Rejection(end, "is the same as `start`", "end the window at another time")
+    if as_written(replicas.value) == "0":
+        cure = "name the hours in which the pods run, and let `minReplicaCount: 0` cover the rest"
+        yield Rejection(replicas, "is 0, and a window can only raise the count", cure)
+
+
+def _reads_type_in_metadata(cluster: Cluster, obj: Object) -> bool:
+    conditions = (each for _, each in entries(obj.get("status", "conditions")))
+    if any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions):
+        return True
+    # The chart's version is KEDA's own.
+    charts = [
+        version_in(each.version)
+        for gap in cluster.unseen
+        for each in gap.releases
+        if each.chart == "keda"
+    ]
+    versions = filter(None, [installed_version(cluster.catalog, "kedacore/keda"), *charts])
+    return max(versions, default=_NO_TYPE_IN_METADATA_SINCE) < _NO_TYPE_IN_METADATA_SINCE
+
+
+def _metric_type(cluster: Cluster, trigger: Place) -> Iterator[Rejection]:
     metric_type, value = trigger.at("metricType"), trigger.at("metadata", "value")
+    old = trigger.at("metadata", "type") if trigger.value.get("type") in _BY_RESOURCE else None
+    if old and old.value is not None and _reads_type_in_metadata(cluster, trigger.object):
+        metric_type, old = old, None
     if trigger.value.get("type") not in _BY_RESOURCE:
         if metric_type.value == "Utilization":
             yield Rejection(
                 metric_type, "can be Utilization only for cpu and memory", "use AverageValue"
             )
-    elif (old := trigger.at("metadata", "type")).value is not None:
+    elif old and old.value is not None:
         cure = f"write `metricType: {as_written(old.value)}` beside the trigger's `type` instead"
         cure = cure if metric_type.value is None else "remove it; `metricType` takes its place"
         yield Rejection(old, "has been an error since KEDA 2.18", cure)
@@ -123,6 +166,9 @@ def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
             yield Rejection(fallback.at("behavior"), "needs a formula", cure)
     if mapping(modifiers.value):
         yield from _modifiers(modifiers)
+    behavior = spec.at("advanced", "horizontalPodAutoscalerConfig", "behavior")
+    for path, problem, cure in BEHAVIOR(behavior.value) or ():
+        yield Rejection(behavior.at(*path), problem, cure)
     yield from _long_names(scaler)
     if is_inspected and not obj.live:
         yield from _absolute_triggers(cluster, scaler)
@@ -187,10 +233,9 @@ def _vpa(vpa: Object) -> Iterator[Rejection]:
     for container in vpa.at("spec", "resourcePolicy", "containerPolicies").mappings():
         if not container.value.get("containerName"):
             yield Rejection(container, "has no `containerName`", 'name a container, or "*" for all')
-        if container.value.get("mode") == "Off" and container.value.get("controlledValues"):
-            yield Rejection(
-                container.at("controlledValues"), "cannot be set in mode Off", "remove it"
-            )
+        values = container.at("controlledValues")
+        if container.value.get("mode") == "Off" and values.value == "RequestsAndLimits":
+            yield Rejection(values, "cannot be RequestsAndLimits in mode Off", "remove it")
         for resource, written in mapping(container.value.get("minAllowed")).items():
             most = container.at("maxAllowed", resource)
             low, high = quantity(written), quantity(most.value)

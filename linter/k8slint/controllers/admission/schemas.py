@@ -18,11 +18,13 @@ from k8slint.controllers.admission.checks import (
     whole_number,
     wrong,
 )
+from k8slint.controllers.admission.hpa_schema import HPA_V2, OLDER_HPA, REFERENCE
 from k8slint.core.objects import GroupKind, Object, Place
 from k8slint.core.values import dig, entries, is_placeholder, key_path, text
 from k8slint.model.budgets import BUDGET, MAX_UNAVAILABLE, MIN_AVAILABLE, PERCENTAGE
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import CRON_JOB, JOB, POD, REPLICATION_CONTROLLER
+from k8slint.model.node_labels import REQUIRED
 from k8slint.model.scalers import HPA, SCALED_JOB, SCALED_OBJECT, VPA
 
 
@@ -145,7 +147,6 @@ _RESOURCES = fields({"requests": map_of(amount), "limits": map_of(amount)})
 _PORTS = list_of(fields({"hostPort": whole_number(0, 65535)}))
 _CONTAINERS = list_of(fields({"name": string, "resources": _RESOURCES, "ports": _PORTS}))
 _NODE_REQUIREMENTS = list_of(fields({"key": string, "operator": string, "values": list_of(string)}))
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NODE_TERMS = list_of(
     fields({"matchExpressions": _NODE_REQUIREMENTS, "matchFields": _NODE_REQUIREMENTS})
 )
@@ -172,8 +173,8 @@ _POD_SPEC = fields(
         "schedulingGates": _gates,
         "affinity": fields(
             {
-                "nodeAffinity": fields({_REQUIRED: fields({"nodeSelectorTerms": _NODE_TERMS})}),
-                "podAntiAffinity": fields({_REQUIRED: _POD_TERMS}),
+                "nodeAffinity": fields({REQUIRED: fields({"nodeSelectorTerms": _NODE_TERMS})}),
+                "podAntiAffinity": fields({REQUIRED: _POD_TERMS}),
             }
         ),
         "nodeName": string,
@@ -189,19 +190,6 @@ _CONTROLLER: dict[str, Check] = {"replicas": _COUNT, "selector": _SELECTOR, "tem
 _JOB = fields(
     {"parallelism": _COUNT, "completions": _COUNT, "selector": _SELECTOR, "template": _TEMPLATE},
     whole=_job_selector,
-)
-_REFERENCE: dict[str, Check] = {"apiVersion": string, "kind": string, "name": string}
-_TARGET_TYPE = one_of("Utilization", "AverageValue", "Value")
-_TARGET = fields(
-    {"type": _TARGET_TYPE, "averageUtilization": whole_number(1), "averageValue": amount}
-)
-_METRIC_SOURCE = fields({"name": string, "container": string, "target": _TARGET})
-_METRIC = fields(
-    {
-        "type": one_of("Resource", "ContainerResource", "Pods", "Object", "External"),
-        "resource": _METRIC_SOURCE,
-        "containerResource": _METRIC_SOURCE,
-    }
 )
 _KEDA: dict[str, Check] = {
     **dict.fromkeys(("minReplicaCount", "idleReplicaCount", "cooldownPeriod"), _COUNT),
@@ -247,23 +235,16 @@ _SPECS: dict[GroupKind, Check] = {
         },
         whole=_one_limit,
     ),
-    HPA: fields(
-        {
-            "scaleTargetRef": fields(_REFERENCE, required=("kind", "name")),
-            "minReplicas": whole_number(),
-            "maxReplicas": whole_number(),
-            "targetCPUUtilizationPercentage": whole_number(1),
-            "metrics": list_of(_METRIC),
-        },
-        required=("scaleTargetRef",),
-    ),
+    HPA: OLDER_HPA,
+    ("autoscaling/v2", HPA[1]): HPA_V2,
+    ("autoscaling/v2beta2", HPA[1]): HPA_V2,
     SCALED_OBJECT: fields(
-        {**_KEDA, "scaleTargetRef": fields(_REFERENCE, required=("name",))}, ("scaleTargetRef",)
+        {**_KEDA, "scaleTargetRef": fields(REFERENCE, required=("name",))}, ("scaleTargetRef",)
     ),
     SCALED_JOB: fields(_KEDA),
     VPA: fields(
         {
-            "targetRef": fields(_REFERENCE, required=("kind", "name")),
+            "targetRef": fields(REFERENCE, required=("kind", "name")),
             "updatePolicy": fields({"updateMode": _VPA_MODES, "minReplicas": whole_number()}),
             "resourcePolicy": fields({"containerPolicies": list_of(_VPA_POLICY)}),
         },

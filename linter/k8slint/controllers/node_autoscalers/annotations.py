@@ -11,7 +11,15 @@ from k8slint.controllers.node_autoscalers.consolidation import STABLE_SINCE
 from k8slint.core.objects import Object, Place
 from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, Autoscaler
 from k8slint.core.units import duration
-from k8slint.core.values import Fields, as_written, dotted, is_placeholder, mapping, value_at
+from k8slint.core.values import (
+    Fields,
+    KeyPath,
+    as_written,
+    dotted,
+    is_placeholder,
+    mapping,
+    value_at,
+)
 from k8slint.core.wording import closest
 from k8slint.model import keys
 from k8slint.model.caching import cached
@@ -40,7 +48,9 @@ class KnownKey:
 
     def matters_to(self, autoscaler: Autoscaler) -> bool:
         """Whether its reader runs, or may run for all that is known."""
-        return autoscaler.name == self.reader or autoscaler.is_assumed
+        return (
+            autoscaler.name == self.reader or autoscaler.is_assumed or autoscaler.beside is not None
+        )
 
 
 _KNOWN = {
@@ -129,6 +139,12 @@ def autoscaler_annotations(cluster: Cluster) -> Sequence[AutoscalerAnnotation]:
     return found
 
 
+def reader_of(cluster: Cluster, annotation: AutoscalerAnnotation) -> Autoscaler:
+    """Of two autoscalers that run, the one that the key is meant for."""
+    beside = cluster.autoscaler.beside
+    return beside if beside and beside.name == annotation.key.reader else cluster.autoscaler
+
+
 def version_problem(
     autoscaler: Autoscaler, annotation: AutoscalerAnnotation
 ) -> VersionProblem | None:
@@ -197,22 +213,30 @@ def _on_node(obj: Object, metadata: Place) -> Iterator[AutoscalerAnnotation]:
 
 
 def _on_workload(workload: Workload) -> Iterator[AutoscalerAnnotation]:
-    obj, seen = workload.object, set()
+    obj, seen = workload.object, set[KeyPath]()
     for pod in workload.templates:
-        for metadata in pod.set.metadata:
-            seen.add(metadata.path)
-            if metadata.object is obj and _may_hold_known_key(mapping(metadata.value)):
-                for key, place in _keys_in([metadata.at("annotations"), metadata.at("labels")]):
-                    proper = [
-                        each.at("annotations", key.name) for each in reversed(pod.set.metadata)
-                    ]
-                    yield AutoscalerAnnotation(key, place, "pod", proper_places=proper, pod=pod)
+        own = [
+            each
+            for each in pod.set.metadata
+            if each.object is obj and _may_hold_known_key(mapping(each.value))
+        ]
+        sections = [each.at(name) for each in own for name in ("annotations", "labels")]
+        seen.update(each.path for each in pod.set.metadata)
+        for key, place in _keys_in([*sections, *filter(None, [pod.set.annotations_at])]):
+            proper = [each.at(key.name) for each in reversed(pod.set.sections("annotations"))]
+            yield AutoscalerAnnotation(key, place, "pod", proper_places=proper, pod=pod)
     if workload.kind.is_inferred or not workload.templates:
         return
     # Metadata above a pod template, or inside its spec, is easily mistaken for the template's.
     above = {path[:depth] for path in seen for depth in range(len(path))}
     specs = (pod.set.spec for pod in workload.templates)
     above |= {spec.path for spec in specs if spec and spec.object is obj}
+    above.add(())
+    special = dict(workload.kind.lookalikes(obj)) if workload.kind.lookalikes else {}
+    for section, metadata in special.items():
+        for key, place in _keys_in([section]):
+            proper = [metadata.at("annotations", key.name)]
+            yield AutoscalerAnnotation(key, place, "pod", proper, pod=workload.templates[0])
     paths = [
         (*path, *last)
         for path in above
@@ -221,7 +245,7 @@ def _on_workload(workload: Workload) -> Iterator[AutoscalerAnnotation]:
         if last[0] in holder and (*path, *last[:-1]) not in seen and value_at(holder, last)
     ]
     paths.sort(key=str)
-    for key, place in _keys_in([obj.at(*path) for path in paths]):
+    for key, place in _keys_in([obj.at(*path) for path in paths if obj.at(*path) not in special]):
         proper = [pod.metadata_at("annotations", key.name) for pod in workload.templates]
         yield AutoscalerAnnotation(
             key, place, "pod", proper_places=list(dict.fromkeys(proper)), pod=workload.templates[0]

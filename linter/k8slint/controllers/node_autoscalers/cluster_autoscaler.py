@@ -13,13 +13,20 @@ from k8slint.core.objects import Object
 from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler
 from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import timestamp
-from k8slint.core.values import as_written, dig, integer, is_placeholder, mapping
+from k8slint.core.values import as_written, dig, integer, is_placeholder, mapping, sequence
 from k8slint.core.versions import containers_running, version_in
 from k8slint.core.wording import listed
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import SAFE_TO_EVICT, SAFE_VOLUMES
-from k8slint.model.kinds import DAEMON_SET, JOB, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET
+from k8slint.model.kinds import (
+    DAEMON_SET,
+    DEPLOYMENT,
+    JOB,
+    REPLICA_SET,
+    REPLICATION_CONTROLLER,
+    STATEFUL_SET,
+)
 from k8slint.model.pods import LocalVolume, Pod
 
 TITLE = "Cluster Autoscaler"
@@ -36,7 +43,7 @@ SAFE_VOLUMES_SINCE = ((1, 24, 2), (1, 25, 2), (1, 26, 3), (1, 27, 0))
 ON_COMPLETION_SINCE = (1, 36, 0)
 SYSTEM_TIMEOUT_SINCE = (1, 33, 0)
 _CUSTOM_FLAG_SINCE = _MEMORY_IS_FREE_SINCE = (1, 27, 0)
-_RULE_ORDER_SINCE = (1, 29, 0)
+_RULE_ORDER_SINCE = _DRAIN_PRIORITIES_SINCE = (1, 29, 0)
 _GROUP_COMPARED_SINCE = {
     "DaemonSet": ((1, 30, 0),),
     "StatefulSet": ((1, 30, 5), (1, 31, 3), (1, 32, 2), (1, 33, 0)),
@@ -47,6 +54,15 @@ _BUILT_IN = {
     kind: (group, kind)
     for group, kind in (REPLICA_SET, REPLICATION_CONTROLLER, JOB, STATEFUL_SET, DAEMON_SET)
 }
+
+
+def settings_in(cluster: Cluster) -> Autoscaler:
+    """Its own version and flags, also where it runs beside Karpenter."""
+    return cluster.autoscaler.beside or cluster.autoscaler
+
+
+def removes_nodes(autoscaler: Autoscaler) -> bool:
+    return not autoscaler.is_cluster_autoscaler or bool(autoscaler.flags[flags.SCALE_DOWN])
 
 
 def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
@@ -60,17 +76,27 @@ def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
 
 def detect_in_release(release: UnseenRelease) -> Iterator[Evidence]:
     values = release.values
-    if release.chart == "cluster-autoscaler" and values.get("replicaCount") != 0:
-        # The chart writes a flag with an empty value as a switch.
+    # Told of no node group, the chart deploys nothing.
+    groups = (
+        values.get(key)
+        for key in ("autoDiscovery", "autoscalingGroups", "autoscalingGroupsnamePrefix")
+    )
+    if release.chart == "cluster-autoscaler" and values.get("replicaCount") != 0 and any(groups):
+        # The chart cuts a key at `_`, so that a flag can be repeated, and writes a flag with an
+        # empty value as a switch.
         arguments = [
-            f"--{name}" if value in (None, "") else f"--{name}={as_written(value)}"
+            f"--{name.partition('_')[0]}" + ("" if value in (None, "") else f"={as_written(value)}")
             for name, value in mapping(values.get("extraArgs")).items()
         ]
+        arguments += map(as_written, sequence(values.get("customArgs")))
         version = version_in(as_written(dig(values, "image", "tag")))
         yield Evidence(CLUSTER_AUTOSCALER, version, flags=flags.flags_of({"args": arguments}))
 
 
 def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Obstacle]:
+    if not removes_nodes(settings_in(cluster)):
+        why = f"Cluster Autoscaler runs with `--{flags.SCALE_DOWN}=false`"
+        yield Obstacle(Reason.NO_SCALE_DOWN, node.at(), why, cure="remove that flag")
     if node.annotations.get(keys.SCALE_DOWN_DISABLED) == "true":
         place = node.at("metadata", "annotations", keys.SCALE_DOWN_DISABLED)
         why = f"the node is annotated `{keys.SCALE_DOWN_DISABLED}`"
@@ -78,7 +104,19 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
 
 
 def waits_for(cluster: Cluster, pod: Pod) -> bool:
-    return not (is_expendable(cluster, pod) or pod.is_daemon or pod.is_mirror)
+    autoscaler = settings_in(cluster)
+    is_skipped = pod.is_daemon and not _drain_priorities(autoscaler)
+    return removes_nodes(autoscaler) and not (
+        is_expendable(cluster, pod) or is_skipped or pod.is_mirror
+    )
+
+
+def _drain_priorities(autoscaler: Autoscaler) -> Sequence[tuple[int, int]]:
+    return (
+        autoscaler.flags[flags.DRAIN_PRIORITIES]
+        if autoscaler.since(_DRAIN_PRIORITIES_SINCE)
+        else ()
+    )
 
 
 def loses(cluster: Cluster, pod: Pod) -> bool:
@@ -95,15 +133,28 @@ def drain_taints(cluster: Cluster) -> list[Taint]:
 
 
 def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
+    autoscaler = settings_in(cluster)
     # A DaemonSet's pod cannot opt out.
-    if pod.is_mirror or (protecting_key(pod) and not pod.is_daemon):
+    if (
+        pod.is_mirror
+        or (protecting_key(pod) and not pod.is_daemon)
+        or not removes_nodes(autoscaler)
+    ):
         return None
-    return GraceLimit(cluster.autoscaler.flags[flags.MAX_GRACE], f"--{flags.MAX_GRACE}")
+    if not (pairs := _drain_priorities(autoscaler)):
+        return GraceLimit(autoscaler.flags[flags.MAX_GRACE], f"--{flags.MAX_GRACE}")
+    if (priority := priority_of(cluster, pod)) is None:
+        seconds = max(seconds for _, seconds in pairs)  # Only the longest is certain.
+    else:
+        seconds = max((each for each in pairs if each[0] <= priority.value), default=pairs[0])[1]
+    return GraceLimit(seconds, f"--{flags.DRAIN_PRIORITIES}")
 
 
 def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
     """In the order of its drainability rules."""
-    autoscaler = cluster.autoscaler
+    autoscaler = settings_in(cluster)
+    if not removes_nodes(autoscaler):
+        return
     if is_expendable(cluster, pod) or pod.is_mirror or _is_long_terminating(cluster, pod):
         return
     checks_owners = autoscaler.flags[flags.SKIP_CUSTOM] or not autoscaler.since(_CUSTOM_FLAG_SINCE)
@@ -130,7 +181,7 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
 
 
 def _unless_safe_to_evict(cluster: Cluster, pod: Pod, checks_owners: bool) -> Iterator[Obstacle]:
-    autoscaler = cluster.autoscaler
+    autoscaler = settings_in(cluster)
     yield from _not_replicated(cluster, pod, checks_owners)
     if pod.subject.namespace == "kube-system" and autoscaler.flags[flags.SKIP_SYSTEM]:
         if not cluster.budgets_of(pod) and _outlived_timeout(cluster, pod):
@@ -145,7 +196,9 @@ def _unless_safe_to_evict(cluster: Cluster, pod: Pod, checks_owners: bool) -> It
 def is_expendable(cluster: Cluster, pod: Pod) -> bool:
     """Below the priority cutoff, a pod neither pins a node nor causes a scale-up."""
     priority = priority_of(cluster, pod)
-    return priority is not None and priority.value < cluster.autoscaler.flags[flags.PRIORITY_CUTOFF]
+    return (
+        priority is not None and priority.value < settings_in(cluster).flags[flags.PRIORITY_CUTOFF]
+    )
 
 
 def system_pod_timeout(autoscaler: Autoscaler) -> float | None:
@@ -168,8 +221,7 @@ def gets_fake_pods(cluster: Cluster, pod: Pod) -> bool:
     in_parallel = pod.subject.get("spec", "podManagementPolicy") == "Parallel"
     if pod.object or not (owner in (REPLICA_SET, JOB) or (owner == STATEFUL_SET and in_parallel)):
         return False
-    size = cluster.size(pod)
-    return max(size.least or 0, size.most or 0) > 1
+    return cluster.size(pod).highest > 1
 
 
 def _mark_safe(pod: Pod, annotation: tuple[str, str] = _SAFE) -> str:
@@ -192,12 +244,12 @@ def _is_long_terminating(cluster: Cluster, pod: Pod) -> bool:
 
 
 def _outlived_timeout(cluster: Cluster, pod: Pod) -> bool:
-    if not (pod.object and pod.live and cluster.autoscaler.since(SYSTEM_TIMEOUT_SINCE)):
+    if not (pod.object and pod.live and settings_in(cluster).since(SYSTEM_TIMEOUT_SINCE)):
         return False
     created = timestamp(pod.object.metadata.get("creationTimestamp"))
     return (
         created is not None
-        and cluster.now > created + cluster.autoscaler.flags[flags.SYSTEM_TIMEOUT]
+        and cluster.now > created + settings_in(cluster).flags[flags.SYSTEM_TIMEOUT]
     )
 
 
@@ -211,7 +263,7 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         return
     is_namesake = owner.group not in (built_in[0], "extensions")
     releases = _GROUP_COMPARED_SINCE.get(owner.kind)
-    tells_apart = is_namesake and releases and cluster.autoscaler.since(*releases)
+    tells_apart = is_namesake and releases and settings_in(cluster).since(*releases)
     if tells_apart or is_placeholder(owner.name):
         return
     place = owner.place or pod.subject.at()
@@ -228,7 +280,7 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
             why, cure = f"its controller, {owner}, does not exist", "delete the pod"
             yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
         replicas = cluster.scales.replicas(found) if found else None
-    least = cluster.autoscaler.flags[flags.MIN_REPLICAS]
+    least = settings_in(cluster).flags[flags.MIN_REPLICAS]
     if built_in in (REPLICA_SET, REPLICATION_CONTROLLER) and replicas and replicas < least:
         why = f"its {owner.kind} has fewer replicas than `--{flags.MIN_REPLICAS}={least}`"
         cure = f"run at least {least} replicas"
@@ -246,6 +298,12 @@ def _not_replicated(cluster: Cluster, pod: Pod, checks_owners: bool) -> Iterator
         if workload and workload.kind.is_inferred:
             why = f"whether the {owner.kind} owns its pods directly is not known"
             yield obstacle(place, why, _mark_safe(pod), verdict="unknown")
+        elif owner.group_kind == DEPLOYMENT:
+            why = (
+                "a Deployment owns its pods with no ReplicaSet between, "
+                "so they count as not replicated"
+            )
+            yield obstacle(place, why, _mark_safe(pod))
         else:
             why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
             yield obstacle(place, why, _mark_safe(pod))
@@ -277,7 +335,7 @@ def _opted_out(pod: Pod) -> Obstacle | None:
 
 def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
     if not autoscaler.flags[flags.SKIP_LOCAL_STORAGE] or not (
-        pod.set.volumes or "volumes" in pod.spec
+        pod.set.volumes or pod.sidecar or "volumes" in pod.spec
     ):
         return None
     reads_list = autoscaler.since(*SAFE_VOLUMES_SINCE)
@@ -302,15 +360,22 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
     if other_cure := next((volume.cure for volume in volumes if volume.cure), ""):
         cure = f"{other_cure}; or, {cure}"
     obstacle = Obstacle(Reason.LOCAL_STORAGE, volumes[0].place, _describe(volumes), cure=cure)
+    if not is_open and all(
+        each.injected_with and not each.injected_with.is_certain for each in volumes
+    ):
+        is_open, obstacle = True, replace(obstacle, unless="the mesh uses its CNI plugin")
     return replace(obstacle, verdict="unknown" if is_open else "blocked", annotation=annotation)
 
 
 def _describe(volumes: Sequence[LocalVolume]) -> str:
     groups = []
-    for kind, is_host_path in (("emptyDir", False), ("hostPath", True)):
-        names = [f"`{v.name}`" for v in volumes if v.name and v.is_host_path == is_host_path]
-        if names:
-            groups.append(f"the {kind} volume{'s' if names[1:] else ''} {listed(names)}")
+    by_kind: dict[tuple[bool, str], list[str]] = {}
+    for volume in (each for each in volumes if each.name):
+        mesh = volume.injected_with.mesh if volume.injected_with else ""
+        by_kind.setdefault((volume.is_host_path, mesh), []).append(f"`{volume.name}`")
+    for (is_host_path, mesh), names in sorted(by_kind.items()):
+        kind, source = "hostPath" if is_host_path else "emptyDir", f" from {mesh}" if mesh else ""
+        groups.append(f"the {kind} volume{'s' if names[1:] else ''} {listed(names)}{source}")
     if not all(volume.name for volume in volumes):
         groups.append("emptyDir volumes that its operator adds")
     return f"it has {', and '.join(groups)}"

@@ -1,7 +1,7 @@
 """Whether a Karpenter NodePool's settings let it shrink."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
@@ -85,6 +85,12 @@ def pool_obstacles(cluster: Cluster, pool: Object) -> Sequence[Obstacle]:
         found.append(
             _obstacle(policy, "one small pod keeps a whole node", cure, only_if_occupied=True)
         )
+    elif not found and _covered(zeros, "Underutilized") == cron.ALWAYS:
+        obstacle = _zero_budget_obstacle(
+            [each for each in zeros if "Underutilized" in each.reasons]
+        )
+        why = f"for underutilized nodes, {obstacle.why}"
+        found.append(replace(obstacle, why=why, only_if_occupied=True))
     return found
 
 

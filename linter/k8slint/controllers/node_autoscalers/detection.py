@@ -1,6 +1,7 @@
 """Which node autoscaler runs: as named, else as the input shows, else assumed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter, none
 from k8slint.controllers.node_autoscalers.flags import DEFAULTS, PLATFORM_DEFAULTS
@@ -15,8 +16,9 @@ from k8slint.core.settings import (
 )
 from k8slint.core.targets import UnseenRelease
 from k8slint.model.cluster import Cluster
+from k8slint.model.pods import Pod
 
-# With evidence of several, the first is taken: clusters move to Karpenter, and seldom from it.
+# With evidence of both, Karpenter judges all but the nodes of Cluster Autoscaler's groups.
 NODE_AUTOSCALERS: dict[str, NodeAutoscaler] = {
     KARPENTER: karpenter,
     CLUSTER_AUTOSCALER: cluster_autoscaler,
@@ -25,8 +27,20 @@ NODE_AUTOSCALERS: dict[str, NodeAutoscaler] = {
 _ASSUMED = CLUSTER_AUTOSCALER
 
 
-def autoscaler_of(cluster: Cluster) -> NodeAutoscaler:
-    return NODE_AUTOSCALERS[cluster.autoscaler.name]
+def running_for(cluster: Cluster, pod: Pod) -> Autoscaler:
+    """The autoscaler that has the pod's nodes."""
+    beside = cluster.autoscaler.beside
+    return beside if beside and karpenter.is_on_other_nodes(cluster, pod) else cluster.autoscaler
+
+
+def autoscaler_of(cluster: Cluster, pod: Pod) -> NodeAutoscaler:
+    return NODE_AUTOSCALERS[running_for(cluster, pod).name]
+
+
+def autoscaler_of_node(cluster: Cluster, node: Object) -> NodeAutoscaler:
+    beside = cluster.autoscaler.beside
+    running = beside if beside and karpenter.is_foreign_node(cluster, node) else cluster.autoscaler
+    return NODE_AUTOSCALERS[running.name]
 
 
 def evidence_in(objects: Sequence[Object]) -> list[Evidence]:
@@ -41,11 +55,24 @@ def evidence_in_releases(releases: Sequence[UnseenRelease]) -> list[Evidence]:
 def resolve(choice: AutoscalerChoice, evidence: Sequence[Evidence]) -> Autoscaler:
     names = {each.name for each in evidence if each.name}
     name = choice.name or next((each for each in NODE_AUTOSCALERS if each in names), _ASSUMED)
+    autoscaler = _settled(name, choice, evidence)
+    if choice.name is None and names >= {KARPENTER, CLUSTER_AUTOSCALER}:
+        beside = _settled(CLUSTER_AUTOSCALER, replace(choice, version=None), evidence)
+        return replace(autoscaler, beside=beside)
+    return autoscaler
+
+
+def _settled(name: str, choice: AutoscalerChoice, evidence: Sequence[Evidence]) -> Autoscaler:
+    names, own = (
+        {each.name for each in evidence if each.name},
+        [each for each in evidence if each.name == name],
+    )
     found = max(
-        (each for each in evidence if each.name == name),
+        own,
         key=lambda each: (each.version or (0, 0, 0), sorted(each.flags.items())),
         default=Evidence(),
     )
+    newest = max(filter(None, (each.newest_possible for each in own)), default=None)
     platform = choice.platform
     # One whose Deployment is in the input is not the platform's, and has upstream's defaults.
     if platform is None and name == _ASSUMED and name not in names:
@@ -54,7 +81,8 @@ def resolve(choice: AutoscalerChoice, evidence: Sequence[Evidence]) -> Autoscale
     return Autoscaler(
         name=name,
         title=NODE_AUTOSCALERS[name].TITLE,
-        version=choice.version or found.version or NODE_AUTOSCALERS[name].NEWEST,
+        version=choice.version or found.version or newest or NODE_AUTOSCALERS[name].NEWEST,
+        is_version_known=bool(choice.version or found.version),
         flags={**DEFAULTS, **stated},
         origin="named" if choice.name else "detected" if names else "assumed",
         platform=platform,

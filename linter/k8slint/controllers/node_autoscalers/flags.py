@@ -16,6 +16,8 @@ MIN_REPLICAS = "min-replica-count"
 PRIORITY_CUTOFF = "expendable-pods-priority-cutoff"
 PROACTIVE = "enable-proactive-scaleup"
 MAX_GRACE = "max-graceful-termination-sec"
+DRAIN_PRIORITIES = "drain-priority-config"
+SCALE_DOWN = "scale-down-enabled"
 
 # A value's type is the flag's: float stands for a duration in seconds.
 DEFAULTS: dict[str, Any] = {
@@ -27,6 +29,9 @@ DEFAULTS: dict[str, Any] = {
     PRIORITY_CUTOFF: -10,
     PROACTIVE: False,
     MAX_GRACE: 600,
+    # Pairs of a priority and its seconds to stop, from the lowest priority up.
+    DRAIN_PRIORITIES: (),
+    SCALE_DOWN: True,
 }
 PLATFORM_DEFAULTS: dict[str | None, dict[str, Any]] = {
     "gke": {SKIP_LOCAL_STORAGE: False},
@@ -52,11 +57,24 @@ def parse_flag(name: str, written: str) -> Any:
     elif type(DEFAULTS[name]) is int:
         is_number = re.fullmatch(r"[+-]?[0-9]{1,18}", written)
         value, wanted = int(written) if is_number else None, "a whole number"
+    elif name == DRAIN_PRIORITIES:
+        value, wanted = _priority_pairs(written), "pairs of priority:seconds such as 1000:120,0:60"
     else:
         value, wanted = duration(written), "a duration such as 1h30m"
     if value is None:
         raise ValueError(f"autoscaler flag '{name}' takes {wanted}, not '{written}'")
     return value
+
+
+def _priority_pairs(written: str) -> tuple[tuple[int, int], ...] | None:
+    pairs = [
+        re.fullmatch(r"(-?[0-9]{1,10}):([0-9]{1,10})", each) for each in written.split(",") if each
+    ]
+    return (
+        tuple(sorted((int(each[1]), int(each[2])) for each in pairs if each))
+        if all(pairs)
+        else None
+    )
 
 
 def flags_of(container: Fields) -> dict[str, Any]:

@@ -12,8 +12,13 @@ from k8slint.core.targets import UnseenRelease
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
-# What one object shows of the autoscaler: any of its name, version, platform and flags.
-Evidence = AutoscalerChoice
+
+@dataclass(frozen=True, slots=True)
+class Evidence(AutoscalerChoice):
+    """What one object shows of the autoscaler: any of its name, version, platform and flags."""
+
+    # The newest release that reads an object, which is taken where nothing shows the version.
+    newest_possible: Version | None = None
 
 
 @dataclass(frozen=True, slots=True)

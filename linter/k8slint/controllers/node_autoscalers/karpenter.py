@@ -22,12 +22,13 @@ from k8slint.core.objects import Object
 from k8slint.core.settings import KARPENTER, NEWEST_PATCH
 from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import duration, timestamp
-from k8slint.core.values import is_placeholder
+from k8slint.core.values import is_placeholder, text
 from k8slint.core.versions import containers_running, version_in
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT, POOL_LABEL, SAFE_TO_EVICT
-from k8slint.model.kinds import DAEMON_SET, NODE, NODE_POOL, STATEFUL_SET
+from k8slint.model.kinds import DAEMON_SET, NODE, NODE_POOL, PROVISIONER, STATEFUL_SET
+from k8slint.model.node_labels import keeps_to_node_groups
 from k8slint.model.pods import Pod
 
 TITLE = "Karpenter"
@@ -46,7 +47,9 @@ def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
     for obj in objects:
         if obj.group_kind == NODE_POOL:
             is_beta = obj.get("apiVersion") == "karpenter.sh/v1beta1"
-            yield Evidence(KARPENTER, (0, 37, NEWEST_PATCH) if is_beta else None)
+            yield Evidence(KARPENTER, newest_possible=(0, 37, NEWEST_PATCH) if is_beta else NEWEST)
+        elif obj.group_kind == PROVISIONER:
+            yield Evidence(KARPENTER, newest_possible=(0, 32, NEWEST_PATCH))
         elif obj.kind == "Node" and POOL_LABEL in obj.labels:
             yield Evidence(KARPENTER)
     yield from (Evidence(KARPENTER, version) for _, version in containers_running(_IMAGE, objects))
@@ -58,7 +61,7 @@ def detect_in_release(release: UnseenRelease) -> Iterator[Evidence]:
 
 
 def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[Obstacle]:
-    if POOL_LABEL not in node.labels and _has_pooled_nodes(cluster):
+    if is_foreign_node(cluster, node):
         why = "it belongs to no NodePool, so Karpenter never removes it"
         yield Obstacle(Reason.NOT_MANAGED, node.at("metadata", "labels"), why)
         return
@@ -77,6 +80,10 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
             yield replace(obstacle, why=f"{pool}: {obstacle.why}")
 
 
+def is_foreign_node(cluster: Cluster, node: Object) -> bool:
+    return POOL_LABEL not in node.labels and _has_pooled_nodes(cluster)
+
+
 @cached
 def _has_pooled_nodes(cluster: Cluster) -> bool:
     """If no node has a NodePool, all are judged as if Karpenter managed them."""
@@ -91,11 +98,22 @@ def _occupies(pod: Pod) -> bool:
 
 def waits_for(cluster: Cluster, pod: Pod) -> bool:
     """It leaves static pods, and those that tolerate its taint, to die with the node."""
-    return not pod.is_mirror and not tolerations_of(pod, drain_taints(cluster)[0])
+    is_left = pod.is_mirror or tolerations_of(pod, drain_taints(cluster)[0])
+    return not is_left and not is_on_other_nodes(cluster, pod)
+
+
+def is_on_other_nodes(cluster: Cluster, pod: Pod) -> bool:
+    """Whether a pod runs only on nodes that Karpenter does not make, and so leaves alone."""
+    name = text(pod.spec.get("nodeName")) if pod.live else ""
+    if name and _has_pooled_nodes(cluster) and (nodes := cluster.catalog.named(NODE, name)):
+        return POOL_LABEL not in nodes[0].labels
+    return ("nodeSelector" in pod.spec or "affinity" in pod.spec) and keeps_to_node_groups(pod)
 
 
 def loses(cluster: Cluster, pod: Pod) -> bool:
     if pod.controller or pod.hook or pod.finished or pod.deleting or pod.is_mirror:
+        return False
+    if is_on_other_nodes(cluster, pod):
         return False
     # Karpenter does not read `safe-to-evict`, but it shows that the pod may be lost.
     return not _opt_out(cluster, pod) and pod.annotations.get(SAFE_TO_EVICT) != "true"
@@ -119,8 +137,10 @@ def drain_taints(cluster: Cluster) -> list[Taint]:
 def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
     """A NodePool's limit overrides a pod's protection."""
     limits, field = [], "terminationGracePeriod"
-    for pool in hosting_pools(cluster, pod):
-        place = pool.at("spec", "template", "spec", field)
+    for pool in () if is_on_other_nodes(cluster, pod) else hosting_pools(cluster, pod):
+        if pool.source is None:
+            return None
+        place = pool.source.at("spec", "template", "spec", field)
         if pod.is_mirror or (seconds := duration(place.value)) is None:
             return None
         limits.append(GraceLimit(seconds, field, place))
@@ -129,7 +149,7 @@ def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
 
 
 def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
-    if pod.finished or pod.deleting:
+    if pod.finished or pod.deleting or is_on_other_nodes(cluster, pod):
         return
     opt_out = _opt_out(cluster, pod)
     if opt_out and opt_out.verdict == "blocked":

@@ -16,7 +16,7 @@ Verdict = Literal["drainable", "waits", "blocked", "unknown"]
 
 
 class Reason:
-    """Cluster Autoscaler's own names. Karpenter has none, so the last four are k8slint's."""
+    """Cluster Autoscaler's own names, but for the last five, which are k8slint's."""
 
     CONTROLLER_NOT_FOUND = "ControllerNotFound"
     MIN_REPLICAS = "MinReplicasReached"
@@ -31,6 +31,7 @@ class Reason:
     MULTIPLE_BUDGETS = "MultiplePdbs"
     NOT_MANAGED = "NotManaged"
     POOL_SETTINGS = "ConsolidationDisabled"
+    NO_SCALE_DOWN = "ScaleDownDisabled"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,8 @@ class Obstacle:
     annotation: tuple[str, str] | None = None
     # For a NodePool's setting: empty nodes still go.
     only_if_occupied: bool = False
+    # For an unknown verdict: it blocks unless this is so.
+    unless: str = ""
 
 
 def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from k8slint.controllers.node_autoscalers.detection import autoscaler_of
+from k8slint.controllers.node_autoscalers.detection import autoscaler_of, running_for
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle
+from k8slint.model.budgets import Budget
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
@@ -12,7 +13,33 @@ from k8slint.model.pods import Pod
 @cached
 def obstacles_of(cluster: Cluster, pod: Pod) -> Sequence[Obstacle]:
     """Everything that keeps a pod on its node. The first one is the autoscaler's answer."""
-    return tuple(autoscaler_of(cluster).obstacles(cluster, pod))
+    return tuple(autoscaler_of(cluster, pod).obstacles(cluster, pod))
+
+
+def refusal_pins_node(cluster: Cluster, pod: Pod) -> bool:
+    """Whether the node stays if the Eviction API refuses this pod."""
+    made = [budget.made_by_operator for budget in cluster.budgets_of(pod)]
+    # A drain by hand cordons first. An autoscaler reads the budget first, and does not start.
+    if (
+        cluster.autoscaler.is_absent
+        and made
+        and all(each and each.yields_to_cordon for each in made)
+    ):
+        return False
+    return autoscaler_of(cluster, pod).waits_for(cluster, pod)
+
+
+def holds_no_node(cluster: Cluster, pods: Sequence[Pod]) -> bool:
+    """Whether all are DaemonSet pods, and a fault in their budgets keeps no node."""
+    return all(pod.is_daemon and not refusal_pins_node(cluster, pod) for pod in pods)
+
+
+def lets_unready_pods_go(cluster: Cluster, budget: Budget, pods: Sequence[Pod]) -> bool:
+    """Under `AlwaysAllow`, only Cluster Autoscaler stops at a pod that is not Ready."""
+    return budget.always_allows_unhealthy and all(
+        pod.readiness == "False" and not running_for(cluster, pod).is_cluster_autoscaler
+        for pod in pods
+    )
 
 
 def obstacles(cluster: Cluster, *reasons: str) -> Iterator[tuple[Pod, Obstacle]]:

@@ -1,7 +1,7 @@
 """What a pod asks of the scheduler: tolerations, priority, gates and nodes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import Selector, from_label_selector
@@ -19,9 +19,9 @@ from k8slint.core.wording import closest
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import HOSTNAME
+from k8slint.model.node_labels import REQUIRED, required_node_terms
 from k8slint.model.pods import Pod
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 _SYSTEM_PRIORITIES = {
     "system-cluster-critical": 2_000_000_000,
@@ -43,6 +43,7 @@ class Taint:
     effect: str
     # None: it differs each time, so only `Exists` tolerates it.
     value: str | None = ""
+    place: Place | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         value = f"={self.value}" if self.value else ""
@@ -65,23 +66,37 @@ class ExclusiveClaim:
     cure: str
 
 
+@dataclass(frozen=True, slots=True)
+class HostPort:
+    number: int
+    protocol: str
+    # Empty: every address of the node.
+    address: str
+    # The field that makes it a host port.
+    place: Place
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        is_same = (self.number, self.protocol) == (other.number, other.protocol)
+        return is_same and (self.address == other.address or "" in (self.address, other.address))
+
+
+def taints_at(place: Place) -> Iterator[Taint]:
+    """Those of a list that keep pods away, as far as they are known."""
+    for each in place.mappings():
+        key, effect, value = (
+            as_written(each.value.get(name)) for name in ("key", "effect", "value")
+        )
+        if effect != "PreferNoSchedule" and not any(map(is_placeholder, each.value.values())):
+            yield Taint(key, effect, value, each)
+
+
 def tolerations_of(pod: Pod, taint: Taint) -> list[Place]:
     """The pod's own tolerations that match a taint, in order."""
     written = entries(pod.spec.get("tolerations"))
-    return [pod.at("tolerations", index) for index, each in written if _tolerates(each, taint)]
+    return [pod.at("tolerations", index) for index, each in written if tolerates(each, taint)]
 
 
-def may_tolerate(pod: Pod, taint: Taint) -> bool:
-    """Also true where a placeholder leaves it open, or a RuntimeClass may add the toleration."""
-    if is_placeholder(pod.spec.get("tolerations")) or pod.spec.get("runtimeClassName"):
-        return True
-    return any(
-        _tolerates(toleration, taint) or any(map(is_placeholder, toleration.values()))
-        for _, toleration in entries(pod.spec.get("tolerations"))
-    )
-
-
-def _tolerates(toleration: Fields, taint: Taint) -> bool:
+def tolerates(toleration: Fields, taint: Taint) -> bool:
     key, operator = toleration.get("key") or "", toleration.get("operator") or "Equal"
     if toleration.get("effect") not in (None, "", taint.effect):
         return False
@@ -120,42 +135,46 @@ def gates_of(pod: Pod) -> list[tuple[str, Place]]:
     return [(text(gate.get("name")), pod.at("schedulingGates", index)) for index, gate in written]
 
 
-def required_node_terms(pod: Pod) -> Iterator[Place]:
-    """The alternatives of its required node affinity."""
-    if "affinity" in pod.spec:
-        required = pod.at("affinity", "nodeAffinity", _REQUIRED)
-        yield from required.at("nodeSelectorTerms").mappings()
-
-
 def is_injected(gate: str) -> bool:
     """Whether it is a gate that a well-known controller both adds and removes."""
     return gate in _INJECTED_GATES
 
 
 def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
-    terms = pod.at("affinity", "podAntiAffinity", _REQUIRED) if "affinity" in pod.spec else None
-    for term in terms.mappings() if terms else ():
-        if term.value.get("topologyKey") == HOSTNAME and _selects_own_kind(pod, term.value):
+    for term in pod_terms(pod, "podAntiAffinity"):
+        if term.value.get("topologyKey") == HOSTNAME and selects_own_kind(pod, term.value):
             why = "required anti-affinity keeps its pods on separate nodes"
             cure = "use a topology spread constraint, or preferred anti-affinity"
             yield ExclusiveClaim(term.at("topologyKey"), why, cure)
+    for port in host_ports(pod):
+        yield ExclusiveClaim(
+            port.place,
+            f"only one pod on a node can have host port {port.number}",
+            f"remove `{port.place.path[-1]}`, and reach the pods through a Service",
+        )
+
+
+def host_ports(pod: Pod) -> Iterator[HostPort]:
     # On the host's network, every container port is a host port.
     on_host = pod.spec.get("hostNetwork") is True
-    field, cause = ("containerPort", "hostNetwork") if on_host else ("hostPort", "hostPort")
-    sidecars = [
-        c for c in pod.containers("initContainers") if c[1].get("restartPolicy") == "Always"
-    ]
-    for place, container in (*pod.containers(), *sidecars):
+    for place, container in pod.lasting_containers():
         for index, port in entries(container.get("ports")):
-            if number := integer(port.get(field)):
-                yield ExclusiveClaim(
-                    pod.at(cause) if on_host else place.at("ports", index, cause),
-                    f"only one pod on a node can have host port {number}",
-                    f"remove `{cause}`, and reach the pods through a Service",
+            if number := integer(port.get("containerPort" if on_host else "hostPort")):
+                address = text(port.get("hostIP"))
+                yield HostPort(
+                    number,
+                    text(port.get("protocol")) or "TCP",
+                    "" if address == "0.0.0.0" else address,
+                    pod.at("hostNetwork") if on_host else place.at("ports", index, "hostPort"),
                 )
 
 
-def _selects_own_kind(pod: Pod, term: Fields) -> bool:
+def pod_terms(pod: Pod, affinity: str) -> list[Place]:
+    """The required terms of its `podAffinity` or `podAntiAffinity`."""
+    return pod.at("affinity", affinity, REQUIRED).mappings() if "affinity" in pod.spec else []
+
+
+def selects_own_kind(pod: Pod, term: Fields) -> bool:
     """Whether an affinity term surely selects the other pods of the same template."""
     namespaces, namespace_selector = term.get("namespaces"), term.get("namespaceSelector")
     is_local = (
@@ -192,8 +211,8 @@ def node_pin(pod: Pod) -> tuple[Place, list[str]] | None:
 
 
 def _pin_of(term: Place) -> Place | None:
-    for field, key in (("matchExpressions", HOSTNAME), ("matchFields", "metadata.name")):
-        for place in term.at(field).mappings():
+    for kind, key in (("matchExpressions", HOSTNAME), ("matchFields", "metadata.name")):
+        for place in term.at(kind).mappings():
             if (place.value.get("key"), place.value.get("operator")) == (key, "In"):
                 return place
     return None

@@ -90,7 +90,8 @@ def _setting(rule: Rule, places: Sequence[Place], is_selected: bool) -> Setting 
     """The last of the places decides. Where it states no options, those of the first hold."""
     stated = places[-1].value if places else None
     level = stated.get("severity") if type(stated) is dict else stated
-    if level in ("off", False) and not is_selected:
+    is_off = level in ("off", False) or (rule.is_opt_in and stated is None)
+    if is_off and not is_selected:
         return None
     holders = [each for each in places if each.at("options").value] or places
     return Setting(SEVERITIES.get(str(level)), _options(rule, holders[-1] if holders else None))

@@ -27,12 +27,14 @@ def rule(
     silences: Sequence[str] = (),
     options: Mapping[str, Any] | None = None,
     reads: Sequence[GroupKind] = (),
+    opt_in: bool = False,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a function of a `Cluster`. Its docstring, in Markdown, documents the rule.
 
     `silences` names rules whose findings give way to this one's, for one cause, unless graver.
     `options` is a JSON Schema; the function then gets the configured options as a second argument.
     `reads` names kinds to be parsed whole and at once, which for CRDs keeps their schemas.
+    `opt_in` keeps the rule off until `--select` or the configuration names it.
     """
     if not RULE_NAME.fullmatch(name):
         raise ValueError(f"rule name '{name}' must be lower-case words joined by hyphens")
@@ -52,6 +54,7 @@ def rule(
             silences=tuple(silences),
             options=options,
             reads=tuple(reads),
+            is_opt_in=opt_in,
         )
 
     return decorate

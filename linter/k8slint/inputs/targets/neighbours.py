@@ -7,8 +7,13 @@ from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.targets.rendering import mentions
 
-# Objects that pods of any namespace depend on.
-_CLUSTER_WIDE = r"kind\W+(?:NodePool|PriorityClass|ClusterQueue|ResourceFlavor|PersistentVolume)\b"
+# What pods of any namespace depend on: objects, operators with their settings, and host ports.
+_CLUSTER_WIDE = (
+    r"kind\W+(?:NodePool|\w*NodeClass|PriorityClass|ClusterQueue|ResourceFlavor|PersistentVolume"
+    r"|StorageClass|\w*TriggerAuthentication)\b"
+    r"|kedacore/keda|strimzi/operator|config\.kueue\.x-k8s\.io|INHERITED_ANNOTATIONS"
+    r"|set-cilium-node-taints|istio-injection|istio\.io/rev|linkerd\.io/inject|hostPort\W+[1-9]"
+)
 
 
 def neighbours_of(

@@ -1,12 +1,12 @@
 """Custom kinds that run workflows, pipelines, training and stream processing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from operator import mul
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import mapping, sequence, text
+from k8slint.core.values import dig, mapping, sequence, string_map, text
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import (
     DEPLOYMENT,
@@ -41,6 +41,8 @@ def _workflow_spec(obj: Object) -> Place:
 def _workflow(obj: Object, catalog: Catalog) -> Iterator[PodSet]:
     spec = _workflow_spec(obj)
     shared, steps, whole = [spec.at("podMetadata")], spec.at("templates").mappings(), True
+    if (defaults := spec.at("templateDefaults", "metadata")).value:
+        shared.insert(0, defaults)
     if reference := mapping(spec.at("workflowTemplateRef").value):
         kind = "ClusterWorkflowTemplate" if reference.get("clusterScope") else "WorkflowTemplate"
         if template := catalog.find(obj, ("argoproj.io", kind), text(reference.get("name"))):
@@ -63,6 +65,20 @@ def _workflow(obj: Object, catalog: Catalog) -> Iterator[PodSet]:
         yield replace(
             pods, metadata=(*shared, step.at("metadata")), role=text(step.value.get("name"))
         )
+
+
+def _workflow_lookalikes(obj: Object) -> Iterator[tuple[Place, Place]]:
+    spec = _workflow_spec(obj)
+    for step in spec.at("templates").mappings():
+        # A template of steps or tasks runs no pod, and passes nothing on to those that do.
+        runs_pod = not _POD_STEPS.isdisjoint(step.value)
+        meant = step.at("metadata") if runs_pod else spec.at("podMetadata")
+        holders = [step, step.at("podMetadata"), *(() if runs_pod else [step.at("metadata")])]
+        for field in _POD_STEPS.intersection(step.value):
+            holders += [step.at(field), step.at(field, "metadata")]
+        for task in step.at("dag", "tasks").mappings():
+            holders += [task, task.at("metadata")]
+        yield from ((holder.at("annotations"), meant) for holder in holders)
 
 
 def _workflow_budget(obj: Object) -> Iterator[OperatorBudget]:
@@ -184,6 +200,18 @@ def _scaled_job(obj: Object, _: Catalog) -> list[PodSet]:
     return [job_pods(obj.at("spec", "jobTargetRef"), elastic=True)]
 
 
+def _flink_annotations(obj: Object, role: str) -> Mapping[str, str]:
+    """Those of its option for a role, which is written `key:value,key:value`."""
+    options, path = (
+        obj.get("spec", "flinkConfiguration"),
+        ("kubernetes", role.lower(), "annotations"),
+    )
+    written = dig(options, ".".join(path)) or dig(options, *path)
+    pairs = (pair.partition(":") for pair in text(written).split(","))
+    stated = {key.strip(" '"): value.strip(" '\"") for key, colon, value in pairs if colon}
+    return stated or string_map(written)
+
+
 def _flink(obj: Object, _: Catalog) -> Iterator[PodSet]:
     shared = obj.at("spec", "podTemplate")
     for role in ("jobManager", "taskManager"):
@@ -195,6 +223,7 @@ def _flink(obj: Object, _: Catalog) -> Iterator[PodSet]:
             default=None if is_task_manager else 1,
             metadata=tuple(template.at("metadata") for template in templates),
             role=role,
+            annotations=_flink_annotations(obj, role),
             scaled=is_task_manager,
             owner=DEPLOYMENT
             if is_task_manager and obj.get("spec", "mode") != "standalone"
@@ -208,7 +237,12 @@ _finite = partial(WorkloadKind, scalable=False, finite=True)
 KINDS = (
     *(
         _finite(
-            _WORKFLOW[0], kind, pod_owner=_WORKFLOW, pod_sets=_workflow, budgets=_workflow_budget
+            _WORKFLOW[0],
+            kind,
+            pod_owner=_WORKFLOW,
+            pod_sets=_workflow,
+            budgets=_workflow_budget,
+            lookalikes=_workflow_lookalikes,
         )
         for kind in ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
     ),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from k8slint.core.objects import Object
+from k8slint.core.units import quantity
 from k8slint.core.values import dig, integer, mapping, text
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import (
@@ -68,7 +69,32 @@ def _has_role(nodes: object, role: str) -> bool:
     return setting(role) not in (False, "false")
 
 
+def _rabbitmq(cluster: Object, _: Catalog) -> Iterator[PodSet]:
+    spec, storage = cluster.at("spec"), cluster.at("spec", "persistence", "storage")
+    volumes = [AddedVolume(name, spec) for name in ("rabbitmq-erlang-cookie", "rabbitmq-plugins")]
+    if quantity(storage.value) == 0:
+        volumes.append(AddedVolume("persistence", storage))
+    yield from_template(
+        spec.at("override", "statefulSet", "spec", "template"),
+        spec.at("replicas"),
+        labels={
+            "app.kubernetes.io/name": cluster.name,
+            "app.kubernetes.io/component": "rabbitmq",
+            "app.kubernetes.io/part-of": "rabbitmq",
+        },
+        volumes=tuple(volumes),
+        whole_spec=False,
+    )
+
+
 KINDS = (
+    WorkloadKind(
+        "rabbitmq.com",
+        "RabbitmqCluster",
+        pod_owner=STATEFUL_SET,
+        scalable=False,
+        pod_sets=_rabbitmq,
+    ),
     WorkloadKind(
         "elasticsearch.k8s.elastic.co",
         "Elasticsearch",

@@ -5,12 +5,17 @@ from dataclasses import replace
 from functools import partial
 from operator import mul
 
-from k8slint.core.objects import Object
+from k8slint.core.objects import GroupKind, Object
+from k8slint.core.selectors import UNKNOWN
+from k8slint.core.values import mapping, text
 from k8slint.model.catalog import Catalog
+from k8slint.model.installed import is_older
 from k8slint.model.kinds import (
     DAEMON_SET,
+    REPLICA_SET,
     STATEFUL_SET,
     AddedVolume,
+    OperatorBudget,
     PodSet,
     WorkloadKind,
     replica_count,
@@ -52,7 +57,85 @@ def _monitoring(prefix: str, label: str | None, obj: Object, _: Catalog) -> Iter
         yield pods
 
 
+# By the prefix of the StatefulSet that it owns, each kind with the operator's release that gave
+# it a scale subresource.
+_SCALABLE_OWNERS = {
+    "prometheus-": ("Prometheus", (0, 71, 0)),
+    "prom-agent-": ("PrometheusAgent", (0, 71, 0)),
+    "alertmanager-": ("Alertmanager", (0, 76, 0)),
+}
+# By `spec.mode`. In the mode `sidecar` a collector has no pods of its own.
+_COLLECTOR_OWNERS = {
+    "deployment": REPLICA_SET,
+    "statefulset": STATEFUL_SET,
+    "daemonset": DAEMON_SET,
+}
+
+
+def scalable_owner(catalog: Catalog, origin: Object, stateful_set: str) -> Object | None:
+    """The resource with a scale subresource for which the operator makes this StatefulSet."""
+    for prefix, (kind, since) in _SCALABLE_OWNERS.items():
+        if stateful_set.startswith(prefix) and not is_older(catalog, "prometheus-operator", since):
+            name = stateful_set.removeprefix(prefix)
+            return catalog.find(origin, ("monitoring.coreos.com", kind), name)
+    return None
+
+
+def _collector_owner(collector: Object) -> GroupKind | None:
+    return _COLLECTOR_OWNERS.get(text(collector.spec.get("mode")) or "deployment")
+
+
+def _collector(collector: Object, _: Catalog) -> Iterator[PodSet]:
+    spec, owner = collector.at("spec"), _collector_owner(collector)
+    if owner is None:
+        return
+    replicas, least = replica_count(spec.at("replicas")), spec.at("autoscaler", "minReplicas")
+    floor, most = replica_count(least, 0), spec.at("autoscaler", "maxReplicas")
+    is_known = replicas is not None and floor is not None and owner != DAEMON_SET
+    namespace = collector.namespace or UNKNOWN
+    yield PodSet(
+        metadata=(collector.at("metadata"),),
+        annotations_at=spec.at("podAnnotations"),
+        spec=spec,
+        replicas=max(replicas or 0, floor or 0) if is_known else None,
+        replicas_at=least if (floor or 0) > (replicas or 0) else spec.at("replicas"),
+        scaled=owner != DAEMON_SET,
+        elastic=most.value is not None,
+        maximum=replica_count(most, None),
+        owner=owner,
+        labels={
+            "app.kubernetes.io/name": collector.labels.get(
+                "app.kubernetes.io/name", f"{collector.name}-collector"
+            ),
+            "app.kubernetes.io/instance": f"{namespace}.{collector.name}",
+            "app.kubernetes.io/component": "opentelemetry-collector",
+            "app.kubernetes.io/managed-by": "opentelemetry-operator",
+            "app.kubernetes.io/part-of": "opentelemetry",
+        },
+        whole_spec=False,
+    )
+
+
+def _collector_budget(collector: Object) -> Iterator[OperatorBudget]:
+    if _collector_owner(collector) in (REPLICA_SET, STATEFUL_SET):
+        place = collector.at("spec", "podDisruptionBudget")
+        yield OperatorBudget(
+            f"{collector.name}-collector",
+            place,
+            mapping(place.value) or {"maxUnavailable": 1},
+            why="the operator makes it from `podDisruptionBudget`",
+            cure="write `maxUnavailable: 1` there",
+        )
+
+
 KINDS = (
+    WorkloadKind(
+        "opentelemetry.io",
+        "OpenTelemetryCollector",
+        scalable=True,
+        pod_sets=_collector,
+        budgets=_collector_budget,
+    ),
     *(
         WorkloadKind(
             "monitoring.coreos.com",

@@ -1,28 +1,61 @@
 """Custom kinds that run PostgreSQL."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from functools import partial
 
 from k8slint.core.objects import Object
+from k8slint.core.values import mapping, text
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import (
+    CONFIG_MAP,
+    REPLICA_SET,
+    STATEFUL_SET,
     AddedVolume,
     OperatorBudget,
     PodSet,
     WorkloadKind,
+    from_template,
     replica_count,
 )
 
+_SPILO_ROLES = {"primary": "master", "replica": "replica"}
+# How many pods of each role run, out of all instances.
+_ROLES: dict[str, Callable[[int], int]] = {
+    "primary": partial(min, 1),
+    "replica": lambda total: max(0, total - 1),
+}
 
-def _postgres(cluster: Object, _: Catalog) -> Iterator[PodSet]:
+
+def _instances(cluster: Object) -> int | None:
+    is_hibernating = cluster.annotations.get("cnpg.io/hibernation") == "on"
+    return 0 if is_hibernating else replica_count(cluster.at("spec", "instances"))
+
+
+def _inherited_annotations(cluster: Object, catalog: Catalog) -> tuple[str, ...]:
+    """Those for autoscalers that the operator's own settings pass on to the pods."""
+    keys = [
+        key for key in cluster.annotations if key.startswith(("cluster-autoscaler.", "karpenter."))
+    ]
+    settings = catalog.named(CONFIG_MAP, "cnpg-controller-manager-config") if keys else ()
+    globs = [
+        glob.strip()
+        for each in settings
+        for glob in text(each.get("data", "INHERITED_ANNOTATIONS")).split(",")
+    ]
+    return tuple(key for key in keys if any(fnmatchcase(key, glob) for glob in globs))
+
+
+def _postgres(cluster: Object, catalog: Catalog) -> Iterator[PodSet]:
     spec = cluster.at("spec")
     volumes = [AddedVolume("shm", spec, in_memory=True)]
     if not spec.at("ephemeralVolumeSource").value:
         volumes.append(AddedVolume("scratch-data", spec, cure="set `spec.ephemeralVolumeSource`"))
-    for role, count in (("primary", partial(min, 1)), ("replica", lambda total: max(0, total - 1))):
+    for role, count in _ROLES.items():
         yield PodSet(
             (spec.at("inheritedMetadata"),),
-            replicas=replica_count(spec.at("instances")),
+            replicas=_instances(cluster),
+            inherited=_inherited_annotations(cluster, catalog),
             replicas_at=spec.at("instances"),
             count=count,
             role=role,
@@ -33,21 +66,89 @@ def _postgres(cluster: Object, _: Catalog) -> Iterator[PodSet]:
 
 def _postgres_budgets(cluster: Object) -> Iterator[OperatorBudget]:
     place = cluster.at("spec", "enablePDB")
-    if place.value not in (None, True):
+    window, instances = mapping(cluster.spec.get("nodeMaintenanceWindow")), _instances(cluster)
+    in_maintenance = window.get("inProgress") is True and window.get("reusePVC") is not False
+    if place.value not in (None, True) or instances == 0 or (in_maintenance and instances == 1):
         return
     cure = (
         "set `enablePDB: false` and write a budget over all instances, or move the primary by hand"
     )
     why = "CloudNativePG does not let the primary be evicted"
     yield OperatorBudget(
-        f"{cluster.name}-primary", place, {"minAvailable": 1}, why=why, cure=cure, role="primary"
+        f"{cluster.name}-primary",
+        place,
+        {"minAvailable": 1},
+        why=why,
+        cure=cure,
+        role="primary",
+        yields_to_cordon=(instances or 0) > 1,
     )
-    if (replica_count(cluster.at("spec", "instances")) or 0) >= 3:
+    if (instances or 0) >= 3 and not in_maintenance:
         why = "CloudNativePG lets one replica go at a time"
         yield OperatorBudget(cluster.name, place, {"allBut": 1}, why=why, cure=cure, role="replica")
 
 
+def _pooler(pooler: Object, _: Catalog) -> Iterator[PodSet]:
+    yield from_template(
+        pooler.at("spec", "template"),
+        pooler.at("spec", "instances"),
+        labels={
+            "cnpg.io/poolerName": pooler.name,
+            "cnpg.io/cluster": text(pooler.get("spec", "cluster", "name")),
+            "cnpg.io/podRole": "pooler",
+        },
+        volumes=(AddedVolume("scratch-data", pooler.at("spec")),),
+        whole_spec=False,
+    )
+
+
+def _spilo(cluster: Object, _: Catalog) -> Iterator[PodSet]:
+    instances = cluster.at("spec", "numberOfInstances")
+    for role, count in _ROLES.items():
+        yield PodSet(
+            metadata=(),
+            annotations_at=cluster.at("spec", "podAnnotations"),
+            replicas=replica_count(instances, None),
+            replicas_at=instances,
+            count=count,
+            role=role,
+            labels={
+                "application": "spilo",
+                "cluster-name": cluster.name,
+                "spilo-role": _SPILO_ROLES[role],
+            },
+        )
+
+
+def _spilo_budget(cluster: Object) -> Iterator[OperatorBudget]:
+    yield OperatorBudget(
+        f"postgres-{cluster.name}-pdb",
+        cluster.at("spec", "numberOfInstances"),
+        {"minAvailable": 1},
+        why="Zalando's operator does not let the primary be evicted",
+        cure="set `enable_pod_disruption_budget: false` for the operator and write a budget over "
+        "all instances, or move the primary by hand",
+        role="primary",
+    )
+
+
 KINDS = (
+    WorkloadKind(
+        "postgresql.cnpg.io",
+        "Pooler",
+        pod_owner=REPLICA_SET,
+        scalable=True,
+        scale_has_selector=False,
+        pod_sets=_pooler,
+    ),
+    WorkloadKind(
+        "acid.zalan.do",
+        "postgresql",
+        pod_owner=STATEFUL_SET,
+        scalable=False,
+        pod_sets=_spilo,
+        budgets=_spilo_budget,
+    ),
     WorkloadKind(
         "postgresql.cnpg.io",
         "Cluster",

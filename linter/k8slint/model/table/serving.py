@@ -21,6 +21,7 @@ from k8slint.model.kinds import (
 )
 
 ROLLOUT = ("argoproj.io", "Rollout")
+KNATIVE_SERVICE = ("serving.knative.dev", "Service")
 _GAME_SERVER = ("agones.dev", "GameServer")
 _SELECTOR = "spec.selector"
 
@@ -59,13 +60,23 @@ def _leader_worker_set(obj: Object, _: Catalog) -> list[PodSet]:
     ]
 
 
+def _knative_scale(template: Place, bound: str) -> tuple[Place, int | None]:
+    """`min-scale` or `max-scale`, or else its older spelling. Both default to 0."""
+    annotations = template.at("metadata", "annotations")
+    places = [
+        annotations.at(f"autoscaling.knative.dev/{bound}{end}") for end in ("-scale", "Scale")
+    ]
+    place = next((each for each in places if each.value is not None), places[0])
+    written = as_written(place.value) or "0"
+    is_count = written.isascii() and written.isdigit() and len(written) < 10
+    return place, int(written) if is_count else None
+
+
 def _knative_service(service: Object, _: Catalog) -> list[PodSet]:
     template = service.at("spec", "template")
-    least = template.at("metadata", "annotations", "autoscaling.knative.dev/min-scale")
-    written = as_written(least.value) or "0"
-    pods = from_template(template, least, elastic=True, whole_spec=False)
-    is_count = written.isascii() and written.isdigit() and len(written) < 10
-    return [replace(pods, replicas=max(1, int(written)) if is_count else None)]
+    (place, least), most = _knative_scale(template, "min"), _knative_scale(template, "max")[1]
+    pods = from_template(template, place, elastic=True, maximum=most or None, whole_spec=False)
+    return [replace(pods, replicas=None if least is None else max(1, least))]
 
 
 def _game_server_spec(obj: Object) -> Place:
@@ -134,6 +145,7 @@ def _runner_scale_set(obj: Object, _: Catalog) -> list[PodSet]:
         finite=False,
         whole_spec=False,
     )
+    runners = replace(runners, idles=bool(replica_count(obj.at("spec", "minRunners"), 0)))
     return [replace(runners, count=lambda least: max(1, least)), replace(listener, replicas=1)]
 
 
@@ -164,7 +176,7 @@ KINDS = (
     _scalable(*ROLLOUT, selector=_SELECTOR, pod_owner=REPLICA_SET, pod_sets=_rollout),
     _scalable(*_DEPLOYMENT_CONFIG, selector=_SELECTOR, pod_owner=REPLICATION_CONTROLLER),
     _scalable(*_LEADER_WORKER_SET, pod_owner=STATEFUL_SET, pod_sets=_leader_worker_set),
-    _unscalable("serving.knative.dev", "Service", pod_owner=REPLICA_SET, pod_sets=_knative_service),
+    _unscalable(*KNATIVE_SERVICE, pod_owner=REPLICA_SET, pod_sets=_knative_service),
     *(
         _agones(kind, pod_owner=_GAME_SERVER, pod_sets=_game_servers, budgets=_game_server_budget)
         for kind in ("Fleet", "GameServerSet", "GameServer")

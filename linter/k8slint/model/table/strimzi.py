@@ -5,9 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.values import integer
+from k8slint.core.settings import Version
+from k8slint.core.values import integer, text
 from k8slint.model.catalog import Catalog
+from k8slint.model.installed import installed_version, is_older
 from k8slint.model.kinds import (
+    REPLICA_SET,
+    STATEFUL_SET,
     AddedVolume,
     OperatorBudget,
     PodSet,
@@ -22,10 +26,20 @@ _STRIMZI_SUFFIXES = {
     "KafkaConnect": "connect",
     "KafkaMirrorMaker2": "mirrormaker2",
 }
+_OPERATOR = "strimzi/operator"
+# The releases from which StrimziPodSets own the pods, and the first without ZooKeeper.
+_KAFKA_POD_SETS_SINCE, _CONNECT_POD_SETS_SINCE = (0, 30, 0), (0, 37, 0)
+_NO_ZOOKEEPER_SINCE = (0, 46, 0)
 
 
-def _strimzi_labels(kind: str, name: str) -> dict[str, str]:
-    component = f"{name}-{_STRIMZI_SUFFIXES[kind]}"
+def _predates(obj: Object, catalog: Catalog, release: Version) -> bool:
+    # These versions of the API were removed in 0.23.
+    is_old = text(obj.get("apiVersion")).endswith(("/v1beta1", "/v1alpha1"))
+    return is_old or is_older(catalog, _OPERATOR, release)
+
+
+def _strimzi_labels(kind: str, name: str, suffix: str = "") -> dict[str, str]:
+    component = f"{name}-{suffix or _STRIMZI_SUFFIXES[kind]}"
     return {_STRIMZI_CLUSTER: name, "strimzi.io/kind": kind, "strimzi.io/name": component}
 
 
@@ -41,11 +55,19 @@ def _kafka(kafka: Object, catalog: Catalog) -> Iterator[PodSet]:
         for pool in catalog.all((_STRIMZI, "KafkaNodePool"))
         if catalog.find(pool, kafka.group_kind, pool.labels.get(_STRIMZI_CLUSTER, "")) is kafka
     ]
+    owner = STATEFUL_SET if _predates(kafka, catalog, _KAFKA_POD_SETS_SINCE) else None
     if not pools or any(pool.get("spec", "template", "pod") is None for pool in pools):
         metadata = kafka.at("spec", "kafka", "template", "pod", "metadata")
         labels = _strimzi_labels("Kafka", kafka.name)
         pods = _strimzi_pods(metadata, kafka.at("spec", "kafka", "replicas"), labels)
-        yield replace(pods, counted=not pools)
+        yield replace(pods, counted=not pools, owner=owner, scaled=owner is None)
+    version, zookeeper = installed_version(catalog, _OPERATOR), kafka.at("spec", "zookeeper")
+    if zookeeper.value and (version is None or version < _NO_ZOOKEEPER_SINCE):
+        labels = _strimzi_labels("Kafka", kafka.name, "zookeeper")
+        pods = _strimzi_pods(
+            zookeeper.at("template", "pod", "metadata"), zookeeper.at("replicas"), labels
+        )
+        yield replace(pods, role="zookeeper", owner=owner, scaled=owner is None)
 
 
 def _kafka_node_pool(pool: Object, catalog: Catalog) -> Iterator[PodSet]:
@@ -67,18 +89,24 @@ def _kafka_node_pool(pool: Object, catalog: Catalog) -> Iterator[PodSet]:
     yield replace(pods, volumes=(*pods.volumes, *disks), whole_metadata=whole)
 
 
-def _kafka_client(obj: Object, _: Catalog) -> list[PodSet]:
+def _kafka_client(obj: Object, catalog: Catalog) -> list[PodSet]:
     metadata, labels = (
         obj.at("spec", "template", "pod", "metadata"),
         _strimzi_labels(obj.kind, obj.name),
     )
-    return [_strimzi_pods(metadata, obj.at("spec", "replicas"), labels)]
+    owner = REPLICA_SET if _predates(obj, catalog, _CONNECT_POD_SETS_SINCE) else None
+    return [replace(_strimzi_pods(metadata, obj.at("spec", "replicas"), labels), owner=owner)]
 
 
 def _strimzi_budget(obj: Object) -> Iterator[OperatorBudget]:
     spec = obj.at("spec", "kafka") if obj.kind == "Kafka" else obj.at("spec")
+    yield from _budget(spec, _strimzi_labels(obj.kind, obj.name))
+    if (zookeeper := obj.at("spec", "zookeeper")).value:
+        yield from _budget(zookeeper, _strimzi_labels(obj.kind, obj.name, "zookeeper"))
+
+
+def _budget(spec: Place, labels: dict[str, str]) -> Iterator[OperatorBudget]:
     place = spec.at("template", "podDisruptionBudget", "maxUnavailable")
-    labels = _strimzi_labels(obj.kind, obj.name)
     if (spare := integer(place.value, 1)) is not None:
         yield OperatorBudget(
             name=labels["strimzi.io/name"],

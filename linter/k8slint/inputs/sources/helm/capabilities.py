@@ -111,6 +111,13 @@ def without_removed_versions(template: bytes, kube_version: str, stated: Iterabl
     return _QUESTION.sub(question, template)
 
 
+def may_choose_unaided(chart: Chart, api_version: str) -> bool:
+    """Whether it knows a version, and asks a question that Helm answers from its own old list."""
+    templates = "\n".join(each.templates for each in chart.family())
+    asks = re.search(r'APIVersions(?!\.Has ")', templates)
+    return bool(asks and re.search(rf"{re.escape(api_version)}\b", templates))
+
+
 def _minor(kube_version: str) -> int:
     with suppress(ValueError, IndexError):
         return int(kube_version.split(".")[1].rstrip("+"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from k8slint.core.settings import DEFAULT_KUBE_VERSION
 from k8slint.inputs.sources.helm.capabilities import served_versions, without_removed_versions
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION
@@ -22,7 +23,6 @@ from k8slint.inputs.system.programs import ProgramRefused, run_program
 T = TypeVar("T")
 
 # Helm's own default varies with how it was built, and can be years old.
-DEFAULT_KUBE_VERSION = "1.36.0"
 
 _SCHEMA = "values.schema.json"
 _REMOTE_SCHEMA = re.compile(

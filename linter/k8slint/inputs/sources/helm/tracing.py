@@ -8,6 +8,7 @@ from typing import Any
 
 from k8slint.core.objects import File, Location, Object, Origin, Place, ValuesKey
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
+from k8slint.inputs.sources.helm.capabilities import may_choose_unaided
 from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
 from k8slint.inputs.sources.helm.probing import Probe, Template, probe, template_at
 from k8slint.inputs.sources.helm.random_names import RandomNames
@@ -46,6 +47,7 @@ class ChartOrigin(Origin):
         self.release = release
         self.release_name = release.name or DEFAULT_RELEASE
         self.is_private = release.is_private
+        self.kube_version = release.kube_version
         self._text = text
         # Not a cached property: before Python 3.12, its lock would let only one chart render.
         self._probes: dict[str, Probe | None] = {}
@@ -70,6 +72,9 @@ class ChartOrigin(Origin):
         with suppress(ProgramFailed):
             return self.release.template()
         return ""
+
+    def may_render(self, api_version: str) -> bool:
+        return may_choose_unaided(self.release.chart, api_version)
 
     def prepare(self) -> None:
         """One render serves all templates whose objects rules are likely to point at."""

@@ -1,0 +1,127 @@
+"""What the API server accepts in a HorizontalPodAutoscaler."""
+
+from typing import Any
+
+from k8slint.controllers.admission.checks import (
+    Check,
+    Fault,
+    amount,
+    fields,
+    list_of,
+    one_of,
+    string,
+    whole_number,
+    wrong,
+)
+from k8slint.core.units import quantity
+
+# By a metric's type, the block that describes it.
+_BLOCKS = {
+    "Resource": "resource",
+    "ContainerResource": "containerResource",
+    "Pods": "pods",
+    "Object": "object",
+    "External": "external",
+}
+_OLDER_TARGETS = ("targetAverageUtilization", "targetAverageValue", "targetValue")
+
+
+def _positive_amount(value: Any) -> list[Fault] | None:
+    return wrong(value, "above 0") if quantity(value) == 0 else amount(value)
+
+
+def _has_its_block(metric: Any) -> list[Fault] | None:
+    block = _BLOCKS.get(metric["type"])
+    if block is None or metric.get(block) is not None:
+        return None
+    return [
+        (("type",), f"is {metric['type']}, which needs a `{block}` beside it", f"add `{block}`")
+    ]
+
+
+def _has_target(source: Any) -> list[Fault] | None:
+    if source.get("target") is not None:
+        return None
+    if older := next((key for key in _OLDER_TARGETS if key in source), None):
+        field = older.removeprefix("target")
+        kind, field = field.replace("AverageUtil", "Util"), field[0].lower() + field[1:]
+        cure = f"write `target: {{type: {kind}, {field}: ...}}`"
+        return [
+            (
+                (older,),
+                "is a field of `autoscaling/v2beta1`, and leaves the metric with no `target`",
+                cure,
+            )
+        ]
+    return [(("target",), "is required", "add `target`")]
+
+
+def _one_value(target: Any) -> list[Fault] | None:
+    stated = [key for key in ("averageUtilization", "averageValue") if target.get(key) is not None]
+    if not stated:
+        return [((), "needs `averageUtilization` or `averageValue`", "add one of them")]
+    if stated[1:]:
+        return [
+            (
+                ("averageValue",),
+                "cannot be set together with `averageUtilization`",
+                "remove one of them",
+            )
+        ]
+    return None
+
+
+def _policies(value: Any) -> list[Fault] | None:
+    if value == []:
+        return [((), "must hold at least one policy", "add one, or remove `policies`")]
+    return list_of(_POLICY)(value)
+
+
+REFERENCE: dict[str, Check] = {"apiVersion": string, "kind": string, "name": string}
+_TARGET: dict[str, Check] = {
+    "type": one_of("Utilization", "AverageValue", "Value"),
+    "averageUtilization": whole_number(1),
+    "averageValue": _positive_amount,
+}
+_NAMES: dict[str, Check] = {"name": string, "container": string}
+_RESOURCE = fields({**_NAMES, "target": fields(_TARGET, ("type",), _one_value)}, whole=_has_target)
+_OTHER_SOURCE = fields({"target": fields(_TARGET, ("type",))}, whole=_has_target)
+_METRIC = fields(
+    {
+        "type": one_of(*_BLOCKS),
+        **dict.fromkeys(("resource", "containerResource"), _RESOURCE),
+        **dict.fromkeys(("pods", "object", "external"), _OTHER_SOURCE),
+    },
+    required=("type",),
+    whole=_has_its_block,
+)
+_POLICY = fields(
+    {
+        "type": one_of("Pods", "Percent"),
+        "value": whole_number(1),
+        "periodSeconds": whole_number(1, 1800),
+    },
+    required=("type", "value", "periodSeconds"),
+)
+_DIRECTION = fields(
+    {
+        "stabilizationWindowSeconds": whole_number(0, 3600),
+        "selectPolicy": one_of("Max", "Min", "Disabled"),
+        "policies": _policies,
+    }
+)
+BEHAVIOR = fields({"scaleUp": _DIRECTION, "scaleDown": _DIRECTION})
+_COMMON: dict[str, Check] = {
+    "scaleTargetRef": fields(REFERENCE, required=("kind", "name")),
+    "minReplicas": whole_number(),
+    "maxReplicas": whole_number(),
+    "targetCPUUtilizationPercentage": whole_number(1),
+}
+HPA_V2 = fields(
+    {**_COMMON, "metrics": list_of(_METRIC), "behavior": BEHAVIOR}, required=("scaleTargetRef",)
+)
+# The metrics of `autoscaling/v2beta1` have another shape, and `autoscaling/v1` has none.
+OLDER_HPA = fields(
+    {**_COMMON, "metrics": list_of(fields({"type": one_of(*_BLOCKS)}))},
+    required=("scaleTargetRef",),
+)

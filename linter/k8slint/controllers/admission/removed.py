@@ -1,0 +1,87 @@
+"""API versions that Kubernetes or Karpenter no longer serves, of the kinds that k8slint reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from k8slint.core.objects import Object, group_of
+from k8slint.core.versions import version_in
+from k8slint.model.cluster import Cluster
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    product: str
+    # The first release without it.
+    release: tuple[int, int]
+    successor: str
+    # Empty if the kind keeps its name.
+    successor_kind: str = ""
+    # Whether the successor takes the same fields.
+    is_alike: bool = False
+
+
+_KUBERNETES, _KARPENTER = "Kubernetes", "Karpenter"
+# By `apiVersion` and kind.
+_REMOVALS = {
+    **{
+        (version, kind): Removal(_KUBERNETES, (1, 16), "apps/v1")
+        for version in ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
+        for kind in ("Deployment", "DaemonSet", "ReplicaSet", "StatefulSet")
+    },
+    ("scheduling.k8s.io/v1beta1", "PriorityClass"): Removal(
+        _KUBERNETES, (1, 22), "scheduling.k8s.io/v1", is_alike=True
+    ),
+    ("storage.k8s.io/v1beta1", "StorageClass"): Removal(
+        _KUBERNETES, (1, 22), "storage.k8s.io/v1", is_alike=True
+    ),
+    ("policy/v1beta1", "PodDisruptionBudget"): Removal(
+        _KUBERNETES, (1, 25), "policy/v1", is_alike=True
+    ),
+    ("batch/v1beta1", "CronJob"): Removal(_KUBERNETES, (1, 25), "batch/v1", is_alike=True),
+    ("autoscaling/v2beta1", "HorizontalPodAutoscaler"): Removal(
+        _KUBERNETES, (1, 25), "autoscaling/v2"
+    ),
+    ("autoscaling/v2beta2", "HorizontalPodAutoscaler"): Removal(
+        _KUBERNETES, (1, 26), "autoscaling/v2", is_alike=True
+    ),
+    ("karpenter.sh/v1alpha5", "Provisioner"): Removal(
+        _KARPENTER, (0, 33), "karpenter.sh/v1", "NodePool"
+    ),
+    ("karpenter.sh/v1alpha5", "Machine"): Removal(
+        _KARPENTER, (0, 33), "karpenter.sh/v1", "NodeClaim"
+    ),
+    ("karpenter.k8s.aws/v1alpha1", "AWSNodeTemplate"): Removal(
+        _KARPENTER, (0, 33), "karpenter.k8s.aws/v1", "EC2NodeClass"
+    ),
+    ("karpenter.sh/v1beta1", "NodePool"): Removal(_KARPENTER, (1, 1), "karpenter.sh/v1"),
+    ("karpenter.sh/v1beta1", "NodeClaim"): Removal(_KARPENTER, (1, 1), "karpenter.sh/v1"),
+    ("karpenter.k8s.aws/v1beta1", "EC2NodeClass"): Removal(
+        _KARPENTER, (1, 1), "karpenter.k8s.aws/v1"
+    ),
+}
+_KINDS = dict.fromkeys((group_of(version), kind) for version, kind in _REMOVALS)
+
+
+def removed_objects(cluster: Cluster) -> Iterator[tuple[Object, Removal, str]]:
+    """Each with the version that runs."""
+    for obj in (obj for group_kind in _KINDS for obj in cluster.catalog.all(group_kind)):
+        if obj.live or not (removal := _REMOVALS.get((obj.data["apiVersion"], obj.kind))):
+            continue
+        origin, autoscaler = obj.document.file.origin, cluster.autoscaler
+        if removal.product == _KARPENTER:
+            running = (
+                autoscaler.version
+                if autoscaler.is_karpenter and autoscaler.is_version_known
+                else None
+            )
+            if running and running < (1, 0, 0):
+                removal = replace(removal, successor=f"{removal.successor}beta1")
+        else:
+            stated = (origin and origin.kube_version) or cluster.settings.kube_version
+            running = version_in(stated.rstrip("+"))
+        if (
+            running
+            and running[:2] >= removal.release
+            and not (origin and origin.may_render(removal.successor))
+        ):
+            yield obj, removal, f"{running[0]}.{running[1]}"

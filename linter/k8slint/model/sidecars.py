@@ -1,0 +1,110 @@
+"""The proxies that Istio and Linkerd add to a pod as it is created."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from k8slint.core.objects import Object
+from k8slint.core.units import quantity
+from k8slint.core.values import NOTHING, Fields, entries, is_placeholder
+from k8slint.model.catalog import Catalog
+from k8slint.model.kinds import NAMESPACE
+
+# None: there is an amount, and its size is not known.
+Amounts = Mapping[str, Fraction | None]
+
+_ISTIO_PROXY = "istio-proxy"
+_ISTIO_INJECT, _ISTIO_REVISION = "sidecar.istio.io/inject", "istio.io/rev"
+_ISTIO_VOLUMES = ("workload-socket", "credential-socket", "workload-certs", "istio-data")
+_ISTIO_REQUESTS = {"cpu": "sidecar.istio.io/proxyCPU", "memory": "sidecar.istio.io/proxyMemory"}
+_ISTIO_LIMITS = {resource: f"{key}Limit" for resource, key in _ISTIO_REQUESTS.items()}
+_ISTIO_DEFAULT_REQUESTS = {"cpu": quantity("100m"), "memory": quantity("128Mi")}
+_ISTIO_DEFAULT_LIMITS = {"cpu": quantity("2"), "memory": quantity("1Gi")}
+_LINKERD_INJECT = "linkerd.io/inject"
+_LINKERD_REQUESTS = {name: f"config.linkerd.io/proxy-{name}-request" for name in ("cpu", "memory")}
+_LINKERD_LIMITS = {name: f"config.linkerd.io/proxy-{name}-limit" for name in ("cpu", "memory")}
+_UNKNOWN: Amounts = {"cpu": None, "memory": None}
+
+
+@dataclass(frozen=True, slots=True)
+class Sidecar:
+    name: str
+    mesh: str
+    # A limit stands in for a request here too.
+    requests: Amounts
+    limits: Amounts
+    # By resource, the annotation that sets its request.
+    request_keys: Mapping[str, str]
+    # Its emptyDir volumes on disk.
+    volumes: tuple[str, ...]
+    # False where the mesh's own settings, which are not seen, may add requests or drop volumes.
+    is_certain: bool = True
+
+
+def sidecar_of(
+    catalog: Catalog,
+    subject: Object,
+    labels: Mapping[str, str],
+    annotations: Mapping[str, str],
+    spec: Fields,
+) -> Sidecar | None:
+    """For a pod that has yet to be created."""
+    if spec.get("hostNetwork") is True or subject.namespace == "kube-system":
+        return None
+    namespace = next(iter(catalog.named(NAMESPACE, subject.namespace or "")), None)
+    if _gets_istio(namespace.labels if namespace else NOTHING, labels, annotations, spec):
+        return _istio(annotations)
+    # Linkerd takes each of its annotations from the namespace, unless the pod has its own.
+    settings = {**namespace.annotations, **annotations} if namespace else annotations
+    is_injected = "linkerd.io/proxy-version" in annotations
+    if settings.get(_LINKERD_INJECT) in ("enabled", "ingress") and not is_injected:
+        limits = _annotated(settings, _LINKERD_LIMITS)
+        requests = {**limits, **_annotated(settings, _LINKERD_REQUESTS)}
+        volumes = ("linkerd-proxy-init-xtables-lock",)
+        return Sidecar(
+            "linkerd-proxy",
+            "Linkerd",
+            requests,
+            limits,
+            _LINKERD_REQUESTS,
+            volumes,
+            is_certain=False,
+        )
+    return None
+
+
+def _gets_istio(
+    namespace: Mapping[str, str],
+    labels: Mapping[str, str],
+    annotations: Mapping[str, str],
+    spec: Fields,
+) -> bool:
+    stated = labels.get(_ISTIO_INJECT, annotations.get(_ISTIO_INJECT))
+    is_injected = "sidecar.istio.io/status" in annotations
+    if stated == "false" or is_placeholder(stated) or is_injected:
+        return False
+    if (switch := namespace.get("istio-injection")) is not None:
+        return switch == "enabled"
+    if _ISTIO_REVISION in namespace or labels.get(_ISTIO_INJECT) == "true":
+        return True
+    # `image: auto` works only under injection, so it shows a label that the input may lack.
+    return any(
+        (container.get("name"), container.get("image")) == (_ISTIO_PROXY, "auto")
+        for _, container in entries(spec.get("containers"))
+    )
+
+
+def _istio(annotations: Mapping[str, str]) -> Sidecar:
+    limits = _annotated(annotations, _ISTIO_LIMITS)
+    requests = {**limits, **_annotated(annotations, _ISTIO_REQUESTS)}
+    templates = set(annotations.get("inject.istio.io/templates", "sidecar").split(","))
+    if templates != {"sidecar"}:
+        requests, limits = {**_UNKNOWN, **requests}, {**_UNKNOWN, **limits}
+    elif not requests:  # Any one of the four annotations drops all the defaults.
+        requests, limits = _ISTIO_DEFAULT_REQUESTS, _ISTIO_DEFAULT_LIMITS
+    volumes = _ISTIO_VOLUMES if templates & {"sidecar", "gateway"} else ()
+    return Sidecar(_ISTIO_PROXY, "Istio", requests, limits, _ISTIO_REQUESTS, volumes)
+
+
+def _annotated(annotations: Mapping[str, str], keys: Mapping[str, str]) -> Amounts:
+    return {name: quantity(annotations[key]) for name, key in keys.items() if key in annotations}

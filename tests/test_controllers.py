@@ -1,0 +1,182 @@
+"""Facts about controllers that `check` and `drain` share, and that no single fixture can show."""
+
+import json
+
+import pytest
+
+from dumps import drain, listing, manifest, node, running, workload, written_budget
+from support import deployment, k8slint, need, report, rules_of, stream, write
+
+POOL = manifest("karpenter.sh/v1", "NodePool", "general", {})
+OPT_OUTS = {
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}
+
+
+def cluster_autoscaler(*arguments):
+    container = {
+        "name": "app",
+        "image": "autoscaling/cluster-autoscaler:v1.35.0",
+        "args": arguments,
+    }
+    spec = {
+        "selector": {"matchLabels": {"app": "ca"}},
+        "template": {"metadata": {"labels": {"app": "ca"}}, "spec": {"containers": [container]}},
+    }
+    return manifest("apps/v1", "Deployment", "ca", spec)
+
+
+def by_name(entries, field):
+    return {each["name"]: each[field] for each in entries}
+
+
+def test_with_both_autoscalers_each_judges_the_pods_of_its_own_nodes():
+    grouped = workload("grouped", OPT_OUTS)
+    grouped["spec"]["template"]["spec"]["nodeSelector"] = {"eks.amazonaws.com/nodegroup": "system"}
+    result = drain(listing(POOL, cluster_autoscaler(), grouped, workload("pooled", OPT_OUTS)))
+    reasons = by_name(result["workloads"], "reason")
+    assert (reasons["grouped"], reasons["pooled"]) == ("NotSafeToEvictAnnotation", "DoNotDisrupt")
+
+
+def test_with_both_autoscalers_a_node_of_a_dump_is_judged_by_the_one_that_made_it():
+    nodes = [
+        node("grouped"),
+        node("pooled", labels={"karpenter.sh/nodepool": "general"}),
+        node("idle"),
+    ]
+    pods = running("web", ["grouped", "pooled"], annotations=OPT_OUTS)
+    result = drain(listing(POOL, cluster_autoscaler(), *nodes, *pods))
+    assert by_name(result["nodes"], "reason") == {
+        "grouped": "NotSafeToEvictAnnotation",
+        "pooled": "DoNotDisrupt",
+        "idle": None,
+    }
+
+
+def test_with_scale_down_off_the_flag_keeps_each_node_and_no_pod_does():
+    pods = running("web", ["one"], annotations=OPT_OUTS)
+    result = drain(listing(cluster_autoscaler("--scale-down-enabled=false"), node("one"), *pods))
+    assert by_name(result["nodes"], "reason") == {"one": "ScaleDownDisabled"}
+    assert result["nodes"][0]["blocking_pods"] == result["ranking"] == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_waited_for"),
+    [
+        ([], False),
+        (["--autoscaler-flag", "drain-priority-config=0:60"], True),
+        (
+            ["--autoscaler-flag", "drain-priority-config=0:60", "--autoscaler-version", "1.28"],
+            False,
+        ),
+        (["--node-autoscaler", "karpenter"], True),
+    ],
+)
+def test_a_budget_over_a_daemon_set_is_an_error_just_where_drain_says_that_it_pins(
+    flags, is_waited_for
+):
+    text = listing(workload("logs", kind="DaemonSet"), written_budget("logs", maxUnavailable=1))
+    [finding] = report("-", "--no-config", "--select", "pdb-unscalable-owner", *flags, stdin=text)[
+        "findings"
+    ]
+    assert finding["severity"] == ("error" if is_waited_for else "warning")
+    assert drain(text, *flags)["workloads"][0]["unevictable"] is is_waited_for
+
+
+def test_a_mistyped_drain_priority_is_a_usage_error():
+    done = k8slint(
+        "-", "--no-config", "--autoscaler-flag", "drain-priority-config=60", stdin=deployment()
+    )
+    assert done.returncode == 2
+    assert "priority:seconds" in done.stderr
+
+
+def test_drain_counts_the_volumes_of_injected_proxies():
+    meshed, linked = workload("meshed"), workload("linked", {"linkerd.io/inject": "enabled"})
+    meshed["spec"]["template"]["metadata"]["labels"]["sidecar.istio.io/inject"] = "true"
+    assert by_name(drain(listing(meshed, linked))["workloads"], "verdict") == {
+        "meshed": "blocked",
+        "linked": "unknown",
+    }
+
+
+def test_a_primary_that_switches_over_or_hibernates_holds_no_drain_by_hand():
+    def database(name, instances, **metadata):
+        return manifest(
+            "postgresql.cnpg.io/v1", "Cluster", name, {"instances": instances}, **metadata
+        )
+
+    asleep = database("asleep", 1, annotations={"cnpg.io/hibernation": "on"})
+    result = drain(
+        listing(database("one", 1), database("two", 2), asleep), "--node-autoscaler", "none"
+    )
+    assert by_name(result["workloads"], "unevictable") == {
+        "one": True,
+        "two": False,
+        "asleep": False,
+    }
+
+
+def test_rules_shows_which_are_opt_in():
+    rules = json.loads(k8slint("rules", "--format", "json").stdout)["rules"]
+    names = ["missing-budget", "budget-protects-nothing"]
+    assert [each["name"] for each in rules if each["opt_in"]] == names
+    lines = k8slint("rules").stdout.splitlines()
+    assert [line.split()[0] for line in lines if line.endswith("(opt-in)")] == names
+
+
+def test_an_opt_in_rule_can_be_on_for_one_target_alone(here):
+    targets = (
+        "targets:\n- {name: prod, paths: [prod], rules: {missing-budget: warning}}\n- "
+        "{name: dev, paths: [dev]}\n"
+    )
+    write({".k8slint.yaml": targets, "prod/a.yaml": deployment(), "dev/a.yaml": deployment()})
+    assert [each["location"]["path"] for each in report()["findings"]] == ["prod/a.yaml"]
+
+
+EITHER = "policy/v1beta1{{ else }}policy/v1{{ end }}"
+OLD_BUDGET = (
+    "kind: PodDisruptionBudget\nmetadata: {name: web}\nspec: "
+    "{maxUnavailable: 1, selector: {matchLabels: {app: web}}}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("version", "is_reported"),
+    [
+        ("policy/v1beta1", True),
+        (
+            '{{ if .Capabilities.APIVersions.Has "policy/v1beta1" }}' + EITHER,
+            False,
+        ),
+        (
+            '{{ if has "policy/v1beta1" .Capabilities.APIVersions }}' + EITHER,
+            False,
+        ),
+    ],
+)
+def test_a_chart_is_blamed_only_for_a_version_that_a_cluster_would_get(here, version, is_reported):
+    need("helm")
+    template = stream(deployment(), f"apiVersion: {version}\n{OLD_BUDGET}")
+    write(
+        {
+            "web/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+            "web/templates/all.yaml": template,
+        }
+    )
+    assert rules_of(report("web")) == ["removed-api"] * is_reported
+
+
+@pytest.mark.parametrize(
+    "setting", ["kube-version: '1.24'", "targets: [{name: old, paths: [.], kube-version: '1.24'}]"]
+)
+def test_the_configured_version_of_kubernetes_holds_for_plain_manifests(here, setting):
+    write(
+        {
+            "all.yaml": stream(deployment(), f"apiVersion: policy/v1beta1\n{OLD_BUDGET}"),
+            ".k8slint.yaml": setting,
+        }
+    )
+    assert rules_of(report()) == []
+    assert rules_of(report("--kube-version", "1.25")) == ["removed-api"]
