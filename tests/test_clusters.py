@@ -86,6 +86,7 @@ def test_node_pools_meet_the_workloads_of_their_own_cluster_only():
 
 def test_a_remote_autoscaler_chart_is_evidence_for_its_own_cluster():
     flags = {"extraArgs": {"skip-nodes-with-local-storage": False}, "image": {"tag": "v1.33.1"}}
+    flags["autoDiscovery"] = {"clusterName": "eu"}
     apps = [argo(f"{name}/web", name) for name in ("eu", "us", "far")]
     write(
         {f"{name}/web/web.yaml": deployment(name, pod_spec=SCRATCH) for name in ("eu", "us", "far")}

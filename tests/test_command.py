@@ -22,7 +22,7 @@ error[pdb-blocks-eviction]: PodDisruptionBudget shop/basket never allows an evic
    |
  7 |   replicas: 2
    |   ----------- Deployment shop/basket runs 2 pods
-   = No autoscaler can remove a node that runs one of these pods, and upgrades stall on it.
+   = No autoscaler scales down a node that runs one of these pods, and upgrades stall or fail on it.
    = help: use `maxUnavailable: 1`, or run at least 3 replicas
 
 Checked 2 objects in 2 files (1 target): 1 error.

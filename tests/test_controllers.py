@@ -180,3 +180,15 @@ def test_the_configured_version_of_kubernetes_holds_for_plain_manifests(here, se
     )
     assert rules_of(report()) == []
     assert rules_of(report("--kube-version", "1.25")) == ["removed-api"]
+
+
+def test_a_policy_keeps_a_name_that_a_later_rule_took(here):
+    policy = "{name: missing-budget, message: house rule, schema: {required: [status]}}"
+    write({"web.yaml": deployment(), ".k8slint.yaml": f"policies: [{policy}]"})
+    [finding] = report()["findings"]
+    assert (finding["rule"], "house rule" in finding["message"]) == ("missing-budget", True)
+
+
+def test_a_version_of_kubernetes_that_is_none_does_not_pass_in_silence():
+    result = report("-", "--no-config", "--kube-version", "latest", stdin=deployment())
+    assert any("'latest' is not a version" in each for each in result["summary"]["notices"])

@@ -182,7 +182,12 @@ DETECTED, ASSUMED = "Cluster Autoscaler 1.31.2 (detected)", "Cluster Autoscaler 
             "Karpenter 1.6.3 (detected)",
             "drainable",
         ),
-        ([node_pool(), installed(IMAGE)], [], "Karpenter 1.14 (detected)", "drainable"),
+        (
+            [node_pool(), installed(IMAGE)],
+            [],
+            f"{DETECTED}, Karpenter 1.14 (detected)",
+            "drainable",
+        ),
         (
             [node_pool(), installed(IMAGE)],
             ["--node-autoscaler=cluster-autoscaler"],
@@ -208,7 +213,8 @@ def test_a_targets_own_evidence_comes_first():
     assert {each["target"]: each["verdict"] for each in workloads if each["name"] == "scratch"} == {
         "new.json": "drainable",
         "old.json": "blocked",
-        "silent.json": "drainable",
+        # It repeats a workload of each of the others, and so is a third cluster.
+        "silent.json": "blocked",
     }
 
 

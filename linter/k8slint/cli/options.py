@@ -120,7 +120,7 @@ def add_input_options(parser: Parser) -> None:
         parse = partial(_assignment, option)
         add.repeated(f"{option} KEY=VALUE", f"{what} for every chart", parse, dest="set_values")
     add.value("--release --release-name NAME", "the release's name (default: release-name)")
-    add.value("--kube-version X.Y", "the Kubernetes version that charts see")
+    add.value("--kube-version X.Y", "the version of Kubernetes, for charts and removed APIs")
     add.repeated("--api-versions VERSION", "a further API version that charts see")
     add.switch("--fetch", "allow the network, for remote charts, bases and repositories")
     add.value(

@@ -1,8 +1,8 @@
 """Why Kueue would never admit a workload."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from k8slint.controllers.scheduler.fit import Demand, Misfit, NodeShape, misfits, tolerations_in
 from k8slint.controllers.scheduler.scheduling import taints_at
@@ -30,8 +30,7 @@ _MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
-@dataclass(frozen=True, slots=True)
-class QueueFault:
+class QueueFault(NamedTuple):
     # Baselines store this text as the key of a finding, so it must never be reworded.
     why: str
     cure: str
@@ -41,8 +40,7 @@ class QueueFault:
     near_miss: Place | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Shortfall:
+class Shortfall(NamedTuple):
     """A resource of which a queue can never give a workload enough."""
 
     resource: str

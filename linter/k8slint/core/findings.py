@@ -84,6 +84,8 @@ class Rule:
     reads: Sequence[GroupKind] = ()
     # It runs only if `--select` or the configuration names it.
     is_opt_in: bool = False
+    # A policy or a plugin's rule may have had its name first, and then takes its place.
+    yields_name: bool = False
 
     @property
     def summary(self) -> str:

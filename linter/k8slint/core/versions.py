@@ -12,7 +12,7 @@ from k8slint.core.values import Fields, entries, text
 def parse_version(written: str) -> Version:
     """Raises ValueError with a message for the user."""
     match = re.fullmatch(
-        r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,3})(?:[-+].*)?)?", written.strip()
+        r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,3})(?:[-+].*)?|\+)?", written.strip()
     )
     if not match:
         raise ValueError(f"'{written}' is not a version; write X.Y or X.Y.Z")

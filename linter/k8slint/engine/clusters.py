@@ -11,6 +11,7 @@ from k8slint.core.objects import GroupKind
 from k8slint.core.results import Problem
 from k8slint.core.settings import DEFAULT_KUBE_VERSION, Autoscaler, CollectSettings, JudgeSettings
 from k8slint.core.targets import Target, Unseen
+from k8slint.core.versions import version_in
 from k8slint.core.wording import listed, plural
 from k8slint.engine.autoscalers import Autoscalers
 from k8slint.engine.plugins.registry import describe
@@ -59,6 +60,12 @@ def clusters_of(
             except Exception as error:  # A plugin's workload kind runs its own code here.
                 message = f"its workloads could not be modelled: {describe(error)}"
                 errors.append(Problem(part[0].name, None, message))
+    for written in sorted({each.settings.kube_version for each in clusters}):
+        if version_in(written) is None:
+            inventory.notices.append(
+                f"'{written}' is not a version of Kubernetes such as 1.33, "
+                "so no API counts as removed."
+            )
     if clashes := [each for each in clashes if not in_scope.isdisjoint(each[:2])]:
         one, other, shared = clashes[0]
         count = len({target for each in clashes for target in each[:2]})

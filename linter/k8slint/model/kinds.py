@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.objects import GroupKind, Object, Place
 from k8slint.core.values import integer, key_path
@@ -23,8 +23,7 @@ PROVISIONER = ("karpenter.sh", "Provisioner")
 NODE_POOL = ("karpenter.sh", "NodePool")
 
 
-@dataclass(frozen=True, slots=True)
-class AddedVolume:
+class AddedVolume(NamedTuple):
     """An `emptyDir` that an operator gives its pods."""
 
     # Empty where there are several, or the name is not known.
@@ -86,8 +85,7 @@ class PodSet:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class OperatorBudget:
+class OperatorBudget(NamedTuple):
     """A PodDisruptionBudget that an operator makes."""
 
     name: str

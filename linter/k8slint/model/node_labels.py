@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from k8slint.core.objects import Place
-from k8slint.core.values import as_written, is_placeholder, sequence, string_map, text
+from k8slint.core.values import as_written, dig, is_placeholder, sequence, string_map, text
 from k8slint.model.keys import POOL_LABEL, ZONE
 from k8slint.model.pods import Pod
 
@@ -80,7 +80,7 @@ def needs_of_expressions(expressions: Place) -> Iterator[Need]:
 
 def required_node_terms(pod: Pod) -> Iterator[Place]:
     """The alternatives of its required node affinity."""
-    if "affinity" in pod.spec:
+    if dig(pod.spec, "affinity", "nodeAffinity"):
         required = pod.at("affinity", "nodeAffinity", REQUIRED)
         yield from required.at("nodeSelectorTerms").mappings()
 
@@ -107,6 +107,8 @@ def keeps_to_node_groups(pod: Pod) -> bool:
 
 def allowed_values(pod: Pod, key: str) -> set[str] | None:
     """The values of a label that its nodes can have. None if they are not listed."""
+    if "nodeSelector" not in pod.spec and not dig(pod.spec, "affinity", "nodeAffinity"):
+        return None
     each = [listed_values([n for n in needs if n.key == key]) for needs in alternatives_of(pod)]
     return None if None in each else {value for values in each for value in values or ()}
 

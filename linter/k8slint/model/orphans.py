@@ -1,8 +1,7 @@
 """Owner references that lead nowhere."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.core.objects import Object
 from k8slint.core.values import is_placeholder
@@ -10,8 +9,7 @@ from k8slint.model.cluster import Cluster
 from k8slint.model.owners import Owner, owners_of, resolve
 
 
-@dataclass(frozen=True, slots=True)
-class BrokenReference:
+class BrokenReference(NamedTuple):
     object: Object
     owner: Owner
     why: Literal["absent", "other namespace", "wrong uid", "cycle"]

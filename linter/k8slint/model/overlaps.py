@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from k8slint.core.objects import Object
 from k8slint.core.selectors import LabelIndex
@@ -17,8 +17,7 @@ from k8slint.model.workloads import Workload
 _ADOPTERS = ("ReplicaSet", "ReplicationController", "DaemonSet", "Job")
 
 
-@dataclass(frozen=True, slots=True)
-class Overlap:
+class Overlap(NamedTuple):
     # Workloads whose selector matches the other's pods: one, or both of a pair, or many.
     holders: Sequence[Workload]
     # One pod of each workload that is matched.
@@ -27,8 +26,7 @@ class Overlap:
     adopts: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class SharedMetrics:
+class SharedMetrics(NamedTuple):
     """HPAs or ScaledObjects whose targets have one selector, which matches foreign pods."""
 
     scalers: Sequence[Scaler]

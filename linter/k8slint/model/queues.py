@@ -1,8 +1,8 @@
 """Kueue: which workloads it holds back, how, and in which queue."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, sequence, text
@@ -39,8 +39,7 @@ _SUSPENDED_IF_LABELLED = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Queuing:
+class Queuing(NamedTuple):
     queue_name: str
     # The label, or the workload itself where the `default` queue takes it.
     place: Place

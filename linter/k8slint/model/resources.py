@@ -1,8 +1,8 @@
 """Resource requests as the cluster computes them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
@@ -22,8 +22,7 @@ _COMPUTE_CLASS, _AUTOPILOT_CLASSES = "cloud.google.com/compute-class", {"Balance
 _UNKNOWN: Requests = {"cpu": None, "memory": None}
 
 
-@dataclass(frozen=True, slots=True)
-class Container:
+class Container(NamedTuple):
     name: str
     place: Place
     requests: Requests
@@ -36,7 +35,8 @@ class Container:
 def containers_of(cluster: Cluster, pod: Pod) -> list[Container]:
     """Init containers first. A limit stands in for a request, and a LimitRange for both."""
     requests, limits = ({}, {}) if pod.live else _defaults(cluster, pod.subject)
-    if not pod.live and (allowed_values(pod, _COMPUTE_CLASS) or {""}) <= _AUTOPILOT_CLASSES:
+    classes = None if pod.live else allowed_values(pod, _COMPUTE_CLASS)
+    if classes and classes <= _AUTOPILOT_CLASSES:
         requests = {**_UNKNOWN, **requests}
     containers = []
     for field in ("initContainers", "containers"):
@@ -71,7 +71,8 @@ def default_requests(cluster: Cluster, pod: Pod) -> Requests:
 
 
 def limit_ranges_of(cluster: Cluster, obj: Object) -> list[Object]:
-    catalog = cluster.catalog
+    if not (catalog := cluster.catalog).all(LIMIT_RANGE):
+        return []
     return catalog.nearest(
         obj, _limit_ranges(cluster).closest(catalog.home(obj)), lambda each: each
     )

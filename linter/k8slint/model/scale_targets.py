@@ -1,8 +1,7 @@
 """Scalers whose target does not resolve, cannot be scaled, or is contested."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.values import is_placeholder, text
@@ -38,8 +37,7 @@ _SUPPORTING_KINDS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class MissingTarget:
+class MissingTarget(NamedTuple):
     scaler: Scaler
     reference: Reference
     why: Literal["kind", "name", "namespace", "namesake", "absent"]
@@ -48,8 +46,7 @@ class MissingTarget:
     kind_meant: GroupKind | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class UnscalableTarget:
+class UnscalableTarget(NamedTuple):
     scaler: Scaler
     reference: Reference
     # For a VPA, the controller above its target.

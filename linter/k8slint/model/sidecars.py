@@ -1,8 +1,8 @@
 """The proxies that Istio and Linkerd add to a pod as it is created."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from k8slint.core.objects import Object
 from k8slint.core.units import quantity
@@ -26,8 +26,7 @@ _LINKERD_LIMITS = {name: f"config.linkerd.io/proxy-{name}-limit" for name in ("c
 _UNKNOWN: Amounts = {"cpu": None, "memory": None}
 
 
-@dataclass(frozen=True, slots=True)
-class Sidecar:
+class Sidecar(NamedTuple):
     name: str
     mesh: str
     # A limit stands in for a request here too.

@@ -1,9 +1,8 @@
 """Budgets that select no pod, and what each was probably meant for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.core.selectors import LabelIndex, Requirement, Selector
 from k8slint.core.values import integer
@@ -15,8 +14,7 @@ from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
 
-@dataclass(frozen=True, slots=True)
-class UnmatchedBudget:
+class UnmatchedBudget(NamedTuple):
     budget: Budget
     why: Literal["no selector", "workload's labels", "typo", "other namespace", "no match"]
     near_miss: Pod | None = None

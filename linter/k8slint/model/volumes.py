@@ -1,7 +1,7 @@
 """The persistent volume claims of a pod, and the classes and volumes behind them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import Selector, from_label_selector
@@ -16,8 +16,7 @@ STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(NamedTuple):
     # The `spec` of the claim, or of the template that it is made from.
     spec: Place
     # Where the workload asks for it.

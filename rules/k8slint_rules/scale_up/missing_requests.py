@@ -61,6 +61,8 @@ def _requests_nothing(cluster: Cluster, pod: Pod) -> bool:
     is_whole = pod.has_whole_spec and any(pod.containers())
     if not is_whole or pod.stays_with_node or pod.hook or pod.finished:
         return False
+    if any(each.requests.get("cpu") for each in containers_of(cluster, pod)):
+        return False  # The usual case needs no sums.
     # A request for a GPU causes a scale-up too.
     requests = requests_of(cluster, pod)
     if any(amount != 0 and name != "ephemeral-storage" for name, amount in requests.items()):

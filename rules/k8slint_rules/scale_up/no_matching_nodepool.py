@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
 from k8slint.controllers.scheduler.fit import Misfit
+from k8slint.controllers.scheduler.pools import pool_shapes
 from k8slint.controllers.scheduler.provisioning import (
     hosting_pools,
     mismatches,
@@ -66,9 +67,10 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
     """
     consequence = "Karpenter launches no node for them; they run only where another node has room."
     for pod in cluster.templates if cluster.autoscaler.is_karpenter else ():
-        if not needs_a_pool(pod):
+        refused = refusal(cluster, pod)
+        if not (refused or pool_shapes(cluster)) or not needs_a_pool(cluster, pod):
             continue
-        if refused := refusal(cluster, pod):
+        if refused:
             message = f"Karpenter refuses the pods of {pod}"
             yield Finding(
                 refused.place, message, refused.why, consequence=consequence, help=refused.cure

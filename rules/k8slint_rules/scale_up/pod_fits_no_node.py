@@ -85,7 +85,7 @@ def pod_fits_no_node(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _too_large(cluster: Cluster, pod: Pod) -> Iterator[Finding]:
-    if not any(shape.room for shape in pool_shapes(cluster)) or not needs_a_pool(pod):
+    if not any(shape.room for shape in pool_shapes(cluster)) or not needs_a_pool(cluster, pod):
         return
     requests, misses = requests_of(cluster, pod), {}
     for pool in hosting_pools(cluster, pod):

@@ -1,9 +1,9 @@
 """What LimitRanges and ResourceQuotas make of the pods of a template."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity, written_amount
@@ -26,8 +26,7 @@ from k8slint.model.resources import (
 _COMPUTE = ("cpu", "memory")
 
 
-@dataclass(frozen=True, slots=True)
-class QuotaRefusal:
+class QuotaRefusal(NamedTuple):
     """Why pods of a template are not admitted."""
 
     place: Place

@@ -78,7 +78,7 @@ def removed_objects(cluster: Cluster) -> Iterator[tuple[Object, Removal, str]]:
                 removal = replace(removal, successor=f"{removal.successor}beta1")
         else:
             stated = (origin and origin.kube_version) or cluster.settings.kube_version
-            running = version_in(stated.rstrip("+"))
+            running = version_in(stated)
         if (
             running
             and running[:2] >= removal.release

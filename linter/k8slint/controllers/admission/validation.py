@@ -1,7 +1,7 @@
 """What the API server rejects: single fields, and fields that contradict each other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from k8slint.controllers.admission.misnamed import misnamed
 from k8slint.controllers.admission.schemas import checks_of
@@ -14,8 +14,7 @@ from k8slint.model.scalers import HPA, Scaler
 from k8slint.model.workloads import Workload
 
 
-@dataclass(frozen=True, slots=True)
-class Rejection:
+class Rejection(NamedTuple):
     place: Place
     # Continues a sentence that starts with the field's name.
     problem: str

@@ -1,8 +1,7 @@
 """The disruption controller's arithmetic: how many evictions a budget allows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.core.values import integer
 from k8slint.model.budgets import ALL_BUT, MIN_AVAILABLE, Budget, Limit
@@ -17,8 +16,7 @@ _MANY = 10**12
 _UNKNOWN = Size(None, None)
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
+class Tally(NamedTuple):
     """The counts of a PDB's status."""
 
     healthy: int
@@ -38,8 +36,7 @@ class Tally:
         return max(self.healthy, self.expected) < _MANY
 
 
-@dataclass(frozen=True, slots=True)
-class Allowance:
+class Allowance(NamedTuple):
     """The disruptions that a budget allows, as bounds, since sizes may be unknown."""
 
     fewest: int
@@ -54,8 +51,7 @@ class Allowance:
         return None if self.fewest == 0 < self.most else self.most == 0
 
 
-@dataclass(frozen=True, slots=True)
-class Blockage:
+class Blockage(NamedTuple):
     """A budget that allows nothing, and when."""
 
     when: Literal["always", "at minimum scale", "while a job runs", "now"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
 from k8slint.controllers.node_autoscalers.consolidation import STABLE_SINCE
@@ -31,8 +31,7 @@ from k8slint.model.workloads import Workload
 Holder = Literal["pod", "node"]
 
 
-@dataclass(frozen=True, slots=True)
-class KnownKey:
+class KnownKey(NamedTuple):
     name: str
     reader: str
     read_on: tuple[Holder, ...]
@@ -119,8 +118,7 @@ class AutoscalerAnnotation:
         return self.holder in self.key.read_on and any(place.value is not None for place in others)
 
 
-@dataclass(frozen=True, slots=True)
-class VersionProblem:
+class VersionProblem(NamedTuple):
     """Why the running version does not read a mark."""
 
     why: str

@@ -1,8 +1,9 @@
 """Whether a Karpenter NodePool's settings let it shrink."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
 from k8slint.core import cron
@@ -22,8 +23,7 @@ _obstacle = partial(Obstacle, Reason.POOL_SETTINGS)
 _REASONS = ("Underutilized", "Empty", "Drifted")
 
 
-@dataclass(frozen=True, slots=True)
-class OpenWindow:
+class OpenWindow(NamedTuple):
     """Hours in which no budget limits disruption."""
 
     reasons: Sequence[str]
@@ -31,8 +31,7 @@ class OpenWindow:
     starts: str
 
 
-@dataclass(frozen=True, slots=True)
-class _Budget:
+class _Budget(NamedTuple):
     place: Place
     reasons: Sequence[object]
     is_zero: bool

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle
 from k8slint.controllers.scheduler.scheduling import Taint
@@ -21,8 +21,7 @@ class Evidence(AutoscalerChoice):
     newest_possible: Version | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class GraceLimit:
+class GraceLimit(NamedTuple):
     """The time that a drain gives a pod to stop."""
 
     seconds: float

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.controllers.scheduler.scheduling import Taint, tolerates
 from k8slint.core.objects import Object, Place
@@ -62,8 +62,7 @@ class Demand:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Misfit:
+class Misfit(NamedTuple):
     kind: Literal["label", "taint", "room", "class"]
     # Continues a sentence that starts with the shape's title.
     why: str

@@ -1,9 +1,9 @@
 """Whether Karpenter can launch a node for a pod, as far as manifests can tell."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import islice, product
+from typing import NamedTuple
 
 from k8slint.controllers.admission.checks import is_name, label_value
 from k8slint.controllers.scheduler.fit import (
@@ -43,8 +43,7 @@ _OPEN_DOMAINS = ("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k
 _MOST_FLAVOR_COMBINATIONS = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(NamedTuple):
     """Why Karpenter skips a pod, whatever its pools offer."""
 
     place: Place
@@ -52,10 +51,12 @@ class Refusal:
     cure: str
 
 
-def needs_a_pool(pod: Pod) -> bool:
+def needs_a_pool(cluster: Cluster, pod: Pod) -> bool:
     """Whether only Karpenter would bring a node for it."""
-    is_placed = pod.stays_with_node or pod.spec.get("nodeName") or pod.finished
-    return not (is_placed or any(map(rules_out_karpenter, alternatives_of(pod))))
+    if pod.stays_with_node or pod.spec.get("nodeName") or pod.finished:
+        return False
+    demands = _demands(cluster, pod)
+    return not any(rules_out_karpenter(needs) for each in demands for needs in each.alternatives)
 
 
 def refusal(cluster: Cluster, pod: Pod) -> Refusal | None:
@@ -90,6 +91,7 @@ def mismatches(cluster: Cluster, pod: Pod) -> dict[NodeShape, Misfit]:
     return found
 
 
+@cached
 def _demands(cluster: Cluster, pod: Pod) -> list[Demand]:
     """One for each choice of flavors with which Kueue may admit it."""
     demand, workload = demand_of(cluster, pod), cluster.workload_of(pod.subject)

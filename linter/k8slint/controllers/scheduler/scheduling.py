@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import Selector, from_label_selector
@@ -50,15 +51,13 @@ class Taint:
         return f"{self.key}{value}:{self.effect}"
 
 
-@dataclass(frozen=True, slots=True)
-class Priority:
+class Priority(NamedTuple):
     value: int
     # The PriorityClass that gives it, if that is in the input.
     source: Object | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ExclusiveClaim:
+class ExclusiveClaim(NamedTuple):
     """What keeps two pods of one template off one node."""
 
     place: Place
@@ -66,8 +65,7 @@ class ExclusiveClaim:
     cure: str
 
 
-@dataclass(frozen=True, slots=True)
-class HostPort:
+class HostPort(NamedTuple):
     number: int
     protocol: str
     # Empty: every address of the node.

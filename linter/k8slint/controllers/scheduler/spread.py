@@ -1,8 +1,7 @@
 """Spread constraints and anti-affinity terms that do not keep a workload's pods apart."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.controllers.scheduler.scheduling import pod_terms
 from k8slint.core.objects import Place
@@ -15,8 +14,7 @@ from k8slint.model.pods import Pod
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-@dataclass(frozen=True, slots=True)
-class IdleTerm:
+class IdleTerm(NamedTuple):
     """A constraint or term that counts no pod."""
 
     place: Place
@@ -26,8 +24,7 @@ class IdleTerm:
     failing: Requirement | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class TooFewDomains:
+class TooFewDomains(NamedTuple):
     constraint: Place
     domains: int
     # The most pods that can be scheduled.

@@ -26,7 +26,8 @@ _SECRET = ("", "Secret")
 
 def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registry:
     kinds = {kind.group_kind: kind for kind in configured_kinds(configuration)}
-    rules = {rule.name: rule for rule in _policies(configuration, set(registry.rules))}
+    taken = {name for name, rule in registry.rules.items() if not rule.yields_name}
+    rules = {rule.name: rule for rule in _policies(configuration, taken)}
     return replace(
         registry,
         rules={**registry.rules, **rules},

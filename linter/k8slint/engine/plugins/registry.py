@@ -85,7 +85,7 @@ def _by_name(
     items: dict[str, Named] = {}
     plugin_of: dict[str, str] = {}
     for plugin, item in provided:
-        if item.name in items:
+        if item.name in items and not getattr(items[item.name], "yields_name", False):
             first = plugin_of[item.name]
             raise UsageError(f"plugins '{first}' and '{plugin}' both define {what} '{item.name}'")
         items[item.name], plugin_of[item.name] = item, plugin
