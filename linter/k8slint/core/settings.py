@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from k8slint.core.findings import Severity
 from k8slint.core.objects import Place
@@ -112,8 +112,7 @@ class TargetSettings:
     rules: Place | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ClusterSettings:
+class ClusterSettings(NamedTuple):
     """A cluster that the configuration names, as Argo CD's Secret for it would."""
 
     name: str

@@ -79,8 +79,7 @@ class Target:
         return any_match(self.names, globs)
 
 
-@dataclass(frozen=True, slots=True)
-class Unseen:
+class Unseen(NamedTuple):
     """What is deployed to a cluster and could not be checked."""
 
     # None stands for any.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import (
@@ -26,8 +27,7 @@ INJECTED = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class LocalVolume:
+class LocalVolume(NamedTuple):
     # Empty where an operator adds volumes whose names are not known.
     name: str
     place: Place

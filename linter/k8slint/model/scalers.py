@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from k8slint.core.objects import GroupKind, Object, Place, group_of
 from k8slint.core.units import quantity
@@ -37,8 +38,7 @@ _PAUSED = "autoscaling.keda.sh/paused"
 _PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas"
 
 
-@dataclass(frozen=True, slots=True)
-class Reference:
+class Reference(NamedTuple):
     group: str
     kind: str
     name: str
@@ -54,8 +54,7 @@ class Reference:
         return f"{self.kind} {self.name}"
 
 
-@dataclass(frozen=True, slots=True)
-class ResourceMetric:
+class ResourceMetric(NamedTuple):
     resource: str
     # Empty: every container.
     container: str

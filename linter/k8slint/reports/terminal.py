@@ -1,7 +1,7 @@
 """Text that is safe to print, and colour."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -31,8 +31,7 @@ def width_of(text: str) -> int:
     return wcswidth(text)
 
 
-@dataclass(frozen=True, slots=True)
-class Painter:
+class Painter(NamedTuple):
     colour: bool = False
 
     def __call__(self, style: str, text: str) -> str:

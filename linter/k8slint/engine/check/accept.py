@@ -1,8 +1,8 @@
 """The third step of a check: set aside what suppressions and the baseline accept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from k8slint.core.settings import AcceptSettings
 from k8slint.core.wording import plural
@@ -15,8 +15,7 @@ from k8slint.engine.check.unused import UNUSED, unused_entries, unused_suppressi
 from k8slint.inputs.system.workspace import Workspace
 
 
-@dataclass(frozen=True, slots=True)
-class Acceptance:
+class Acceptance(NamedTuple):
     # The findings that nobody has accepted.
     standing: Sequence[Match]
     suppressed: int

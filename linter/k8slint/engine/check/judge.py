@@ -1,9 +1,9 @@
 """The second step of a check: model each cluster, and run the rules on it."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 from k8slint.core.findings import Severity
 from k8slint.core.results import Problem
@@ -25,8 +25,7 @@ _ABOUT_ABSENCE = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(NamedTuple):
     """All that the rules find, before anything is accepted or hidden."""
 
     clusters: Sequence[Cluster]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from k8slint.core.findings import Finding, Rule, Severity
 from k8slint.core.objects import Location, Object, Origin
@@ -14,8 +15,7 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.locations import locate
 
 
-@dataclass(frozen=True, order=True, slots=True)
-class Identity:
+class Identity(NamedTuple):
     """What a finding is known by. It outlasts moved lines and new versions of a chart."""
 
     # Its file, or for rendered objects its target, as from the repository's root.

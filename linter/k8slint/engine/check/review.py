@@ -1,6 +1,6 @@
 """One run of `k8slint check`: collect, judge, accept and report."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from k8slint.core.results import Result
 from k8slint.core.settings import Settings
@@ -18,8 +18,7 @@ from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.targets.inventory import Inventory
 
 
-@dataclass(frozen=True, slots=True)
-class Review:
+class Review(NamedTuple):
     """What each step gave."""
 
     inventory: Inventory

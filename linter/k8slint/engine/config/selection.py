@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.findings import SEVERITIES, Rule, Severity
 from k8slint.core.objects import Place
@@ -24,8 +24,7 @@ class Setting:
     arguments: tuple[Mapping[str, Any], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Enabled:
+class Enabled(NamedTuple):
     rule: Rule
     # None: it is off, but for the overrides.
     setting: Setting | None
@@ -42,6 +41,8 @@ class Enabled:
 
     def by_setting(self, targets: Sequence[Target]) -> dict[Setting, set[Target]]:
         """Those for which it is on."""
+        if not self.overrides:
+            return {self.setting: set(targets)} if self.setting else {}
         found: dict[Setting, set[Target]] = {}
         for target in targets:
             fitting = (

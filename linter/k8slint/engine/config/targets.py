@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.captures import CAPTURE, captured, filled
 from k8slint.core.objects import Place
@@ -39,8 +38,7 @@ def configured_targets(workspace: Workspace, root: Place, folder: str) -> list[T
     return list(targets.values())
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(NamedTuple):
     workspace: Workspace
     place: Place
     # That of the configuration.

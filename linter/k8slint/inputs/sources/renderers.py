@@ -1,7 +1,7 @@
 """What yields a deployment's objects: files, a release or a build."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from k8slint.core.causes import Cause
 from k8slint.core.results import Gap, Problem
@@ -19,8 +19,7 @@ class GapFound(Exception):
         self.cause = cause
 
 
-@dataclass(frozen=True, slots=True)
-class Output:
+class Output(NamedTuple):
     manifests: tuple[Manifest, ...] = ()
     gaps: tuple[Gap, ...] = ()
     errors: tuple[Problem, ...] = ()

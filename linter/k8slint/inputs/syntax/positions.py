@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.objects import Document
 from k8slint.core.values import KeyPath
@@ -46,8 +46,7 @@ class Member:
     is_merged: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
+class Route(NamedTuple):
     """How far a key path leads: the root, then one member for each step that exists."""
 
     steps: list[Member]

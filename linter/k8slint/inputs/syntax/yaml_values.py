@@ -1,8 +1,7 @@
 """Builds one document's value from parser events, in a loop and within limits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.values import KeyPath, as_written
 from k8slint.inputs.syntax.scalars import resolve, resolve_tagged
@@ -20,8 +19,7 @@ MERGE = object()
 _NO_KEY = object()
 
 
-@dataclass(frozen=True, slots=True)
-class Parsed:
+class Parsed(NamedTuple):
     value: Any
     repeated_keys: tuple[KeyPath, ...] = ()
     # Where a second document starts. kubectl reads only the first one between two `---` lines.

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from k8slint.core.objects import Object
 from k8slint.core.results import Gap
@@ -47,8 +48,7 @@ def cluster_of(group: Group, homes: Mapping[str, str], identity: Identity) -> st
     return names.pop()
 
 
-@dataclass(frozen=True, slots=True)
-class Clash:
+class Clash(NamedTuple):
     object: Object
     other_path: str
 

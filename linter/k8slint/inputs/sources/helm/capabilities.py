@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from k8slint.core.objects import File
 from k8slint.core.values import entries, text
-from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import read_text
 from k8slint.inputs.syntax.skimming import CRD
+
+if TYPE_CHECKING:  # A run without charts does not load what reads them.
+    from k8slint.inputs.sources.helm.charts import Chart
 
 
 class _Served(NamedTuple):
@@ -81,7 +83,7 @@ class Definitions:
         return self._served[group]
 
 
-def served_versions(chart: Chart, kube_version: str, run: Run) -> list[str]:
+def served_versions(chart: "Chart", kube_version: str, run: Run) -> list[str]:
     """Beyond those that Helm knows. Empty for a chart that never asks."""
     templates = [each.templates for each in chart.family() if "APIVersions" in each.templates]
     if not templates:
@@ -111,7 +113,7 @@ def without_removed_versions(template: bytes, kube_version: str, stated: Iterabl
     return _QUESTION.sub(question, template)
 
 
-def may_choose_unaided(chart: Chart, api_version: str) -> bool:
+def may_choose_unaided(chart: "Chart", api_version: str) -> bool:
     """Whether it knows a version, and asks a question that Helm answers from its own old list."""
     templates = "\n".join(each.templates for each in chart.family())
     asks = re.search(r'APIVersions(?!\.Has ")', templates)

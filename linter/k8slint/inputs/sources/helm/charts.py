@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import NamedTuple
 
 from k8slint.core.objects import Place
 from k8slint.core.results import InputError
@@ -26,8 +27,7 @@ GIVEN_TO_FILES = re.compile(r'\.Files\.\w+[ (]+(?:printf +)?"([^"]+)"')
 _DEEPEST = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Dependency:
+class Dependency(NamedTuple):
     place: Place
     name: str
     # Its alias, or its name: the key of its values, and its folder in `# Source:` comments.
