@@ -271,4 +271,7 @@ def test_a_stored_configuration_acts_and_its_baseline_hides_what_it_hid():
 def test_a_stored_baseline_of_each_rule_hides_what_it_hid(stored):
     write({"app.yaml": stored["manifest"], "known.json": stored["baseline"]})
     result = report("app.yaml", *stored["flags"], "--baseline", "known.json")
-    assert result["summary"]["baselined"] == len(json.loads(stored["baseline"])["entries"])
+    # VPA accepts `RequestsOnly` in mode Off, so one entry there has no finding to hide.
+    false_alarms = int(stored["name"] == "scaling-bounds/vpa")
+    entries = json.loads(stored["baseline"])["entries"]
+    assert result["summary"]["baselined"] == len(entries) - false_alarms

@@ -73,7 +73,7 @@ def test_a_failure_policy_needs_pods_that_never_restart(control_plane):
     assert dry_run(control_plane, job)[0] == 422
 
 
-@pytest.mark.parametrize("name", ["limit-ranges", "quotas", "near-misses"])
+@pytest.mark.parametrize("name", ["fires", "quotas", "near-misses"])
 def test_limit_ranges_and_quotas_refuse_just_the_marked_pods(control_plane, name):
     documents = documents_in(f"quota-blocks-scaling/{name}.yaml")
     for obj, _ in documents:

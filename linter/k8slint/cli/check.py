@@ -75,7 +75,7 @@ def main(arguments: Sequence[str]) -> int:
 def check_quietly(arguments: Sequence[str]) -> Result:
     options, workspace = _parse(arguments)[0], Workspace()
     settings = _settings(options, workspace)
-    settings = replace(settings, collect=replace(settings.collect, progress=False))
+    settings = settings._replace(collect=settings.collect._replace(progress=False))
     if not options.fix:
         return review(workspace, settings, registry_of(settings)).result
     from k8slint.engine.fixes.fixing import Fixer
@@ -92,10 +92,8 @@ def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
         from k8slint.inputs.system.git import deleted_files
 
         paths += tuple(deleted_files(workspace))
-    settings = replace(
-        settings,
-        collect=replace(
-            settings.collect,
+    settings = settings._replace(
+        collect=settings.collect._replace(
             paths=paths,
             changed=options.changed,
             allow_unchecked=options.allow_unchecked,
@@ -107,7 +105,7 @@ def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
     config = config_of(options)
     settings = configured(workspace, settings, config, options.min_severity, options.fail_on)
     if options.no_baseline:
-        return replace(settings, accept=replace(settings.accept, baseline=None))
+        return settings._replace(accept=settings.accept._replace(baseline=None))
     return settings
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 
 from k8slint.cli.options import Group, Parser, add_input_options, config_of, one_of, settings_from
 from k8slint.cli.output import print_errors, wants_colour, write_report
@@ -26,8 +25,8 @@ def main(arguments: Sequence[str]) -> int:
     claim_report_files([options.output], options)
     workspace = Workspace()
     settings = settings_from(options, workspace)
-    collect = replace(settings.collect, cluster=options.cluster, context=options.context)
-    settings = configured(workspace, replace(settings, collect=collect), config_of(options))
+    collect = settings.collect._replace(cluster=options.cluster, context=options.context)
+    settings = configured(workspace, settings._replace(collect=collect), config_of(options))
     if not (options.paths or options.cluster or settings.configuration):
         parser.error("name manifests or a cluster dump, or use --cluster")
     result = drain(workspace, settings, registry_of(settings))

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 
 from k8slint.cli.options import Parser
 from k8slint.cli.output import print_notices
@@ -27,7 +26,7 @@ def main(arguments: Sequence[str]) -> int:
     collect = CollectSettings(paths=tuple(options.paths), progress=True)
     if os.path.lexists(path) and not options.force:
         return _print_additions(path, workspace, configured(workspace, Settings(collect), path))
-    collect = replace(collect, paths=collect.paths or (".",))
+    collect = collect._replace(paths=collect.paths or (".",))
     settings = configured(workspace, Settings(collect), config=False)
     content, found = starting_configuration(workspace, settings)
     try:

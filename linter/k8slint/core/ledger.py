@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from k8slint.core.causes import Cause
 from k8slint.core.results import Coverage, Gap, Problem, State
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     # A deployment's identity, or a file's path from the repository's root, as baselines have them.
     subject: str
     state: State

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from k8slint.core.values import as_written, is_placeholder, sequence, string_map, text
 
@@ -16,8 +15,7 @@ UNKNOWN = "${unknown}"
 _TERM = r"(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)"
 
 
-@dataclass(frozen=True, order=True, slots=True)
-class Requirement:
+class Requirement(NamedTuple):
     key: str
     operator: str
     values: tuple[str, ...] = ()
@@ -43,8 +41,7 @@ class Requirement:
         return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
 
 
-@dataclass(frozen=True, slots=True)
-class Selector:
+class Selector(NamedTuple):
     """All requirements must hold. With none, it matches everything."""
 
     requirements: tuple[Requirement, ...] = ()

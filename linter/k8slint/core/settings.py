@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from k8slint.core.findings import Severity
 from k8slint.core.objects import Place
+from k8slint.core.values import NOTHING
 
 CLUSTER_AUTOSCALER = "cluster-autoscaler"
 KARPENTER = "karpenter"
@@ -39,8 +40,7 @@ class AutoscalerChoice:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Autoscaler:
+class Autoscaler(NamedTuple):
     """The node autoscaler that a target is judged by."""
 
     name: str
@@ -90,8 +90,7 @@ class Autoscaler:
         return f"{self.title} {self.written_version}{platform}"
 
 
-@dataclass(frozen=True, slots=True)
-class TargetSettings:
+class TargetSettings(NamedTuple):
     """A target that the configuration names: a chart, or paths."""
 
     name: str
@@ -102,12 +101,12 @@ class TargetSettings:
     optional: tuple[str, ...] = ()
     cluster: str | None = None
     environment: str | None = None
-    set: Mapping[str, Any] = field(default_factory=dict)
+    set: Mapping[str, Any] = NOTHING
     release: str | None = None
     namespace: str | None = None
     kube_version: str | None = None
     api_versions: tuple[str, ...] = ()
-    autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+    autoscaler: AutoscalerChoice = AutoscalerChoice()
     # Its own entry `rules`.
     rules: Place | None = None
 
@@ -124,19 +123,17 @@ class ClusterSettings(NamedTuple):
     autoscaler: AutoscalerChoice
 
 
-@dataclass(frozen=True, slots=True)
-class HelmfileSettings:
+class HelmfileSettings(NamedTuple):
     """What stands for the command line and the host of `helmfile`."""
 
     environments: tuple[str, ...] = ()
-    state_values: Mapping[str, Any] = field(default_factory=dict)
-    variables: Mapping[str, str] = field(default_factory=dict)
+    state_values: Mapping[str, Any] = NOTHING
+    variables: Mapping[str, str] = NOTHING
     # By a pattern for a path on the host, the file that stands for it.
-    files: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = NOTHING
 
 
-@dataclass(frozen=True, slots=True)
-class HelmSettings:
+class HelmSettings(NamedTuple):
     """What every chart of a run is rendered with."""
 
     values: tuple[str, ...] = ()
@@ -148,8 +145,7 @@ class HelmSettings:
     api_versions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class CollectSettings:
+class CollectSettings(NamedTuple):
     """What is read, and how it is rendered."""
 
     paths: tuple[str, ...] = ()
@@ -183,7 +179,7 @@ class CollectSettings:
     clusters: tuple[ClusterSettings, ...] = ()
     helmfile: HelmfileSettings | None = None
     # By a pattern for a remote repository or chart, the folder that stands for it.
-    sources: Mapping[str, str] = field(default_factory=dict)
+    sources: Mapping[str, str] = NOTHING
     # The configuration's entries under `unchecked`.
     unchecked: tuple[Place, ...] = ()
 
@@ -196,12 +192,11 @@ class CollectSettings:
         return self.configured_paths or (self.config_folder or ".",)
 
 
-@dataclass(frozen=True, slots=True)
-class JudgeSettings:
+class JudgeSettings(NamedTuple):
     """What the model is told of the cluster."""
 
-    autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
-    configured_autoscaler: AutoscalerChoice = field(default_factory=AutoscalerChoice)
+    autoscaler: AutoscalerChoice = AutoscalerChoice()
+    configured_autoscaler: AutoscalerChoice = AutoscalerChoice()
     # "Now", in seconds since the epoch. None: the clock's time.
     at: float | None = None
     # Gates that something in the cluster removes. None: nobody has said.
@@ -209,8 +204,7 @@ class JudgeSettings:
     kube_version: str = DEFAULT_KUBE_VERSION
 
 
-@dataclass(frozen=True, slots=True)
-class AcceptSettings:
+class AcceptSettings(NamedTuple):
     """Which findings the team has accepted."""
 
     baseline: str | None = None
@@ -221,22 +215,20 @@ class AcceptSettings:
     suppress: tuple[Place, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class ReportSettings:
+class ReportSettings(NamedTuple):
     min_severity: Severity = Severity.WARNING
     # None: findings never fail the run.
     fail_on: Severity | None = Severity.WARNING
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     """Each step of a run gets only its own part. Paths are relative to the workspace's root.
 
     A flag beats a target's own setting, which beats a field whose name starts with `configured`.
     """
 
-    collect: CollectSettings = field(default_factory=CollectSettings)
-    judge: JudgeSettings = field(default_factory=JudgeSettings)
+    collect: CollectSettings = CollectSettings()
+    judge: JudgeSettings = JudgeSettings()
     accept: AcceptSettings = AcceptSettings()
     report: ReportSettings = ReportSettings()
     # These decide which rules there are, and which of them run.

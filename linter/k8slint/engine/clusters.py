@@ -1,7 +1,6 @@
 """From settings to one modelled cluster for each target."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
@@ -55,7 +54,7 @@ def clusters_of(
                 continue
             try:
                 autoscaler = autoscalers.of(part)
-                told = replace(settings, kube_version=_kube_version(inventory.run.settings, part))
+                told = settings._replace(kube_version=_kube_version(inventory.run.settings, part))
                 clusters.append(Cluster(part, kinds, autoscaler, told, (*unseen, *hidden)))
             except Exception as error:  # A plugin's workload kind runs its own code here.
                 message = f"its workloads could not be modelled: {describe(error)}"

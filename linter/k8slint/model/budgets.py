@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place, title
 from k8slint.core.selectors import Selector, from_label_selector
@@ -17,8 +18,7 @@ MIN_AVAILABLE, MAX_UNAVAILABLE, ALL_BUT = "minAvailable", "maxUnavailable", "all
 PERCENTAGE = re.compile(r"([0-9]{1,9})%")
 
 
-@dataclass(frozen=True, slots=True)
-class Limit:
+class Limit(NamedTuple):
     # Empty when the budget sets neither field.
     field: str
     amount: int = 0

@@ -3,9 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.objects import GroupKind, Object, Place
 from k8slint.core.selectors import Selector
@@ -22,8 +21,7 @@ from k8slint.model.selection import NO_PODS, PodIndex, Selection
 from k8slint.model.workloads import Kinds, Workload, build_workloads
 
 
-@dataclass(frozen=True, slots=True)
-class Size:
+class Size(NamedTuple):
     """How many pods run, from the least scale that runs any to the most. None: unknown."""
 
     least: int | None

@@ -1,14 +1,13 @@
 """Owner references and the chains that they form."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from k8slint.core.objects import GroupKind, Object, Place, group_of
 from k8slint.core.values import entries, text
 from k8slint.model.catalog import Catalog
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(NamedTuple):
     """A reference to an owner. For a template, the one that its pods will carry."""
 
     group: str

@@ -219,9 +219,6 @@ def _over_quota(cluster: Cluster, quota: Object, pod: Pod) -> Iterator[QuotaRefu
             pod.at("containers"), why, "ask for less, or raise the quota", place, quota.name
         )
     else:
-        why = (
-            f"{most} pods take {shown(amount * most)} of `{name}`, "
-            f"and {quota} allows {shown(hard)}, enough for {admitted}"
-        )
+        why = f"{quota} allows {shown(hard)} of `{name}`, enough for {admitted} of its {most} pods"
         cure = f"raise the quota to {shown(amount * most)}, or run at most {admitted}"
         yield QuotaRefusal(most_at, why, cure, place, quota.name, is_total=False)

@@ -1,15 +1,14 @@
 """API versions that Kubernetes or Karpenter no longer serves, of the kinds that k8slint reads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from k8slint.core.objects import Object, group_of
 from k8slint.core.versions import version_in
 from k8slint.model.cluster import Cluster
 
 
-@dataclass(frozen=True, slots=True)
-class Removal:
+class Removal(NamedTuple):
     product: str
     # The first release without it.
     release: tuple[int, int]
@@ -75,7 +74,7 @@ def removed_objects(cluster: Cluster) -> Iterator[tuple[Object, Removal, str]]:
                 else None
             )
             if running and running < (1, 0, 0):
-                removal = replace(removal, successor=f"{removal.successor}beta1")
+                removal = removal._replace(successor=f"{removal.successor}beta1")
         else:
             stated = (origin and origin.kube_version) or cluster.settings.kube_version
             running = version_in(stated)

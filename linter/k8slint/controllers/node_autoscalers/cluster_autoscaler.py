@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from k8slint.controllers.node_autoscalers import flags
@@ -363,8 +362,8 @@ def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
     if not is_open and all(
         each.injected_with and not each.injected_with.is_certain for each in volumes
     ):
-        is_open, obstacle = True, replace(obstacle, unless="the mesh uses its CNI plugin")
-    return replace(obstacle, verdict="unknown" if is_open else "blocked", annotation=annotation)
+        is_open, obstacle = True, obstacle._replace(unless="the mesh uses its CNI plugin")
+    return obstacle._replace(verdict="unknown" if is_open else "blocked", annotation=annotation)
 
 
 def _describe(volumes: Sequence[LocalVolume]) -> str:

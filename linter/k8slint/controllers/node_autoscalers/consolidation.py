@@ -1,7 +1,6 @@
 """Whether a Karpenter NodePool's settings let it shrink."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -89,7 +88,7 @@ def pool_obstacles(cluster: Cluster, pool: Object) -> Sequence[Obstacle]:
             [each for each in zeros if "Underutilized" in each.reasons]
         )
         why = f"for underutilized nodes, {obstacle.why}"
-        found.append(replace(obstacle, why=why, only_if_occupied=True))
+        found.append(obstacle._replace(why=why, only_if_occupied=True))
     return found
 
 

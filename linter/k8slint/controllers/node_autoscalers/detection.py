@@ -58,7 +58,7 @@ def resolve(choice: AutoscalerChoice, evidence: Sequence[Evidence]) -> Autoscale
     autoscaler = _settled(name, choice, evidence)
     if choice.name is None and names >= {KARPENTER, CLUSTER_AUTOSCALER}:
         beside = _settled(CLUSTER_AUTOSCALER, replace(choice, version=None), evidence)
-        return replace(autoscaler, beside=beside)
+        return autoscaler._replace(beside=beside)
     return autoscaler
 
 

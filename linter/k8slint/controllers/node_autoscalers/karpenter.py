@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from k8slint.controllers.node_autoscalers.consolidation import (
     STABLE_SINCE,
@@ -77,7 +76,7 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
     for obstacle in pool_obstacles(cluster, pool):
         is_annotation = "annotations" in obstacle.place.path  # The node's own copy decides.
         if not is_annotation and (not obstacle.only_if_occupied or any(map(_occupies, pods))):
-            yield replace(obstacle, why=f"{pool}: {obstacle.why}")
+            yield obstacle._replace(why=f"{pool}: {obstacle.why}")
 
 
 def is_foreign_node(cluster: Cluster, node: Object) -> bool:

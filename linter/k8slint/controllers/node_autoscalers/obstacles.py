@@ -1,7 +1,6 @@
 """What keeps a pod or a node in place."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.controllers.budgets.advice import arithmetic_of, cure_of
 from k8slint.controllers.budgets.disruption import allowance, blockage
@@ -34,8 +33,7 @@ class Reason:
     NO_SCALE_DOWN = "ScaleDownDisabled"
 
 
-@dataclass(frozen=True, slots=True)
-class Obstacle:
+class Obstacle(NamedTuple):
     reason: str
     place: Place
     why: str

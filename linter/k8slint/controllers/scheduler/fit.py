@@ -1,7 +1,7 @@
 """Whether a pod fits a kind of node, by its labels, its taints and its room."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
@@ -43,8 +43,7 @@ class NodeShape:
         return self.title
 
 
-@dataclass(frozen=True, slots=True)
-class Demand:
+class Demand(NamedTuple):
     """What a pod asks of a node."""
 
     alternatives: tuple[Needs, ...]
@@ -54,7 +53,7 @@ class Demand:
     def with_flavor(self, flavor: Object | None) -> "Demand":
         """As Kueue admits the pod. A flavor that is not in the input may tolerate anything."""
         if flavor is None:
-            return replace(self, tolerations=[_EVERY_TAINT])
+            return self._replace(tolerations=[_EVERY_TAINT])
         labels = tuple(needs_of_labels(flavor.at("spec", "nodeLabels")))
         alternatives = tuple((*needs, *labels) for needs in self.alternatives)
         return Demand(

@@ -12,7 +12,7 @@ from k8slint.inputs.targets.discovery import Sighting, walk
 from k8slint.inputs.targets.inventory import Inventory
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reach:
     inventory: Inventory
     # A rule crashed, so any finding may be missing.
@@ -20,6 +20,8 @@ class Reach:
     # All rules, and those that were left out.
     known: Collection[str]
     idle: Collection[str]
+    # Whether one of those runs by default, and so a suppression of all rules may be meant for it.
+    is_narrowed: bool
 
     @cached_property
     def has_errors(self) -> bool:

@@ -37,7 +37,11 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
         inventory=inventory,
         has_crashed=bool(judgement.errors),
         known=registry.rules,
-        idle=registry.rules.keys() - {each.rule.name for each in rules if each.is_on_everywhere},
+        idle=(
+            idle := registry.rules.keys()
+            - {each.rule.name for each in rules if each.is_on_everywhere}
+        ),
+        is_narrowed=any(not registry.rules[name].is_opt_in for name in idle),
     )
     if settings.configuration:
         is_whole_run = not (settings.collect.changed or inventory.unchanged)

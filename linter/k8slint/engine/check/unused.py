@@ -65,7 +65,7 @@ def _why_unused(suppression: Suppression, reach: Reach) -> tuple[str, str] | Non
     if UNUSED in rule.split(","):
         return None  # It may be there for findings that are made after this one.
     is_broad = not rule or "*" in rule
-    may_be_idle = bool(reach.idle) if is_broad else any(r in reach.idle for r in rule.split(","))
+    may_be_idle = reach.is_narrowed if is_broad else any(r in reach.idle for r in rule.split(","))
     if (
         may_be_idle
         or reach.has_errors

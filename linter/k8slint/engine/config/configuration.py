@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -44,13 +43,11 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
         return workspace.relative(os.path.join(folder, name))
 
     helmfile = data.get("helmfile", {})
-    helm = replace(
-        settings.collect.helm,
+    helm = settings.collect.helm._replace(
         configured_kube_version=data.get("kube-version"),
         api_versions=(*data.get("api-versions", ()), *settings.collect.helm.api_versions),
     )
-    collect = replace(
-        settings.collect,
+    collect = settings.collect._replace(
         helm=helm,
         config_folder=folder,
         configured_paths=tuple(map(resolved, data.get("paths", ()))),
@@ -67,20 +64,19 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
         ),
         unchecked=tuple(root.at("unchecked").mappings()),
     )
-    judge = replace(
-        settings.judge,
+    judge = settings.judge._replace(
         configured_autoscaler=autoscaler_choice(data.get("autoscaler", {})),
         scheduling_gates=tuple(data["scheduling-gates"]) if "scheduling-gates" in data else None,
     )
     baseline = settings.accept.baseline or ("baseline" in data and resolved(data["baseline"]))
     suppress = tuple(root.at("suppress").mappings())
-    accept = replace(settings.accept, baseline=baseline or None, suppress=suppress)
+    accept = settings.accept._replace(baseline=baseline or None, suppress=suppress)
     report = ReportSettings(
         SEVERITIES[data.get("min-severity", "warning")],
         SEVERITIES.get(data.get("fail-on", "warning")),
     )
-    return replace(
-        settings, collect=collect, judge=judge, accept=accept, report=report, configuration=root
+    return settings._replace(
+        collect=collect, judge=judge, accept=accept, report=report, configuration=root
     )
 
 

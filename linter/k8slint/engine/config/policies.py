@@ -1,7 +1,6 @@
 """House rules in the configuration, written as JSON Schema."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
 from typing import Any
@@ -28,8 +27,7 @@ def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registr
     kinds = {kind.group_kind: kind for kind in configured_kinds(configuration)}
     taken = {name for name, rule in registry.rules.items() if not rule.yields_name}
     rules = {rule.name: rule for rule in _policies(configuration, taken)}
-    return replace(
-        registry,
+    return registry._replace(
         rules={**registry.rules, **rules},
         plugin_of={**registry.plugin_of, **dict.fromkeys(rules, "policies")},
         kinds={**registry.kinds, **kinds},

@@ -1,8 +1,7 @@
 """JSON Schema validation, with complaints that name a field and never quote its value."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.objects import Place
 from k8slint.core.results import Problem, UsageError
@@ -39,8 +38,7 @@ _DEMANDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Violation:
+class Violation(NamedTuple):
     place: Place
     # The words after the field's name: "is required".
     problem: str
@@ -134,9 +132,9 @@ def _explained(error: Any, place: Place) -> Iterator[Violation]:
         types = [demand] if isinstance(demand, str) else demand
         violation = Violation(place, f"must be {listed(map(_TYPES.get, types), 'or')}")
         if "string" in types and type(value) in (int, float, bool):
-            violation = replace(violation, problem=f"{violation.problem}; put it in quotes")
+            violation = violation._replace(problem=f"{violation.problem}; put it in quotes")
         elif types == ["array"] and type(value) is str:
-            violation = replace(violation, problem=f"{violation.problem}; put it in brackets")
+            violation = violation._replace(problem=f"{violation.problem}; put it in brackets")
         yield violation
     else:
         yield Violation(

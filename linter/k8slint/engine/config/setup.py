@@ -1,7 +1,6 @@
 """Sets up a run: the configuration, and where the repository starts."""
 
 import os
-from dataclasses import replace
 
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.settings import CONFIG_NAMES, CollectSettings, ReportSettings, Settings
@@ -31,10 +30,9 @@ def configured(
     failing = SEVERITIES.get(fail_on) if fail_on else settings.report.fail_on
     own_files = tuple(map(workspace.relative, filter(None, (path, settings.accept.baseline))))
     repository = workspace.repository_of(start) or _root_without_git(workspace, settings)
-    return replace(
-        settings,
-        collect=replace(settings.collect, repository=repository, own_files=own_files),
-        accept=replace(settings.accept, least_recorded=min(shown, failing or shown)),
+    return settings._replace(
+        collect=settings.collect._replace(repository=repository, own_files=own_files),
+        accept=settings.accept._replace(least_recorded=min(shown, failing or shown)),
         report=ReportSettings(shown, failing),
     )
 

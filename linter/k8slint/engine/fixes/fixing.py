@@ -116,10 +116,10 @@ class Fixer:
         files = {workspace.absolute(path) for match in shared for path in match.target.files}
         around = workspace.relative(os.path.commonpath([os.path.dirname(path) for path in files]))
         scope = (*(settings.configured_paths or (settings.repository,)), around)
-        wider = replace(
-            settings, paths=tuple(paths), changed=True, configured_paths=scope, picked=()
+        wider = settings._replace(
+            paths=tuple(paths), changed=True, configured_paths=scope, picked=()
         )
-        users = review(workspace, replace(self.settings, collect=wider), self.registry)
+        users = review(workspace, self.settings._replace(collect=wider), self.registry)
         wanted_by: dict[object, set[str]] = {}
         for match in users.acceptance.standing:
             try:

@@ -3,10 +3,9 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib.metadata import entry_points
 from types import ModuleType
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pluggy
 
@@ -24,8 +23,7 @@ Named = TypeVar("Named", Rule, Format)
 BUILT_IN = "builtin"
 
 
-@dataclass(frozen=True, slots=True)
-class Registry:
+class Registry(NamedTuple):
     rules: Mapping[str, Rule]
     # The plugin that each rule came from.
     plugin_of: Mapping[str, str]

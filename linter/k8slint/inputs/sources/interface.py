@@ -48,7 +48,7 @@ class Asked:
         self.values_files: list[str] = []
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Surroundings:
     """Where an object that deploys something was met."""
 

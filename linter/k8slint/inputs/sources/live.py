@@ -1,7 +1,6 @@
 """Fetches a dump of a running cluster with the user's kubectl. It only reads."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from k8slint.core.objects import File, GroupKind
 from k8slint.core.results import Problem
@@ -21,7 +20,7 @@ def read_cluster(context: str | None, wanted: Collection[GroupKind]) -> Manifest
     if not any(obj.kind == "Node" and _POOL_LABEL in obj.labels for obj in dump.objects):
         return dump
     pools = _get(_NODE_POOLS, context, wanted)
-    return replace(dump, objects=dump.objects + pools.objects, errors=dump.errors + pools.errors)
+    return dump._replace(objects=dump.objects + pools.objects, errors=dump.errors + pools.errors)
 
 
 def _get(resources: str, context: str | None, wanted: Collection[GroupKind]) -> Manifest:

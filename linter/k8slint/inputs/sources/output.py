@@ -5,7 +5,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache, partial
 
 from k8slint.core.objects import Document, File
@@ -84,7 +83,7 @@ def read_rendered(file: File, run: Run) -> Manifest:
         return manifest_from(outline, file)
     manifest = read_text(file, run.wanted, named=True)
     errors = [Problem(file.path, None, f"in its output: {e.message}") for e in manifest.errors]
-    return replace(manifest, errors=tuple(errors))
+    return manifest._replace(errors=tuple(errors))
 
 
 def _redacted(span: Document, run: Run) -> str:

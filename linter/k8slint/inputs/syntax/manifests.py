@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from k8slint.core.objects import Document, File, GroupKind, Object, Unread, group_of
 from k8slint.core.results import Gap, InputError, Problem
@@ -22,8 +21,7 @@ MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 NEVER_ENTERED = frozenset({".git", ".hg", ".svn", "node_modules"})
 
 
-@dataclass(frozen=True, slots=True)
-class Manifest:
+class Manifest(NamedTuple):
     """What one file holds."""
 
     path: str

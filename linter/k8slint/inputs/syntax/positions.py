@@ -5,7 +5,7 @@ Values are parsed without positions. Only a document with a finding is read agai
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -31,8 +31,7 @@ class Node:
     members: "list[Member]" = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(NamedTuple):
     """A key with its value, or an item of a list."""
 
     key: str | int
@@ -144,7 +143,7 @@ def _yaml_tree(events: Iterator[Any], base: int) -> Node:
 def _merged(value: Node) -> list[Member]:
     sources = [item.value for item in value.members] if value.kind == "sequence" else [value]
     winners = {member.key: member for source in reversed(sources) for member in source.members}
-    return [replace(member, is_alias=False, is_merged=True) for member in winners.values()]
+    return [member._replace(is_alias=False, is_merged=True) for member in winners.values()]
 
 
 def _json_node(source: str, start: int, end: int) -> Node:

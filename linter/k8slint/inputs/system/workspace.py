@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from k8slint.core.results import InputError
 from k8slint.inputs.system.limits import MAX_FILE_BYTES, TOO_LARGE
@@ -17,8 +17,7 @@ from k8slint.inputs.system.limits import MAX_FILE_BYTES, TOO_LARGE
 _IMPOSSIBLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(NamedTuple):
     """The names in a folder. A link is also among the files or folders, if it leads to one."""
 
     folder: str

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from k8slint.core.causes import NO_DEPLOYMENT, Cause
 from k8slint.core.ledger import Entry
@@ -85,9 +84,9 @@ class Acceptances:
         is_covered = self._cover(entry.cause or gaps[0].cause, paths) if gaps else False
         if is_covered and entry.state in ("unchecked", "partial"):
             state: State = "accepted" if entry.state == "unchecked" else "partial"
-            return replace(entry, state=state, gaps=gaps, errors=())
+            return entry._replace(state=state, gaps=gaps, errors=())
         if self._run.settings.allow_unchecked and entry.fails and not entry.errors:
-            return replace(entry, state="accepted")
+            return entry._replace(state="accepted")
         return entry
 
     def _cover(self, cause: Cause, paths: Sequence[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from k8slint.core.results import Gap, InputError, Problem
@@ -86,7 +86,7 @@ def walk(paths: Iterable[str], run: Run) -> Iterator[Item]:
     return _Walk(run, excluded).start(paths)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class _Walk:
     run: Run
     excluded: Patterns
@@ -139,7 +139,7 @@ class _Walk:
             names = dict(self._names_to_take(listing, patterns, owners))
             if not is_reserved:
                 files = MARKERS.union(names).intersection(listing.files)
-                yield from self._find(replace(listing, files=files))
+                yield from self._find(listing._replace(files=files))
             for name, below in names.items():
                 path = listing.path_of(name)
                 reserved = is_reserved or any(name in each.reserved_folders for each in owners)

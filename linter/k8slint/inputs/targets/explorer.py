@@ -25,7 +25,7 @@ _DEPLOYERS = [source.kinds_pattern for source in SOURCES]
 _PARENTS = [source.parents_pattern for source in SOURCES]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Explorer:
     run: Run
     scope: Scope

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from k8slint.core.objects import Object
@@ -101,7 +101,7 @@ def without_stray_patches(
         return manifest
     objects = tuple(obj for obj in manifest.objects if obj not in patches)
     reason = f"{patches[0]} has no selector and looks like a patch"
-    return replace(manifest, objects=objects, gap=Gap(path, reason, "unused-patch"))
+    return manifest._replace(objects=objects, gap=Gap(path, reason, "unused-patch"))
 
 
 def _is_patch(obj: Object) -> bool:

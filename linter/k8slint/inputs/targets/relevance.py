@@ -14,7 +14,7 @@ from k8slint.inputs.targets.rendering import deployers_in, render, signature_of
 from k8slint.inputs.targets.scope import Scope
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Relevance:
     run: Run
     scope: Scope

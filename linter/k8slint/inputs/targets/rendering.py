@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 
 from k8slint.core.causes import Cause
@@ -46,7 +45,7 @@ def render(deployment: Deployment) -> Output:
 def _as_applied(manifest: Manifest, deployment: Deployment) -> Manifest:
     applies = deployment.applies
     return (
-        replace(manifest, objects=tuple(filter(applies, manifest.objects))) if applies else manifest
+        manifest._replace(objects=tuple(filter(applies, manifest.objects))) if applies else manifest
     )
 
 

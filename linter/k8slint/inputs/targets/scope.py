@@ -10,7 +10,7 @@ from k8slint.inputs.syntax.skimming import CRD
 from k8slint.inputs.targets.changes import Changes, changed_files, named_paths
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Scope:
     paths: tuple[str, ...]
     # None: every target found under the paths counts.

@@ -23,7 +23,7 @@ from k8slint.inputs.targets.scope import Scope
 _HELMFILE = re.compile(r"(?:^|/)helmfile(?:\.d/)?[^/]*$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Survey:
     explorer: Explorer
     deployments: Sequence[Deployment]
