@@ -49,8 +49,13 @@ def parse_json_stream(source: str, start: int, end: int) -> Iterator[tuple[int, 
 def _is_too_deep(value: Any) -> bool:
     level = [value] if type(value) in (dict, list) else []
     for _ in range(MAX_DEPTH):
-        items = (item for each in level for item in (each.values() if type(each) is dict else each))
-        if not (level := [item for item in items if type(item) in (dict, list)]):
+        level = [
+            item
+            for each in level
+            for item in (each.values() if type(each) is dict else each)
+            if type(item) is dict or type(item) is list
+        ]
+        if not level:
             return False
     return True
 
