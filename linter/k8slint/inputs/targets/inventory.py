@@ -112,21 +112,21 @@ def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) ->
 
 def _add_deployments(inventory: Inventory, found: Found, survey: Survey) -> None:
     run, workspace = inventory.run, inventory.run.workspace
-    explorer, deployments = survey.explorer, survey.deployments
+    follower, deployments = survey.follower, survey.deployments
     run.cache.trim()
     unchecked = {}
-    for deployment in (each for each in deployments if each not in explorer.unchanged):
-        inventory.record(entry := entry_of(deployment, explorer.outputs[deployment]))
+    for deployment in (each for each in deployments if each not in follower.unchanged):
+        inventory.record(entry := entry_of(deployment, follower.outputs[deployment]))
         if entry.state in ("unchecked", "left-out"):
             unchecked[deployment] = entry
     for deployment, target in rendered_targets(survey):
-        (inventory.unchanged if deployment in explorer.unchanged else inventory.targets).append(
+        (inventory.unchanged if deployment in follower.unchanged else inventory.targets).append(
             target
         )
-    inventory.passed_over = {each.identity for each in deployments if each in explorer.unchanged}
+    inventory.passed_over = {each.identity for each in deployments if each in follower.unchanged}
     inventory.unseen, inventory.deployments = unseen_in(survey), deployments
     inventory.record_files(parts_of_unchecked(deployments, unchecked, run))
-    reserved = [path for path in found.reserved if explorer.scope.counts([path])]
+    reserved = [path for path in found.reserved if follower.scope.counts([path])]
     inventory.record_files(
         unused_manifests(() if run.settings.picked else reserved, survey.taken, run)
     )
@@ -154,7 +154,7 @@ def _add_standard_input(inventory: Inventory) -> None:
 def _add_loose(
     inventory: Inventory, found: Found, survey: Survey, identity: loose.Identity
 ) -> None:
-    scope, manifests = survey.explorer.scope, survey.loose
+    scope, manifests = survey.follower.scope, survey.loose
     workspace, namespace = inventory.run.workspace, inventory.run.settings.default_namespace
     if (paths := scope.loose_paths) is not None:
         manifests = [m for m in manifests if any(workspace.is_within(m.path, p) for p in paths)]

@@ -35,11 +35,11 @@ def with_unfollowed_deployers(target: Target, manifests: Sequence[Manifest]) -> 
 
 
 def rendered_targets(survey: Survey) -> Iterator[tuple[Deployment, Target]]:
-    explorer, names = survey.explorer, _unique_names(survey)
-    shared = claims_of(explorer.unchanged)
-    checkouts = explorer.run.memo(Checkouts)
+    follower, names = survey.follower, _unique_names(survey)
+    shared = claims_of(follower.unchanged)
+    checkouts = follower.run.memo(Checkouts)
     for deployment in survey.deployments:
-        if not (output := explorer.outputs[deployment]).manifests:
+        if not (output := follower.outputs[deployment]).manifests:
             continue
         renderers = deployment.renderers
         target = target_of(names[deployment], output.manifests, deployment.namespace)
@@ -75,12 +75,12 @@ def rendered_targets(survey: Survey) -> Iterator[tuple[Deployment, Target]]:
 
 def unseen_in(survey: Survey) -> dict[str | None, list[Unseen]]:
     """By cluster. None holds what is in no known cluster."""
-    explorer, found = survey.explorer, dict[str | None, list[Unseen]]()
+    follower, found = survey.follower, dict[str | None, list[Unseen]]()
     for each in survey.deployments:
-        output = explorer.outputs[each]
-        if each in explorer.passed_over or output.gaps or output.errors:
-            is_telling = each not in explorer.passed_over and mentions(
-                each, [explorer.evidence_pattern]
+        output = follower.outputs[each]
+        if each in follower.passed_over or output.gaps or output.errors:
+            is_telling = each not in follower.passed_over and mentions(
+                each, [follower.evidence_pattern]
             )
             releases = (
                 [r for e in each.renderers for r in e.unseen_releases()] if is_telling else []

@@ -13,11 +13,11 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import Manifest, read_file
 from k8slint.inputs.targets.changes import named_paths, with_released
 from k8slint.inputs.targets.claims import claims_of
+from k8slint.inputs.targets.cluster_names import cluster_names
 from k8slint.inputs.targets.discovery import Found
 from k8slint.inputs.targets.excuses import excused
-from k8slint.inputs.targets.explorer import Explorer
+from k8slint.inputs.targets.follower import Follower
 from k8slint.inputs.targets.neighbours import neighbours_of
-from k8slint.inputs.targets.placement import cluster_names
 from k8slint.inputs.targets.scope import Scope
 
 _HELMFILE = re.compile(r"(?:^|/)helmfile(?:\.d/)?[^/]*$")
@@ -25,7 +25,7 @@ _HELMFILE = re.compile(r"(?:^|/)helmfile(?:\.d/)?[^/]*$")
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    explorer: Explorer
+    follower: Follower
     deployments: Sequence[Deployment]
     # The files that no chart, kustomization or configured target owns.
     manifests: Sequence[Manifest]
@@ -39,7 +39,7 @@ class Survey:
     @cached_property
     def loose(self) -> list[Manifest]:
         """Those that no deployer takes either."""
-        real, taken = self.explorer.run.workspace.real, self.taken
+        real, taken = self.follower.run.workspace.real, self.taken
         return [each for each in self.manifests if not (taken and real(each.path) in taken)]
 
 
@@ -49,35 +49,35 @@ def take_survey(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> 
     given = set(map(workspace.real, () if run.settings.changed else run.settings.paths))
     named = [each for each in found.deployments if each.environment_file in given]
     scope = replace(scope, named_values=frozenset(each.environment_file or "" for each in named))
-    survey = _explored(found, run, scope, evidence_pattern)
-    explorer, deployments = survey.explorer, list(survey.deployments)
+    survey = _followed(found, run, scope, evidence_pattern)
+    follower, deployments = survey.follower, list(survey.deployments)
     # A chart is checked with a values file that was named, even if it is deployed with others.
     used = {path for each in deployments for r in each.renderers for path in r.values_files}
-    explorer.expand(
+    follower.expand(
         more := [
             each
             for each in named
-            if each not in explorer.outputs and each.environment_file not in used
+            if each not in follower.outputs and each.environment_file not in used
         ]
     )
-    deployments += [*more, *explorer.below(more)]
+    deployments += [*more, *follower.below(more)]
     clusters = cluster_names(deployments)
     if globs := run.settings.picked:
-        explorer.unchanged.update(
+        follower.unchanged.update(
             each
             for each in deployments
             if not any_match(
                 names_of(each.name, each.identity, clusters.get(each), each.environment), globs
             )
         )
-    explorer.render_now(checked := [each for each in deployments if each not in explorer.unchanged])
-    if explorer.passed_over:
+    follower.render_now(checked := [each for each in deployments if each not in follower.unchanged])
+    if follower.passed_over:
         parents = [top for top in clusters if top.is_loose and scope.counts([top.name])]
-        waiting = [each for each in deployments if each in explorer.passed_over]
-        explorer.render_now(
-            neighbours_of([*checked, *parents], waiting, clusters, explorer.outputs)
+        waiting = [each for each in deployments if each in follower.passed_over]
+        follower.render_now(
+            neighbours_of([*checked, *parents], waiting, clusters, follower.outputs)
         )
-    dropped = excused(deployments, explorer.outputs)
+    dropped = excused(deployments, follower.outputs)
     kept = [each for each in deployments if each not in dropped]
     return replace(survey, deployments=kept, clusters=clusters)
 
@@ -88,7 +88,7 @@ def _contents_of(found: Found, run: Run) -> Iterator[bytes]:
     return map(run.workspace.read_or_empty, sorted(paths))
 
 
-def _explored(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Survey:
+def _followed(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Survey:
     configured, tops = _configured(run, scope), found.top_deployments()
     owned = {path for deployment in (*configured, *found.deployments) for path in deployment.files}
     manifests = [
@@ -97,14 +97,14 @@ def _explored(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Su
         if not (owned and run.workspace.real(path) in owned)
     ]
     while True:
-        explorer = Explorer(run, scope, evidence_pattern)
-        survey = Survey(explorer, explorer.explore(configured, tops, manifests), manifests)
+        follower = Follower(run, scope, evidence_pattern)
+        survey = Survey(follower, follower.follow_all(configured, tops, manifests), manifests)
         if not (scope.changes and run.settings.changed):
             return survey
         # What a parent no longer deploys is now checked by itself, though no file of it changed.
-        texts = list(explorer.texts_of_changed_parents(survey.deployments))
+        texts = list(follower.texts_of_changed_parents(survey.deployments))
         texts += [text for path, text in scope.changes.earlier.items() if _HELMFILE.search(path)]
-        checked = {each.path for each in survey.deployments if each not in explorer.unchanged}
+        checked = {each.path for each in survey.deployments if each not in follower.unchanged}
         alone = (each.path for each in survey.deployments if not each.generator)
         free = [path for path in alone if path and path not in checked]
         free += [os.path.dirname(each.path) for each in survey.loose if each.is_manifest]

@@ -26,9 +26,9 @@ def touched_groups(
     identity: loose.Identity,
 ) -> set[loose.Group]:
     """The groups that hold a changed file, or that have lost or gained a file by the change."""
-    if (changes := survey.explorer.scope.changes) is None:
+    if (changes := survey.follower.scope.changes) is None:
         return set(groups)
-    run, deployments = survey.explorer.run, survey.explorer.outputs
+    run, deployments = survey.follower.run, survey.follower.outputs
     workspace = run.workspace
     touched = {
         each
@@ -63,9 +63,9 @@ def touched_groups(
 
 def _once_loose(survey: Survey, changes: Changes) -> Iterator[Manifest]:
     """The files that a deployment may have begun to take in with this change."""
-    explorer, run = survey.explorer, survey.explorer.run
+    follower, run = survey.follower, survey.follower.run
     workspace = run.workspace
-    redirected = claims_of(filter(explorer.relevance.is_redefined, survey.deployments))
+    redirected = claims_of(filter(follower.relevance.is_redefined, survey.deployments))
     paths = {each.path for each in survey.manifests if workspace.real(each.path) in redirected}
     for top in changes.gained:
         is_deployment = any(workspace.is_file(top, name) for name in MARKERS)

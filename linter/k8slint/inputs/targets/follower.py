@@ -26,7 +26,7 @@ _PARENTS = [source.parents_pattern for source in SOURCES]
 
 
 @dataclass(frozen=True, eq=False)
-class Explorer:
+class Follower:
     run: Run
     scope: Scope
     # Text that shows which node autoscaler runs, as a regular expression.
@@ -57,7 +57,7 @@ class Explorer:
     def _folders(self) -> list[str]:
         return list(filter(self.run.workspace.is_folder, self.scope.paths))
 
-    def explore(
+    def follow_all(
         self, configured: list[Deployment], found: list[Deployment], loose: Sequence[Manifest]
     ) -> list[Deployment]:
         """What is deployed. A loose file that deploys something is there only as a parent."""
