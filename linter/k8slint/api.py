@@ -40,8 +40,8 @@ def lint(
     """Do what `k8slint check` does with the options of the same names, and print nothing.
 
     `more` takes its other options, such as `kube_version="1.33"` or `fix=True`. False for `config`,
-    `baseline` or `cache` is their `--no-` option. A wrong argument, configuration or plugin raises
-    `UsageError`. Input that cannot be read is in the result's `errors`.
+    `baseline`, `cache` or `explore` is their `--no-` option. A wrong argument, configuration or
+    plugin raises `UsageError`. Input that cannot be read is in the result's `errors`.
     """
     keywords = {name: value for name, value in locals().items() if name not in ("paths", "more")}
     from k8slint.cli.check import check_quietly
@@ -54,6 +54,8 @@ def _option(name: str, value: object) -> list[str]:
     flag = _SINGULARS.get(name, name).replace("_", "-")
     if name in _PRINTING:
         raise UsageError(f"`lint` prints nothing, and so takes no `{name}`")
+    if name == "explore" and value is False:
+        return ["--no-explore"]
     if name in ("config", "baseline", "cache") and isinstance(value, bool):
         return [] if value else [f"--no-{flag}"]
     if value is None or isinstance(value, bool):

@@ -14,13 +14,11 @@ from k8slint.core.results import Format, Result, Summary, UsageError
 from k8slint.core.settings import AcceptSettings, Settings
 from k8slint.core.version import __version__
 from k8slint.core.wording import listed, unknown_name
-from k8slint.engine.check.review import review
-from k8slint.engine.clusters import collect
+from k8slint.engine.check.review import review, survey
 from k8slint.engine.config.setup import configured, registry_of
 from k8slint.engine.masking import masked
-from k8slint.engine.plugins.registry import describe
+from k8slint.engine.plugins.registry import Registry, describe
 from k8slint.inputs.system.workspace import Workspace
-from k8slint.inputs.targets.inventory import Inventory
 from k8slint.reports.formats import FORMATS
 from k8slint.reports.summary import summary_lines
 
@@ -43,8 +41,7 @@ def main(arguments: Sequence[str]) -> int:
             if name not in registry.formats:
                 raise UsageError(unknown_name("format", name, registry.formats))
         if options.list_targets:
-            inventory = collect(workspace, settings.collect, registry.kinds)
-            return _list_targets(inventory, options.format, options.output)
+            return _list_targets(workspace, settings, registry, options.format, options.output)
         if options.diff or options.fix:
             from k8slint.cli.fix import fix_and_check
 
@@ -96,6 +93,7 @@ def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
         collect=settings.collect._replace(
             paths=paths,
             changed=options.changed,
+            explore=options.explore if options.explore or options.no_explore else None,
             allow_unchecked=options.allow_unchecked,
         ),
         accept=AcceptSettings(options.baseline, options.write_baseline),
@@ -130,6 +128,8 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
     reports: list[Report] = [(options.format, options.output), *options.report]
     if options.unsafe_fixes and not (options.fix or options.diff):
         parser.error("--unsafe-fixes requires --fix or --diff")
+    if options.explore and options.no_explore:
+        parser.error("--explore and --no-explore contradict each other")
     if options.with_deletions and not options.changed:
         parser.error("--with-deletions requires --changed")
     if options.write_baseline and (options.fix or options.diff):
@@ -159,16 +159,19 @@ def _write_reports(
         write_report(report, path)
 
 
-def _list_targets(found: Inventory, name: str, path: str | None) -> int:
+def _list_targets(
+    workspace: Workspace, settings: Settings, registry: Registry, name: str, path: str | None
+) -> int:
     from k8slint.reports.targets import render_json, render_text
 
+    found, explorations = survey(workspace, settings, registry)
     errors = masked(found.errors, found.run)
     print_errors(*errors)
     gaps = masked(found.ledger.gaps(), found.run)
     if name == "json":
-        write_report(render_json(found.targets, gaps, errors), path)
+        write_report(render_json(found.targets, explorations, gaps, errors), path)
     else:
-        write_report(render_text(found.targets, gaps), path)
+        write_report(render_text(found.targets, explorations, gaps), path)
         print_notices(found.notices)
     return 2 if found.errors else 0
 
@@ -200,6 +203,10 @@ def _parser() -> Parser:
     add.switch("--changed", "the paths are changed files: check the targets that use them")
     add.switch("--with-deletions", "with --changed, add the files that git says were deleted")
     add.switch("--list-targets", "only list what would be checked together")
+    add.switch(
+        "--explore", "try the switches of every chart (default: of those that nothing deploys)"
+    )
+    add.switch("--no-explore", "try no chart's switches")
     add.switch("--allow-unchecked", "do not fail because a deployment could not be checked")
     add.value("--select RULES", "run only these rules (comma-separated)", _names, action="extend")
     add.value("--ignore RULES", "skip these rules", _names, action="extend", default=[])

@@ -11,6 +11,7 @@ Cause = Literal[
     "needs-values",
     "unseen-values",
     "stand-in",
+    "unexplored",
     "unknown-cluster",
     "needs-service",
     "needs-host",
@@ -70,6 +71,11 @@ CAUSES: dict[Cause, Explanation] = {
         "with a stand-in",
         "with stand-ins",
         "give the value with `targets: [{chart: PATH, values: [FILE], set: {KEY: VALUE}}]`",
+    ),
+    "unexplored": Explanation(
+        "explored in part",
+        "explored in part",
+        "put the combinations that matter in the chart's `ci/*-values.yaml`",
     ),
     "unknown-cluster": Explanation(
         "for unknown clusters",

@@ -36,6 +36,16 @@ class Ledger:
         if entry.state not in ("checked", "left-out"):
             self._not_whole.add(entry.subject)
 
+    def add_gap(self, subject: str, gap: Gap) -> None:
+        """To a deployment that is recorded already, which is then checked only in part."""
+        index, entry = next(
+            (index, each)
+            for index, each in enumerate(self.entries)
+            if each.subject == subject and each.state in ("checked", "partial")
+        )
+        gaps, cause = [*entry.gaps, gap], entry.cause or gap.cause
+        self.entries[index] = entry._replace(state="partial", gaps=gaps, cause=cause)
+
     def missed(self, subject: str) -> bool:
         """Whether some or all of it went unchecked."""
         return subject in self._not_whole

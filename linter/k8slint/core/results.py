@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from k8slint.core.causes import CAUSES, Cause
 from k8slint.core.findings import Rule, Severity
@@ -55,6 +55,21 @@ class Diagnostic:
     more_objects: tuple[ObjectName, ...] = ()
     # Those of its targets.
     environments: tuple[str, ...] = ()
+    # For a fault behind a chart's switches: the fewest values that show it.
+    when: tuple[str, ...] = ()
+
+
+class Exploration(NamedTuple):
+    """What was tried of one chart's switches."""
+
+    target: str
+    # The chart, as a baseline knows it.
+    identity: str
+    switches: Sequence[str]
+    # The templates of scalers and budgets that no render reached.
+    unreached: Sequence[str]
+    renders: int
+    is_whole: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,8 +15,9 @@ PLATFORMS = ("gke", "aks", "eks")
 CONFIG_NAMES = (".k8slint.yaml", ".k8slint.yml")
 
 Version = tuple[int, int, int]
-# `1.34` stands for its newest patch, whichever that is.
+# Helm's own default varies with how it was built, and can be years old.
 DEFAULT_KUBE_VERSION = "1.36.0"
+# `1.34` stands for its newest patch, whichever that is.
 NEWEST_PATCH = 9999
 
 
@@ -156,6 +157,8 @@ class CollectSettings(NamedTuple):
     context: str | None = None
     namespace: str | None = None
     helm: HelmSettings = HelmSettings()
+    # Whether to try the switches of charts. None: of those that nothing deploys.
+    explore: bool | None = None
     fetch: bool = False
     render_timeout: float = 120
     # None: one for each core.

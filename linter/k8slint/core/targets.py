@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from k8slint.core.objects import File, Location, Object, Unread
+from k8slint.core.objects import File, Location, Object, Origin, Unread
 from k8slint.core.settings import AutoscalerChoice
 from k8slint.core.values import Fields
 
@@ -46,6 +46,11 @@ class Target:
     charts: frozenset[str] = frozenset()
     # The charts and kustomizations that would be checked by themselves but for it.
     roots: frozenset[str] = frozenset()
+    # It is a chart that is given no values, or only those of a test.
+    is_bare: bool = False
+    is_test: bool = False
+    # Those of its rendered texts.
+    origins: Sequence[Origin] = ()
     # Targets outside this run may use its bases, patches or chart too.
     shares_files: bool = False
     # Unlike the name, the same from any working directory and in each environment.

@@ -49,6 +49,15 @@ def target_note(finding: Diagnostic) -> str:
     return "; ".join(notes)
 
 
+def when_note(finding: Diagnostic) -> str:
+    return f"with {', '.join(finding.when)}" if finding.when else ""
+
+
+def headline(finding: Diagnostic) -> str:
+    """For a format that has one line for a finding."""
+    return ", ".join(filter(None, (finding.message, when_note(finding))))
+
+
 def description(finding: Diagnostic) -> list[str]:
     """All that the text format shows but the excerpts, as printable lines."""
     related = [
@@ -58,6 +67,7 @@ def description(finding: Diagnostic) -> list[str]:
     lines = [
         finding.message,
         finding.label,
+        when_note(finding),
         *([f"from {finding.location.source}"] if finding.location.source else []),
         *origin_notes(finding.location),
         *related[:_MOST_RELATED],

@@ -6,7 +6,7 @@ from typing import Any
 
 from k8slint.core.results import Result
 from k8slint.reports.coverage import coverage_line, describe_gap
-from k8slint.reports.details import description, in_repository
+from k8slint.reports.details import description, headline, in_repository
 from k8slint.reports.terminal import printable
 
 _SEVERITIES = {"error": "critical", "warning": "major", "note": "info"}
@@ -21,7 +21,7 @@ def render(result: Result) -> str:
             "type": "issue",
             "check_name": finding.rule,
             "description": printable(
-                finding.message + (f"; {finding.help}" if finding.help else "")
+                headline(finding) + (f"; {finding.help}" if finding.help else "")
             ),
             "content": {"body": "\n".join(f"    {line}" for line in description(finding))},
             "severity": _SEVERITIES[finding.severity.word],

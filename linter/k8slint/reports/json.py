@@ -87,6 +87,7 @@ def _finding(finding: Diagnostic) -> dict[str, Any]:
         ],
         "targets": finding.targets,
         "environments": finding.environments,
+        "when": finding.when,
         "fingerprint": finding.fingerprint,
         **({"values": finding.values} if finding.values else {}),
         **({"more_objects": [*map(asdict, more)]} if (more := finding.more_objects) else {}),

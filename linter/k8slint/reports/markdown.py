@@ -3,7 +3,7 @@
 import re
 
 from k8slint.core.results import Diagnostic, Result
-from k8slint.reports.details import in_repository
+from k8slint.reports.details import headline, in_repository
 from k8slint.reports.summary import summary_lines
 from k8slint.reports.terminal import printable
 
@@ -34,7 +34,7 @@ def render(result: Result) -> str:
 
 def _row(finding: Diagnostic, result: Result) -> str:
     where = f"{in_repository(finding.location.path, result)}:{finding.location.line}"
-    what = finding.message + (f": {finding.label}" if finding.label else "")
+    what = headline(finding) + (f": {finding.label}" if finding.label else "")
     cells = finding.severity.word, finding.rule, where, what, finding.help
     return f"| {' | '.join(map(_text, cells))} |"
 

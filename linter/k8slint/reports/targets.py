@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from k8slint.core.results import Gap, Problem
+from k8slint.core.results import Exploration, Gap, Problem
 from k8slint.core.targets import Target
 from k8slint.core.wording import plural
 from k8slint.reports.coverage import describe_gap
@@ -10,13 +10,19 @@ from k8slint.reports.json import dumps, errors_and_gaps
 from k8slint.reports.terminal import printable
 
 
-def render_text(targets: Sequence[Target], gaps: Sequence[Gap]) -> str:
+def render_text(
+    targets: Sequence[Target], explorations: Sequence[Exploration], gaps: Sequence[Gap]
+) -> str:
     clusters: dict[str | None, list[Target]] = {None: []}
     for target in targets:
         clusters.setdefault(target.cluster, []).append(target)
     lines = list(_tree(clusters.pop(None), ""))
     for name in sorted(clusters, key=str):
         lines += [f"cluster {name}", *_tree(clusters[name], "  ")]
+    for each in (each for each in explorations if each.switches or each.unreached):
+        lines += ["", f"Explored {each.target} in {plural(each.renders, 'render')}:"]
+        lines += [f"  - tried {', '.join(each.switches)}"] if each.switches else []
+        lines += [f"  - no render reached {path}" for path in each.unreached]
     lines += ["", "Not checked:"] if gaps else []
     lines += [f"  - {item.path}: {describe_gap(item)}" for item in gaps]
     return "".join(f"{printable(line)}\n" for line in lines)
@@ -59,7 +65,16 @@ def _details(target: Target) -> str:
     return ", ".join(details)
 
 
-def render_json(targets: Sequence[Target], gaps: Sequence[Gap], errors: Sequence[Problem]) -> str:
+def render_json(
+    targets: Sequence[Target],
+    explorations: Sequence[Exploration],
+    gaps: Sequence[Gap],
+    errors: Sequence[Problem],
+) -> str:
+    explored = [
+        {name: getattr(each, name) for name in ("target", "switches", "unreached", "renders")}
+        for each in explorations
+    ]
     rows = [
         {
             "name": target.name,
@@ -74,4 +89,6 @@ def render_json(targets: Sequence[Target], gaps: Sequence[Gap], errors: Sequence
         }
         for target in targets
     ]
-    return dumps({"version": 1, "targets": rows, **errors_and_gaps(errors, gaps)})
+    return dumps(
+        {"version": 1, "targets": rows, "explored": explored, **errors_and_gaps(errors, gaps)}
+    )

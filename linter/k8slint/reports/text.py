@@ -6,7 +6,7 @@ from k8slint.core.objects import Excerpt, Location
 from k8slint.core.results import Diagnostic, Result
 from k8slint.core.wording import listed
 from k8slint.core.yaml_text import block
-from k8slint.reports.details import origin_notes, target_note
+from k8slint.reports.details import origin_notes, target_note, when_note
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.summary import summary_lines
 from k8slint.reports.terminal import Painter, printable, width_of
@@ -45,7 +45,7 @@ def _folded(findings: Sequence[Diagnostic]) -> list[list[Diagnostic]]:
 def _copy(copy: Diagnostic, first: Diagnostic) -> str:
     what = f" for {copy.object}" if copy.object != first.object else ""
     where = f" at {copy.location}" if str(copy.location) != str(first.location) else ""
-    return ", ".join(filter(None, (f"the same{what}{where}", target_note(copy))))
+    return ", ".join(filter(None, (f"the same{what}{where}", when_note(copy), target_note(copy))))
 
 
 def _finding(finding: Diagnostic, copies: Sequence[Diagnostic], paint: Painter) -> Iterator[str]:
@@ -57,7 +57,7 @@ def _finding(finding: Diagnostic, copies: Sequence[Diagnostic], paint: Painter) 
     yield from _place(finding.location, "-->", margin, paint, level, finding.label)
     for each in related:
         yield from _place(each.location, ":::", margin, paint, "frame", each.message)
-    notes = [finding.consequence]
+    notes = [when_note(finding), finding.consequence]
     if more := [*(each.object for each in finding.related[_MOST_RELATED:]), *finding.more_objects]:
         notes.insert(0, f"and {listed(dict.fromkeys(more), most=4)}")
     notes += [target_note(finding), *(_copy(each, finding) for each in copies[:_MOST_COPIES])]

@@ -37,6 +37,7 @@ def diagnose(match: Match, values: Fields | None) -> Diagnostic:
         environments=(match.target.environment,) if match.target.environment else (),
         fingerprint=match.fingerprint,
         values=values,
+        when=match.when,
         more_objects=tuple(
             dict.fromkeys(name_of(each.place.subject) for each in finding.related[MOST_RELATED:])
         ),
@@ -66,7 +67,7 @@ def merged(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
 def _as_one(group: list[Diagnostic]) -> Diagnostic:
     if len(group) == 1:
         return group[0]
-    worst = min(group, key=lambda each: (-each.severity, each.targets))
+    worst = min(group, key=lambda each: (-each.severity, len(each.when), each.targets))
     return replace(
         worst,
         targets=tuple(sorted({name for each in group for name in each.targets})),

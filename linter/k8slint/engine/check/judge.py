@@ -1,17 +1,15 @@
 """The second step of a check: model each cluster, and run the rules on it."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import product
 from typing import NamedTuple
 
-from k8slint.core.findings import Severity
-from k8slint.core.results import Problem
+from k8slint.core.results import Exploration, Problem
 from k8slint.core.settings import JudgeSettings
 from k8slint.core.targets import Target
 from k8slint.engine.check.doubts import prepare_guesses, with_doubts
-from k8slint.engine.check.findings import causes_of, folded
-from k8slint.engine.check.matches import Match, identity_of, numbered, others_in
+from k8slint.engine.check.findings import folded
+from k8slint.engine.check.matches import Match, identity_of, not_silenced, numbered, others_in
 from k8slint.engine.clusters import clusters_of
 from k8slint.engine.config.selection import Enabled
 from k8slint.engine.plugins.registry import Registry, describe
@@ -33,6 +31,9 @@ class Judgement(NamedTuple):
     # Rules and kinds that crashed.
     errors: Sequence[Problem]
     rules: Sequence[Enabled]
+    # The charts that were explored, and the renders that prove their faults.
+    explorations: Sequence[Exploration] = ()
+    proofs: Sequence[Cluster] = ()
 
 
 def judge(
@@ -48,7 +49,7 @@ def judge(
     prepare_guesses([match for own in found.values() for match in own], run)
     matches: list[Match] = []
     for cluster, own in found.items():
-        matches += numbered(_not_silenced(with_doubts(own, cluster, find, run)))
+        matches += numbered(not_silenced(with_doubts(own, cluster, find, run)))
     return Judgement(clusters=clusters, matches=matches, errors=errors, rules=rules)
 
 
@@ -86,16 +87,3 @@ def _concerns(match: Match, cluster: Cluster, in_scope: set[Target], is_change: 
     if match.target in in_scope or (is_change and match.rule.name in _ABOUT_ABSENCE):
         return True
     return any(cluster.owner_of(each.place.subject) in in_scope for each in match.finding.related)
-
-
-def _not_silenced(matches: Sequence[Match]) -> list[Match]:
-    """A finding never silences a graver one."""
-    gravest: dict[tuple[str, Hashable], Severity] = {}
-    for each in matches:
-        for key in product(each.rule.silences, causes_of(each.finding)):
-            gravest[key] = max(each.severity, gravest.get(key, each.severity))
-    return [
-        each
-        for each in matches
-        if all(gravest.get((each.rule.name, c), 0) < each.severity for c in causes_of(each.finding))
-    ]

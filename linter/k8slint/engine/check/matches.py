@@ -3,16 +3,26 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from k8slint.core.findings import Finding, Rule, Severity
 from k8slint.core.objects import Location, Object, Origin
 from k8slint.core.targets import Target
+from k8slint.engine.check.findings import causes_of
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.locations import locate
+
+# The rules whose findings can be a chart's fault whatever its user sets.
+EXPLORING_RULES = frozenset(
+    {"scale-target-missing", "replicas-with-autoscaler", "duplicate-autoscaler", "vpa-policy-gap"}
+    | {"hpa-missing-requests", "trigger-auth-missing", "selector-overlap", "selector-mismatch"}
+    | {"pdb-selects-nothing", "pdb-overlap", "pdb-unscalable-owner"}
+    | {"misplaced-field", "invalid-field", "removed-api", "duplicate-key"}
+)
 
 
 class Identity(NamedTuple):
@@ -23,6 +33,11 @@ class Identity(NamedTuple):
     rule: str
     object: str
     key: str
+
+    @property
+    def is_explored(self) -> bool:
+        """Behind a chart's switches, an object is known by its kind and its template."""
+        return re.match(r"\w+ in (?:charts|templates)/", self.object) is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +53,8 @@ class Match:
     others: frozenset[str] = frozenset()
     # Counts the findings of a target that have one identity.
     number: int = 1
+    # For a fault behind a chart's switches: the values that show it.
+    when: tuple[str, ...] = ()
 
     @property
     def origin(self) -> Origin | None:
@@ -77,6 +94,19 @@ def numbered(matches: Iterable[Match]) -> Iterator[Match]:
     for match in matches:
         seen[key := (match.target, match.identity)] += 1
         yield replace(match, number=seen[key])
+
+
+def not_silenced(matches: Sequence[Match]) -> list[Match]:
+    """A finding never silences a graver one."""
+    gravest: dict[tuple[str, Hashable], Severity] = {}
+    for each in matches:
+        for key in product(each.rule.silences, causes_of(each.finding)):
+            gravest[key] = max(each.severity, gravest.get(key, each.severity))
+    return [
+        each
+        for each in matches
+        if all(gravest.get((each.rule.name, c), 0) < each.severity for c in causes_of(each.finding))
+    ]
 
 
 def prepare_locations(matches: Iterable[Match], run: Run) -> None:

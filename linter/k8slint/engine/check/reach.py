@@ -22,6 +22,8 @@ class Reach:
     idle: Collection[str]
     # Whether one of those runs by default, and so a suppression of all rules may be meant for it.
     is_narrowed: bool
+    # The charts whose switches were all tried.
+    explored: Collection[str]
 
     @cached_property
     def has_errors(self) -> bool:
@@ -60,6 +62,16 @@ class Reach:
         # The environments of a chart share their identity.
         return loose | {target.identity for target in targets} - self.inventory.passed_over
 
+    def may_hide_behind_switches(self, source: str) -> bool:
+        """Whether a chart of this target, or with no name of any, was not explored whole."""
+        stored_path = self.inventory.run.stored_path
+        return any(
+            target.identity not in self.explored and stored_path(chart) not in self.explored
+            for target in self.inventory.targets
+            if source in ("", target.identity) and (target.is_bare or target.is_test)
+            for chart in target.charts
+        )
+
     def would_have_found(self, identity: Identity) -> bool:
         """Whether this run would have made such a finding, if it were still there."""
         source, run = identity.source, self.inventory.run
@@ -71,10 +83,12 @@ class Reach:
             or any(map(self.inventory.ledger.missed, chain))
         ):
             return False
+        path = os.path.join(run.settings.repository, source)
+        if identity.is_explored and (source in self._sources or run.workspace.exists(path)):
+            return source in self.explored
         if source in self._sources:
             return True
         # Its source is gone, unless it is only out of this run's reach.
-        path = os.path.join(run.settings.repository, source)
         is_outside = run.workspace.exists(path) and not any(
             run.workspace.is_within(path, top)
             for top in run.settings.paths or run.settings.default_paths

@@ -1,14 +1,16 @@
 """One run of `k8slint check`: collect, judge, accept and report."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from k8slint.core.results import Result
+from k8slint.core.results import Exploration, Result
 from k8slint.core.settings import Settings
 from k8slint.engine.check.accept import Acceptance, accept, stored_baseline
+from k8slint.engine.check.exploring.scope import targets_to_explore, with_switches_explored
 from k8slint.engine.check.judge import Judgement, judge
 from k8slint.engine.check.reach import Reach
 from k8slint.engine.check.report import report
-from k8slint.engine.clusters import collect
+from k8slint.engine.clusters import clusters_of, collect
 from k8slint.engine.config.kinds import unmatched_kinds
 from k8slint.engine.config.selection import enabled_rules
 from k8slint.engine.masking import masked
@@ -33,10 +35,12 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
     reads = [kind for each in rules for kind in each.rule.reads]
     inventory = collect(workspace, settings.collect, registry.kinds, reads)
     judgement = judge(inventory, settings.judge, rules, registry)
+    judgement = with_switches_explored(judgement, inventory, registry)
     reach = Reach(
         inventory=inventory,
         has_crashed=bool(judgement.errors),
         known=registry.rules,
+        explored={each.identity for each in judgement.explorations if each.is_whole},
         idle=(
             idle := registry.rules.keys()
             - {each.rule.name for each in rules if each.is_on_everywhere}
@@ -59,3 +63,15 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
     acceptance = accept(judgement, reach, baseline, settings.accept)
     result = masked(report(inventory, judgement, acceptance, settings.report), inventory.run)
     return Review(inventory=inventory, judgement=judgement, acceptance=acceptance, result=result)
+
+
+def survey(
+    workspace: Workspace, settings: Settings, registry: Registry
+) -> tuple[Inventory, Sequence[Exploration]]:
+    """What a check would look at. Which switches it would try is known only by trying them."""
+    inventory = collect(workspace, settings.collect, registry.kinds)
+    if not targets_to_explore(inventory):
+        return inventory, ()
+    clusters, errors = clusters_of(inventory, settings.judge, registry.kinds)
+    judgement = Judgement(clusters, (), errors, enabled_rules(registry, settings))
+    return inventory, with_switches_explored(judgement, inventory, registry).explorations

@@ -51,7 +51,7 @@ class Suppressions:
                 self._by_name.setdefault(name, []).append(entry)
         self._by_object: dict[Object, list[Suppression]] = {}
         subjects: dict[Target, list[Object]] = {}
-        for match in judgement.matches:
+        for match in (each for each in judgement.matches if not each.when):
             subjects.setdefault(match.target, []).append(match.finding.place.subject)
         self._in_scope = set(in_scope)
         for cluster in judgement.clusters:
@@ -63,6 +63,8 @@ class Suppressions:
                     if "k8slint" in file.text and file.path not in self._by_path:
                         self._read_comments(file, target)
             self._read_annotations(cluster, [o for each in targets for o in subjects.get(each, ())])
+        for proof in judgement.proofs:
+            self._read_annotations(proof, ())
         has_paths = any(entry.value.get("path") for entry in entries)
         self.need_locations = has_paths or any(self._by_path.values())
 

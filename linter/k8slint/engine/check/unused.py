@@ -8,7 +8,7 @@ from k8slint.core.objects import Document, File, Location, Object, Origin, Place
 from k8slint.core.targets import Target
 from k8slint.core.wording import unknown_name
 from k8slint.engine.check.baseline import Entry
-from k8slint.engine.check.matches import Identity, Match
+from k8slint.engine.check.matches import EXPLORING_RULES, Identity, Match
 from k8slint.engine.check.reach import Reach
 from k8slint.engine.check.suppression import Suppression, Suppressions
 from k8slint.engine.config.selection import Enabled
@@ -69,6 +69,10 @@ def _why_unused(suppression: Suppression, reach: Reach) -> tuple[str, str] | Non
     if (
         may_be_idle
         or reach.has_errors
+        or (
+            (is_broad or not EXPLORING_RULES.isdisjoint(rule.split(",")))
+            and reach.may_hide_behind_switches(suppression.source)
+        )
         or ledger.missed(suppression.source)
         or (form == "entry" and ledger.missed_any)
         or (suppression.needs_whole_run and not reach.is_whole)

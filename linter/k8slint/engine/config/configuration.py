@@ -49,6 +49,9 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
     )
     collect = settings.collect._replace(
         helm=helm,
+        explore=data.get("explore")
+        if settings.collect.explore is None
+        else settings.collect.explore,
         config_folder=folder,
         configured_paths=tuple(map(resolved, data.get("paths", ()))),
         configured_namespace=data.get("namespace"),

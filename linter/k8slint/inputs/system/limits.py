@@ -22,3 +22,8 @@ class Unreadable(Exception):
 
 class PastLimit(Unreadable):
     """It may be sound, but no program should be set to expand it."""
+
+
+# For the switches of one chart: to find its faults, and then to find the fewest values for each.
+MAX_SEARCHING_RENDERS = 40
+MAX_PROVING_RENDERS = 80

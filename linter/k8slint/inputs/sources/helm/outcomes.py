@@ -36,7 +36,7 @@ def render(release: Release, may_stand_in: bool) -> tuple[File, list[KeyPath]]:
     first_refusal = ""
     while True:
         try:
-            file = _file_of(_with_stand_ins(release, keys))
+            file = file_of(_with_stand_ins(release, keys))
             break
         except ProgramRefused as error:
             first_refusal = first_refusal or str(error)
@@ -78,11 +78,12 @@ def _files_of(releases: Sequence[Release]) -> list[File]:
     files = []
     for release in releases:
         with suppress(ProgramFailed, InputError):
-            files.append(_file_of(release))
+            files.append(file_of(release))
     return files
 
 
-def _file_of(release: Release) -> File:
+def file_of(release: Release) -> File:
+    """Its output. It raises ProgramRefused if the chart refuses the values."""
     purpose = "render", skimming.CRD_SCHEMAS in release.run.wanted
     output, refusal = release.cached(
         purpose, partial(_outcome, release), lambda pair: has_secret_in_deployer(pair[0])

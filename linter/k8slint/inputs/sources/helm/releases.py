@@ -22,8 +22,6 @@ from k8slint.inputs.system.programs import ProgramRefused, run_program
 
 T = TypeVar("T")
 
-# Helm's own default varies with how it was built, and can be years old.
-
 _SCHEMA = "values.schema.json"
 _REMOTE_SCHEMA = re.compile(
     rb'"\$(?:ref|id)"\s*:\s*"(?!#)|"\$schema"\s*:\s*"(?!https?://json-schema)'
@@ -99,13 +97,17 @@ class Release:
         return self.kube_version or DEFAULT_KUBE_VERSION
 
     @cached_property
+    def served_versions(self) -> list[str]:
+        """The API versions that the chart is told of, beyond those that Helm knows."""
+        return [*self.api_versions, *served_versions(self.chart, self._kube_version, self.run)]
+
+    @property
     def _options(self) -> list[str]:
-        served = served_versions(self.chart, self._kube_version, self.run)
         return [
             "--include-crds",
             f"--namespace={self.namespace or DEFAULT_NAMESPACE}",
             f"--kube-version={self._kube_version}",
-            *(f"--api-versions={version}" for version in (*self.api_versions, *served)),
+            *(f"--api-versions={version}" for version in self.served_versions),
         ]
 
     def _copy(

@@ -23,9 +23,12 @@ def stand_ins(keys: Sequence[KeyPath], value: object = ...) -> Layer:
     """Each key gets `value`, or else a placeholder, which the model takes for unknown."""
     data: Fields = {}
     for key in keys:
-        placeholder = "$" + re.sub(r"\W", "_", dotted(key)).upper()
-        data = merged(data, nested(key, placeholder if value is ... else value))
+        data = merged(data, nested(key, placeholder_for(key) if value is ... else value))
     return from_data(data)
+
+
+def placeholder_for(key: KeyPath) -> str:
+    return "$" + re.sub(r"\W", "_", dotted(key)).upper()
 
 
 def wanted_key(release: Release, refusal: str) -> KeyPath | None:

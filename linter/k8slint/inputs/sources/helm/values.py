@@ -176,17 +176,17 @@ def from_setting(written: Fields, chart: Chart, before: Iterable[Layer]) -> Iter
     """
     # A template may read a key that has no default: `index .Values "grafana.ini"`.
     known = dict.fromkeys(re.findall(r'Values "([^"]*)"', chart.templates))
-    known |= sum_of([*_defaults(chart), *before])
+    known |= sum_of([*defaults_of(chart), *before])
     indexed = {key: value for key, value in written.items() if re.search(r"\[\d+\]", key)}
     yield from_data(undotted({k: v for k, v in written.items() if k not in indexed}, known, True))
     for key, value in indexed.items():
         yield from_option("--set-json", f"{key}={json.dumps(value)}")
 
 
-def _defaults(chart: Chart, prefix: KeyPath = ()) -> Iterator[Layer]:
+def defaults_of(chart: Chart, prefix: KeyPath = ()) -> Iterator[Layer]:
     for key in {each.key for each in chart.dependencies} | {each.name for each in chart.subcharts}:
         if subchart := chart.subchart(key):
-            yield from _defaults(subchart, (*prefix, key))
+            yield from defaults_of(subchart, (*prefix, key))
     yield Layer(nested(prefix, chart.values.value), b"")
 
 
@@ -219,7 +219,7 @@ def private_values(
         for name, content in each.files.items()
         if name in _PUBLIC_FILES or name.startswith("templates/")
     )
-    for layer in (*given, *(_defaults(chart) if has_defaults else ())):
+    for layer in (*given, *(defaults_of(chart) if has_defaults else ())):
         yield from _under_private_keys(layer.data)
     for layer in given:
         written = list(scalars_of(layer.data))

@@ -1,0 +1,145 @@
+"""Says whether a finding is the chart's fault whatever its user sets, or the user's to avoid."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from k8slint.core.findings import Severity
+from k8slint.core.objects import Object
+from k8slint.core.values import KeyPath, dotted, is_placeholder, value_at
+from k8slint.engine.check.exploring.trials import Trial, printer_of
+from k8slint.engine.check.matches import Match
+from k8slint.inputs.sources.helm.switches.expressions import keys_in
+from k8slint.inputs.sources.helm.switches.outlines import Piece
+from k8slint.inputs.sources.helm.switches.reading import Switches
+from k8slint.model.budgets import BUDGET
+from k8slint.model.cluster import Cluster
+from k8slint.model.scalers import SCALERS, VPA
+
+# `invalid-field` says these of a field itself, and all else of a field's value.
+_WRONG_FIELD = re.compile(r"is not a field|is a field of|cannot be set together|, which needs a")
+_BLANK: tuple[object, ...] = (None, "", [], {})
+
+
+def objects_of(match: Match) -> list[Object]:
+    finding = match.finding
+    return [finding.place.subject, *(each.place.subject for each in finding.related)]
+
+
+def may_be_charts(match: Match, trial: Trial) -> bool:
+    """What can be told before the combination is shrunk, and with no further render."""
+    finding, rule = match.finding, match.rule.name
+    subject, cluster = finding.place.subject, trial.cluster
+    stand_ins = filter(is_placeholder, trial.combination.changes.values())
+    said = f"{finding.message} {finding.label}".lower()
+    if any(each.lower()[1:] in said for each in stand_ins):
+        return False
+    if not (subject.group_kind in (*SCALERS, BUDGET) or cluster.workload_of(subject)):
+        return False
+    # A budget in a chart is meant for that chart's pods, so there it is no mere note.
+    if match.severity == Severity.NOTE and rule != "pdb-selects-nothing":
+        return False
+    return _EARLY_TESTS.get(rule, lambda *_: True)(match, cluster)
+
+
+def _is_about_scaler(match: Match, _: Cluster) -> bool:
+    """Requests are for the user to give. The name of a container is not."""
+    return match.finding.place.subject.group_kind in SCALERS
+
+
+def _are_of_one_kind(match: Match, _: Cluster) -> bool:
+    return len({each.kind for each in objects_of(match)}) == 1
+
+
+def _takes_in_other_pods(match: Match, cluster: Cluster) -> bool:
+    """A budget's bound is a value. That its selector reaches beyond its workload is not."""
+    budget = next(e for e in cluster.budgets if e.object is match.finding.place.subject)
+    return any(pod.subject not in objects_of(match) for pod in cluster.selected_by(budget).pods)
+
+
+_EARLY_TESTS: dict[str, Callable[[Match, Cluster], bool]] = {
+    "hpa-missing-requests": _is_about_scaler,
+    "duplicate-autoscaler": _are_of_one_kind,
+    "pdb-unscalable-owner": _takes_in_other_pods,
+}
+
+
+def is_charts(match: Match, proof: Trial, defaults: Trial, switches: Switches) -> bool:
+    """For a match that may be the chart's, in the render of its smallest combination."""
+    match match.rule.name:
+        case "scale-target-missing":
+            return not (
+                _cannot_scale(match, proof, defaults) or _is_aimed_by_user(match, proof, switches)
+            )
+        case "pdb-selects-nothing":
+            return not _is_aimed_by_user(match, proof, switches)
+        case "selector-overlap" | "pdb-overlap" | "pdb-unscalable-owner" | "duplicate-autoscaler":
+            return not _has_alternatives_on(match, proof)
+        case "invalid-field":
+            return _is_templates_own_field(match, switches)
+        case "removed-api" | "vpa-policy-gap" | "hpa-missing-requests" | "trigger-auth-missing":
+            return (
+                not (key := match.location.values_key)
+                or key.is_condition
+                or key.key in map(dotted, proof.combination.changes)
+            )
+    return True
+
+
+def _cannot_scale(match: Match, proof: Trial, defaults: Trial) -> bool:
+    """With a DaemonSet or a CronJob as the kind, nobody turns a horizontal scaler on."""
+    scaler, *meant = objects_of(match)
+    workloads = [each.object for each in proof.cluster.workloads]
+    fixed = [each for each in workloads if proof.cluster.scales.exists(each.group_kind) is False]
+    return scaler.group_kind != VPA and (
+        fixed == workloads
+        or any(each in meant or printer_of(each) not in defaults.printers for each in fixed)
+    )
+
+
+def _pieces_for(match: Match, switches: Switches) -> Iterator[Piece]:
+    """Those that print the field, something within it, or a whole block around it."""
+    outline = switches.outlines.get(printer_of(match.finding.place.subject).source)
+    field = f"{match.identity.key}."
+    for piece in outline.pieces if outline else ():
+        if field.startswith(f"{piece.field}.") or f"{piece.field}.".startswith(field):
+            yield piece
+
+
+def _is_aimed_by_user(match: Match, proof: Trial, switches: Switches) -> bool:
+    """Whether a value of the scaler's or budget's own says what it is for."""
+    place = match.finding.place
+    if place.path[:1] != ("spec",):
+        return False
+    if place.path[-1] == "kind" and all(place.value != e[1] for e in proof.cluster.known_kinds):
+        return False
+    pieces = [e for e in _pieces_for(match, switches) if e.field != "spec" or place.value in _BLANK]
+    keys: list[KeyPath] = [key for each in pieces for key in keys_in(each.printed)]
+    own = [value_at(proof.combination.values, k) for k in keys if k not in switches.workload_keys]
+    is_blank = place.value in (*_BLANK, {"matchLabels": None}, {"matchLabels": {}})
+    return bool(own) if is_blank else any(each and type(each) in (str, dict, list) for each in own)
+
+
+def _has_alternatives_on(match: Match, proof: Trial) -> bool:
+    """Whether two forms of one thing are both on, such as a Deployment and its DaemonSet twin."""
+    objects, cluster = set(objects_of(match)), proof.cluster
+    for budget in (each for each in cluster.budgets if each.object in objects):
+        objects.update(pod.subject for pod in cluster.selected_by(budget).pods)
+    lasting = {w.object for w in cluster.workloads if w.kind.selector and w.object.kind != "Job"}
+    for group in (objects & lasting, objects_of(match) if _are_of_one_kind(match, cluster) else ()):
+        if len({each.name for each in group}) < len(set(group)):
+            return True
+    kinds = {each.kind.lower() for each in objects & lasting}
+    words = " ".join(proof.combination.words).lower()
+    return len(kinds) > 1 and any(re.search(rf"{kind}(?:\.\w+)?=true", words) for kind in kinds)
+
+
+def _is_templates_own_field(match: Match, switches: Switches) -> bool:
+    place = match.finding.place
+    if place.value in _BLANK:
+        is_user = place.subject.group_kind in (*SCALERS, BUDGET)
+        return is_user and not any(keys_in(each.printed) for each in _pieces_for(match, switches))
+    location = match.location
+    if location.is_exact and not location.rendered:
+        return True
+    is_written = location.excerpt and f"{place.path[-1]}:" in location.excerpt.text
+    return bool(is_written and _WRONG_FIELD.search(match.finding.message))

@@ -1,0 +1,136 @@
+"""Finds, for each fault that a search has shown, the smallest combination that still shows it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from k8slint.core.values import KeyPath
+from k8slint.engine.check.exploring.blame import is_charts, may_be_charts, objects_of
+from k8slint.engine.check.exploring.trials import BoundReached, Trial, Trials, printer_of
+from k8slint.engine.check.matches import Match
+from k8slint.inputs.sources.helm.switches.combinations import Combination
+from k8slint.inputs.sources.helm.switches.expressions import call
+from k8slint.inputs.sources.helm.switches.reading import Switches
+
+# Overrides can change which of the objects one of these is reported on.
+_MUTUAL = ("selector-overlap", "pdb-overlap", "duplicate-autoscaler")
+
+
+class Fault(NamedTuple):
+    """One thing to mend in a template, however many renders and objects show it."""
+
+    rule: str
+    printer: str
+    field: str
+    # It is 0 where the template has only one place that prints the kind, which saves a render.
+    line: int
+
+    def is_shown_by(self, match: Match) -> bool:
+        known = match.identity
+        is_alike = (known.rule, known.object, known.key) == self[:3]
+        return is_alike and (not self.line or match.location.line == self.line)
+
+
+class Prover:
+    def __init__(self, trials: Trials, switches: Switches) -> None:
+        self._trials, self._switches = trials, switches
+        self._searched = trials.rendered
+        self._finders = {user for trial in self._searched for user, _ in trial.pairs()}
+        # Whether the bound kept a combination from being shrunk whole.
+        self.was_stopped = False
+
+    def proofs(self) -> Iterator[tuple[Fault, Combination]]:
+        defaults, *others = self._searched
+        known: set[object] = set()
+        # What the release shows as it is, is reported as it is.
+        pending = {each.identity for trial in others for each in self._suspects(trial)}
+        for match in (each for each in defaults.matches if each.identity in pending):
+            known.update(self._names(match))
+        for trial in others:
+            for match in self._suspects(trial):
+                if known.isdisjoint(self._names(match)):
+                    fault = self._fault_of(match)
+                    proof, shown = self._shrunk(fault, trial, match)
+                    if proof.combination.changes and is_charts(
+                        shown, proof, defaults, self._switches
+                    ):
+                        known.update(self._names(match), self._names(shown))
+                        yield fault, proof.combination
+
+    def _suspects(self, trial: Trial) -> Iterator[Match]:
+        for match in trial.matches:
+            printer = printer_of(match.finding.place.subject)
+            # What has found its workload in another render is not meant for an absent subchart.
+            is_sure = match not in trial.doubtful or printer in self._finders
+            if is_sure and self._switches.is_own(printer.source) and may_be_charts(match, trial):
+                yield match
+
+    def _fault_of(self, match: Match) -> Fault:
+        places = {
+            each.node for each in self._switches.sites_of(printer_of(match.finding.place.subject))
+        }
+        known = match.identity
+        return Fault(
+            known.rule, known.object, known.key, match.location.line if len(places) > 1 else 0
+        )
+
+    def _names(self, match: Match) -> list[object]:
+        printers = frozenset(map(printer_of, objects_of(match)))
+        is_mutual = match.rule.name in _MUTUAL and len(printers) > 1
+        return [self._fault_of(match), *([(match.rule.name, printers)] if is_mutual else [])]
+
+    def _shrunk(self, fault: Fault, trial: Trial, match: Match) -> tuple[Trial, Match]:
+        whole, best = trial.combination, (trial, match)
+        printers = list(map(printer_of, objects_of(match)))
+        conditions = [
+            call("or", *(site.condition for site in sites))
+            for each in printers
+            if (sites := [s for s in self._switches.sites_of(each) if whole.may_hold(s.condition)])
+        ]
+
+        def prints_them(keys: Iterable[KeyPath]) -> bool:
+            return all(map(whole.only(set(keys)).may_hold, conditions))
+
+        def shows(keys: Iterable[KeyPath]) -> bool:
+            nonlocal best
+            outcome = self._trials.of(whole.only(set(keys))) if prints_them(keys) else ""
+            if not isinstance(outcome, Trial):
+                return False
+            found = next(filter(fault.is_shown_by, self._suspects(outcome)), None)
+            best = (outcome, found) if found else best
+            return found is not None
+
+        keys = list(whole.changes)
+        # Most faults need no more than what it takes to print their objects.
+        needed = _least(keys, prints_them)
+        read = self._switches.keys_read_by(each.source for each in printers)
+        try:
+            for attempt in (
+                needed,
+                [k for k in keys if k in read],
+                [k for k in keys if k in read or k in self._switches.workload_keys],
+                keys,
+            ):
+                if shows(attempt):
+                    _least(attempt, shows, first=needed)
+                    break
+        except BoundReached:
+            self.was_stopped = True
+        return best
+
+
+def _least(
+    keys: Sequence[KeyPath], holds: Callable[[list[KeyPath]], bool], first: Sequence[KeyPath] = ()
+) -> list[KeyPath]:
+    """Those of the keys that cannot be left out. Halves go at once, and the later ones first.
+
+    Those in `first` are likely to be needed, and so are tried one by one, at the end.
+    """
+    kept = list(keys)
+    pending = [*([key] for key in first if key in kept), [key for key in keys if key not in first]]
+    while pending:
+        part = pending.pop()
+        if part and holds(rest := [key for key in kept if key not in part]):
+            kept = rest
+        elif part[1:]:
+            pending += [part[: len(part) // 2], part[len(part) // 2 :]]
+    return kept

@@ -1,0 +1,43 @@
+"""Which rules and targets exploring is for. It is light, as every check imports it."""
+
+from collections.abc import Sequence
+
+from k8slint.core.targets import Target
+from k8slint.engine.check.judge import Judgement
+from k8slint.engine.check.matches import EXPLORING_RULES
+from k8slint.engine.plugins.registry import BUILT_IN, Registry
+from k8slint.inputs.targets.inventory import Inventory
+
+
+def with_switches_explored(
+    judgement: Judgement, inventory: Inventory, registry: Registry
+) -> Judgement:
+    rules = [
+        each
+        for each in judgement.rules
+        if each.rule.name in EXPLORING_RULES and registry.plugin_of[each.rule.name] == BUILT_IN
+    ]
+    if not (rules and (targets := targets_to_explore(inventory))):
+        return judgement
+    from k8slint.engine.check.exploring.charts import explore
+
+    return explore(targets, rules, inventory, judgement)
+
+
+def targets_to_explore(inventory: Inventory) -> Sequence[Target]:
+    """A test's values come last: they serve only if the chart does not render without any."""
+    wanted = inventory.run.settings.explore
+    charts = sorted(
+        (e for e in inventory.targets if e.charts), key=lambda e: (not e.is_bare, e.is_test)
+    )
+    if wanted is not None:
+        return charts if wanted else []
+    own = [each for each in inventory.deployments if each.path and not each.parent]
+    with_environments = {each.identity for each in own if each.environment and not each.is_test}
+    bare = {each.identity for each in own if each.is_bare}
+    return [
+        each
+        for each in charts
+        if (each.is_bare or (each.is_test and each.identity not in bare))
+        and each.identity not in with_environments
+    ]

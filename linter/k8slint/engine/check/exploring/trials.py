@@ -1,0 +1,146 @@
+"""Renders one chart with one combination after another, and judges each render by itself."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from k8slint.core.objects import Object
+from k8slint.core.results import InputError
+from k8slint.core.targets import Target
+from k8slint.core.values import Fields
+from k8slint.engine.check.findings import folded
+from k8slint.engine.check.matches import Identity, Match, not_silenced
+from k8slint.engine.config.selection import Enabled
+from k8slint.inputs.sources.helm.outcomes import file_of
+from k8slint.inputs.sources.helm.releases import Release
+from k8slint.inputs.sources.helm.stand_ins import placeholder_for, wanted_key
+from k8slint.inputs.sources.helm.switches.combinations import Combination
+from k8slint.inputs.sources.helm.switches.outlines import Printer
+from k8slint.inputs.sources.helm.values import absent_dependencies, from_data
+from k8slint.inputs.sources.output import read_rendered, source_of
+from k8slint.inputs.system.programs import ProgramRefused
+from k8slint.model.cluster import Cluster
+
+_MOST_STAND_INS = 6
+
+
+class BoundReached(Exception):
+    """The chart has had all the renders that it may."""
+
+
+def printer_of(obj: Object) -> Printer:
+    return Printer(source_of(obj.document).partition("/")[2], obj.kind)
+
+
+@dataclass(frozen=True, eq=False)
+class ExploredChart:
+    release: Release
+    # The target that it stands for, and that target's cluster.
+    target: Target
+    cluster: Cluster
+    rules: Sequence[Enabled]
+    # As a baseline knows the chart.
+    identity: str
+
+    def with_values(self, values: Fields, api_versions: Sequence[str]) -> Release:
+        release = self.release
+        layers = (*release.layers, from_data(values))
+        return replace(release, layers=layers, api_versions=(*release.api_versions, *api_versions))
+
+    def modelled(self, release: Release, is_partial: bool = False) -> Cluster:
+        """It raises ProgramRefused or InputError if the chart refuses the values."""
+        manifest = read_rendered(file_of(release), release.run)
+        if manifest.errors:
+            raise InputError(manifest.errors[0].message)
+        twin = replace(
+            self.target, objects=manifest.objects, unread=manifest.unread, partial=is_partial
+        )
+        return Cluster([twin], self.cluster.kinds, self.cluster.autoscaler, self.cluster.settings)
+
+    def matches_in(self, cluster: Cluster) -> Iterator[Match]:
+        for enabled in self.rules:
+            for setting in enabled.by_setting([self.target]):
+                for finding in folded(enabled.rule.check(cluster, *setting.arguments)):
+                    printer, rule = printer_of(finding.place.subject), enabled.rule
+                    field = ".".join(step for step in finding.place.path if type(step) is str)
+                    name = f"{printer.kind} in {printer.source}"
+                    identity = Identity(self.identity, rule.name, name, field)
+                    severity = finding.severity or rule.severity
+                    yield Match(self.target, rule, finding, severity, identity)
+
+
+class Trial(NamedTuple):
+    combination: Combination
+    cluster: Cluster
+    matches: Sequence[Match]
+    # Those of the matches that an object which was not rendered might cure.
+    doubtful: Sequence[Match]
+
+    @property
+    def printers(self) -> set[Printer]:
+        return set(map(printer_of, self.cluster.targets[0].objects))
+
+    def pairs(self) -> Iterator[tuple[Printer, Printer]]:
+        """Each scaler and budget with what it finds."""
+        cluster = self.cluster
+        for scaler in cluster.scalers:
+            if target := cluster.target_of(scaler):
+                yield printer_of(scaler.object), printer_of(target)
+        for budget in (each for each in cluster.budgets if not each.made_by_operator):
+            for pod in cluster.selected_by(budget).pods:
+                yield printer_of(budget.object), printer_of(pod.subject)
+
+
+class Trials:
+    def __init__(self, chart: ExploredChart, bound: int) -> None:
+        self._chart = chart
+        self.bound = bound
+        # By the words of each combination. A string is the chart's refusal.
+        self.outcomes: dict[tuple[str, ...], Trial | str] = {}
+
+    @property
+    def renders(self) -> int:
+        """Without that of the release as it is."""
+        return len(self.outcomes.keys() - {()})
+
+    @property
+    def rendered(self) -> list[Trial]:
+        return [each for each in self.outcomes.values() if isinstance(each, Trial)]
+
+    def of(self, combination: Combination) -> Trial | str:
+        """With a stand-in for each value that the chart then asks for."""
+        outcome, filled = self._once(combination), combination
+        for _ in range(_MOST_STAND_INS):
+            if isinstance(outcome, Trial):
+                break
+            key = wanted_key(self._release(filled), outcome)
+            if key is None or key in filled.changes:
+                break
+            outcome = self._once(filled := filled.plus({key: placeholder_for(key)}))
+        return outcome
+
+    def _release(self, combination: Combination) -> Release:
+        return self._chart.with_values(combination.values_file, combination.api_versions)
+
+    def _once(self, combination: Combination) -> Trial | str:
+        if (key := tuple(combination.words)) not in self.outcomes:
+            if self.renders >= self.bound:
+                raise BoundReached
+            try:
+                self.outcomes[key] = self._judged(combination)
+            except (ProgramRefused, InputError) as error:
+                self.outcomes[key] = str(error)
+        return self.outcomes[key]
+
+    def _judged(self, combination: Combination) -> Trial:
+        chart, release = self._chart, self._release(combination)
+        matches = not_silenced(list(chart.matches_in(cluster := chart.modelled(release))))
+        has_neighbours = chart.target.cluster and chart.target.parent
+        doubtful = []
+        if matches and (
+            has_neighbours or any(absent_dependencies(release.chart, release.layers, release.chart))
+        ):
+            partial = chart.modelled(release, is_partial=True)
+            sure = {each.finding.message for each in chart.matches_in(partial)}
+            doubtful = [each for each in matches if each.finding.message not in sure]
+        return Trial(combination, cluster, matches, doubtful)

@@ -1,0 +1,102 @@
+"""A Go template as a tree of text, actions and blocks. Its faults are for Helm to report."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from k8slint.inputs.sources.go_templates.syntax import ACTION, STRING
+
+_KEYWORD = re.compile(r"(else\s+if|else\s+with|if|else|end|range|with|define|block)\b\s*")
+_ASSIGNMENT = re.compile(r"(\$\w*)\s*(?:,\s*(\$\w*)\s*)?(:?=)\s*")
+_TOKEN = re.compile(rf"{STRING}|\)[\w.]*|[(|]|[^\s()|]+")
+
+
+class Text(NamedTuple):
+    written: str
+    # Without the space that the actions around it trim.
+    printed: str
+
+
+class Action(NamedTuple):
+    pipeline: str
+    start: int
+    # The variables that it sets, and whether it declares them too.
+    variables: tuple[str, ...] = ()
+    declares: bool = False
+
+
+class Block(NamedTuple):
+    # "if", "with", "range" or "define".
+    keyword: str
+    head: Action
+    body: list["Node"]
+    otherwise: list["Node"]
+
+
+Node = Text | Action | Block
+
+
+class Pipeline(NamedTuple):
+    """Commands, each a list of words and of pipelines in parentheses."""
+
+    commands: list[list["str | Pipeline"]]
+    # What follows its closing parenthesis: `.a.b`.
+    fields: str = ""
+
+
+# Charts share libraries.
+@lru_cache(maxsize=1024)
+def tree_of(template: str) -> list[Node]:
+    top: list[Node] = []
+    # Each open block, with the list that holds it, to which `end` goes back.
+    open_blocks: list[tuple[Block, list[Node]]] = []
+    current, position, trims = top, 0, False
+    for match in (*ACTION.finditer(template), None):
+        if written := template[position : match.start() if match else None]:
+            printed = written.lstrip() if trims else written
+            current.append(Text(written, printed.rstrip() if match and match[1] else printed))
+        if match is None:
+            break
+        position, trims = match.end(), match[2].endswith("-")
+        body = match[2].removesuffix("-").strip()
+        found = _KEYWORD.match(body)
+        words = found[1].split() if found else []
+        action = _action(body[found.end() if found else 0 :], match.start())
+        if not words and not body.startswith("/*"):
+            current.append(action)
+        elif words == ["end"] and open_blocks:
+            current = open_blocks.pop()[1]
+        elif words[:1] == ["else"] and open_blocks:
+            block, outer = open_blocks[-1]
+            current = block.otherwise
+            if words[1:]:
+                current.append(block := Block(words[1], action, [], []))
+                open_blocks[-1], current = (block, outer), block.body
+        elif words and words[0] not in ("end", "else"):
+            current.append(block := Block(words[0].replace("block", "define"), action, [], []))
+            open_blocks.append((block, current))
+            current = block.body
+    return top
+
+
+def _action(body: str, start: int) -> Action:
+    if (match := _ASSIGNMENT.match(body)) is None:
+        return Action(body, start)
+    variables = tuple(filter(None, match.group(1, 2)))
+    return Action(body[match.end() :], start, variables, declares=match[3] == ":=")
+
+
+@lru_cache(maxsize=16384)
+def pipeline_of(source: str) -> Pipeline:
+    open_pipelines = [Pipeline([[]])]
+    for token in _TOKEN.findall(source):
+        if token == "(":
+            open_pipelines.append(Pipeline([[]]))
+        elif token[0] == ")" and open_pipelines[1:]:
+            inner = open_pipelines.pop()._replace(fields=token[1:])
+            open_pipelines[-1].commands[-1].append(inner)
+        elif token == "|":
+            open_pipelines[-1].commands.append([])
+        else:
+            open_pipelines[-1].commands[-1].append(token)
+    return open_pipelines[0]

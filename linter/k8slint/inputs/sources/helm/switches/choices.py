@@ -1,0 +1,144 @@
+"""The other values that a key can sensibly be given."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from k8slint.core.values import Fields, KeyPath, dig, sequence, value_at
+from k8slint.inputs.sources.helm.charts import Chart
+from k8slint.inputs.sources.helm.stand_ins import placeholder_for
+from k8slint.inputs.sources.helm.switches.expressions import (
+    API_VERSIONS,
+    Call,
+    Expression,
+    Value,
+    call,
+    parts_of,
+)
+from k8slint.inputs.sources.helm.switches.outlines import CHOSEN_KINDS, Outline
+from k8slint.inputs.sources.helm.switches.samples import sample_for
+from k8slint.inputs.syntax.documents import decode
+
+_COMPARISONS = ("eq", "ne", "has", "contains", "lt", "le", "gt", "ge")
+_KINDS = {kind.lower(): kind for kind in CHOSEN_KINDS}
+_WORD = re.compile(r"[\w<>./-]+")
+# The keys that fill an empty mapping which is itself the switch of a scaler or a budget.
+_FILLING = ("enabled", "create", "maxUnavailable", "minAvailable", "maxReplicas")
+_LINES_OF_COMMENT = 4
+
+
+class Choices:
+    def __init__(
+        self, values: Fields, outlines: Sequence[Outline], charts: Mapping[tuple[str, ...], Chart]
+    ) -> None:
+        self._values, self._charts = values, charts
+        self._known: dict[KeyPath, list[Any]] = {}
+        self._compared: dict[KeyPath, dict[Expression, None]] = {}
+        self._read: set[KeyPath] = set()
+        sites = [site.condition for each in outlines for site in each.sites]
+        pieces = [e for each in outlines for p in each.pieces for e in (p.condition, p.printed)]
+        for part in parts_of(call("list", *sites, *pieces)):
+            if type(part) is Value:
+                self._read.update(part.key[: end + 1] for end in range(len(part.key)))
+            elif type(part) is Call and part.function in _COMPARISONS:
+                self._note_comparison(part)
+
+    def _note_comparison(self, comparison: Call) -> None:
+        operands = [each for argument in comparison.arguments for each in _results_of(argument)]
+        constants = [each for each in operands if type(each) in (str, int)]
+        for key in (each.key for each in operands if type(each) is Value):
+            self._compared.setdefault(key, {}).update(dict.fromkeys(constants))
+
+    def of(self, key: KeyPath) -> list[Any]:
+        """The likeliest first. The key's own default may be among them."""
+        if key not in self._known:
+            self._known[key] = list(self._find(key)) if key else []
+        return self._known[key]
+
+    def _find(self, key: KeyPath) -> Iterator[Any]:
+        default, compared = value_at(self._values, key), self._compared.get(key, ())
+        numbers = sorted({n + step for n in compared if type(n) is int for step in (0, 1)} - {0})
+        if key[0] == API_VERSIONS:
+            yield True
+        elif type(default) is bool or (
+            default is None and re.search("(?i)enabled?$|create$", str(key[-1]))
+        ):
+            yield from (True, False)
+        elif default in ("true", "false"):
+            yield from ("true", "false")
+        elif words := self._words(key, default):
+            yield from words
+        elif default and type(default) not in (int, float):
+            return
+        elif (sample := sample_for(key)) is not None and not default:
+            yield from (sample, *numbers)
+        elif numbers or type(default) in (int, float):
+            yield from numbers or [1]
+        elif type(default) is not list:
+            yield from self._fillers(key, default)
+
+    def _words(self, key: KeyPath, default: object) -> list[str]:
+        if default is not None and type(default) is not str:
+            return []
+        words = [each for each in self._compared.get(key, ()) if type(each) is str]
+        words = [each for each in words if _WORD.fullmatch(each)]
+        if all(word in words for word in CHOSEN_KINDS):  # It is printed as a `kind`.
+            words = [each for each in words if each not in CHOSEN_KINDS]
+        if allowed := [each for each in self._enum(key) if type(each) is str]:
+            return allowed
+        if any(str(each).lower() in _KINDS for each in (default, *words)):
+            words += self._kinds_mentioned(key)
+        # A kind that is compared in lower case is still spelt as the default is.
+        is_lower = type(default) is str and default.islower()
+        spelt = [
+            each.lower() if is_lower else _KINDS[each.lower()]
+            for each in words
+            if each.lower() in _KINDS
+        ]
+        return list(
+            dict.fromkeys([*spelt, *words, *([default] if words and type(default) is str else [])])
+        )
+
+    def _home_of(self, key: KeyPath) -> tuple[Chart, KeyPath]:
+        """The chart whose key it is, and the key as that chart has it."""
+        prefix = max((each for each in self._charts if key[: len(each)] == each), key=len)
+        return self._charts[prefix], key[len(prefix) :]
+
+    def _enum(self, key: KeyPath) -> Sequence[Any]:
+        chart, own = self._home_of(key)
+        if b'"enum"' in (schema := chart.files.get("values.schema.json", b"")):
+            with suppress(ValueError, RecursionError):
+                steps = (step for name in own for step in ("properties", name))
+                return sequence(dig(json.loads(schema), *steps, "enum"))
+        return ()
+
+    def _kinds_mentioned(self, key: KeyPath) -> list[str]:
+        """In the comment on the key, or on a line of a template that reads it."""
+        chart, name = self._home_of(key)[0], re.escape(str(key[-1]))
+        comment = rf"(?m)(?:^ *#.*\n){{0,{_LINES_OF_COMMENT}}} *{name}:.*"
+        lines = re.findall(comment, decode(chart.files.get("values.yaml", b"")))
+        lines += [each for each in chart.templates.splitlines() if re.search(rf"\.{name}\b", each)]
+        return [kind for word, kind in _KINDS.items() if word in "\n".join(lines).lower()]
+
+    def _fillers(self, key: KeyPath, default: object) -> Iterator[Any]:
+        for name in (each for each in _FILLING if (*key, each) in self._read):
+            yield {name: sample_for((name,)) or True}
+        if default == "":
+            yield placeholder_for(key)
+        elif default is None and not any(each[:-1] == key for each in self._read):
+            yield True
+
+
+def _results_of(expression: Expression) -> Iterator[Expression]:
+    """The keys and constants whose text or number it may give, without those of its conditions."""
+    pending, seen = [expression], set()
+    while pending:
+        if type(part := pending.pop()) is not Call:
+            yield part
+        elif part not in seen and part.function not in (*_COMPARISONS, "not", "len"):
+            seen.add(part)
+            pending += reversed(
+                part.arguments[:2] if part.function == "ternary" else part.arguments
+            )

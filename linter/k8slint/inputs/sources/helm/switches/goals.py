@@ -1,0 +1,163 @@
+"""What each render should bring about, and how many such goals go into one."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from k8slint.core.values import KeyPath, mapping, value_at
+from k8slint.inputs.sources.helm.switches.combinations import Changes, Combination, ways_to
+from k8slint.inputs.sources.helm.switches.expressions import Expression, call, keys_in
+from k8slint.inputs.sources.helm.switches.outlines import (
+    BUDGET,
+    HORIZONTAL_SCALERS,
+    Outline,
+    Printer,
+    Site,
+    is_printed,
+)
+from k8slint.inputs.sources.helm.switches.reading import Switches
+from k8slint.inputs.sources.helm.switches.samples import sample_for
+
+_BOUNDS = ("minAvailable", "maxUnavailable")
+_WELL_KNOWN = re.compile(r"(?i)autoscal\w+|[hv]pa|pdb|\w*disruptionBudget|\w+PodAutoscaler")
+
+
+class Goal(NamedTuple):
+    """A condition that is to hold, or values that are to be set."""
+
+    condition: Expression = True
+    changes: tuple[tuple[KeyPath, object], ...] = ()
+    # The template that it is for.
+    source: str = ""
+
+
+def printing(site: Site) -> Goal:
+    return Goal(site.condition, source=site.source)
+
+
+def setting(changes: Changes) -> Goal:
+    return Goal(changes=tuple(changes.items()))
+
+
+def combined(
+    goals: Iterable[Goal], start: Combination, switches: Switches
+) -> tuple[Combination, list[tuple[Goal, Changes]]]:
+    """Meets each goal that undoes none before it. With those that changed something, and what."""
+    current, met, effective = start, list[Expression](), []
+    for goal in goals:
+        for way in ways_to(goal.condition, current.plus(dict(goal.changes)), switches.choices):
+            if way is current or all(map(way.may_hold, met)):
+                if changes := changes_between(current, way):
+                    effective.append((goal, changes))
+                current = way
+                met.append(goal.condition)
+                break
+    return current, effective
+
+
+def changes_between(old: Combination, new: Combination) -> Changes:
+    keys = (key for key in {**old.changes, **new.changes})
+    return {k: v for k in keys if (v := value_at(new.values, k)) != value_at(old.values, k)}
+
+
+def _keys_of_fields(outlines: Iterable[Outline]) -> list[KeyPath]:
+    """Those that the scalers' and budgets' own fields read."""
+    pieces = (p for e in outlines if not all(s.is_workload for s in e.sites) for p in e.pieces)
+    return keys_in(call("list", *(each for p in pieces for each in (p.condition, p.printed))))
+
+
+def samples(outlines: Iterable[Outline], base: Combination) -> Iterator[Goal]:
+    """Fills the optional fields of scalers and budgets, but for the bounds of a budget."""
+    keys = _keys_of_fields(outlines)
+    for key in keys:
+        is_read_whole = not any(each[: len(key)] == key != each for each in keys)
+        is_empty = key and value_at(base.values, key) in (None, "", {}, [])
+        if is_empty and is_read_whole and key[-1] not in _BOUNDS and (sample := sample_for(key)):
+            yield setting({key: sample})
+
+
+def other_bounds(outlines: Iterable[Outline], base: Combination) -> Iterator[Goal]:
+    """Gives each budget the bound that it lacks, in the place of the one that it has."""
+    keys = _keys_of_fields(outlines)
+    for holder in dict.fromkeys(key[:-1] for key in keys if key and key[-1] in _BOUNDS):
+        given = mapping(value_at(base.values, holder))
+        new, old = _BOUNDS if given.get("maxUnavailable") else reversed(_BOUNDS)
+        if (*holder, new) in keys and not given.get(new):
+            yield setting({(*holder, new): 1} | ({(*holder, old): None} if given.get(old) else {}))
+
+
+def overrides(outlines: Sequence[Outline], base: Combination, whole_names: bool) -> Iterator[Goal]:
+    """`fullnameOverride` hides the other overrides in most names, so it is tried apart."""
+    # A key that only a scaler or a budget reads is how its user points it elsewhere.
+    own = keys_in(call("list", *(p.printed for e in outlines if e.has_workload for p in e.naming)))
+    for key in dict.fromkeys(k for e in outlines for piece in e.naming for k in piece.keys if k):
+        name, value = str(key[-1]).lower(), value_at(base.values, key)
+        word = "-".join(["other", *re.findall(r"[a-z0-9]+", str(key[:-1]).lower())])[:30].strip("-")
+        if name.endswith("fullnameoverride") != whole_names or type(value) not in (str, type(None)):
+            continue
+        if name in ("namespaceoverride", "forcenamespace") or (name == "namespace" and key in own):
+            yield setting({key: "elsewhere"})
+        elif name.endswith("nameoverride") or (name == "name" and value and key in own):
+            yield setting({key: word})
+
+
+def naming_switches(outlines: Sequence[Outline], base: Combination) -> Iterator[Goal]:
+    """Flips each boolean that changes a workload's name or labels, and not whether it is there."""
+    guards = set(keys_in(call("list", *(site.condition for e in outlines for site in e.sites))))
+    pieces = (piece for each in outlines if each.has_workload for piece in each.naming)
+    for key in dict.fromkeys(key for piece in pieces for key in piece.keys if key not in guards):
+        if type(value := value_at(base.values, key)) is bool:
+            yield setting({key: not value})
+
+
+def well_known_switches(values: object, key: KeyPath = ()) -> Iterator[Goal]:
+    """For a chart whose conditions cannot be read, those that are usual for scalers and budgets."""
+    for name, value in mapping(values).items():
+        if (
+            value is False
+            and name in ("enabled", "create")
+            and key
+            and _WELL_KNOWN.fullmatch(str(key[-1]))
+        ):
+            yield setting({(*key, name): True})
+        yield from well_known_switches(value, (*key, name))
+
+
+def suspicions(
+    user: Printer, workload: Printer, base: Combination, switches: Switches
+) -> Iterator[Goal]:
+    """For a scaler or a budget and the workload that it found: settings that would part them, or
+    set the two against each other. In a sound chart their conditions agree, so there are none.
+    """
+    users = [e.condition for e in switches.sites_of(user) if base.may_hold(e.condition)]
+    if not users:
+        return
+    stays, asks = call("and", *users), _asks_for(workload.kind, switches.outlines[user.source])
+    workloads = [each for each in switches.sites if each.is_workload]
+    for site in (e for e in switches.sites_of(workload) if base.may_hold(e.condition)):
+        gone = call("and", call("not", site.condition), stays, asks)
+        for way in _other_ways(gone, base, switches):
+            # A budget does not mind if another kind takes the workload's place.
+            if user.kind != BUDGET or _count(workloads, way) < _count(workloads, base):
+                yield Goal(gone, tuple(changes_between(base, way).items()), user.source)
+        pieces = switches.outlines[site.source].pieces if user.kind in HORIZONTAL_SCALERS else ()
+        for piece in (each for each in pieces if each.field == "spec.replicas"):
+            both = call("and", piece.condition, site.condition, stays)
+            for way in _other_ways(both, base, switches):
+                yield Goal(both, tuple(changes_between(base, way).items()), user.source)
+
+
+def _asks_for(kind: str, scaler: Outline) -> Expression:
+    """The condition under which a scaler's target is of this kind."""
+    named = [e for e in scaler.pieces if e.field.endswith("argetRef.kind") and e.printed != ""]
+    asks = [call("and", each.condition, is_printed(kind, each.printed)) for each in named]
+    return call("or", *asks) if asks else True
+
+
+def _other_ways(condition: Expression, base: Combination, switches: Switches) -> list[Combination]:
+    ways = ways_to(condition, base, switches.choices)
+    return [each for each in ways if each.changes != base.changes]
+
+
+def _count(sites: Collection[Site], combination: Combination) -> int:
+    return sum(combination.may_hold(each.condition) for each in sites)
