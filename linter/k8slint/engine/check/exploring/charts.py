@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from k8slint.core.findings import Severity
@@ -13,6 +15,7 @@ from k8slint.engine.check.exploring.trials import ExploredChart
 from k8slint.engine.check.judge import Judgement
 from k8slint.engine.check.matches import Match, numbered
 from k8slint.engine.config.selection import Enabled
+from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.helm.tracing import ChartOrigin
@@ -32,14 +35,7 @@ def explore(
     targets: Sequence[Target], rules: Sequence[Enabled], inventory: Inventory, judgement: Judgement
 ) -> Judgement:
     """It adds to the inventory's ledger and notices."""
-    run, charts = inventory.run, dict[str, ExploredChart]()
-    homes = {target: cluster for cluster in judgement.clusters for target in cluster.targets}
-    for target in (each for each in targets if each in homes):
-        for path, release in _releases_of(target, run, charts):
-            identity = (
-                target.identity if target.is_bare or target.is_test else run.stored_path(path)
-            )
-            charts[path] = ExploredChart(release, target, homes[target], rules, identity)
+    run, charts = inventory.run, _charts_of(targets, rules, judgement, inventory.run)
     found = run.in_parallel(_explored, list(charts.values()), "Exploring")
     run.cache.trim()
     matches, explorations, proofs = list[Match](), [], []
@@ -70,18 +66,51 @@ def explore(
     )
 
 
-def _releases_of(
-    target: Target, run: Run, taken: dict[str, ExploredChart]
-) -> Iterator[tuple[str, Release]]:
-    """A chart is explored once, on top of the values of the first release that has it."""
-    own = [each.release for each in target.origins if isinstance(each, ChartOrigin)]
-    by_path = {each.chart.archive or each.chart.path: each for each in own}
-    # Kustomize has changed what such a chart printed, so it is taken by itself.
-    for path in sorted(target.charts - by_path.keys() - taken.keys()) if not own else ():
-        with suppress(InputError, GapFound):
-            if isinstance(origin := ReleaseRenderer(path, run).rendered()[0].origin, ChartOrigin):
-                by_path[path] = origin.release
-    return (each for each in by_path.items() if each[0] not in taken)
+def _charts_of(
+    targets: Sequence[Target], rules: Sequence[Enabled], judgement: Judgement, run: Run
+) -> dict[str, ExploredChart]:
+    """By path. A chart is explored once, on top of the values of its first release."""
+    homes = {target: cluster for cluster in judgement.clusters for target in cluster.targets}
+    found, users = dict[str, tuple[Release, Target]](), dict[str, Target]()
+    for target in (each for each in targets if each in homes):
+        own = [each.release for each in target.origins if isinstance(each, ChartOrigin)]
+        for release in own:
+            found.setdefault(release.chart.archive or release.chart.path, (release, target))
+        # These are taken with their own defaults: a chart whose output Kustomize has changed,
+        # and a dependency in a folder of its own, which many charts may share.
+        for path in (
+            [e for each in own for e in _shared_by(each.chart, run)] if own else target.charts
+        ):
+            users.setdefault(path, target)
+    paths = sorted(users.keys() - found.keys())
+    bare = run.in_parallel(partial(_with_defaults, run), paths, "Rendering")
+    found |= {path: (each, users[path]) for path, each in zip(paths, bare, strict=True) if each}
+    charts = {}
+    for path, (release, target) in found.items():
+        is_own = path not in paths
+        charts[path] = ExploredChart(
+            release,
+            target=target if is_own else replace(target, name=path, environment=None),
+            cluster=homes[target],
+            rules=rules,
+            identity=target.identity
+            if is_own and (target.is_bare or target.is_test)
+            else run.stored_path(path),
+            apart=[each for each in _shared_by(release.chart, run) if each in found],
+        )
+    return charts
+
+
+def _shared_by(top: Chart, run: Run) -> list[str]:
+    charts = (e for e in top.family() if not (e.is_library or e.archive or e.asked_at))
+    return [each.path for each in charts if not run.workspace.is_within(each.path, top.path)]
+
+
+def _with_defaults(run: Run, path: str) -> Release | None:
+    with suppress(InputError, GapFound):
+        origin = ReleaseRenderer(path, run).rendered()[0].origin
+        return origin.release if isinstance(origin, ChartOrigin) else None
+    return None
 
 
 def _explored(chart: ExploredChart) -> _Explored:
@@ -101,7 +130,7 @@ def _lines_reported(path: str, chart: ExploredChart, judgement: Judgement) -> se
     """Where a target with the chart shows a fault already, if only through a graver finding."""
     lines: set[object] = set()
     for cluster in judgement.clusters:
-        if users := [each for each in cluster.targets if path in each.charts]:
+        if users := [each for each in cluster.targets if path in (*each.charts, *each.roots)]:
             found = chart.matches_in(cluster)
             own = (e for e in found if cluster.owner_of(e.finding.place.subject) in users)
             lines.update(_line_of(each) for each in own if each.severity > Severity.NOTE)

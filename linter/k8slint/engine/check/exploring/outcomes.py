@@ -47,6 +47,7 @@ def outcome_of(chart: ExploredChart) -> Outcome:
     ]
     asked = (
         "exploring",
+        chart.apart,
         rules,
         kinds,
         bool(chart.target.parent),
@@ -58,9 +59,8 @@ def outcome_of(chart: ExploredChart) -> Outcome:
 
 def _explored(chart: ExploredChart) -> Outcome:
     try:
-        switches = read_switches(
-            chart.release, {kind for _, kind in chart.cluster.kinds} - _NOT_SOUGHT
-        )
+        workloads = {kind for _, kind in chart.cluster.kinds} - _NOT_SOUGHT
+        switches = read_switches(chart.release, workloads, chart.apart)
     except TooIntricate:
         return Outcome(shortfall="its templates are too intricate for their switches to be read")
     trials, shortfall = Trials(chart, MAX_SEARCHING_RENDERS), ""

@@ -1,6 +1,6 @@
 """Finds, for each fault that a search has shown, the smallest combination that still shows it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from k8slint.core.values import KeyPath
@@ -35,6 +35,8 @@ class Prover:
         self._trials, self._switches = trials, switches
         self._searched = trials.rendered
         self._finders = {user for trial in self._searched for user, _ in trial.pairs()}
+        # One override often exposes the same mistake in many templates.
+        self._last_extra: Sequence[KeyPath] = ()
         # Whether the bound kept a combination from being shrunk whole.
         self.was_stopped = False
 
@@ -78,40 +80,48 @@ class Prover:
         is_mutual = match.rule.name in _MUTUAL and len(printers) > 1
         return [self._fault_of(match), *([(match.rule.name, printers)] if is_mutual else [])]
 
+    def _shown(self, fault: Fault, trial: Trial) -> Match | None:
+        return next(filter(fault.is_shown_by, self._suspects(trial)), None)
+
     def _shrunk(self, fault: Fault, trial: Trial, match: Match) -> tuple[Trial, Match]:
         whole, best = trial.combination, (trial, match)
-        printers = list(map(printer_of, objects_of(match)))
+        keys, printers = list(whole.changes), list(map(printer_of, objects_of(match)))
         conditions = [
             call("or", *(site.condition for site in sites))
             for each in printers
             if (sites := [s for s in self._switches.sites_of(each) if whole.may_hold(s.condition)])
         ]
+        # If a part of the combination did not show the fault, no smaller part is rendered.
+        clean = [
+            each.combination.changes.keys()
+            for each in self._trials.rendered
+            if each.combination.changes.items() <= whole.changes.items()
+            and not self._shown(fault, each)
+        ]
 
-        def prints_them(keys: Iterable[KeyPath]) -> bool:
-            return all(map(whole.only(set(keys)).may_hold, conditions))
+        def prints_them(kept: Sequence[KeyPath]) -> bool:
+            return all(map(whole.only(kept).may_hold, conditions))
 
-        def shows(keys: Iterable[KeyPath]) -> bool:
+        def shows(kept: Sequence[KeyPath]) -> bool:
             nonlocal best
-            outcome = self._trials.of(whole.only(set(keys))) if prints_them(keys) else ""
-            if not isinstance(outcome, Trial):
+            if not prints_them(kept) or any(each >= set(kept) for each in clean):
                 return False
-            found = next(filter(fault.is_shown_by, self._suspects(outcome)), None)
-            best = (outcome, found) if found else best
-            return found is not None
+            outcome = self._trials.of(whole.only(kept))
+            if isinstance(outcome, Trial) and (found := self._shown(fault, outcome)):
+                best = outcome, found
+                return True
+            return False
 
-        keys = list(whole.changes)
-        # Most faults need no more than what it takes to print their objects.
+        # Most faults need little more than what it takes to print their objects.
         needed = _least(keys, prints_them)
+        new = set(keys).difference(*clean)
         read = self._switches.keys_read_by(each.source for each in printers)
+        near = {key for key in keys if key[0] in {each[0] for each in read if each}}
         try:
-            for attempt in (
-                needed,
-                [k for k in keys if k in read],
-                [k for k in keys if k in read or k in self._switches.workload_keys],
-                keys,
-            ):
-                if shows(attempt):
-                    _least(attempt, shows, first=needed)
+            for extra in ((), self._last_extra, new & read, new & near, new, read, keys):
+                if shows(attempt := [key for key in keys if key in needed or key in extra]):
+                    least = _least(attempt, shows, first=needed)
+                    self._last_extra = [key for key in least if key not in needed]
                     break
         except BoundReached:
             self.was_stopped = True

@@ -1,9 +1,10 @@
 """Chooses the renders of one chart. Faults in different components seldom hide each other, so each
 render turns on all that it can."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from k8slint.core.values import dotted
+from k8slint.core.values import KeyPath, dotted
 from k8slint.engine.check.exploring.trials import Trial, Trials
 from k8slint.inputs.sources.helm.switches import goals
 from k8slint.inputs.sources.helm.switches.combinations import Changes, Combination, ways_to
@@ -23,6 +24,7 @@ class Search:
         self._outlines = list(switches.outlines.values())
         # The goals that the chart refused beside others.
         self._refused: list[Goal] = []
+        self._refused_changes: list[Changes] = []
         self._paired: set[tuple[Printer, Printer]] = set()
 
     def run(self) -> None:
@@ -57,7 +59,7 @@ class Search:
             *map(printing, (*users, *workloads)),
             *(Goal(call("not", each.condition), source=each.source) for each in rivals),
             *map(Goal, self._switches.dependencies.values()),
-            *goals.samples(self._outlines, self._defaults),
+            *goals.samples(self._switches),
         ]
         waiting = [*workloads, *users]
         first = [each for each in workloads if self._defaults.may_hold(each.condition)]
@@ -108,7 +110,13 @@ class Search:
 
         The other goals are added to `refused`.
         """
-        pending, found = [combined(wanted, start, self._switches)[1]], []
+        refused, steps = [] if refused is None else refused, list[Step]()
+        for goal, changes in combined(wanted, start, self._switches)[1]:
+            if any(each.items() <= changes.items() for each in self._refused_changes):
+                refused.append(goal)
+            else:
+                steps.append((goal, changes))
+        pending, found = [steps], []
         while pending:
             steps = pending.pop(0)
             outcome = self._trials.of(start.plus({k: v for _, e in steps for k, v in e.items()}))
@@ -116,18 +124,22 @@ class Search:
                 start, found = outcome.combination, [outcome]
             elif steps[1:]:
                 pending[:0] = _split(steps, outcome)
-            elif refused is not None:
+            else:
                 refused += [goal for goal, _ in steps]
+                self._refused_changes += [changes for _, changes in steps]
         return found
 
 
 def _split(steps: Sequence[Step], refusal: str) -> list[list[Step]]:
     """Those that a refusal does not name, and those that it does. Failing that, two halves."""
-
-    def is_named(step: Step) -> bool:
-        goal, changes = step
-        return any(each and each in refusal for each in (goal.source, *map(dotted, changes)))
-
-    if 0 < len(named := list(filter(is_named, steps))) < len(steps):
-        return [[each for each in steps if each not in named], named]
+    words = set(re.findall(r"[\w-]+", refusal.lower()))
+    tests: list[Callable[[Goal, KeyPath], object]] = [
+        lambda _, key: dotted(key[-2:]) in refusal,
+        lambda goal, _: goal.source and goal.source in refusal,
+        lambda _, key: str(key[0]).lower() in words,
+    ]
+    for is_named in tests:
+        named = [(goal, e) for goal, e in steps if any(is_named(goal, key) for key in e)]
+        if 0 < len(named) < len(steps):
+            return [[each for each in steps if each not in named], named]
     return [list(steps[: len(steps) // 2]), list(steps[len(steps) // 2 :])]

@@ -1,5 +1,6 @@
 """Renders one chart with one combination after another, and judges each render by itself."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from k8slint.core.objects import Object
 from k8slint.core.results import InputError
 from k8slint.core.targets import Target
-from k8slint.core.values import Fields
+from k8slint.core.values import Fields, KeyPath, key_path, value_at
 from k8slint.engine.check.findings import folded
 from k8slint.engine.check.matches import Identity, Match, not_silenced
 from k8slint.engine.config.selection import Enabled
@@ -21,7 +22,7 @@ from k8slint.inputs.sources.output import read_rendered, source_of
 from k8slint.inputs.system.programs import ProgramRefused
 from k8slint.model.cluster import Cluster
 
-_MOST_STAND_INS = 6
+_MOST_STAND_INS = 4
 
 
 class BoundReached(Exception):
@@ -41,6 +42,8 @@ class ExploredChart:
     rules: Sequence[Enabled]
     # As a baseline knows the chart.
     identity: str
+    # Its subcharts that are explored by themselves.
+    apart: Sequence[str]
 
     def with_values(self, values: Fields, api_versions: Sequence[str]) -> Release:
         release = self.release
@@ -113,10 +116,13 @@ class Trials:
         for _ in range(_MOST_STAND_INS):
             if isinstance(outcome, Trial):
                 break
-            key = wanted_key(self._release(filled), outcome)
-            if key is None or key in filled.changes:
+            asked = wanted_key(self._release(filled), outcome)
+            keys = [asked] if asked else _unset_keys_named_in(outcome, filled)
+            if not (
+                new := {key: placeholder_for(key) for key in keys if key not in filled.changes}
+            ):
                 break
-            outcome = self._once(filled := filled.plus({key: placeholder_for(key)}))
+            outcome = self._once(filled := filled.plus(new))
         return outcome
 
     def _release(self, combination: Combination) -> Release:
@@ -144,3 +150,8 @@ class Trials:
             sure = {each.finding.message for each in chart.matches_in(partial)}
             doubtful = [each for each in matches if each.finding.message not in sure]
         return Trial(combination, cluster, matches, doubtful)
+
+
+def _unset_keys_named_in(refusal: str, combination: Combination) -> list[KeyPath]:
+    keys = map(key_path, re.findall(r"\w+(?:\.\w+)+", refusal))
+    return [key for key in keys if value_at(combination.values, key) == ""]

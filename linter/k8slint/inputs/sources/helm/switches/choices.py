@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from k8slint.core.values import Fields, KeyPath, dig, sequence, value_at
+from k8slint.core.values import Fields, KeyPath, dig, mapping, sequence, value_at
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.stand_ins import placeholder_for
 from k8slint.inputs.sources.helm.switches.expressions import (
@@ -36,16 +36,19 @@ class Choices:
         self._values, self._charts = values, charts
         self._known: dict[KeyPath, list[Any]] = {}
         self._compared: dict[KeyPath, dict[Expression, None]] = {}
+        self._schemas: dict[Chart, object] = {}
         self._read: set[KeyPath] = set()
         sites = [site.condition for each in outlines for site in each.sites]
         pieces = [e for each in outlines for p in each.pieces for e in (p.condition, p.printed)]
         for part in parts_of(call("list", *sites, *pieces)):
             if type(part) is Value:
                 self._read.update(part.key[: end + 1] for end in range(len(part.key)))
-            elif type(part) is Call and part.function in _COMPARISONS:
+            elif type(part) is Call and part.function in _COMPARISONS and part.arguments:
                 self._note_comparison(part)
 
     def _note_comparison(self, comparison: Call) -> None:
+        if comparison.function == "has" and type(comparison.arguments[0]) is str:
+            return  # The value is a list.
         operands = [each for argument in comparison.arguments for each in _results_of(argument)]
         constants = [each for each in operands if type(each) in (str, int)]
         for key in (each.key for each in operands if type(each) is Value):
@@ -56,6 +59,11 @@ class Choices:
         if key not in self._known:
             self._known[key] = list(self._find(key)) if key else []
         return self._known[key]
+
+    def sample(self, key: KeyPath) -> Any:
+        sample = sample_for(key)
+        is_text = type(sample) is int and self._schema_of(key).get("type") == "string"
+        return str(sample) if is_text else sample
 
     def _find(self, key: KeyPath) -> Iterator[Any]:
         default, compared = value_at(self._values, key), self._compared.get(key, ())
@@ -72,7 +80,7 @@ class Choices:
             yield from words
         elif default and type(default) not in (int, float):
             return
-        elif (sample := sample_for(key)) is not None and not default:
+        elif (sample := self.sample(key)) is not None and not default:
             yield from (sample, *numbers)
         elif numbers or type(default) in (int, float):
             yield from numbers or [1]
@@ -86,7 +94,9 @@ class Choices:
         words = [each for each in words if _WORD.fullmatch(each)]
         if all(word in words for word in CHOSEN_KINDS):  # It is printed as a `kind`.
             words = [each for each in words if each not in CHOSEN_KINDS]
-        if allowed := [each for each in self._enum(key) if type(each) is str]:
+        if allowed := [
+            each for each in sequence(self._schema_of(key).get("enum")) if type(each) is str
+        ]:
             return allowed
         if any(str(each).lower() in _KINDS for each in (default, *words)):
             words += self._kinds_mentioned(key)
@@ -106,13 +116,15 @@ class Choices:
         prefix = max((each for each in self._charts if key[: len(each)] == each), key=len)
         return self._charts[prefix], key[len(prefix) :]
 
-    def _enum(self, key: KeyPath) -> Sequence[Any]:
+    def _schema_of(self, key: KeyPath) -> Fields:
         chart, own = self._home_of(key)
-        if b'"enum"' in (schema := chart.files.get("values.schema.json", b"")):
-            with suppress(ValueError, RecursionError):
-                steps = (step for name in own for step in ("properties", name))
-                return sequence(dig(json.loads(schema), *steps, "enum"))
-        return ()
+        if chart not in self._schemas:
+            self._schemas[chart] = {}
+            with suppress(ValueError, RecursionError):  # Helm reports it.
+                self._schemas[chart] = json.loads(chart.files.get("values.schema.json", b"{}"))
+        return mapping(
+            dig(self._schemas[chart], *(e for name in own for e in ("properties", name)))
+        )
 
     def _kinds_mentioned(self, key: KeyPath) -> list[str]:
         """In the comment on the key, or on a line of a template that reads it."""

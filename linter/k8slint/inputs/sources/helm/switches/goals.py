@@ -16,7 +16,6 @@ from k8slint.inputs.sources.helm.switches.outlines import (
     is_printed,
 )
 from k8slint.inputs.sources.helm.switches.reading import Switches
-from k8slint.inputs.sources.helm.switches.samples import sample_for
 
 _BOUNDS = ("minAvailable", "maxUnavailable")
 _WELL_KNOWN = re.compile(r"(?i)autoscal\w+|[hv]pa|pdb|\w*disruptionBudget|\w+PodAutoscaler")
@@ -66,13 +65,18 @@ def _keys_of_fields(outlines: Iterable[Outline]) -> list[KeyPath]:
     return keys_in(call("list", *(each for p in pieces for each in (p.condition, p.printed))))
 
 
-def samples(outlines: Iterable[Outline], base: Combination) -> Iterator[Goal]:
+def samples(switches: Switches) -> Iterator[Goal]:
     """Fills the optional fields of scalers and budgets, but for the bounds of a budget."""
-    keys = _keys_of_fields(outlines)
+    keys = _keys_of_fields(switches.outlines.values())
     for key in keys:
         is_read_whole = not any(each[: len(key)] == key != each for each in keys)
-        is_empty = key and value_at(base.values, key) in (None, "", {}, [])
-        if is_empty and is_read_whole and key[-1] not in _BOUNDS and (sample := sample_for(key)):
+        is_empty = key and value_at(switches.values, key) in (None, "", {}, [])
+        if (
+            is_empty
+            and is_read_whole
+            and key[-1] not in _BOUNDS
+            and (sample := switches.choices.sample(key))
+        ):
             yield setting({key: sample})
 
 

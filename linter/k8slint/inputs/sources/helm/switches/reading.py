@@ -28,8 +28,8 @@ class Switches:
     # By source. Only the templates that can print a scaler, a budget or a workload are here.
     outlines: dict[str, Outline]
     choices: Choices
-    # The condition of each packaged dependency, by the start of its templates' sources.
-    # Its own switches are its authors' concern.
+    # The condition of each subchart whose own switches are not read, by its folder in sources.
+    # Those of a packaged one are its authors' concern.
     dependencies: dict[str, Expression]
 
     @cached_property
@@ -65,13 +65,24 @@ class _Member(NamedTuple):
         return "".join(f"charts/{key}/" for key in self.prefix)
 
 
-def read_switches(release: Release, workloads: Collection[str]) -> Switches:
-    """`workloads` are the names of the kinds that yield pods. It may raise TooIntricate."""
+def read_switches(release: Release, workloads: Collection[str], apart: Collection[str]) -> Switches:
+    """It may raise TooIntricate.
+
+    `workloads` names the kinds that yield pods, and `apart` the subcharts to leave as they are.
+    """
     top = release.chart
     values = sum_of([*defaults_of(top), *release.layers])
     values = merged(values, {API_VERSIONS: dict.fromkeys(release.served_versions, True)})
     members = list(_members(_Member(top, (), True), values))
-    own = [each for each in members if each.chart.archive == top.archive]
+    own = [
+        each
+        for each in members
+        if each.chart is top
+        or (
+            each.chart.archive == top.archive
+            and not (each.chart.path in apart or each.chart.asked_at)
+        )
+    ]
     # A chart's helper overrides that of its subchart.
     texts = [text for chart in reversed(list(top.family())) for _, text in _templates(chart)]
     outliner = Outliner(texts, values, workloads)
