@@ -51,7 +51,7 @@ class Suppressions:
                 self._by_name.setdefault(name, []).append(entry)
         self._by_object: dict[Object, list[Suppression]] = {}
         subjects: dict[Target, list[Object]] = {}
-        for match in (each for each in judgement.matches if not each.when):
+        for match in (each for each in judgement.matches if not each.identity.is_explored):
             subjects.setdefault(match.target, []).append(match.finding.place.subject)
         self._in_scope = set(in_scope)
         for cluster in judgement.clusters:

@@ -105,6 +105,15 @@ def _pieces_for(match: Match, switches: Switches) -> Iterator[Piece]:
             yield piece
 
 
+def names_own_workload(match: Match, switches: Switches) -> bool:
+    """Whether a target or a selector is built from the chart's own name, and from no subchart's."""
+    keys = {key for each in _pieces_for(match, switches) for key in keys_in(each.printed)}
+    written = str(match.finding.place.value)
+    return not keys.isdisjoint([("nameOverride",), ("fullnameOverride",)]) and not any(
+        name in written for name in switches.subcharts
+    )
+
+
 def _is_aimed_by_user(match: Match, proof: Trial, switches: Switches) -> bool:
     """Whether a value of the scaler's or budget's own says what it is for."""
     place = match.finding.place

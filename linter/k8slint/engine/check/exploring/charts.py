@@ -38,11 +38,11 @@ def explore(
     run, charts = inventory.run, _charts_of(targets, rules, judgement, inventory.run)
     found = run.in_parallel(_explored, list(charts.values()), "Exploring")
     run.cache.trim()
-    matches, explorations, proofs = list[Match](), [], []
+    matches, explorations, proofs = list(judgement.matches), [], []
     for (path, chart), (outcome, proved) in zip(charts.items(), found, strict=True):
         known = _lines_reported(path, chart, judgement) if proved else set()
         new = [match for match, _ in proved if _line_of(match) not in known]
-        matches += numbered(sorted(new, key=_line_of))
+        matches = _with_proved(matches, sorted(new, key=_line_of), chart.target)
         proofs += [cluster for _, cluster in proved]
         unreached = [chart.release.chart.path_of(each) for each in outcome.unreached]
         explorations.append(
@@ -60,7 +60,7 @@ def explore(
             inventory.ledger.add_gap(chart.target.identity, gap)
     inventory.notices += _notices(explorations)
     return judgement._replace(
-        matches=[*judgement.matches, *matches],
+        matches=matches,
         explorations=explorations,
         proofs=proofs,
     )
@@ -124,6 +124,19 @@ def _explored(chart: ExploredChart) -> _Explored:
 
 def _line_of(match: Match) -> tuple[str, int, str]:
     return match.location.source or match.location.path, match.location.line, match.rule.name
+
+
+def _with_proved(matches: list[Match], proved: Sequence[Match], target: Target) -> list[Match]:
+    """A note that proves to be the chart's fault gets a higher level, and keeps its identity."""
+    plain = {_line_of(each): each for each in proved if not each.when}
+    rules = {each.rule for each in plain.values()}
+    notes = {
+        each: plain[_line_of(each)]
+        for each in (matches if plain else ())
+        if each.target is target and each.rule in rules and _line_of(each) in plain
+    }
+    raised = [replace(e, severity=notes[e].severity) if e in notes else e for e in matches]
+    return [*raised, *numbered(each for each in proved if each not in notes.values())]
 
 
 def _lines_reported(path: str, chart: ExploredChart, judgement: Judgement) -> set[object]:

@@ -3,8 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from k8slint.core.findings import Severity
 from k8slint.core.values import KeyPath
-from k8slint.engine.check.exploring.blame import is_charts, may_be_charts, objects_of
+from k8slint.engine.check.exploring.blame import (
+    is_charts,
+    may_be_charts,
+    names_own_workload,
+    objects_of,
+)
 from k8slint.engine.check.exploring.trials import BoundReached, Trial, Trials, printer_of
 from k8slint.engine.check.matches import Match
 from k8slint.inputs.sources.helm.switches.combinations import Combination
@@ -41,20 +47,18 @@ class Prover:
         self.was_stopped = False
 
     def proofs(self) -> Iterator[tuple[Fault, Combination]]:
-        defaults, *others = self._searched
-        known: set[object] = set()
-        # What the release shows as it is, is reported as it is.
-        pending = {each.identity for trial in others for each in self._suspects(trial)}
-        for match in (each for each in defaults.matches if each.identity in pending):
-            known.update(self._names(match))
-        for trial in others:
+        defaults, known = self._searched[0], set[object]()
+        # What a check finds in the release as it is needs no proof.
+        suspected = {each.identity for trial in self._searched for each in self._suspects(trial)}
+        for match in (each for each in defaults.matches if each.identity in suspected):
+            if match.severity > Severity.NOTE and match not in defaults.doubtful:
+                known.update(self._names(match))
+        for trial in self._searched:
             for match in self._suspects(trial):
                 if known.isdisjoint(self._names(match)):
                     fault = self._fault_of(match)
                     proof, shown = self._shrunk(fault, trial, match)
-                    if proof.combination.changes and is_charts(
-                        shown, proof, defaults, self._switches
-                    ):
+                    if is_charts(shown, proof, defaults, self._switches):
                         known.update(self._names(match), self._names(shown))
                         yield fault, proof.combination
 
@@ -62,7 +66,11 @@ class Prover:
         for match in trial.matches:
             printer = printer_of(match.finding.place.subject)
             # What has found its workload in another render is not meant for an absent subchart.
-            is_sure = match not in trial.doubtful or printer in self._finders
+            is_sure = (
+                match not in trial.doubtful
+                or printer in self._finders
+                or names_own_workload(match, self._switches)
+            )
             if is_sure and self._switches.is_own(printer.source) and may_be_charts(match, trial):
                 yield match
 
@@ -102,11 +110,11 @@ class Prover:
         def prints_them(kept: Sequence[KeyPath]) -> bool:
             return all(map(whole.only(kept).may_hold, conditions))
 
-        def shows(kept: Sequence[KeyPath]) -> bool:
+        def shows(kept: Sequence[KeyPath], may_fill: bool = False) -> bool:
             nonlocal best
             if not prints_them(kept) or any(each >= set(kept) for each in clean):
                 return False
-            outcome = self._trials.of(whole.only(kept))
+            outcome = (self._trials.of if may_fill else self._trials.exactly)(whole.only(kept))
             if isinstance(outcome, Trial) and (found := self._shown(fault, outcome)):
                 best = outcome, found
                 return True
@@ -119,8 +127,9 @@ class Prover:
         near = {key for key in keys if key[0] in {each[0] for each in read if each}}
         try:
             for extra in ((), self._last_extra, new & read, new & near, new, read, keys):
-                if shows(attempt := [key for key in keys if key in needed or key in extra]):
-                    least = _least(attempt, shows, first=needed)
+                if shows([key for key in keys if key in needed or key in extra], may_fill=True):
+                    whole = best[0].combination
+                    least = _least(list(whole.changes), shows, first=needed)
                     self._last_extra = [key for key in least if key not in needed]
                     break
         except BoundReached:

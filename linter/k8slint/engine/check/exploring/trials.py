@@ -8,7 +8,7 @@ from typing import NamedTuple
 from k8slint.core.objects import Object
 from k8slint.core.results import InputError
 from k8slint.core.targets import Target
-from k8slint.core.values import Fields, KeyPath, key_path, value_at
+from k8slint.core.values import Fields, KeyPath, has_path, key_path, value_at
 from k8slint.engine.check.findings import folded
 from k8slint.engine.check.matches import Identity, Match, not_silenced
 from k8slint.engine.config.selection import Enabled
@@ -98,6 +98,8 @@ class Trials:
     def __init__(self, chart: ExploredChart, bound: int) -> None:
         self._chart = chart
         self.bound = bound
+        # Those that no stand-in has cured.
+        self._final_refusals: set[str] = set()
         # By the words of each combination. A string is the chart's refusal.
         self.outcomes: dict[tuple[str, ...], Trial | str] = {}
 
@@ -112,23 +114,22 @@ class Trials:
 
     def of(self, combination: Combination) -> Trial | str:
         """With a stand-in for each value that the chart then asks for."""
-        outcome, filled = self._once(combination), combination
-        for _ in range(_MOST_STAND_INS):
-            if isinstance(outcome, Trial):
-                break
+        outcome, filled, rounds = self.exactly(combination), combination, 0
+        while isinstance(outcome, str) and outcome not in self._final_refusals:
+            rounds += 1
             asked = wanted_key(self._release(filled), outcome)
             keys = [asked] if asked else _unset_keys_named_in(outcome, filled)
-            if not (
-                new := {key: placeholder_for(key) for key in keys if key not in filled.changes}
-            ):
-                break
-            outcome = self._once(filled := filled.plus(new))
+            new = {key: placeholder_for(key) for key in keys if key not in filled.changes}
+            if new and rounds <= _MOST_STAND_INS:
+                outcome = self.exactly(filled := filled.plus(new))
+            else:
+                self._final_refusals.add(outcome)
         return outcome
 
     def _release(self, combination: Combination) -> Release:
         return self._chart.with_values(combination.values_file, combination.api_versions)
 
-    def _once(self, combination: Combination) -> Trial | str:
+    def exactly(self, combination: Combination) -> Trial | str:
         if (key := tuple(combination.words)) not in self.outcomes:
             if self.renders >= self.bound:
                 raise BoundReached
@@ -153,5 +154,7 @@ class Trials:
 
 
 def _unset_keys_named_in(refusal: str, combination: Combination) -> list[KeyPath]:
-    keys = map(key_path, re.findall(r"\w+(?:\.\w+)+", refusal))
-    return [key for key in keys if value_at(combination.values, key) == ""]
+    """One word counts only in camel case, or it may be plain English."""
+    keys = map(key_path, re.findall(r"\w+(?:\.\w+)+|\b[a-z]+[A-Z]\w+", refusal))
+    values = combination.values
+    return [key for key in keys if has_path(values, key) and value_at(values, key) in ("", None)]

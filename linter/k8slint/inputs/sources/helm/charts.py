@@ -156,12 +156,17 @@ def mapped_chart(remote: RemoteChart, run: Run, depth: int = 0) -> Chart | None:
     if not (folder and (workspace.is_file(folder, CHART_FILE) or workspace.is_file(folder))):
         return None
     chart = load_chart(folder, run, depth)
-    if remote.version.removeprefix("v") not in ("", "*", chart.version.removeprefix("v")):
+    # Of ranges, only those such as `2.x.x` are understood.
+    if not fnmatchcase(chart.version.removeprefix("v"), _as_glob(remote.version.removeprefix("v"))):
         run.notify(
             f"Version {remote.version} of {remote.name} is asked for, but {folder}, "
             f"which stands for it, has {chart.version}."
         )
     return chart
+
+
+def _as_glob(version: str) -> str:
+    return re.sub(r"(?<=\.)[xX]\b", "*", version) or "*"
 
 
 def without_defaults(chart: Chart) -> Chart:

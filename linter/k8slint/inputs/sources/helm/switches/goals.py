@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from k8slint.core.values import KeyPath, mapping, value_at
@@ -94,15 +95,16 @@ def overrides(outlines: Sequence[Outline], base: Combination, whole_names: bool)
     """`fullnameOverride` hides the other overrides in most names, so it is tried apart."""
     # A key that only a scaler or a budget reads is how its user points it elsewhere.
     own = keys_in(call("list", *(p.printed for e in outlines if e.has_workload for p in e.naming)))
-    for key in dict.fromkeys(k for e in outlines for piece in e.naming for k in piece.keys if k):
+    numbers = count()
+    keys = {key for each in outlines for piece in each.naming for key in piece.keys if key}
+    for key in sorted(keys, key=lambda each: (len(each), str(each))):
         name, value = str(key[-1]).lower(), value_at(base.values, key)
-        word = "-".join(["other", *re.findall(r"[a-z0-9]+", str(key[:-1]).lower())])[:30].strip("-")
         if name.endswith("fullnameoverride") != whole_names or type(value) not in (str, type(None)):
             continue
         if name in ("namespaceoverride", "forcenamespace") or (name == "namespace" and key in own):
             yield setting({key: "elsewhere"})
         elif name.endswith("nameoverride") or (name == "name" and value and key in own):
-            yield setting({key: word})
+            yield setting({key: f"other{next(numbers) or ''}"})
 
 
 def naming_switches(outlines: Sequence[Outline], base: Combination) -> Iterator[Goal]:

@@ -31,6 +31,8 @@ class Switches:
     # The condition of each subchart whose own switches are not read, by its folder in sources.
     # Those of a packaged one are its authors' concern.
     dependencies: dict[str, Expression]
+    # The names and aliases of all that it depends on, whether or not they are there.
+    subcharts: Collection[str]
 
     @cached_property
     def sites(self) -> list[Site]:
@@ -96,6 +98,7 @@ def read_switches(release: Release, workloads: Collection[str], apart: Collectio
     return Switches(
         values,
         outlines={each.source: each for each in outlines},
+        subcharts={name for each in top.dependencies for name in (each.name, each.key)},
         choices=Choices(values, outlines, {each.prefix: each.chart for each in own}),
         dependencies={each.folder: each.is_on for each in members if each not in own},
     )
