@@ -25,7 +25,7 @@ from shapes import SHAPES, Input
 from trees import MAKE_FLEET, SHARED, write_charts, write_fleet, write_twins
 
 CORPUS = SHARED / "corpus/rendered"
-CHARTS = os.environ.get("CHARTS") and os.path.abspath(os.environ["CHARTS"])
+CHARTS = [os.path.abspath(each) for each in os.environ.get("CHARTS", "").split(os.pathsep) if each]
 K8SLINT = [str(Path(sys.executable).with_name("k8slint"))]
 CHECK = [*K8SLINT, "--no-cache", "--allow-unchecked"]
 DEPENDENCIES = "ruamel.yaml, jsonschema, pluggy, argparse, importlib.metadata"
@@ -156,9 +156,26 @@ def again(scratch: Path) -> Iterator[Row]:
     os.environ["K8SLINT_CACHE_DIR"] = str(scratch / "cache")
     if not CHARTS:
         write_charts(scratch / "charts", 60)
-    command = [*K8SLINT, "--allow-unchecked", "--platform", "eks", CHARTS or scratch / "charts"]
+    command = [
+        *K8SLINT,
+        "--allow-unchecked",
+        "--platform",
+        "eks",
+        *(CHARTS or [str(scratch / "charts")]),
+    ]
     first, [later] = cost_of(command), in_turns(5, command)
     yield Row(f"{first.seconds / later.seconds:.1f} times as fast as at first", later, first)
+
+
+def exploring(scratch: Path) -> Iterator[Row]:
+    if not CHARTS:
+        write_charts(scratch / "charts", 20)
+    for folder in CHARTS or [str(scratch / "charts")]:
+        command = [*CHECK, folder, "--output", scratch / "report"]
+        ours, plain = in_turns(1, command, [*command, "--no-explore"])
+        ratio = ours.seconds / plain.seconds
+        result = f"{Path(folder).name}: {ratio:.1f} times as long as without (at most 6)"
+        yield Row(result, ours, plain, misses_floor=ratio > 6)
 
 
 def against_renderer(repository: Repository, scratch: Path) -> Iterator[Row]:
@@ -196,6 +213,7 @@ WORK: dict[Callable[[Path], Iterator[Row]], tuple[str | Path, ...]] = {
     shapes: ("helm", "kustomize"),
     dump: (),
     again: ("helm",),
+    exploring: ("helm",),
     app_of_apps: ("helm", "git"),
     overlays: ("kustomize", "git"),
 }

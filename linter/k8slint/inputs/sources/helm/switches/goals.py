@@ -104,7 +104,7 @@ def overrides(outlines: Sequence[Outline], base: Combination, whole_names: bool)
         if name in ("namespaceoverride", "forcenamespace") or (name == "namespace" and key in own):
             yield setting({key: "elsewhere"})
         elif name.endswith("nameoverride") or (name == "name" and value and key in own):
-            yield setting({key: f"other{next(numbers) or ''}"})
+            yield setting({key: f"renamed{next(numbers) or ''}"})
 
 
 def naming_switches(outlines: Sequence[Outline], base: Combination) -> Iterator[Goal]:
