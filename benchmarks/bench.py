@@ -172,7 +172,7 @@ def exploring(scratch: Path) -> Iterator[Row]:
         write_charts(scratch / "charts", 20)
     for folder in CHARTS or [str(scratch / "charts")]:
         command = [*CHECK, folder, "--output", scratch / "report"]
-        ours, plain = in_turns(1, command, [*command, "--no-explore"])
+        ours, plain = (cost_of([*command, *flags], True) for flags in ((), ["--no-explore"]))
         ratio = ours.seconds / plain.seconds
         result = f"{Path(folder).name}: {ratio:.1f} times as long as without (at most 6)"
         yield Row(result, ours, plain, misses_floor=ratio > 6)

@@ -325,6 +325,10 @@ SOUND = {
         {"pdb.yaml": budget(limit=BOUNDS)},
         {"pdb": {"enabled": False, "minAvailable": 2}},
     ),
+    "a budget whose mapping of bounds is its switch": (
+        {"pdb.yaml": budget(limit=BOUNDS, on=".Values.pdb")},
+        {"pdb": {}},
+    ),
     "a target that is a value": (
         {"hpa.yaml": scaler(name="{{ .Values.hpa.target }}")},
         {"hpa": {"enabled": False, "target": "legacy"}},

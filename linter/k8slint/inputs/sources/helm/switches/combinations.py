@@ -45,7 +45,9 @@ class Combination:
         return self.evaluation.truth(condition) is not False
 
     def plus(self, changes: Changes) -> "Combination":
-        return Combination(self.defaults, {**self.changes, **changes}) if changes else self
+        """A mapping is taken key by key, so that a later change can undo a part of it."""
+        leaves = dict(leaf for each in changes.items() for leaf in _leaves(*each, (dict,)))
+        return Combination(self.defaults, {**self.changes, **leaves}) if changes else self
 
     def only(self, keys: Collection[KeyPath]) -> "Combination":
         return Combination(self.defaults, {k: v for k, v in self.changes.items() if k in keys})
@@ -67,7 +69,7 @@ class Combination:
     def words(self) -> list[str]:
         """As `--set` and `--api-versions` take them."""
         settings = (each for each in self.changes.items() if each[0][0] != API_VERSIONS)
-        words = sorted(word for key, value in settings for word in _assignments(key, value))
+        words = sorted(_assignment(*leaf) for each in settings for leaf in _leaves(*each))
         return [*words, *(f"{API_VERSIONS} {each}" for each in self.api_versions)]
 
 
@@ -84,15 +86,21 @@ def _with(holder: Any, key: KeyPath, value: Any) -> Any:
     return {**mapping(holder), str(key[0]): inner}
 
 
-def _assignments(key: KeyPath, value: Any) -> Iterator[str]:
-    if type(value) in (dict, list):
+def _leaves(
+    key: KeyPath, value: Any, opened: Collection[type] = (dict, list)
+) -> Iterator[tuple[KeyPath, Any]]:
+    if type(value) in opened:
         for step in value if type(value) is dict else range(len(value)):
-            yield from _assignments((*key, step), value[step])
-        return
+            yield from _leaves((*key, step), value[step], opened)
+    else:
+        yield key, value
+
+
+def _assignment(key: KeyPath, value: Any) -> str:
     steps = (
         f"[{e}]" if type(e) is int else "." + re.sub(r"[.,=[]", r"\\\g<0>", str(e)) for e in key
     )
-    yield f"{''.join(steps)[1:]}={'null' if value is None else as_written(value)}"
+    return f"{''.join(steps)[1:]}={'null' if value is None else as_written(value)}"
 
 
 def ways_to(condition: Expression, start: Combination, choices: Choices) -> Iterator[Combination]:
