@@ -8,7 +8,7 @@ from k8slint.cli.output import print_errors, wants_colour, write_report
 from k8slint.cli.report_files import claim_report_files
 from k8slint.core.wording import listed
 from k8slint.engine.config.setup import configured, registry_of
-from k8slint.engine.drain import drain
+from k8slint.engine.drain.run import drain
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.drain import html as drain_html
 from k8slint.reports.drain import json as drain_json

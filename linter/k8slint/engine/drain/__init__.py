@@ -1,0 +1,1 @@
+"""The steps of `k8slint drain`."""
