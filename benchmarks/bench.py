@@ -149,7 +149,11 @@ def shapes(scratch: Path) -> Iterator[Row]:
 
 def dump(scratch: Path) -> Iterator[Row]:
     write_dump(scratch / "dump.json", 50_000)
-    yield Row("50,000 pods", cost_of([*K8SLINT, "drain", scratch / "dump.json"]))
+    command = [*K8SLINT, "drain", str(scratch / "dump.json")]
+    ours, plain = in_turns(1, command, [*command, "--no-placement"])
+    ratio = ours.seconds / plain.seconds
+    result = f"{ratio:.2f} times as long as without placement (at most 2, in 2,500 MB)"
+    yield Row(result, ours, plain, misses_floor=ratio > 2 or ours.megabytes > 2500)
 
 
 def again(scratch: Path) -> Iterator[Row]:

@@ -13,14 +13,17 @@ from uuid import UUID
 
 Json = dict[str, Any]
 
-_PODS_A_NODE = 33
+_PODS_A_NODE = 50
 _AGENTS = ("network", "logs", "metrics")
 _SIZES = (1, 1, 2, 2, 2, 3, 3, 3, 5, 8, 12, 20, 60)
+_ZONE, _HOSTNAME = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 _CREATED = "2026-01-05T09:00:00Z"
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _API_VERSIONS = {
     "Node": "v1",
     "Pod": "v1",
+    "PersistentVolume": "v1",
+    "PersistentVolumeClaim": "v1",
     "Job": "batch/v1",
     "PodDisruptionBudget": "policy/v1",
     "HorizontalPodAutoscaler": "autoscaling/v2",
@@ -38,7 +41,10 @@ _TOKEN_SOURCES = [
 
 
 def write_dump(path: Path, pods: int) -> None:
-    """Exactly that many pods, 33 to a node, with their controllers, budgets and HPAs."""
+    """Exactly that many pods, 50 to a node, with their controllers, budgets, HPAs and volumes.
+
+    Many have spread constraints, anti-affinity or a node selector, and a few are Pending.
+    """
     with path.open("w", encoding="utf-8") as file:
         file.write('{\n    "apiVersion": "v1",\n    "items": [')
         for index, item in enumerate(_items(Random(1), pods)):
@@ -88,8 +94,9 @@ def _owned(random: Random, kind: str, name: str, owner: Json, **metadata: Any) -
 
 
 def _node(random: Random, name: str) -> Json:
-    labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": random.choice("abc")}
-    room = {"cpu": "15890m", "ephemeral-storage": "95Gi", "memory": "61Gi", "pods": "110"}
+    labels = {_HOSTNAME: name, _ZONE: _zone_of(name), "pool": name[:6]}
+    cpu, memory = random.choice((("15890m", "61Gi"), ("31850m", "124Gi")))
+    room = {"cpu": cpu, "ephemeral-storage": "95Gi", "memory": memory, "pods": "110"}
     images = [{"names": [_image(random, "base")], "sizeBytes": 10**8} for _ in range(20)]
     return _object(random, "Node", None, name, labels=labels) | {
         "spec": {},
@@ -100,6 +107,37 @@ def _node(random: Random, name: str) -> Json:
             "images": images,
         },
     }
+
+
+def _zone_of(node: str) -> str:
+    return "abc"[int(node[-5:]) % 3]
+
+
+def _constraints(random: Random, name: str) -> Json:
+    own, spec = {"labelSelector": {"matchLabels": {"app": name}}}, dict[str, Any]()
+    if random.random() < 0.3:
+        rule = {"maxSkew": 3, "whenUnsatisfiable": "DoNotSchedule", **own}
+        spec["topologySpreadConstraints"] = [{**rule, "topologyKey": k} for k in (_ZONE, _HOSTNAME)]
+    if random.random() < 0.2:
+        terms = {
+            "requiredDuringSchedulingIgnoredDuringExecution": [{**own, "topologyKey": _HOSTNAME}]
+        }
+        spec["affinity"] = {"podAntiAffinity": terms}
+    if random.random() < 0.2:
+        spec["nodeSelector"] = {"pool": f"pool-{random.randrange(7)}"}
+    return spec
+
+
+def _volume(random: Random, pod: Json) -> Iterator[Json]:
+    """Gives the pod a claim, which is bound to a disk in its node's zone."""
+    name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+    pod["spec"]["volumes"].append({"name": "data", "persistentVolumeClaim": {"claimName": name}})
+    bound = {"pv.kubernetes.io/bind-completed": "yes"}
+    claim = _object(random, "PersistentVolumeClaim", namespace, name, annotations=bound)
+    yield claim | {"spec": {"volumeName": name}}
+    zone = {"key": _ZONE, "operator": "In", "values": [_zone_of(pod["spec"]["nodeName"])]}
+    affinity = {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}}
+    yield _object(random, "PersistentVolume", None, name) | {"spec": {"nodeAffinity": affinity}}
 
 
 def _image(random: Random, name: str) -> str:
@@ -124,6 +162,7 @@ def _template(random: Random, kind: str, name: str) -> Json:
         "serviceAccountName": name,
         "terminationGracePeriodSeconds": 30,
         "volumes": volumes,
+        **({} if kind == "DaemonSet" else _constraints(random, name)),
     }
     return {"metadata": {"annotations": annotations, "labels": labels}, "spec": spec}
 
@@ -158,7 +197,14 @@ def _workload(
     if kind == "Deployment":
         yield (owner := _owned(random, "ReplicaSet", f"{name}-7d9c6b5f48", owner) | body)
     for index, host in enumerate(hosts):
-        yield _pod(random, f"{owner['metadata']['name']}-{index}", owner, host)
+        pod = _pod(random, f"{owner['metadata']['name']}-{index}", owner, host)
+        if kind == "StatefulSet":
+            yield from _volume(random, pod)
+        elif kind == "Deployment" and random.random() < 0.005:
+            del pod["spec"]["nodeName"]
+            waiting = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+            pod["status"] = {"phase": "Pending", "conditions": [waiting]}
+        yield pod
     if "replicas" in size and random.random() < 0.4:
         yield _budget(random, namespace, name, count)
     if kind == "Deployment" and random.random() < 0.3:

@@ -77,10 +77,7 @@ class ControlPlane:
         return json.loads(answer)
 
     def create(self, obj):
-        prefix = "/api" if obj["apiVersion"] == "v1" else "/apis"
-        namespace = obj["metadata"].get("namespace")
-        scope = f"/namespaces/{namespace}" if namespace else ""
-        return self.call("POST", f"{prefix}/{obj['apiVersion']}{scope}/{obj['kind'].lower()}s", obj)
+        return self.call("POST", collection_of(obj), obj)
 
     def create_namespaces(self, *names):
         """Pods are refused until a controller has made the namespace's service account."""
@@ -102,6 +99,13 @@ class ControlPlane:
         return ssl.create_default_context(cafile=self.certificate)
 
 
+def collection_of(obj):
+    prefix = "/api" if obj["apiVersion"] == "v1" else "/apis"
+    namespace, kind = obj["metadata"].get("namespace"), obj["kind"].lower()
+    scope = f"/namespaces/{namespace}" if namespace else ""
+    return f"{prefix}/{obj['apiVersion']}{scope}/{kind}{'es' if kind.endswith('s') else 's'}"
+
+
 def wait_until(attempt, what, seconds=180, pause=0.2):
     """The first true result."""
     deadline = time.monotonic() + seconds
@@ -118,7 +122,7 @@ def free_ports(count):
 
 
 @contextmanager
-def running(folder):
+def running(folder, without_admission=()):
     """Everything that it writes goes into the folder, each program's log included."""
     port, client_port, peer_port = free_ports(3)
     plane = ControlPlane(folder, port, secrets.token_hex(16))
@@ -128,7 +132,7 @@ def running(folder):
         processes = []
 
         def start(*command):
-            processes.append(stack.enter_context(_process(folder, command)))
+            processes.append(stack.enter_context(process_in(folder, command)))
 
         def answers(path):
             for process in processes:
@@ -140,7 +144,10 @@ def running(folder):
                 return False
 
         start(*_etcd(clients, peers))
-        start(*_api_server(port, clients))
+        start(
+            *_api_server(port, clients),
+            f"--disable-admission-plugins={','.join(without_admission)}",
+        )
         wait_until(lambda: answers("/readyz"), "the API server")
         start(*_controller_manager())
         account = "/api/v1/namespaces/default/serviceaccounts/default"
@@ -149,7 +156,7 @@ def running(folder):
 
 
 @contextmanager
-def _process(folder, command):
+def process_in(folder, command):
     with (folder / f"{command[0]}.log").open("wb") as log:
         process = subprocess.Popen(
             command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log

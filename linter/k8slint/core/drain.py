@@ -1,6 +1,7 @@
 """What `k8slint drain` found."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from k8slint.core.objects import Location
 from k8slint.core.results import Gap, ObjectName, Problem
@@ -71,6 +72,29 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
+class Placement:
+    """What the autoscaler would find if nothing pinned a node. None: it is not known."""
+
+    is_considered: bool | None = None
+    why_considered: str = ""
+    utilization: float | None = None
+    threshold: float | None = None
+    is_movable: bool | None = None
+    # By pod: its new node, in the order of placing; why it has none; why that is not known.
+    moves: Mapping[str, str] = field(default_factory=dict)
+    homeless: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    doubtful: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    # Those that the dump lacks, and that would settle a doubt. As kubectl names them.
+    missing_kinds: tuple[str, ...] = ()
+
+    @property
+    def lets_go(self) -> bool | None:
+        answers = self.is_considered, self.is_movable
+        return False if False in answers else None if None in answers else True
+
+
+@dataclass(frozen=True, slots=True)
 class NodeVerdict:
     name: str
     target: str
@@ -83,9 +107,38 @@ class NodeVerdict:
     pods: tuple[PodVerdict, ...]
     cpu: Usage
     memory: Usage
+    instance_type: str | None
+    placement: Placement
 
     def pods_that(self, verdict: str) -> list[PodVerdict]:
         return [pod for pod in self.pods if pod.verdict == verdict]
+
+
+@dataclass(frozen=True, slots=True)
+class PendingPod:
+    namespace: str | None
+    name: str
+    workload: ObjectName
+    target: str
+    # The nodes that it fits, and why it fits no other. None: it is not known, for the doubts.
+    fits: tuple[str, ...] | None
+    reasons: tuple[str, ...]
+    doubts: tuple[str, ...]
+    # Whether a node would come for it, and why.
+    gets_node: bool | None
+    outlook: str
+    missing_kinds: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Saving:
+    """Nodes that could all go, with their allocatable cores and bytes."""
+
+    nodes: tuple[str, ...]
+    cpu: float
+    memory: float
+    # None unless the configuration has a price for each.
+    price: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,8 +147,11 @@ class PinningWorkload:
 
     workload: ObjectName
     target: str
+    # What its cure would free, and might free for all that the dump shows.
+    saving: Saving
+    nodes_perhaps_freed: tuple[str, ...]
     # Those that nothing else pins.
-    nodes_freed: tuple[str, ...]
+    nodes_pinned_alone: tuple[str, ...]
     nodes_pinned: int
     obstacles: tuple[LocatedObstacle, ...]
 
@@ -107,7 +163,13 @@ class DrainResult:
     nodes: tuple[NodeVerdict, ...]
     # Whichever would free the most nodes comes first.
     ranking: tuple[PinningWorkload, ...]
+    pending: tuple[PendingPod, ...]
     errors: tuple[Problem, ...]
     gaps: tuple[Gap, ...]
     autoscaler: str
     notices: tuple[str, ...]
+
+    @property
+    def missing_kinds(self) -> list[str]:
+        for_nodes = {kind for each in self.nodes for kind in each.placement.missing_kinds}
+        return sorted(for_nodes.union(*(each.missing_kinds for each in self.pending)))

@@ -205,6 +205,10 @@ class JudgeSettings(NamedTuple):
     # Gates that something in the cluster removes. None: nobody has said.
     scheduling_gates: tuple[str, ...] | None = None
     kube_version: str = DEFAULT_KUBE_VERSION
+    # By instance type.
+    prices: Mapping[str, float] = NOTHING
+    # Whether `drain` simulates where a dump's pods would go.
+    placement: bool = True
 
 
 class AcceptSettings(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from k8slint.core.objects import File, Location, Object, Origin, Unread
+from k8slint.core.objects import File, GroupKind, Location, Object, Origin, Unread
 from k8slint.core.settings import AutoscalerChoice
 from k8slint.core.values import Fields
 
@@ -40,6 +40,8 @@ class Target:
     has_unseen_patches: bool = False
     # The files whose values win over the unseen ones, beside the deployer's own.
     winning_files: Collection[str] = ()
+    # For a running cluster: kinds of which it was asked for all, though it may have none.
+    listed: Collection[GroupKind] = ()
     # For people only: "Helm chart", "kustomization", "files".
     made_of: str = "files"
     # The charts that were rendered for it.

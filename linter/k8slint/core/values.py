@@ -89,6 +89,12 @@ def entries(value: object) -> list[tuple[int, Fields]]:
     return [(index, item) for index, item in enumerate(value) if type(item) is dict]
 
 
+def condition_in(status: object, name: str) -> Fields:
+    """The condition of one type in an object's status. Empty if it has none."""
+    conditions = (each for _, each in entries(dig(status, "conditions")))
+    return next((each for each in conditions if each.get("type") == name), NOTHING)
+
+
 def one_or_more(value: str | list[str] | None) -> list[str]:
     """A setting that takes one word or a list of them."""
     return [value] if isinstance(value, str) else value or []

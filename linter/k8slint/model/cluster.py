@@ -110,6 +110,12 @@ class Cluster:
             for each in self.unseen
         )
 
+    def lists(self, group_kind: GroupKind) -> bool:
+        """Whether a dump was taken with this kind, so that an object which it lacks is absent."""
+        return bool(self.catalog.all(group_kind)) or any(
+            group_kind in t.listed for t in self.targets
+        )
+
     def may_lack(self, obj: Object) -> bool:
         """Whether something that was not seen is deployed beside an object."""
         unseen = self._unseen_namespaces

@@ -1,6 +1,6 @@
 """Requirements on a node's labels: those that a pod makes, and those that a NodePool meets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from k8slint.core.objects import Place
@@ -11,6 +11,8 @@ from k8slint.model.pods import Pod
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 # By operator, what to add to its number for the least and for the most value that passes.
 BOUNDS = {"Gt": (1, None), "Gte": (0, None), "Lt": (None, -1), "Lte": (None, 0)}
+# `matchFields` can ask for a node's name, which is treated as a label with this key.
+NODE_NAME = "metadata.name:"
 _UNBOUNDED = 2**63
 _ALIASES = {
     "beta.kubernetes.io/arch": "kubernetes.io/arch",
@@ -42,6 +44,8 @@ class Need:
     values: tuple[str, ...]
     # Equal needs of different pods get one answer. None for what no manifest states.
     place: Place | None = field(default=None, compare=False)
+    # The alias of `key` that was written, if one was. Karpenter reads them as one.
+    written_key: str = ""
 
     @property
     def is_known(self) -> bool:
@@ -68,14 +72,30 @@ def standard_key(key: str) -> str:
 
 def needs_of_labels(place: Place) -> Iterator[Need]:
     for key, value in string_map(place.value).items():
-        yield Need(standard_key(key), "In", (value,), place=place.at(key))
+        yield _need(key, "In", (value,), place.at(key))
 
 
-def needs_of_expressions(expressions: Place) -> Iterator[Need]:
+def needs_of_expressions(expressions: Place, of_fields: bool = False) -> Iterator[Need]:
     for place in expressions.mappings():
         key, operator = text(place.value.get("key")), text(place.value.get("operator"))
         values = tuple(map(as_written, sequence(place.value.get("values"))))
-        yield Need(standard_key(key), operator, values, place=place)
+        yield _need(NODE_NAME if of_fields else key, operator, values, place)
+
+
+def _need(key: str, operator: str, values: tuple[str, ...], place: Place) -> Need:
+    return Need(standard_key(key), operator, values, place, key if key in _ALIASES else "")
+
+
+def needs_of_terms(terms: Iterable[Place]) -> tuple[Needs, ...]:
+    """A node must meet one of them. With no term it meets all, and it meets no empty term."""
+    found = (
+        (
+            *needs_of_expressions(term.at("matchExpressions")),
+            *needs_of_expressions(term.at("matchFields"), of_fields=True),
+        )
+        for term in terms
+    )
+    return tuple(each or (Need(NODE_NAME, "In", ()),) for each in found) or ((),)
 
 
 def required_node_terms(pod: Pod) -> Iterator[Place]:
@@ -88,8 +108,7 @@ def required_node_terms(pod: Pod) -> Iterator[Place]:
 def alternatives_of(pod: Pod) -> tuple[Needs, ...]:
     """Its node selector with each term of its required affinity. A node must meet one of them."""
     selector = tuple(needs_of_labels(pod.at("nodeSelector"))) if "nodeSelector" in pod.spec else ()
-    terms = (needs_of_expressions(term.at("matchExpressions")) for term in required_node_terms(pod))
-    return tuple((*selector, *term) for term in terms) or (selector,)
+    return tuple((*selector, *term) for term in needs_of_terms(required_node_terms(pod)))
 
 
 def rules_out_karpenter(needs: Needs) -> bool:
@@ -138,6 +157,8 @@ def can_hold(needs: Sequence[Need]) -> bool:
     """Whether one value, or the label's absence, meets all these needs on one label."""
     if any(need.operator == "DoesNotExist" for need in needs):
         return not any(need.asks_for_label for need in needs)
+    if any(need.operator in BOUNDS and not all(map(is_count, need.values)) for need in needs):
+        return False
     least, most = _range(needs)
     return least <= most and listed_values(needs) != set()
 

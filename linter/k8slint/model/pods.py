@@ -8,6 +8,7 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.values import (
     NOTHING,
     Fields,
+    condition_in,
     dig,
     dotted,
     entries,
@@ -117,8 +118,11 @@ class Pod:
         """The status of its Ready condition. Empty if it has none."""
         if not self.status:
             return "True"
-        conditions = (item for _, item in entries(self.status.get("conditions")))
-        return next((text(c.get("status")) for c in conditions if c.get("type") == "Ready"), "")
+        return text(self.condition("Ready").get("status"))
+
+    def condition(self, name: str) -> Fields:
+        """Empty if its status has none of this type."""
+        return condition_in(self.status, name)
 
     @property
     def is_mirror(self) -> bool:

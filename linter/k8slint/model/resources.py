@@ -1,12 +1,14 @@
 """Resource requests as the cluster computes them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from itertools import groupby
+from math import ceil
 from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
-from k8slint.core.values import Fields, entries, is_placeholder, mapping, text
+from k8slint.core.values import Fields, dig, entries, is_placeholder, mapping, text
 from k8slint.model.caching import cached
 from k8slint.model.catalog import ByHome
 from k8slint.model.cluster import Cluster
@@ -15,7 +17,11 @@ from k8slint.model.pods import Pod
 
 # None: there is a request, and its size is not known.
 Requests = Mapping[str, Fraction | None]
+# As the scheduler counts: cpu in thousandths of a core, and all else in whole units.
+Amounts = Mapping[str, int]
 
+# Each pod takes one of a node's `pods`.
+PODS = "pods"
 LIMIT_RANGE = ("", "LimitRange")
 # These values exist only on GKE Autopilot, which gives every container default requests.
 _COMPUTE_CLASS, _AUTOPILOT_CLASSES = "cloud.google.com/compute-class", {"Balanced", "Scale-Out"}
@@ -96,7 +102,7 @@ def is_set_by_vpa(cluster: Cluster, pod: Pod, container: Container, resource: st
 
 def requests_of(cluster: Cluster, pod: Pod) -> Requests:
     """What the scheduler must find room for."""
-    peak = _peak([(each, each.requests) for each in containers_of(cluster, pod)])
+    peak = _peak([(each, _during_resize(pod, each)) for each in containers_of(cluster, pod)])
     if "resources" in pod.spec:
         stated = mapping(mapping(pod.spec["resources"]).get("requests"))
         for resource, amount in pod_level_requests(pod).items():
@@ -105,6 +111,64 @@ def requests_of(cluster: Cluster, pod: Pod) -> Requests:
     for resource, amount in _amounts(pod.spec.get("overhead")):
         peak[resource] = _sum(peak.get(resource, Fraction()), amount)
     return peak
+
+
+def _resize_statuses(pod: Pod) -> list[Fields]:
+    fields = ("containerStatuses", "initContainerStatuses")
+    statuses = (each for field in fields for _, each in entries(pod.status.get(field)))
+    return [each for each in statuses if each.get("resources") is not None]
+
+
+def _during_resize(pod: Pod, container: Container) -> Requests:
+    """A container holds the most of what it asks for, was granted and runs with."""
+    statuses = _resize_statuses(pod) if container.keeps_running else ()
+    status = next((each for each in statuses if each.get("name") == container.name), None)
+    if status is None:
+        return container.requests
+    is_refused = pod.condition("PodResizePending").get("reason") == "Infeasible"
+    held = {} if is_refused else dict(container.requests)
+    for stated in (dig(status, "resources", "requests"), status.get("allocatedResources")):
+        for resource, amount in _amounts(stated):
+            held[resource] = max(held.get(resource) or Fraction(), amount or Fraction())
+    return held
+
+
+def scheduled_requests(cluster: Cluster, pod: Pod) -> Amounts:
+    """For a pod of a dump. A resource that it asks none of is left out."""
+    return _scheduled_requests(cluster)[pod]
+
+
+@cached
+def _scheduled_requests(cluster: Cluster) -> dict[Pod, Amounts]:
+    """A workload's pods nearly always ask for the same, and comparing is cheaper than adding up."""
+    requests: dict[Pod, Amounts] = {}
+    for _, run in groupby(cluster.pods, _stated_resources):
+        alike = list(run)
+        amounts = {**_whole_amounts(requests_of(cluster, alike[0]).items()), PODS: 1}
+        requests.update(dict.fromkeys(alike, amounts))
+    return requests
+
+
+def _stated_resources(pod: Pod) -> object:
+    containers = [
+        (field, container.get("resources"), container.get("restartPolicy"))
+        for field in ("initContainers", "containers")
+        for _, container in entries(pod.spec.get(field))
+    ]
+    held = [
+        (e.get("name"), e["resources"], e.get("allocatedResources")) for e in _resize_statuses(pod)
+    ]
+    resize = held and (held, pod.condition("PodResizePending").get("reason"))
+    return pod.subject, containers, pod.spec.get("resources"), pod.spec.get("overhead"), resize
+
+
+def allocatable_of(node: Object) -> Amounts:
+    stated = list(_amounts(mapping(node.get("status", "allocatable")) or None))
+    return {**{name: 0 for name, _ in stated}, **_whole_amounts(stated)}
+
+
+def _whole_amounts(amounts: Iterable[tuple[str, Fraction | None]]) -> dict[str, int]:
+    return {name: ceil(each * (1000 if name == "cpu" else 1)) for name, each in amounts if each}
 
 
 def limits_of(cluster: Cluster, pod: Pod) -> Requests:

@@ -9,7 +9,7 @@ from k8slint.controllers.node_autoscalers.detection import (
 )
 from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
 from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
-from k8slint.core.values import entries, integer, is_placeholder
+from k8slint.core.values import condition_in, integer, is_placeholder
 from k8slint.model.kinds import CRON_JOB, JOB
 
 _IGNORE_DISRUPTION = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
@@ -87,11 +87,8 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _has_finished(job: Object) -> bool:
-    conditions = (each for _, each in entries(job.get("status", "conditions")))
-    return any(
-        each.get("type") in ("Complete", "Failed") and each.get("status") == "True"
-        for each in conditions
-    )
+    endings = (condition_in(job.get("status"), each) for each in ("Complete", "Failed"))
+    return any(each.get("status") == "True" for each in endings)
 
 
 def _ignores_disruption(policy: Place) -> bool:

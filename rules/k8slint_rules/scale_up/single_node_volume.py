@@ -2,7 +2,8 @@ import re
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Object, Pod, Related, Severity, rule
-from k8slint.controllers.scheduler.scheduling import node_pin, pod_terms, selects_own_kind
+from k8slint.controllers.scheduler.scheduling import node_pin
+from k8slint.controllers.scheduler.terms import required_terms, selects_own_kind
 from k8slint.core.values import sequence, text
 from k8slint.model.keys import HOSTNAME
 from k8slint.model.volumes import claims_of, class_of, volumes_for
@@ -99,7 +100,7 @@ def _is_held_to_one_node(pod: Pod) -> bool:
     pin = node_pin(pod)
     return (pin is not None and len(pin[1]) == 1) or any(
         term.value.get("topologyKey") == HOSTNAME and selects_own_kind(pod, term.value)
-        for term in pod_terms(pod, "podAffinity")
+        for term in required_terms(pod, "podAffinity")
     )
 
 

@@ -2,8 +2,7 @@ import re
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Object, Place, Pod, Related, Severity, rule
-from k8slint.controllers.scheduler.scheduling import pod_terms
-from k8slint.controllers.scheduler.spread import spread_constraints
+from k8slint.controllers.scheduler.terms import required_terms, spread_constraints
 from k8slint.core.values import is_placeholder, sequence, string_map, text
 from k8slint.core.wording import listed
 from k8slint.model.node_labels import alternatives_of
@@ -133,7 +132,9 @@ def _minds_its_zone(pod: Pod) -> bool:
         for each in spread_constraints(pod)
         if each.value.get("whenUnsatisfiable") == "DoNotSchedule"
     ]
-    keys = [each.value.get("topologyKey") for each in (*strict, *pod_terms(pod, "podAntiAffinity"))]
+    keys = [
+        each.value.get("topologyKey") for each in (*strict, *required_terms(pod, "podAntiAffinity"))
+    ]
     return any(
         map(_is_zone, [*keys, *(need.key for needs in alternatives_of(pod) for need in needs)])
     )

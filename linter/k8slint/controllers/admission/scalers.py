@@ -8,7 +8,14 @@ from k8slint.controllers.admission.validation import Rejection, bound_rejections
 from k8slint.core import cron
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
-from k8slint.core.values import as_written, entries, integer, is_placeholder, mapping, text
+from k8slint.core.values import (
+    as_written,
+    condition_in,
+    integer,
+    is_placeholder,
+    mapping,
+    text,
+)
 from k8slint.core.versions import version_in
 from k8slint.model.cluster import Cluster
 from k8slint.model.installed import installed_version
@@ -100,8 +107,7 @@ def _cron(metadata: Place) -> Iterator[Rejection]:
 
 
 def _reads_type_in_metadata(cluster: Cluster, obj: Object) -> bool:
-    conditions = (each for _, each in entries(obj.get("status", "conditions")))
-    if any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions):
+    if condition_in(obj.get("status"), "Ready").get("status") == "True":
         return True
     # The chart's version is KEDA's own.
     charts = [

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
 from k8slint.controllers.node_autoscalers.consolidation import STABLE_SINCE
+from k8slint.controllers.node_autoscalers.local_storage import SAFE_VOLUMES_SINCE
 from k8slint.core.objects import Object, Place
 from k8slint.core.settings import CLUSTER_AUTOSCALER, KARPENTER, Autoscaler
 from k8slint.core.units import duration
@@ -161,7 +162,7 @@ def version_problem(
     )
     if is_timed and not autoscaler.since(karpenter.DURATIONS_SINCE):
         return VersionProblem("durations were added in 1.12", 'upgrade Karpenter, or write "true"')
-    if name == keys.SAFE_VOLUMES and not autoscaler.since(*cluster_autoscaler.SAFE_VOLUMES_SINCE):
+    if name == keys.SAFE_VOLUMES and not autoscaler.since(*SAFE_VOLUMES_SINCE):
         cure = f'upgrade Cluster Autoscaler, or write `{keys.SAFE_TO_EVICT}: "true"`'
         return VersionProblem("it was added in 1.27, 1.26.3, 1.25.2 and 1.24.2", cure)
     waits = name == keys.SAFE_TO_EVICT and annotation.value == "on-completion"

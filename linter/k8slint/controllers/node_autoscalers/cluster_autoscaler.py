@@ -5,8 +5,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from k8slint.controllers.node_autoscalers import flags
-from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
-from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason, budget_obstacle
+from k8slint.controllers.node_autoscalers.interface import Candidacy, Evidence, GraceLimit, Habits
+from k8slint.controllers.node_autoscalers.local_storage import local_storage_obstacle
+from k8slint.controllers.node_autoscalers.obstacles import (
+    SAFE,
+    Obstacle,
+    Reason,
+    budget_obstacle,
+    mark_safe,
+)
+from k8slint.controllers.node_autoscalers.utilization import by_utilization
 from k8slint.controllers.scheduler.scheduling import Taint, priority_of
 from k8slint.core.objects import Object
 from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler
@@ -14,10 +22,9 @@ from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import timestamp
 from k8slint.core.values import as_written, dig, integer, is_placeholder, mapping, sequence
 from k8slint.core.versions import containers_running, version_in
-from k8slint.core.wording import listed
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster
-from k8slint.model.keys import SAFE_TO_EVICT, SAFE_VOLUMES
+from k8slint.model.keys import SAFE_TO_EVICT
 from k8slint.model.kinds import (
     DAEMON_SET,
     DEPLOYMENT,
@@ -26,7 +33,7 @@ from k8slint.model.kinds import (
     REPLICATION_CONTROLLER,
     STATEFUL_SET,
 )
-from k8slint.model.pods import LocalVolume, Pod
+from k8slint.model.pods import Pod
 
 TITLE = "Cluster Autoscaler"
 NEWEST = (1, 36, NEWEST_PATCH)
@@ -38,17 +45,18 @@ _IMAGE = re.compile(r"(?:^|/)cluster-autoscaler(?:-(?:amd64|arm64|s390x))?(?:[:@
 _PLATFORM_LABELS = {"cloud.google.com/gke-nodepool": "gke", "kubernetes.azure.com/cluster": "aks"}
 
 # The releases in which each behaviour came, backports first.
-SAFE_VOLUMES_SINCE = ((1, 24, 2), (1, 25, 2), (1, 26, 3), (1, 27, 0))
 ON_COMPLETION_SINCE = (1, 36, 0)
 SYSTEM_TIMEOUT_SINCE = (1, 33, 0)
-_CUSTOM_FLAG_SINCE = _MEMORY_IS_FREE_SINCE = (1, 27, 0)
+_CUSTOM_FLAG_SINCE = (1, 27, 0)
 _RULE_ORDER_SINCE = _DRAIN_PRIORITIES_SINCE = (1, 29, 0)
+# Between these, a node is taken out of the simulation before its pods are placed.
+_REMOVES_NODE_SINCE = (1, 32, 3)
+_KEEPS_NODE_SINCE = ((1, 33, 5), (1, 34, 4), (1, 35, 1), (1, 36, 0))
 _GROUP_COMPARED_SINCE = {
     "DaemonSet": ((1, 30, 0),),
     "StatefulSet": ((1, 30, 5), (1, 31, 3), (1, 32, 2), (1, 33, 0)),
 }
 
-_SAFE = (SAFE_TO_EVICT, "true")
 _BUILT_IN = {
     kind: (group, kind)
     for group, kind in (REPLICA_SET, REPLICATION_CONTROLLER, JOB, STATEFUL_SET, DAEMON_SET)
@@ -100,6 +108,40 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
         place = node.at("metadata", "annotations", keys.SCALE_DOWN_DISABLED)
         why = f"the node is annotated `{keys.SCALE_DOWN_DISABLED}`"
         yield Obstacle(Reason.SCALE_DOWN_DISABLED, place, why, cure="remove the annotation")
+
+
+def candidacy(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
+    counted = [pod for pod in pods if _counts(cluster, pod)]
+    return by_utilization(cluster, settings_in(cluster), node, counted)
+
+
+def _counts(cluster: Cluster, pod: Pod) -> bool:
+    return not (pod.finished or is_expendable(cluster, pod) or _is_long_terminating(cluster, pod))
+
+
+def habits(cluster: Cluster) -> Habits:
+    autoscaler = settings_in(cluster)
+    is_removed = autoscaler.since(_REMOVES_NODE_SINCE) and not autoscaler.since(*_KEEPS_NODE_SINCE)
+    return Habits(keeps_domains=not is_removed)
+
+
+def needs_home(cluster: Cluster, pod: Pod) -> bool:
+    runs_out = pod.annotations.get(SAFE_TO_EVICT) == "on-completion"
+    if (
+        pod.is_daemon
+        or pod.is_mirror
+        or (runs_out and settings_in(cluster).since(ON_COMPLETION_SINCE))
+    ):
+        return False
+    return _counts(cluster, pod)
+
+
+def takes_room(cluster: Cluster, pod: Pod) -> bool:
+    return not is_expendable(cluster, pod)
+
+
+def is_offered(node: Object) -> bool:
+    return node.spec.get("unschedulable") is not True
 
 
 def waits_for(cluster: Cluster, pod: Pod) -> bool:
@@ -186,7 +228,7 @@ def _unless_safe_to_evict(cluster: Cluster, pod: Pod, checks_owners: bool) -> It
         if not cluster.budgets_of(pod) and _outlived_timeout(cluster, pod):
             return
         yield from _system_pod(cluster, pod)
-    steps = [_opted_out(pod), _local_storage(autoscaler, pod)]
+    steps = [_opted_out(pod), local_storage_obstacle(autoscaler, pod)]
     if not autoscaler.since(_RULE_ORDER_SINCE):
         steps.reverse()
     yield from filter(None, [*steps, budget_obstacle(cluster, pod)])
@@ -221,12 +263,6 @@ def gets_fake_pods(cluster: Cluster, pod: Pod) -> bool:
     if pod.object or not (owner in (REPLICA_SET, JOB) or (owner == STATEFUL_SET and in_parallel)):
         return False
     return cluster.size(pod).highest > 1
-
-
-def _mark_safe(pod: Pod, annotation: tuple[str, str] = _SAFE) -> str:
-    key, value = annotation
-    verb = "add" if pod.metadata_at("annotations", key).value is None else "write"
-    return f'{verb} `{key}: "{value}"` under {pod.annotations_field}'
 
 
 def _is_terminal(pod: Pod) -> bool:
@@ -288,24 +324,24 @@ def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
 
 def _not_replicated(cluster: Cluster, pod: Pod, checks_owners: bool) -> Iterator[Obstacle]:
     owner, workload = pod.controller, cluster.workload_of(pod.subject)
-    obstacle = partial(Obstacle, Reason.NOT_REPLICATED, annotation=_SAFE)
+    obstacle = partial(Obstacle, Reason.NOT_REPLICATED, annotation=SAFE)
     if owner is None:
-        cure = f"run it from a Deployment or a Job, or {_mark_safe(pod)}"
+        cure = f"run it from a Deployment or a Job, or {mark_safe(pod)}"
         yield obstacle(pod.subject.at(), "it has no controller", cure)
     elif checks_owners and owner.kind not in _BUILT_IN:
         place = owner.place or pod.metadata_at("annotations")
         if workload and workload.kind.is_inferred:
             why = f"whether the {owner.kind} owns its pods directly is not known"
-            yield obstacle(place, why, _mark_safe(pod), verdict="unknown")
+            yield obstacle(place, why, mark_safe(pod), verdict="unknown")
         elif owner.group_kind == DEPLOYMENT:
             why = (
                 "a Deployment owns its pods with no ReplicaSet between, "
                 "so they count as not replicated"
             )
-            yield obstacle(place, why, _mark_safe(pod))
+            yield obstacle(place, why, mark_safe(pod))
         else:
             why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
-            yield obstacle(place, why, _mark_safe(pod))
+            yield obstacle(place, why, mark_safe(pod))
 
 
 def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
@@ -317,7 +353,7 @@ def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         why="it runs in kube-system and no budget selects it",
         cure="add a PodDisruptionBudget with `maxUnavailable: 1` for it"
         if pod.controller and cluster.scales.exists(pod.controller.group_kind)
-        else _mark_safe(pod),
+        else mark_safe(pod),
         verdict="unknown"
         if cluster.may_have_other_budgets(pod) or cluster.owner_of(pod.subject).partial
         else "blocked",
@@ -328,53 +364,5 @@ def _opted_out(pod: Pod) -> Obstacle | None:
     if pod.annotations.get(SAFE_TO_EVICT) != "false":
         return None
     place = pod.metadata_at("annotations", SAFE_TO_EVICT)
-    cure = "remove the annotation" if place.value is not None else _mark_safe(pod)
+    cure = "remove the annotation" if place.value is not None else mark_safe(pod)
     return Obstacle(Reason.NOT_SAFE, place, "it is marked as not safe to evict", cure=cure)
-
-
-def _local_storage(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
-    if not autoscaler.flags[flags.SKIP_LOCAL_STORAGE] or not (
-        pod.set.volumes or pod.sidecar or "volumes" in pod.spec
-    ):
-        return None
-    reads_list = autoscaler.since(*SAFE_VOLUMES_SINCE)
-    written = pod.annotations.get(SAFE_VOLUMES, "") if reads_list else ""
-    exempt = written.split(",") if written else []
-    volumes = [
-        volume
-        for volume in pod.local_volumes()
-        if not (volume.name and volume.name in exempt)
-        and not (volume.in_memory and autoscaler.since(_MEMORY_IS_FREE_SINCE))
-    ]
-    if not volumes:
-        return None
-    # The list may name the operator's volumes whose names are not known here.
-    is_open = is_placeholder(written) or (exempt and not any(volume.name for volume in volumes))
-    names = [volume.name for volume in volumes]
-    annotation = _SAFE
-    if reads_list and all(names):
-        complete = ",".join(filter(None, dict.fromkeys([*map(str.strip, exempt), *names])))
-        annotation = SAFE_VOLUMES, complete
-    cure = f"if the data can be lost, {_mark_safe(pod, annotation)}"
-    if other_cure := next((volume.cure for volume in volumes if volume.cure), ""):
-        cure = f"{other_cure}; or, {cure}"
-    obstacle = Obstacle(Reason.LOCAL_STORAGE, volumes[0].place, _describe(volumes), cure=cure)
-    if not is_open and all(
-        each.injected_with and not each.injected_with.is_certain for each in volumes
-    ):
-        is_open, obstacle = True, obstacle._replace(unless="the mesh uses its CNI plugin")
-    return obstacle._replace(verdict="unknown" if is_open else "blocked", annotation=annotation)
-
-
-def _describe(volumes: Sequence[LocalVolume]) -> str:
-    groups = []
-    by_kind: dict[tuple[bool, str], list[str]] = {}
-    for volume in (each for each in volumes if each.name):
-        mesh = volume.injected_with.mesh if volume.injected_with else ""
-        by_kind.setdefault((volume.is_host_path, mesh), []).append(f"`{volume.name}`")
-    for (is_host_path, mesh), names in sorted(by_kind.items()):
-        kind, source = "hostPath" if is_host_path else "emptyDir", f" from {mesh}" if mesh else ""
-        groups.append(f"the {kind} volume{'s' if names[1:] else ''} {listed(names)}{source}")
-    if not all(volume.name for volume in volumes):
-        groups.append("emptyDir volumes that its operator adds")
-    return f"it has {', and '.join(groups)}"

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from fractions import Fraction
 from typing import Any
 
 from k8slint.core.units import duration
@@ -18,6 +19,10 @@ PROACTIVE = "enable-proactive-scaleup"
 MAX_GRACE = "max-graceful-termination-sec"
 DRAIN_PRIORITIES = "drain-priority-config"
 SCALE_DOWN = "scale-down-enabled"
+THRESHOLD = "scale-down-utilization-threshold"
+GPU_THRESHOLD = "scale-down-gpu-utilization-threshold"
+IGNORE_DAEMONS = "ignore-daemonsets-utilization"
+IGNORE_MIRRORS = "ignore-mirror-pods-utilization"
 
 # A value's type is the flag's: float stands for a duration in seconds.
 DEFAULTS: dict[str, Any] = {
@@ -32,6 +37,10 @@ DEFAULTS: dict[str, Any] = {
     # Pairs of a priority and its seconds to stop, from the lowest priority up.
     DRAIN_PRIORITIES: (),
     SCALE_DOWN: True,
+    THRESHOLD: Fraction(1, 2),
+    GPU_THRESHOLD: Fraction(1, 2),
+    IGNORE_DAEMONS: False,
+    IGNORE_MIRRORS: False,
 }
 PLATFORM_DEFAULTS: dict[str | None, dict[str, Any]] = {
     "gke": {SKIP_LOCAL_STORAGE: False},
@@ -57,6 +66,9 @@ def parse_flag(name: str, written: str) -> Any:
     elif type(DEFAULTS[name]) is int:
         is_number = re.fullmatch(r"[+-]?[0-9]{1,18}", written)
         value, wanted = int(written) if is_number else None, "a whole number"
+    elif type(DEFAULTS[name]) is Fraction:
+        is_share = re.fullmatch(r"[0-9]{0,3}\.?[0-9]{1,18}", written) and Fraction(written) <= 1
+        value, wanted = Fraction(written) if is_share else None, "a share from 0 to 1, such as 0.65"
     elif name == DRAIN_PRIORITIES:
         value, wanted = _priority_pairs(written), "pairs of priority:seconds such as 1000:120,0:60"
     else:

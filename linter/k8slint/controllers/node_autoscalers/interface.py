@@ -30,6 +30,28 @@ class GraceLimit(NamedTuple):
     place: Place | None = None
 
 
+class Candidacy(NamedTuple):
+    """Whether an autoscaler would try to remove a node that nothing pins."""
+
+    # None: it is not known.
+    is_considered: bool | None
+    why: str = ""
+    # The share of the node that is requested, and the most at which it is considered.
+    utilization: float | None = None
+    threshold: float | None = None
+
+
+class Habits(NamedTuple):
+    """How an autoscaler simulates the emptying of a node."""
+
+    # Whether that node still counts as a domain of a spread constraint.
+    keeps_domains: bool = True
+    # Whether a spread over hostnames counts on a further, empty node.
+    assumes_new_host: bool = False
+    # What may yet happen to a node whose pods fit nowhere else.
+    last_resort: str = ""
+
+
 class NodeAutoscaler(Protocol):
     TITLE: str
     NEWEST: Version
@@ -64,3 +86,17 @@ class NodeAutoscaler(Protocol):
 
     def grace_limit(self, cluster: Cluster, pod: Pod) -> GraceLimit | None:
         """None if it sets no limit for this pod, or if the limit is not known."""
+
+    def candidacy(self, cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
+        """Apart from obstacles, and from where its pods would go."""
+
+    def habits(self, cluster: Cluster) -> Habits: ...
+
+    def needs_home(self, cluster: Cluster, pod: Pod) -> bool:
+        """Whether a node stays unless this pod fits on another."""
+
+    def takes_room(self, cluster: Cluster, pod: Pod) -> bool:
+        """Whether its simulation leaves this pod the room that it has."""
+
+    def is_offered(self, node: Object) -> bool:
+        """Whether its simulation moves pods to this node, if they tolerate its taints."""

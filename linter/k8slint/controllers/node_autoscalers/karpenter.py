@@ -8,7 +8,7 @@ from k8slint.controllers.node_autoscalers.consolidation import (
     node_opt_outs,
     pool_obstacles,
 )
-from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
+from k8slint.controllers.node_autoscalers.interface import Candidacy, Evidence, GraceLimit, Habits
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
     Reason,
@@ -73,9 +73,10 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
         yield Obstacle(
             Reason.POOL_SETTINGS, replicas, f"{pool} is static", cure="lower its `replicas`"
         )
+    is_occupied = any(needs_home(cluster, pod) for pod in pods)
     for obstacle in pool_obstacles(cluster, pool):
         is_annotation = "annotations" in obstacle.place.path  # The node's own copy decides.
-        if not is_annotation and (not obstacle.only_if_occupied or any(map(_occupies, pods))):
+        if not is_annotation and (not obstacle.only_if_occupied or is_occupied):
             yield obstacle._replace(why=f"{pool}: {obstacle.why}")
 
 
@@ -89,7 +90,32 @@ def _has_pooled_nodes(cluster: Cluster) -> bool:
     return any(POOL_LABEL in node.labels for node in cluster.catalog.all(NODE))
 
 
-def _occupies(pod: Pod) -> bool:
+def candidacy(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
+    if _is_starting(node):
+        return Candidacy(False, "it is not yet initialized")
+    return Candidacy(True, "Karpenter has no threshold")
+
+
+def _is_starting(node: Object) -> bool:
+    return (
+        "karpenter.sh/registered" in node.labels and "karpenter.sh/initialized" not in node.labels
+    )
+
+
+def habits(cluster: Cluster) -> Habits:
+    last_resort = "Karpenter can still replace it, if one cheaper node would hold those pods"
+    return Habits(keeps_domains=False, assumes_new_host=True, last_resort=last_resort)
+
+
+def takes_room(cluster: Cluster, pod: Pod) -> bool:
+    return True
+
+
+def is_offered(node: Object) -> bool:
+    return not (_is_starting(node) or node.metadata.get("deletionTimestamp"))
+
+
+def needs_home(cluster: Cluster, pod: Pod) -> bool:
     owner = pod.controller.group_kind if pod.controller else None
     is_leaving = pod.finished or (pod.deleting and owner != STATEFUL_SET)
     return not (is_leaving or pod.is_mirror or owner == DAEMON_SET)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from k8slint.controllers.node_autoscalers.interface import Evidence, GraceLimit
+from k8slint.controllers.node_autoscalers.interface import Candidacy, Evidence, GraceLimit, Habits
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle
 from k8slint.controllers.scheduler.scheduling import Taint
 from k8slint.core.objects import Object
@@ -49,3 +49,23 @@ def drain_taints(cluster: Cluster) -> list[Taint]:
 
 def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:
     return None
+
+
+def candidacy(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
+    return Candidacy(True)
+
+
+def habits(cluster: Cluster) -> Habits:
+    return Habits()
+
+
+def needs_home(cluster: Cluster, pod: Pod) -> bool:
+    return waits_for(cluster, pod) and not pod.deleting
+
+
+def takes_room(cluster: Cluster, pod: Pod) -> bool:
+    return True
+
+
+def is_offered(node: Object) -> bool:
+    return True

@@ -9,7 +9,10 @@ from k8slint.core.wording import listed
 from k8slint.model.budgets import Budget
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
+from k8slint.model.keys import SAFE_TO_EVICT
 from k8slint.model.pods import Pod
+
+SAFE = (SAFE_TO_EVICT, "true")
 
 Verdict = Literal["drainable", "waits", "blocked", "unknown"]
 
@@ -46,6 +49,13 @@ class Obstacle(NamedTuple):
     only_if_occupied: bool = False
     # For an unknown verdict: it blocks unless this is so.
     unless: str = ""
+
+
+def mark_safe(pod: Pod, annotation: tuple[str, str] = SAFE) -> str:
+    """The cure for an obstacle that an annotation removes."""
+    key, value = annotation
+    verb = "add" if pod.metadata_at("annotations", key).value is None else "write"
+    return f'{verb} `{key}: "{value}"` under {pod.annotations_field}'
 
 
 def budget_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:

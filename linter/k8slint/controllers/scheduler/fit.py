@@ -17,7 +17,6 @@ from k8slint.model.node_labels import (
     can_hold,
     implies,
     needs_of_labels,
-    required_node_terms,
 )
 from k8slint.model.pods import Pod
 from k8slint.model.resources import Requests, requests_of
@@ -27,7 +26,7 @@ _EVERY_TAINT: Fields = {"operator": "Exists"}
 
 @dataclass(frozen=True, eq=False, slots=True)
 class NodeShape:
-    """A kind of node: all that a NodePool can launch, or that a Kueue flavor stands for."""
+    """A kind of node: all that a NodePool can launch, a Kueue flavor, or like nodes of a dump."""
 
     title: str
     # None for one that is in no manifest.
@@ -77,7 +76,8 @@ class Misfit(NamedTuple):
 
 def demand_of(cluster: Cluster, pod: Pod) -> Demand:
     # A RuntimeClass may add any toleration.
-    tolerations = [_EVERY_TAINT] if pod.spec.get("runtimeClassName") else tolerations_in(pod.spec)
+    is_open = pod.spec.get("runtimeClassName") and not pod.live
+    tolerations = [_EVERY_TAINT] if is_open else tolerations_in(pod.spec)
     return Demand(alternatives_of(pod), tolerations, requests_of(cluster, pod))
 
 
@@ -126,7 +126,6 @@ def runs_on_all(pod: Pod, labels: Needs, taints: Sequence[Taint] = ()) -> bool:
     is_open = not any(is_placeholder(pod.spec.get(key)) for key in ("affinity", "nodeSelector"))
     return (
         is_open
-        and not any(term.at("matchFields").value for term in required_node_terms(pod))
         and all(any(tolerates(each, taint) for each in written) for taint in taints)
         and any(all(implies(labels, need) for need in needs) for needs in alternatives_of(pod))
     )

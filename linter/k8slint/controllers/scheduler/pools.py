@@ -11,7 +11,13 @@ from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import POOL_LABEL, ZONE
 from k8slint.model.kinds import NODE_POOL
-from k8slint.model.node_labels import Need, highest_value, needs_of_expressions, needs_of_labels
+from k8slint.model.node_labels import (
+    NODE_NAME,
+    Need,
+    highest_value,
+    needs_of_expressions,
+    needs_of_labels,
+)
 
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 _ARCH, _OS = "kubernetes.io/arch", "kubernetes.io/os"
@@ -92,7 +98,7 @@ def _class_of(pool: Object) -> tuple[GroupKind, str]:
 def _may_carry(group: str, key: str) -> bool:
     if group == _AUTO_MODE and key.startswith(f"{_AWS}/"):
         return False
-    return key in WELL_KNOWN or any(domain in key for domain in _PROVIDER_DOMAINS)
+    return key in (*WELL_KNOWN, NODE_NAME) or any(domain in key for domain in _PROVIDER_DOMAINS)
 
 
 def _shape(pool: Object) -> NodeShape:

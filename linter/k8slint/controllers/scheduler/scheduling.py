@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from k8slint.controllers.scheduler.terms import required_terms, selects_own_kind
 from k8slint.core.objects import Object, Place
-from k8slint.core.selectors import Selector, from_label_selector
 from k8slint.core.values import (
     Fields,
     as_written,
@@ -20,7 +20,7 @@ from k8slint.core.wording import closest
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import HOSTNAME
-from k8slint.model.node_labels import REQUIRED, required_node_terms
+from k8slint.model.node_labels import required_node_terms
 from k8slint.model.pods import Pod
 
 _PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
@@ -139,7 +139,7 @@ def is_injected(gate: str) -> bool:
 
 
 def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
-    for term in pod_terms(pod, "podAntiAffinity"):
+    for term in required_terms(pod, "podAntiAffinity"):
         if term.value.get("topologyKey") == HOSTNAME and selects_own_kind(pod, term.value):
             why = "required anti-affinity keeps its pods on separate nodes"
             cure = "use a topology spread constraint, or preferred anti-affinity"
@@ -165,25 +165,6 @@ def host_ports(pod: Pod) -> Iterator[HostPort]:
                     "" if address == "0.0.0.0" else address,
                     pod.at("hostNetwork") if on_host else place.at("ports", index, "hostPort"),
                 )
-
-
-def pod_terms(pod: Pod, affinity: str) -> list[Place]:
-    """The required terms of its `podAffinity` or `podAntiAffinity`."""
-    return pod.at("affinity", affinity, REQUIRED).mappings() if "affinity" in pod.spec else []
-
-
-def selects_own_kind(pod: Pod, term: Fields) -> bool:
-    """Whether an affinity term surely selects the other pods of the same template."""
-    namespaces, namespace_selector = term.get("namespaces"), term.get("namespaceSelector")
-    is_local = (
-        (not namespaces and namespace_selector is None)
-        or pod.subject.namespace in sequence(namespaces)
-        or from_label_selector(namespace_selector) == Selector()
-    )
-    # These keys leave out the pods that have the same value as this one.
-    spares_peers = any(text(key) in pod.labels for key in sequence(term.get("mismatchLabelKeys")))
-    selector = from_label_selector(term.get("labelSelector"))
-    return is_local and not spares_peers and bool(selector and selector.matches(pod.labels))
 
 
 def is_removed_by_something(cluster: Cluster, gate: str) -> bool:

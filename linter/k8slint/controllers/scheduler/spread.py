@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from k8slint.controllers.scheduler.scheduling import pod_terms
+from k8slint.controllers.scheduler.terms import required_terms, spread_constraints, strict_spreads
 from k8slint.core.objects import Place
 from k8slint.core.selectors import Requirement, Selector, from_label_selector
-from k8slint.core.values import integer, sequence, text
+from k8slint.core.values import sequence
 from k8slint.model.cluster import Cluster
 from k8slint.model.node_labels import allowed_values, standard_key
 from k8slint.model.pods import Pod
@@ -31,11 +31,6 @@ class TooFewDomains(NamedTuple):
     room: int
 
 
-def spread_constraints(pod: Pod) -> list[Place]:
-    is_written = "topologySpreadConstraints" in pod.spec
-    return pod.at("topologySpreadConstraints").mappings() if is_written else []
-
-
 def idle_terms(cluster: Cluster, pod: Pod, are_labels_known: bool) -> Iterator[IdleTerm]:
     preferred = (
         pod.at("affinity", "podAntiAffinity", _PREFERRED).mappings()
@@ -43,7 +38,7 @@ def idle_terms(cluster: Cluster, pod: Pod, are_labels_known: bool) -> Iterator[I
         else []
     )
     terms = [
-        *pod_terms(pod, "podAntiAffinity"),
+        *required_terms(pod, "podAntiAffinity"),
         *(each.at("podAffinityTerm") for each in preferred),
     ]
     for term, is_spread in (
@@ -63,29 +58,14 @@ def idle_terms(cluster: Cluster, pod: Pod, are_labels_known: bool) -> Iterator[I
 
 def too_few_domains(cluster: Cluster, pod: Pod) -> Iterator[TooFewDomains]:
     """Below `minDomains`, the emptiest domain counts as 0, and so each holds `maxSkew` pods."""
-    for constraint in spread_constraints(pod):
-        fields = constraint.value
-        least, skew = integer(fields.get("minDomains")), integer(fields.get("maxSkew"))
-        selector = from_label_selector(fields.get("labelSelector"))
-        is_strict = fields.get("whenUnsatisfiable") == "DoNotSchedule"
-        if not (least and skew and is_strict) or fields.get("nodeAffinityPolicy") not in (
-            None,
-            "Honor",
-        ):
+    for spread in strict_spreads(pod):
+        counts_own = spread.counts_itself and spread.term.group.selector
+        values = allowed_values(pod, standard_key(spread.term.key))
+        if not (counts_own and values and spread.max_skew and spread.honors_labels):
             continue
-        counts_own = (
-            selector
-            and selector.matches(pod.labels)
-            and (selector.requirements or fields.get("matchLabelKeys"))
-        )
-        values = allowed_values(pod, standard_key(text(fields.get("topologyKey"))))
-        if (
-            counts_own
-            and values
-            and len(values) < least
-            and cluster.size(pod).highest > len(values) * skew
-        ):
-            yield TooFewDomains(constraint, len(values), len(values) * skew)
+        room = len(values) * spread.most_in_a_domain(len(values), 0)
+        if len(values) < (spread.min_domains or 0) and cluster.size(pod).highest > room:
+            yield TooFewDomains(spread.place, len(values), room)
 
 
 def _matches_nothing(cluster: Cluster, pod: Pod, term: Place, selector: Selector) -> bool:

@@ -69,6 +69,7 @@ def with_configuration(workspace: Workspace, settings: Settings, path: str) -> S
     )
     judge = settings.judge._replace(
         configured_autoscaler=autoscaler_choice(data.get("autoscaler", {})),
+        prices=data.get("prices", {}),
         scheduling_gates=tuple(data["scheduling-gates"]) if "scheduling-gates" in data else None,
     )
     baseline = settings.accept.baseline or ("baseline" in data and resolved(data["baseline"]))

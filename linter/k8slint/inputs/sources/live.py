@@ -1,9 +1,11 @@
 """Fetches a dump of a running cluster with the user's kubectl. It only reads."""
 
+import re
 from collections.abc import Collection
 
 from k8slint.core.objects import File, GroupKind
 from k8slint.core.results import Problem
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import Manifest, read_text
 from k8slint.inputs.system.programs import ProgramFailed, run_program
@@ -12,15 +14,33 @@ CLUSTER = "<cluster>"
 _RESOURCES = "nodes,pods,deploy,rs,sts,ds,jobs,rc,pdb,hpa"
 _NODE_POOLS, _POOL_LABEL = "nodepools.karpenter.sh", "karpenter.sh/nodepool"
 _SECONDS = 600
+# What placement reads beside those, by a word that the dump holds if any pod needs it.
+_ON_DEMAND: dict[str, dict[str, GroupKind]] = {
+    '"namespaceSelector"': {"namespaces": ("", "Namespace")},
+    '"(?:persistentVolumeClaim|ephemeral)"': {
+        "pvc": ("", "PersistentVolumeClaim"),
+        "pv": ("", "PersistentVolume"),
+        "storageclasses": ("storage.k8s.io", "StorageClass"),
+    },
+    '"resourceClaims"': {"resourceclaims": ("resource.k8s.io", "ResourceClaim")},
+}
 
 
-def read_cluster(context: str | None, wanted: Collection[GroupKind]) -> Manifest:
-    dump = _get(_RESOURCES, context, wanted)
-    # Asked for apart, since kubectl fails on a kind that the cluster does not have.
-    if not any(obj.kind == "Node" and _POOL_LABEL in obj.labels for obj in dump.objects):
-        return dump
-    pools = _get(_NODE_POOLS, context, wanted)
-    return dump._replace(objects=dump.objects + pools.objects, errors=dump.errors + pools.errors)
+def read_cluster(run: Run) -> tuple[list[Manifest], list[GroupKind]]:
+    """With the further kinds that it got. Each is asked for apart, since one that the cluster
+    lacks, or that the user may not list, makes kubectl fail."""
+    context, wanted = run.settings.context, run.wanted
+    manifests, listed = [dump := _get(_RESOURCES, context, wanted)], []
+    if any(obj.kind == "Node" and _POOL_LABEL in obj.labels for obj in dump.objects):
+        manifests.append(_get(_NODE_POOLS, context, wanted))
+    for word, kinds in _ON_DEMAND.items():
+        for name, kind in kinds.items() if dump.file and re.search(word, dump.file.text) else ():
+            if (more := _get(name, context, wanted)).errors:
+                run.notify(f"What depends on {name} is unknown: {more.errors[0].message}")
+            else:
+                manifests.append(more)
+                listed.append(kind)
+    return manifests, listed
 
 
 def _get(resources: str, context: str | None, wanted: Collection[GroupKind]) -> Manifest:

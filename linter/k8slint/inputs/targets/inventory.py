@@ -85,11 +85,11 @@ def take_inventory(run: Run, identity: loose.Identity, evidence_pattern: str) ->
     if "-" in settings.paths:
         _add_standard_input(inventory)
     if settings.cluster:
-        from k8slint.inputs.sources.live import read_cluster
+        from k8slint.inputs.sources.live import CLUSTER, read_cluster
 
-        manifest = read_cluster(settings.context, run.wanted)
-        inventory.problems += manifest.errors
-        inventory.targets.append(target_of(manifest.path, [manifest], None))
+        manifests, kinds = read_cluster(run)
+        inventory.problems += [error for each in manifests for error in each.errors]
+        inventory.targets.append(replace(target_of(CLUSTER, manifests, None), listed=kinds))
     errors, coverage = inventory.errors, inventory.ledger.coverage()
     has_values = settings.helm.values or settings.helm.set_values
     if has_values and not (errors or any(each.charts for each in inventory.targets)):

@@ -8,11 +8,13 @@ from string import Template
 
 from k8slint.core.drain import DrainResult
 from k8slint.reports.drain.json import document
+from k8slint.reports.drain.wording import fate_of
 
 
 def render(result: DrainResult) -> str:
     data = document(result)
     for fields, node in zip(data["nodes"], result.nodes, strict=True):
+        fields["fate"] = fate_of(node)
         fields["pods"] = [
             [pod.name, str(pod.workload), pod.verdict, pod.is_refused, pod.why] for pod in node.pods
         ]

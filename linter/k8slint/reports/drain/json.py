@@ -5,11 +5,18 @@ from dataclasses import asdict
 from typing import Any
 
 from k8slint.core.drain import DrainResult, LocatedObstacle, NodeVerdict
+from k8slint.reports.drain.wording import notices_of
 from k8slint.reports.json import dumps, errors_and_gaps, location_fields
 
-LIMIT = (
-    "This does not simulate where pods would go: a drainable node still stays if it is busy, "
-    "or if its pods fit nowhere else."
+_PENDING_FIELDS = (
+    "namespace",
+    "name",
+    "fits",
+    "reasons",
+    "doubts",
+    "gets_node",
+    "outlook",
+    "target",
 )
 
 
@@ -47,19 +54,36 @@ def document(result: DrainResult) -> dict[str, Any]:
         "ranking": [
             {
                 **asdict(entry.workload),
-                "nodes_freed": entry.nodes_freed,
+                "nodes_freed": entry.saving.nodes,
+                "cpu_freed": entry.saving.cpu,
+                "memory_freed": entry.saving.memory,
+                "price_freed": entry.saving.price,
+                "nodes_perhaps_freed": entry.nodes_perhaps_freed,
+                "nodes_pinned_alone": entry.nodes_pinned_alone,
                 "nodes_pinned": entry.nodes_pinned,
                 "obstacles": _obstacles(entry.obstacles),
                 "target": entry.target,
             }
             for entry in result.ranking
         ],
+        "pending": [
+            {
+                **{name: getattr(pod, name) for name in _PENDING_FIELDS},
+                "workload": asdict(pod.workload),
+            }
+            for pod in result.pending
+        ],
         **errors_and_gaps(result.errors, result.gaps),
-        "summary": {"autoscaler": result.autoscaler, "notices": [LIMIT, *result.notices]},
+        "summary": {
+            "autoscaler": result.autoscaler,
+            "notices": list(notices_of(result)),
+            "missing_kinds": result.missing_kinds,
+        },
     }
 
 
 def _node(node: NodeVerdict) -> dict[str, Any]:
+    placement = node.placement
     return {
         "name": node.name,
         "verdict": node.verdict,
@@ -72,6 +96,17 @@ def _node(node: NodeVerdict) -> dict[str, Any]:
         "pods": len(node.pods),
         "cpu": asdict(node.cpu),
         "memory": asdict(node.memory),
+        "instance_type": node.instance_type,
+        "considered": placement.is_considered,
+        "why_considered": placement.why_considered,
+        "utilization": placement.utilization,
+        "threshold": placement.threshold,
+        "movable": placement.is_movable,
+        "moves": placement.moves,
+        "homeless_pods": sorted(placement.homeless),
+        "homeless_reasons": placement.homeless,
+        "doubts": placement.doubtful,
+        "notes": placement.notes,
         "target": node.target,
     }
 

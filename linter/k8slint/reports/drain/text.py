@@ -7,30 +7,32 @@ from typing import TypeVar
 
 from k8slint.core.drain import (
     DrainResult,
-    LocatedObstacle,
     NodeVerdict,
+    PendingPod,
     PinningWorkload,
-    Usage,
     WorkloadVerdict,
 )
 from k8slint.core.wording import listed, plural
 from k8slint.reports.coverage import gap_lines
-from k8slint.reports.drain.json import LIMIT
-from k8slint.reports.terminal import Painter, printable, width_of
+from k8slint.reports.drain.tables import ANSWERS, Row, cpu_share, explained, memory_share, table
+from k8slint.reports.drain.wording import GIB, fate_of, notices_of
+from k8slint.reports.terminal import Painter, printable
 
-_STYLES = {
-    "blocked": "error",
-    "budget-exhausted": "error",
-    "multiple-budgets": "error",
-    "waits": "warning",
-    "unknown": "note",
-    "drainable": "good",
-}
 _MOST_RANKED = 20
+_MOST_HOMELESS = 3
+_OUTLOOKS = {True: "a node would come", False: "no node would come", None: "a node may come"}
+# In the order in which they are counted.
+_FATES = {
+    "blocked": "blocked",
+    "refused": "pinned by refused evictions",
+    "busy": "not considered",
+    "stuck": "with pods that fit nowhere else",
+    "unknown": "unknown",
+    "waits": "waiting",
+    "drainable": "drainable",
+}
 
-# Cells, and the lines under them.
-_Row = tuple[Sequence[str], Iterable[str]]
-_Item = TypeVar("_Item", WorkloadVerdict, NodeVerdict, PinningWorkload)
+_Item = TypeVar("_Item", WorkloadVerdict, NodeVerdict, PinningWorkload, PendingPod)
 
 
 def render(result: DrainResult, colour: bool = False) -> str:
@@ -38,7 +40,9 @@ def render(result: DrainResult, colour: bool = False) -> str:
     # A dump's workloads are many, and those that matter are in the ranking.
     with_nodes = {node.target for node in result.nodes}
     workloads = [w for w in result.workloads if not (w.live and w.target in with_nodes)]
-    targets = sorted(with_nodes | {workload.target for workload in workloads})
+    targets = sorted(
+        with_nodes | {each.target for each in workloads} | {e.target for e in result.pending}
+    )
     tables: dict[str, list[list[str]]] = {target: [] for target in targets}
     for target, own in _by_target(workloads):
         tables[target].append(_workloads(own, paint))
@@ -46,14 +50,16 @@ def render(result: DrainResult, colour: bool = False) -> str:
         tables[target].append(_nodes(nodes, paint))
     for target, ranking in _by_target(result.ranking):
         tables[target].append(_ranking(ranking, paint))
+    for target, pending in _by_target(result.pending):
+        tables[target].append(pending_table(pending, paint))
     if len(targets) > 1:
         for target in targets:
             tables[target][0].insert(0, paint("bold", target))
 
-    summary = [paint("bold", line) for line in _summary(workloads, result.nodes)]
+    summary = [paint("bold", line) for line in _summary(workloads, result)]
     ending = list(gap_lines(result.gaps))
     if targets:
-        ending = [LIMIT, *ending, f"Judged by {result.autoscaler}.", *result.notices]
+        ending = [*ending, f"Judged by {result.autoscaler}.", *notices_of(result)]
     blocks = [*chain.from_iterable(tables.values()), [*summary, *map(printable, ending)]]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
@@ -69,49 +75,95 @@ def _workloads(workloads: Sequence[WorkloadVerdict], paint: Painter) -> list[str
     rows = [
         (
             (str(w.object), "?" if w.pods is None else str(w.pods), w.verdict, w.eviction),
-            _explained(w.obstacles),
+            explained(w.obstacles),
         )
         for w in workloads
     ]
-    return list(_table(("WORKLOAD", "PODS", "VERDICT", "EVICTION"), rows, paint))
+    return list(table(("WORKLOAD", "PODS", "VERDICT", "EVICTION"), rows, paint))
 
 
 def _nodes(nodes: Sequence[NodeVerdict], paint: Painter) -> list[str]:
-    headings = ("NODE", "PODS", "VERDICT", "EVICTION", "CPU REQUESTED", "MEMORY REQUESTED")
+    headings = ("NODE", "PODS", "VERDICT", "EVICTION", "CONSIDERED", "MOVABLE", "CPU", "MEMORY")
     rows = [
         (
-            (n.name, str(len(n.pods)), n.verdict, n.eviction, _cpu(n.cpu), _memory(n.memory)),
-            _pins(n),
+            (
+                *(each.name, str(len(each.pods)), each.verdict, each.eviction),
+                *(ANSWERS[each.placement.is_considered], ANSWERS[each.placement.is_movable]),
+                *(cpu_share(each.cpu), memory_share(each.memory)),
+            ),
+            (*_pins(each), *_placement(each)),
         )
-        for n in nodes
+        for each in nodes
     ]
-    return list(_table(headings, rows, paint))
+    return list(table(headings, rows, paint))
+
+
+def _placement(node: NodeVerdict) -> Iterator[str]:
+    placement, workloads = node.placement, {pod.name: pod.workload for pod in node.pods}
+    if placement.is_considered is False and not node.obstacles:
+        yield f"not considered: {placement.why_considered}"
+    label, causes = "no place for", placement.homeless
+    if not causes:
+        label, causes = "no place known for", placement.doubtful
+    # One pod stands for the others of its workload.
+    firsts = list({workloads[name]: name for name in reversed(list(causes))}.values())[::-1]
+    for name in firsts[:_MOST_HOMELESS]:
+        yield f"{label} {name}: {', '.join(causes[name])}"
+    if more := len(causes) - len(firsts[:_MOST_HOMELESS]):
+        yield f"and for {plural(more, 'more pod')}; see --node {node.name}"
+    yield from placement.notes
+
+
+def pending_table(pods: Sequence[PendingPod], paint: Painter) -> list[str]:
+    """The pods of a workload that fare alike share a row."""
+    alike: dict[object, list[PendingPod]] = {}
+    for pod in pods:
+        alike.setdefault((pod.workload, pod.fits, pod.reasons, pod.outlook), []).append(pod)
+    rows: list[Row] = []
+    for pod, *others in alike.values():
+        name = f"{pod.namespace}/{pod.name}" + (f" and {len(others):,} more" if others else "")
+        fits = "unknown" if pod.fits is None else listed(pod.fits, most=3) or "no node"
+        details = [
+            *(
+                [f"{'elsewhere, ' if pod.fits else ''}{', '.join(pod.reasons)}"]
+                if pod.reasons
+                else []
+            ),
+            *pod.doubts,
+            f"{_OUTLOOKS[pod.gets_node]}: {pod.outlook}",
+        ]
+        rows.append(((name, fits), details))
+    return list(table(("PENDING POD", "FITS"), rows, paint))
 
 
 def _ranking(ranking: Sequence[PinningWorkload], paint: Painter) -> list[str]:
-    rows = [
-        ((str(c.workload), str(c.nodes_pinned), str(len(c.nodes_freed))), _explained(c.obstacles))
-        for c in ranking[:_MOST_RANKED]
+    headings = [
+        "WORKLOAD TO CURE FIRST",
+        "NODES PINNED",
+        "BY IT ALONE",
+        "NODES FREED",
+        "CORES",
+        "GiB",
     ]
-    lines = list(
-        _table(("WORKLOAD TO CURE FIRST", "NODES PINNED", "PINNED BY IT ALONE"), rows, paint)
-    )
+    has_prices = any(each.saving.price is not None for each in ranking)
+    rows: list[Row] = []
+    for each in ranking[:_MOST_RANKED]:
+        saving, perhaps = each.saving, len(each.nodes_perhaps_freed)
+        cells = [
+            *(str(each.workload), str(each.nodes_pinned), str(len(each.nodes_pinned_alone))),
+            f"{len(saving.nodes)}" + (f", perhaps {perhaps} more" if perhaps else ""),
+            *(f"{round(saving.cpu, 1):,g}", f"{round(saving.memory / GIB, 1):,g}"),
+            *(["?" if saving.price is None else f"{saving.price:,.10g}"] if has_prices else []),
+        ]
+        rows.append((cells, explained(each.obstacles)))
+    lines = list(table([*headings, *["PRICE"] * has_prices], rows, paint))
     if more := len(ranking[_MOST_RANKED:]):
         lines.append(f"and {more:,} more; --format json and --format html list them all")
     return lines
 
 
-def _explained(obstacles: Sequence[LocatedObstacle]) -> Iterator[str]:
-    for obstacle in obstacles:
-        yield f"{obstacle.reason}: {obstacle.why}" + (
-            f" ({obstacle.location})" if obstacle.location else ""
-        )
-        if obstacle.cure:
-            yield f"  cure: {obstacle.cure}"
-
-
 def _pins(node: NodeVerdict) -> Iterator[str]:
-    yield from _explained(node.obstacles)
+    yield from explained(node.obstacles)
     causes: dict[str, Counter[str]] = {}
     for pod in node.pods:
         if pod.pins:
@@ -126,55 +178,27 @@ def _pins(node: NodeVerdict) -> Iterator[str]:
         yield f"{cause}: {listed(names, most=4)}"
 
 
-def _share(usage: Usage, unit: float, suffix: str) -> str:
-    requested = f"{round(usage.requested / unit, 2):g}"
-    if usage.allocatable is None:
-        return f"{requested}{suffix}"
-    whole = f"{round(usage.allocatable / unit, 2):g}{suffix}"
-    return f"{requested} of {whole} ({usage.requested / usage.allocatable:.0%})"
+def _summary(workloads: Sequence[WorkloadVerdict], result: DrainResult) -> Iterator[str]:
+    if workloads or not result.nodes:
+        fates = [
+            "refused" if w.is_refused and w.verdict != "blocked" else w.verdict for w in workloads
+        ]
+        yield _counts("workload", fates)
+    if result.nodes:
+        yield _counts("node", list(map(fate_of, result.nodes)))
+    if pending := result.pending:
+        fitting, coming = (
+            sum(bool(e.fits) for e in pending),
+            sum(bool(e.gets_node) for e in pending),
+        )
+        yield (
+            f"{plural(len(pending), 'Pending pod')}: there is a node for {fitting:,}, "
+            f"and one would come for {coming:,}."
+        )
 
 
-def _cpu(usage: Usage) -> str:
-    return _share(usage, 1, "")
-
-
-def _memory(usage: Usage) -> str:
-    return _share(usage, 1024**3, " GiB")
-
-
-def _table(headings: Sequence[str], rows: Sequence[_Row], paint: Painter) -> Iterator[str]:
-    columns = zip(headings, *(cells for cells, _ in rows), strict=True)
-    widths = [max(width_of(printable(cell)) for cell in column) for column in columns]
-
-    def line(cells: Sequence[str], style: str | None = None) -> str:
-        painted = []
-        for cell, width in zip(cells, widths, strict=True):
-            own_style, shown = style or _STYLES.get(cell), printable(cell)
-            painted.append(
-                (paint(own_style, cell) if own_style else shown) + " " * (width - width_of(shown))
-            )
-        return "  ".join(painted).rstrip()
-
-    yield line(headings, "bold")
-    for cells, details in rows:
-        yield line(cells)
-        yield from (f"    {paint('dim', detail)}" for detail in details)
-
-
-def _summary(workloads: Sequence[WorkloadVerdict], nodes: Sequence[NodeVerdict]) -> Iterator[str]:
-    if workloads or not nodes:
-        yield _counts("workload", [(w.verdict, w.is_refused) for w in workloads])
-    if nodes:
-        yield _counts("node", [(n.verdict, any(p.is_refused for p in n.pods)) for n in nodes])
-
-
-def _counts(noun: str, verdicts: Sequence[tuple[str, bool]]) -> str:
+def _counts(noun: str, fates: Sequence[str]) -> str:
     """Each counts once, so that what is called drainable can really go."""
-    counted = Counter(
-        "pinned by refused evictions" if is_refused and verdict != "blocked" else verdict
-        for verdict, is_refused in verdicts
-    )
-    words = {"waits": "waiting"}
-    order = ("blocked", "pinned by refused evictions", "unknown", "waits", "drainable")
-    counts = [f"{counted[each]:,} {words.get(each, each)}" for each in order if counted[each]]
-    return plural(len(verdicts), noun) + (f": {', '.join(counts)}." if counts else ".")
+    counted = Counter(fates)
+    counts = [f"{counted[each]:,} {words}" for each, words in _FATES.items() if counted[each]]
+    return plural(len(fates), noun) + (f": {', '.join(counts)}." if counts else ".")

@@ -3,8 +3,10 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 
-const TONES = ["blocked", "refused", "unknown", "waits", "drainable"];
-const TITLES = { refused: "eviction refused" };
+const TONES = ["blocked", "refused", "stuck", "busy", "unknown", "waits", "drainable"];
+const TITLES = { refused: "eviction refused", stuck: "pods fit nowhere", busy: "not considered" };
+const ANSWERS = { true: "Yes", false: "No", null: "Unknown" };
+const OUTLOOKS = { true: "A node would come", false: "No node would come", null: "A node may come" };
 // Past this many, nodes are drawn as small cells.
 const MOST_CARDS = 60;
 const FIRST_ROWS = 25;
@@ -39,15 +41,24 @@ const badge = (word) => make("span", `badge ${word}`, titleOf(word));
 const nameOf = (item) => `${item.kind} ${item.namespace ? `${item.namespace}/` : ""}${item.name}`;
 const toneOf = (verdict, refused) => (verdict !== "blocked" && refused ? "refused" : verdict);
 const isPinned = (item) => item.tone === "blocked" || item.tone === "refused";
+const stays = (item) => isPinned(item) || item.tone === "stuck" || item.tone === "busy";
 const worstFirst = (a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone);
 const shareOf = ({ requested, allocatable }) => (allocatable ? Math.round((100 * requested) / allocatable) : null);
 const percent = (share) => (share === null ? "?" : `${share}%`);
 
+const own = (holder, key) => (Object.hasOwn(holder, key) ? holder[key] : null);
+
+function podTone(node, name, tone) {
+  if (isPinned({ tone })) return tone;
+  if (own(node.homeless_reasons, name)) return "stuck";
+  return own(node.doubts, name) ? "unknown" : tone;
+}
+
 for (const node of data.nodes) {
   node.pods = node.pods
-    .map(([name, workload, verdict, refused, why]) => ({ name, workload, why, tone: toneOf(verdict, refused) }))
+    .map(([name, workload, verdict, refused, why]) => ({ name, workload, why, tone: podTone(node, name, toneOf(verdict, refused)) }))
     .sort(worstFirst);
-  node.tone = toneOf(node.verdict, node.unevictable_pods.length);
+  node.tone = node.fate;
   node.words = [node.name, ...node.pods.flatMap((pod) => [pod.name, pod.workload])].join("\n").toLowerCase();
 }
 for (const workload of data.workloads) workload.tone = toneOf(workload.verdict, workload.unevictable);
@@ -114,18 +125,43 @@ function choose(node) {
   (node ?? previous)?.button.focus({ preventScroll: true });
 }
 
+function wayOf(node, name) {
+  const [home, reasons, doubts] = [node.moves, node.homeless_reasons, node.doubts].map((each) => own(each, name));
+  if (reasons) return make("p", "", `No place: ${reasons.join(", ")}.`);
+  if (doubts) return make("p", "", `No place known: ${doubts.join(", ")}.`);
+  return home ? make("p", "hint", `Would go to ${home}.`) : [];
+}
+
+function freedBy({ nodes_freed: nodes, nodes_perhaps_freed: perhaps, cpu_freed: cpu, memory_freed: memory, price_freed: price }) {
+  const sizes = [`${number(+cpu.toFixed(1))} cores, ${number(+(memory / 2 ** 30).toFixed(1))} GiB`];
+  if (price !== null) sizes.push(`price ${number(price)}`);
+  const lines = [...(nodes.length ? sizes : []), ...(perhaps.length ? [`perhaps ${number(perhaps.length)} more`] : [])];
+  return [plural(nodes.length, "node"), ...lines.map((line) => make("p", "hint", line))];
+}
+
+function fitsOf({ fits }) {
+  if (!fits) return "unknown";
+  return fits.length > 3 ? `${fits.slice(0, 2).join(", ")} and ${number(fits.length - 2)} more` : fits.join(", ") || "no node";
+}
+
 function drawDetail() {
   const { node } = view;
   if (!node) return fill("detail", []);
   const amount = ({ requested, allocatable }, unit) => (
     [requested, allocatable].filter((value) => value !== null).map((value) => +(value / unit).toFixed(2)).join(" of "));
   const pods = node.pods.map((pod) => make("li", "",
-    badge(pod.tone), make("p", "", pod.name), make("p", "hint", pod.workload), make("p", "", prose(pod.why))));
+    badge(pod.tone), make("p", "", pod.name), make("p", "hint", pod.workload), make("p", "", prose(pod.why)), wayOf(node, pod.name)));
+  const answer = (question, value, why) => make("p", "answer",
+    make("b", "", question), ` ${ANSWERS[value]}`, why ? prose(`: ${why}.`) : ".");
+  const homeless = node.homeless_pods.length;
   fill("detail", [
     make("header", "", make("h3", "", `${node.name} `, badge(node.tone)), button("link", () => choose(null), "Close")),
     ...targetOf(node),
     make("p", "hint", `${plural(pods.length, "pod")}. Requested: ${amount(node.cpu, 1)} CPUs, ${amount(node.memory, 2 ** 30)} GiB.`),
     ...explained(node.obstacles),
+    answer("Considered?", node.considered, node.obstacles.length ? "" : node.why_considered),
+    answer("Do its pods fit elsewhere?", node.movable, homeless ? `there is no place for ${plural(homeless, "pod")}` : ""),
+    ...node.notes.map((note) => make("p", "hint", `${note}.`)),
     make("ul", "", pods),
   ]);
   byId("detail").scrollTop = 0;
@@ -139,7 +175,7 @@ function drawTable(id, items, cellsOf, shown = FIRST_ROWS) {
     return element;
   })));
   const across = (...content) => make("tr", "", Object.assign(make("td", "hint", ...content), { colSpan: headings.length }));
-  if (!items.length) rows.push(across("No workload matches."));
+  if (!items.length) rows.push(across(`No ${id === "pending" ? "pod" : "workload"} matches.`));
   if (items.length > shown) {
     const more = button("link", () => drawTable(id, items, cellsOf, shown + MORE_ROWS), "Show more");
     rows.push(across(`${number(shown)} of ${number(items.length)}. `, more));
@@ -174,7 +210,12 @@ function draw() {
   const isWanted = (item) => nameOf(item).toLowerCase().includes(wanted) || behind.has(nameOf(item));
   drawTable("ranking", data.ranking.filter(isWanted), (each) => [
     [Object.assign(button("link", () => focusOn(each), nameOf(each)), { title: "Show the nodes that it pins" }), ...targetOf(each)],
-    number(each.nodes_freed.length), number(each.nodes_pinned), explained(each.obstacles)]);
+    freedBy(each), number(each.nodes_pinned_alone.length), number(each.nodes_pinned), explained(each.obstacles)]);
+  const podName = (each) => `${each.namespace}/${each.name}`;
+  drawTable("pending", data.pending.filter((each) => `${podName(each)}\n${nameOf(each.workload)}`.toLowerCase().includes(wanted)), (each) => [
+    [podName(each), ...targetOf(each)], fitsOf(each), [
+      ...[each.reasons.join(", "), ...each.doubts].filter(Boolean).map((line) => make("p", "", line)),
+      make("p", "cure", prose(`${OUTLOOKS[each.gets_node]}: ${each.outlook}.`))]]);
   drawTable("workloads", data.workloads.filter((each) => !hidden.has(each.tone) && isWanted(each)), (each) => [
     [nameOf(each), ...targetOf(each)], each.pods === null ? "?" : number(each.pods),
     badge(each.verdict), badge(each.eviction), explained(each.obstacles)]);
@@ -186,7 +227,7 @@ function drawHeader() {
     : [data.workloads, "workload", "would pin a node"];
   const countOf = (tone) => counted.filter((item) => item.tone === tone).length;
   byId("headline").textContent = counted.length
-    ? `${number(counted.filter(isPinned).length)} of ${plural(counted.length, noun)} ${fate}`
+    ? `${number(counted.filter(stays).length)} of ${plural(counted.length, noun)} ${fate}`
     : "No workloads and no nodes";
   fill("shares", TONES.filter(countOf).map((tone) => {
     const share = make("span", tone);
@@ -211,8 +252,10 @@ function drawHeader() {
 
 byId("nodes-section").hidden = !data.nodes.length;
 byId("ranking-section").hidden = byId("jump").hidden = !data.ranking.length;
+byId("pending-section").hidden = byId("jump-pending").hidden = !data.pending.length;
 byId("workloads-section").hidden = !data.workloads.length;
 byId("search").addEventListener("input", draw);
 document.addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
 drawHeader();
 draw();
+if (data.nodes.length === 1) choose(data.nodes[0]);

@@ -1,0 +1,63 @@
+"""The volumes for which Cluster Autoscaler keeps a node."""
+
+from collections.abc import Sequence
+
+from k8slint.controllers.node_autoscalers import flags
+from k8slint.controllers.node_autoscalers.obstacles import SAFE, Obstacle, Reason, mark_safe
+from k8slint.core.settings import Autoscaler
+from k8slint.core.values import is_placeholder
+from k8slint.core.wording import listed
+from k8slint.model.keys import SAFE_VOLUMES
+from k8slint.model.pods import LocalVolume, Pod
+
+# The releases in which each behaviour came, backports first.
+SAFE_VOLUMES_SINCE = ((1, 24, 2), (1, 25, 2), (1, 26, 3), (1, 27, 0))
+_MEMORY_IS_FREE_SINCE = (1, 27, 0)
+
+
+def local_storage_obstacle(autoscaler: Autoscaler, pod: Pod) -> Obstacle | None:
+    if not autoscaler.flags[flags.SKIP_LOCAL_STORAGE] or not (
+        pod.set.volumes or pod.sidecar or "volumes" in pod.spec
+    ):
+        return None
+    reads_list = autoscaler.since(*SAFE_VOLUMES_SINCE)
+    written = pod.annotations.get(SAFE_VOLUMES, "") if reads_list else ""
+    exempt = written.split(",") if written else []
+    volumes = [
+        volume
+        for volume in pod.local_volumes()
+        if not (volume.name and volume.name in exempt)
+        and not (volume.in_memory and autoscaler.since(_MEMORY_IS_FREE_SINCE))
+    ]
+    if not volumes:
+        return None
+    # The list may name the operator's volumes whose names are not known here.
+    is_open = is_placeholder(written) or (exempt and not any(volume.name for volume in volumes))
+    names = [volume.name for volume in volumes]
+    annotation = SAFE
+    if reads_list and all(names):
+        complete = ",".join(filter(None, dict.fromkeys([*map(str.strip, exempt), *names])))
+        annotation = SAFE_VOLUMES, complete
+    cure = f"if the data can be lost, {mark_safe(pod, annotation)}"
+    if other_cure := next((volume.cure for volume in volumes if volume.cure), ""):
+        cure = f"{other_cure}; or, {cure}"
+    obstacle = Obstacle(Reason.LOCAL_STORAGE, volumes[0].place, _describe(volumes), cure=cure)
+    if not is_open and all(
+        each.injected_with and not each.injected_with.is_certain for each in volumes
+    ):
+        is_open, obstacle = True, obstacle._replace(unless="the mesh uses its CNI plugin")
+    return obstacle._replace(verdict="unknown" if is_open else "blocked", annotation=annotation)
+
+
+def _describe(volumes: Sequence[LocalVolume]) -> str:
+    groups = []
+    by_kind: dict[tuple[bool, str], list[str]] = {}
+    for volume in (each for each in volumes if each.name):
+        mesh = volume.injected_with.mesh if volume.injected_with else ""
+        by_kind.setdefault((volume.is_host_path, mesh), []).append(f"`{volume.name}`")
+    for (is_host_path, mesh), names in sorted(by_kind.items()):
+        kind, source = "hostPath" if is_host_path else "emptyDir", f" from {mesh}" if mesh else ""
+        groups.append(f"the {kind} volume{'s' if names[1:] else ''} {listed(names)}{source}")
+    if not all(volume.name for volume in volumes):
+        groups.append("emptyDir volumes that its operator adds")
+    return f"it has {', and '.join(groups)}"

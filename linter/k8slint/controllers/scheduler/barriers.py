@@ -1,0 +1,92 @@
+"""What keeps a pod off a node, in the words of a report."""
+
+from typing import NamedTuple
+
+from k8slint.controllers.scheduler.nodes import NodeSet
+
+
+class Barrier(NamedTuple):
+    # The words after a count of nodes: for one, and for more.
+    one: str
+    many: str
+
+    def counted(self, count: int) -> str:
+        return f"{count:,} {self.one if count == 1 else self.many}"
+
+
+def _has(what: str) -> Barrier:
+    return Barrier(f"has {what}", f"have {what}")
+
+
+def _same(words: str) -> Barrier:
+    return Barrier(words, words)
+
+
+def lack_of(what: str) -> Barrier:
+    return Barrier(f"lacks {what}", f"lack {what}")
+
+
+CORDONED = Barrier("is cordoned", "are cordoned")
+NOT_OFFERED = Barrier("is not ready or is being removed", "are not ready or are being removed")
+TAINTED = _has("an untolerated taint")
+MISMATCHED = Barrier("does not match its node selector", "do not match its node selector")
+PORT_TAKEN = _has("its host port in use")
+TOO_MANY_PODS = _has("too many pods")
+OTHER_ZONE = Barrier("is in another zone than its volume", "are in another zone than its volume")
+VOLUME_OUT_OF_REACH = _same("cannot reach its volume")
+NO_VOLUME = _has("no volume for its claim")
+DEVICE_OUT_OF_REACH = _same("cannot reach its device")
+SKEWED = _same("would break its spread constraint")
+NO_COMPANION = _has("no pod near that its affinity asks for")
+AVOIDED = _has("a pod near that its anti-affinity avoids")
+AVOIDING = _has("a pod near whose anti-affinity avoids it")
+
+
+class Doubt(NamedTuple):
+    """Why it is not known whether a pod fits some nodes."""
+
+    why: str
+    # The kind that would tell, as kubectl names it.
+    kind: str = ""
+
+
+class Rejections:
+    """What the filters say of one pod."""
+
+    def __init__(self) -> None:
+        # For each filter in the scheduler's order, its barriers with the nodes that they close.
+        self.filters: list[list[tuple[Barrier, NodeSet]]] = []
+        self.closed: NodeSet = 0
+        # What keeps the pod off every node, such as a claim that is not bound.
+        self.waits_for = ""
+        self.doubts: dict[Doubt, NodeSet] = {}
+        self.doubtful: NodeSet = 0
+
+    def close(self, *barriers: tuple[Barrier, NodeSet]) -> None:
+        self.filters.append(list(barriers))
+        for _, nodes in barriers:
+            self.closed |= nodes
+
+    def wait_for(self, what: str) -> None:
+        self.waits_for, self.closed = self.waits_for or what, -1
+
+    def doubt(self, doubt: Doubt, nodes: NodeSet = -1) -> None:
+        self.doubts[doubt] = self.doubts.get(doubt, 0) | nodes
+        self.doubtful |= nodes
+
+    def doubts_about(self, nodes: NodeSet) -> list[Doubt]:
+        return [each for each, own in self.doubts.items() if own & nodes & ~self.closed]
+
+    def reasons(self, nodes: NodeSet) -> list[str]:
+        """As the scheduler counts them: a node goes under the first filter that it fails."""
+        if self.waits_for:
+            return [self.waits_for]
+        counts: dict[Barrier, int] = {}
+        for barriers in self.filters:
+            left = nodes
+            for barrier, closed in barriers:
+                if count := (closed & nodes).bit_count():
+                    counts[barrier] = counts.get(barrier, 0) + count
+                left &= ~closed
+            nodes = left
+        return [each.counted(counts[each]) for each in sorted(counts, key=lambda e: -counts[e])]

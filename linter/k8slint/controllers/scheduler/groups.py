@@ -1,0 +1,81 @@
+"""Which of a dump's pods a term is about."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from k8slint.controllers.scheduler.terms import PodGroup, Term, required_terms, term_of
+from k8slint.core.selectors import LabelIndex, Selector
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import NAMESPACE
+from k8slint.model.pods import Pod
+
+# Every namespace has its own name under this label.
+_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+class Members(NamedTuple):
+    surely: frozenset[Pod] = frozenset()
+    # Those whose namespaces' labels are not in the dump.
+    perhaps: frozenset[Pod] = frozenset()
+
+
+@cached
+def members_of(cluster: Cluster, group: PodGroup) -> Members:
+    if group.selector is None:
+        return Members()
+    indexes, found = _indexes(cluster), dict[bool | None, set[Pod]]()
+    for namespace in indexes if group.namespace_selector else indexes.keys() & group.namespaces:
+        is_in = namespace in group.namespaces or _is_selected(cluster, namespace, group)
+        if is_in is not False:
+            pods = (pod for pod, _ in indexes[namespace].select(group.selector))
+            found.setdefault(is_in, set()).update(pods)
+    return Members(frozenset(found.get(True, ())), frozenset(found.get(None, ())))
+
+
+def _is_selected(cluster: Cluster, namespace: str | None, group: PodGroup) -> bool | None:
+    selector = group.namespace_selector or Selector()
+    if named := cluster.catalog.named(NAMESPACE, namespace or ""):
+        return selector.matches({_NAME_LABEL: named[0].name, **named[0].labels})
+    by_name = tuple(each for each in selector.requirements if each.key == _NAME_LABEL)
+    if Selector(by_name).matches({_NAME_LABEL: namespace or ""}) is False:
+        return False
+    return True if by_name == selector.requirements else None
+
+
+@cached
+def _indexes(cluster: Cluster) -> dict[str | None, LabelIndex[Pod]]:
+    by_namespace: dict[str | None, list[Pod]] = {}
+    for pod in (each for each in cluster.pods if each.object):
+        by_namespace.setdefault(pod.subject.namespace, []).append(pod)
+    return {name: LabelIndex(pods, lambda pod: pod.labels) for name, pods in by_namespace.items()}
+
+
+@cached
+def terms_of(cluster: Cluster, pod: Pod, affinity: str) -> list[Term]:
+    return [term_of(pod, each.value) for each in required_terms(pod, affinity)]
+
+
+@cached
+def anti_affinity_holders(cluster: Cluster) -> dict[Term, frozenset[Pod]]:
+    """By each required anti-affinity term of the dump, the pods that have it."""
+    holders: dict[Term, set[Pod]] = {}
+    for pod in (each for each in cluster.pods if each.object and "affinity" in each.spec):
+        for term in terms_of(cluster, pod, "podAntiAffinity"):
+            holders.setdefault(term, set()).add(pod)
+    return {term: frozenset(pods) for term, pods in holders.items()}
+
+
+def terms_against(cluster: Cluster, pod: Pod) -> Sequence[tuple[Term, bool]]:
+    """The anti-affinity terms of any pod that match this one, each with whether that is sure."""
+    return _terms_by_member(cluster).get(pod, ())
+
+
+@cached
+def _terms_by_member(cluster: Cluster) -> dict[Pod, list[tuple[Term, bool]]]:
+    found: dict[Pod, list[tuple[Term, bool]]] = {}
+    for term in anti_affinity_holders(cluster):
+        for pods, is_sure in zip(members_of(cluster, term.group), (True, False), strict=True):
+            for pod in pods:
+                found.setdefault(pod, []).append((term, is_sure))
+    return found

@@ -1,0 +1,154 @@
+"""The nodes of a dump, indexed so that a question is answered for all of them at once."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from k8slint.controllers.scheduler.fit import Demand, NodeShape, label_misfit, taint_misfits
+from k8slint.controllers.scheduler.scheduling import Taint, taints_at
+from k8slint.core.objects import Object
+from k8slint.core.values import Fields
+from k8slint.model.node_labels import NODE_NAME, Need, Needs
+from k8slint.model.resources import Amounts, allocatable_of
+
+# A set of nodes: each has the bit of its number. A pod's filters then cost a few operations on
+# such sets, and not some for each node.
+NodeSet = int
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+
+
+class Node(NamedTuple):
+    name: str
+    object: Object
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    is_cordoned: bool
+    allocatable: Amounts
+
+
+def read_node(obj: Object) -> Node:
+    return Node(
+        obj.name,
+        obj,
+        labels=obj.labels,
+        taints=tuple(taints_at(obj.at("spec", "taints"))),
+        is_cordoned=obj.spec.get("unschedulable") is True,
+        allocatable=allocatable_of(obj),
+    )
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    return reduce(or_, sets, 0)
+
+
+def numbers_in(nodes: NodeSet) -> Iterator[int]:
+    while nodes:
+        lowest = nodes & -nodes
+        yield lowest.bit_length() - 1
+        nodes ^= lowest
+
+
+class Thresholds:
+    """Which nodes have less than any given amount of one thing."""
+
+    def __init__(self, amounts: Sequence[int]) -> None:
+        order = sorted(range(len(amounts)), key=amounts.__getitem__)
+        self._amounts = [amounts[number] for number in order]
+        self._smallest = [0]
+        for number in order:
+            self._smallest.append(self._smallest[-1] | 1 << number)
+
+    def below(self, amount: int) -> NodeSet:
+        return self._smallest[bisect_left(self._amounts, amount)]
+
+
+class Fleet:
+    """Labels and taints are judged by `fit`, on one shape for all nodes that are alike in them."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.nodes = nodes
+        self.all: NodeSet = (1 << len(nodes)) - 1
+        self.number_of = {node.name: number for number, node in enumerate(nodes)}
+        self.cordoned = self.those(node.is_cordoned for node in nodes)
+        self.of_unknown_size = self.those(not node.allocatable for node in nodes)
+        self._by_label: dict[str, dict[str, NodeSet]] = {}
+        self._by_taints: dict[tuple[Taint, ...], NodeSet] = {}
+        for number, node in enumerate(nodes):
+            self._by_taints[node.taints] = self._by_taints.get(node.taints, 0) | 1 << number
+            for key, value in (*node.labels.items(), (NODE_NAME, node.name)):
+                domains = self._by_label.setdefault(key, {})
+                domains[value] = domains.get(value, 0) | 1 << number
+        self._with_label = {key: union(each.values()) for key, each in self._by_label.items()}
+        self._domain_counts: dict[tuple[str, NodeSet], int] = {}
+        self._meeting: dict[Need, NodeSet] = {}
+        self._repelling: dict[str, tuple[NodeSet, NodeSet]] = {}
+
+    def those(self, answers: Iterable[object]) -> NodeSet:
+        """The nodes for which an answer, given for each in order, is yes."""
+        return union(1 << number for number, answer in enumerate(answers) if answer)
+
+    def names(self, nodes: NodeSet) -> list[str]:
+        return [self.nodes[number].name for number in numbers_in(nodes)]
+
+    def domains(self, key: str) -> Mapping[str, NodeSet]:
+        """By each value of a label, the nodes that have it."""
+        return self._by_label.get(key, {})
+
+    def domain_count(self, key: str, among: NodeSet) -> int:
+        if (key, among) not in self._domain_counts:
+            self._domain_counts[key, among] = sum(
+                bool(e & among) for e in self.domains(key).values()
+            )
+        return self._domain_counts[key, among]
+
+    def domain_of(self, number: int, key: str) -> NodeSet:
+        """Empty if the node lacks the label."""
+        node = self.nodes[number]
+        value = node.name if key == NODE_NAME else node.labels.get(key)
+        return 0 if value is None else self._by_label[key][value]
+
+    def with_label(self, key: str) -> NodeSet:
+        return self._with_label.get(key, 0)
+
+    def meeting(self, alternatives: Iterable[Needs]) -> NodeSet:
+        found = 0
+        for needs in alternatives:
+            nodes = self.all
+            for need in needs:
+                nodes &= self._meeting_one(need)
+            found |= nodes
+        return found
+
+    def _meeting_one(self, need: Need) -> NodeSet:
+        if need not in self._meeting:
+            # A real node has a label under the very key that was written, or not at all.
+            exact = Need(need.written_key or need.key, need.operator, need.values)
+            domains = self.domains(exact.key)
+            values = domains.keys() & need.values if need.operator == "In" else domains.keys()
+            groups = [((Need(exact.key, "In", (each,)),), domains[each]) for each in values]
+            self._meeting[need] = union(
+                nodes
+                for labels, nodes in (*groups, ((), self.all & ~self.with_label(exact.key)))
+                if not label_misfit([(exact,)], _shape(labels, ()))
+            )
+        return self._meeting[need]
+
+    def repelling(self, tolerations: Sequence[Fields]) -> tuple[NodeSet, NodeSet]:
+        """The nodes whose cordon, and those whose taints, keep away a pod that has these."""
+        if (key := repr(tolerations)) not in self._repelling:
+            self._repelling[key] = (
+                0 if bears(tolerations, [CORDON]) else self.cordoned,
+                union(v for taints, v in self._by_taints.items() if not bears(tolerations, taints)),
+            )
+        return self._repelling[key]
+
+
+def bears(tolerations: Sequence[Fields], taints: Sequence[Taint]) -> bool:
+    return not any(taint_misfits(Demand((), tolerations, {}), _shape((), taints)))
+
+
+def _shape(labels: Needs, taints: Sequence[Taint]) -> NodeShape:
+    return NodeShape("a node", None, labels, may_carry=lambda _: False, taints=taints)

@@ -1,0 +1,123 @@
+"""The verdict on each node of a dump, and the prospects of its Pending pods."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from k8slint.controllers.node_autoscalers.detection import autoscaler_of_node
+from k8slint.controllers.node_autoscalers.emptying import plan_for, turns
+from k8slint.controllers.node_autoscalers.scale_down import refusal_pins_node
+from k8slint.controllers.node_autoscalers.scale_up import prospect_of
+from k8slint.controllers.scheduler.barriers import Doubt
+from k8slint.controllers.scheduler.dumps import fleet_of, waiting_pods
+from k8slint.core.drain import NodeVerdict, PendingPod, Placement, Usage
+from k8slint.core.objects import Object
+from k8slint.core.values import text
+from k8slint.engine.drain.verdicts import located, pod_verdict, worst_eviction, worst_of
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import NODE
+from k8slint.model.pods import Pod
+from k8slint.model.resources import allocatable_of, scheduled_requests
+
+_INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+
+
+@cached
+def pods_by_node(cluster: Cluster) -> dict[str, list[Pod]]:
+    by_node: dict[str, list[Pod]] = {node.name: [] for node in cluster.catalog.all(NODE)}
+    has_nodes = bool(by_node)
+    for pod in cluster.pods:
+        name = text(pod.spec.get("nodeName"))
+        if pod.object and name and (name in by_node if has_nodes else pod.live):
+            by_node.setdefault(name, []).append(pod)
+    return by_node
+
+
+def node_verdict(cluster: Cluster, name: str) -> NodeVerdict:
+    node, pods = next(iter(cluster.catalog.named(NODE, name)), None), pods_by_node(cluster)[name]
+    own = autoscaler_of_node(cluster, node).node_obstacles(cluster, node, pods) if node else ()
+    obstacles = tuple(map(located, own))
+    verdicts = sorted((pod_verdict(cluster, pod) for pod in pods), key=lambda pod: pod.name)
+    worst = worst_of(verdicts)
+    verdict, reason = (worst.verdict, worst.reason) if worst else ("drainable", None)
+    if obstacles:
+        verdict, reason = "blocked", obstacles[0].reason
+    requests = [scheduled_requests(cluster, pod) for pod in pods if not pod.finished]
+    allocatable, labels = (allocatable_of(node), node.labels) if node else ({}, {})
+
+    def usage(resource: str, unit: int) -> Usage:
+        requested = sum(each.get(resource, 0) for each in requests)
+        return Usage(requested / unit, allocatable.get(resource, 0) / unit or None)
+
+    return NodeVerdict(
+        name=name,
+        target=cluster.targets[0].name,
+        verdict=verdict,
+        reason=reason,
+        eviction=worst_eviction(
+            each
+            for pod in pods
+            if (each := pod_verdict(cluster, pod)).eviction != "allowed"
+            and refusal_pins_node(cluster, pod)
+        ),
+        obstacles=obstacles,
+        pods=tuple(verdicts),
+        cpu=usage("cpu", 1000),
+        memory=usage("memory", 1),
+        instance_type=next(filter(None, map(labels.get, _INSTANCE_TYPES)), None),
+        placement=_placement(cluster, node, pods, obstacles[0].why if obstacles else ""),
+    )
+
+
+def _placement(
+    cluster: Cluster, node: Object | None, pods: Sequence[Pod], kept_by: str
+) -> Placement:
+    if not cluster.settings.placement:
+        return Placement()
+    if node is None:
+        return Placement(missing_kinds=("nodes",))
+    autoscaler, nodes = autoscaler_of_node(cluster, node), fleet_of(cluster).nodes
+    candidacy, plan = autoscaler.candidacy(cluster, node, pods), plan_for(cluster, node.name)
+
+    def name_of(pod: Pod) -> str:
+        return pod_verdict(cluster, pod).name
+
+    notes = list(turns(cluster, list(plan.moves))) if plan.is_movable else []
+    if plan.homeless and not kept_by:
+        notes += filter(None, [autoscaler.habits(cluster).last_resort])
+    return Placement(
+        is_considered=False if kept_by else candidacy.is_considered,
+        why_considered=kept_by or candidacy.why,
+        utilization=candidacy.utilization,
+        threshold=candidacy.threshold,
+        is_movable=plan.is_movable,
+        moves={name_of(pod): nodes[number].name for pod, number in plan.moves.items()},
+        homeless={name_of(pod): tuple(reasons) for pod, reasons in plan.homeless.items()},
+        doubtful={name_of(pod): _whys(doubts) for pod, doubts in plan.doubtful.items()},
+        notes=tuple(notes),
+        missing_kinds=_kinds(each for doubts in plan.doubtful.values() for each in doubts),
+    )
+
+
+def pending_pods(cluster: Cluster) -> Iterator[PendingPod]:
+    for pod in waiting_pods(cluster) if cluster.settings.placement else ():
+        prospect = prospect_of(cluster, pod)
+        yield PendingPod(
+            namespace=pod.subject.namespace,
+            name=pod.name,
+            workload=pod_verdict(cluster, pod).workload,
+            target=cluster.targets[0].name,
+            fits=None if prospect.fits is None else tuple(prospect.fits),
+            reasons=tuple(prospect.reasons),
+            doubts=_whys(prospect.doubts),
+            gets_node=prospect.outlook.gets_node,
+            outlook=prospect.outlook.why,
+            missing_kinds=_kinds(prospect.doubts),
+        )
+
+
+def _whys(doubts: Iterable[Doubt]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.why for each in doubts))
+
+
+def _kinds(doubts: Iterable[Doubt]) -> tuple[str, ...]:
+    return tuple(sorted({each.kind for each in doubts if each.kind}))

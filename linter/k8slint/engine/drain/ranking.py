@@ -1,0 +1,56 @@
+"""What curing each workload that pins nodes would free."""
+
+from collections.abc import Iterator, Sequence
+
+from k8slint.controllers.node_autoscalers.emptying import removable_together
+from k8slint.core.drain import NodeVerdict, PinningWorkload, Saving
+from k8slint.core.results import ObjectName
+from k8slint.engine.drain.nodes import pods_by_node
+from k8slint.engine.drain.verdicts import obstacles_among, pod_verdict
+from k8slint.model.cluster import Cluster
+from k8slint.model.pods import Pod
+
+
+def pinning_workloads(cluster: Cluster, nodes: Sequence[NodeVerdict]) -> Iterator[PinningWorkload]:
+    pinning: dict[ObjectName, list[Pod]] = {}
+    pinned_alone: dict[ObjectName, list[NodeVerdict]] = {}
+    for node in sorted(nodes, key=lambda each: each.name):
+        for pod in pods_by_node(cluster)[node.name]:
+            if (verdict := pod_verdict(cluster, pod)).pins:
+                pinning.setdefault(verdict.workload, []).append(pod)
+        pinned_by = {pod.workload for pod in node.pods if pod.pins or pod.verdict == "unknown"}
+        if len(pinned_by) == 1 and not node.obstacles:
+            pinned_alone.setdefault(pinned_by.pop(), []).append(node)
+    for workload, pods in pinning.items():
+        alone = pinned_alone.get(workload, [])
+        yield PinningWorkload(
+            workload,
+            cluster.targets[0].name,
+            saving=_saving(cluster, _freed(cluster, alone)),
+            nodes_perhaps_freed=tuple(
+                each.name
+                for each in alone
+                if cluster.settings.placement and each.placement.lets_go is None
+            ),
+            nodes_pinned_alone=tuple(each.name for each in alone),
+            nodes_pinned=len({pod.spec["nodeName"] for pod in pods}),
+            obstacles=obstacles_among(cluster, pods),
+        )
+
+
+def _freed(cluster: Cluster, nodes: Sequence[NodeVerdict]) -> Sequence[NodeVerdict]:
+    if not cluster.settings.placement:
+        return nodes
+    free = {each.name: each for each in nodes if each.placement.lets_go}
+    return [free[name] for name in removable_together(cluster, list(free))]
+
+
+def _saving(cluster: Cluster, nodes: Sequence[NodeVerdict]) -> Saving:
+    prices = [cluster.settings.prices.get(each.instance_type or "") for each in nodes]
+    is_priced = cluster.settings.prices and None not in prices
+    return Saving(
+        nodes=tuple(each.name for each in nodes),
+        cpu=round(sum(each.cpu.allocatable or 0 for each in nodes), 3),
+        memory=sum(each.memory.allocatable or 0 for each in nodes),
+        price=round(sum(filter(None, prices)), 6) if is_priced else None,
+    )

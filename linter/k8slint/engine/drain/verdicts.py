@@ -1,0 +1,139 @@
+"""The verdicts on pods, workloads and budgets."""
+
+from collections.abc import Iterable, Iterator
+
+from k8slint.controllers.budgets.disruption import allowance
+from k8slint.controllers.budgets.eviction import eviction_of
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
+from k8slint.controllers.node_autoscalers.detection import (
+    autoscaler_of,
+    running_for,
+)
+from k8slint.controllers.node_autoscalers.obstacles import (
+    Obstacle,
+    budget_obstacle,
+    overlap_obstacle,
+)
+from k8slint.controllers.node_autoscalers.scale_down import obstacles_of, refusal_pins_node
+from k8slint.core.drain import (
+    BudgetVerdict,
+    LocatedObstacle,
+    PodVerdict,
+    WorkloadVerdict,
+)
+from k8slint.core.results import ObjectName, name_of
+from k8slint.inputs.syntax.locations import locate
+from k8slint.model.caching import cached
+from k8slint.model.cluster import Cluster
+from k8slint.model.pods import Pod
+from k8slint.model.workloads import Workload
+
+_WORST_VERDICT_FIRST = ("blocked", "unknown", "waits", "drainable")
+_WORST_EVICTION_FIRST = ("multiple-budgets", "budget-exhausted", "unknown", "allowed")
+
+
+def budget_verdicts(cluster: Cluster) -> Iterator[BudgetVerdict]:
+    for budget in cluster.budgets:
+        allowed = allowance(cluster, budget).exactly
+        is_known = budget.status or cluster.selected_by(budget).pods
+        if not (is_known or cluster.is_whole_around(budget.object)):
+            allowed = None  # Its pods may be in what was not read.
+        made_for = name_of(budget.object) if budget.made_by_operator else None
+        yield BudgetVerdict(
+            budget.object.namespace,
+            budget.name,
+            cluster.owner_of(budget.object).name,
+            disruptions_allowed=allowed,
+            made_for=made_for,
+        )
+
+
+@cached
+def pod_verdict(cluster: Cluster, pod: Pod) -> PodVerdict:
+    first = next(iter(obstacles_of(cluster, pod)), None)
+    eviction = eviction_of(cluster, pod)
+    is_refused = eviction in _WORST_EVICTION_FIRST[:2] and refusal_pins_node(cluster, pod)
+    # What blocks the node is a better explanation than what only delays it.
+    is_decisive = first and first.verdict == "blocked"
+    cause = _refusal(cluster, pod, eviction) if is_refused and not is_decisive else first
+    # Pods are grouped by their controller, even if the dump lacks it.
+    workload, owner = name_of(pod.subject), pod.controller
+    if owner and pod.subject is pod.object and not pod.is_mirror:
+        workload = ObjectName(owner.kind, pod.subject.namespace, owner.name)
+    return PodVerdict(
+        name=f"{pod.subject.namespace}/{pod.name}" if pod.subject.namespace else pod.name,
+        workload=workload,
+        verdict=first.verdict if first else "drainable",
+        reason=first.reason if first and is_decisive else None,
+        eviction=eviction,
+        is_refused=is_refused,
+        why=cause.why if cause else "",
+    )
+
+
+def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
+    """Why the Eviction API refuses, or may refuse."""
+    if eviction == "allowed":
+        return None
+    if eviction == "multiple-budgets":
+        found: Obstacle | None = overlap_obstacle(cluster, pod)
+    else:
+        found = budget_obstacle(cluster, pod)
+    if found is None and pod.set.has_eviction_webhook:
+        why = "its operator's webhook answers evictions, and may refuse them"
+        found = Obstacle("EvictionWebhook", pod.subject.at("spec"), why, verdict="unknown")
+    elif found is None and eviction == "budget-exhausted":
+        budget = cluster.budgets_of(pod)[0]
+        why = f"the status of {budget} is older than its spec"
+        found = Obstacle(
+            "NotEnoughPdb", budget.limit_at, why, cure="wait for its status to be updated"
+        )
+    if found is None or refusal_pins_node(cluster, pod):
+        return found
+    because = "a drain does not wait for these pods"
+    if not removes_nodes(running_for(cluster, pod)):
+        because = "scale-down is off"
+    elif autoscaler_of(cluster, pod).waits_for(cluster, pod):
+        because = "the operator moves this role elsewhere once the node is cordoned"
+    why = f"{found.why}; that pins no node, since {because}"
+    return Obstacle(found.reason, found.place, why, verdict="drainable")
+
+
+def obstacles_among(cluster: Cluster, pods: Iterable[Pod]) -> tuple[LocatedObstacle, ...]:
+    found: dict[tuple[str, str], Obstacle] = {}
+    for pod in pods:
+        refusal = _refusal(cluster, pod, pod_verdict(cluster, pod).eviction)
+        for obstacle in filter(None, (*obstacles_of(cluster, pod), refusal)):
+            found.setdefault((obstacle.why, obstacle.cure), obstacle)
+    return tuple(map(located, found.values()))
+
+
+def located(obstacle: Obstacle) -> LocatedObstacle:
+    location = None if obstacle.place.object.live else locate(obstacle.place)
+    return LocatedObstacle(obstacle.reason, obstacle.why, obstacle.cure, location=location)
+
+
+def workload_verdict(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
+    pods = [pod for pod in workload.pods if cluster.size(pod).least != 0] or workload.pods
+    verdicts = [pod_verdict(cluster, pod) for pod in pods]
+    worst = worst_of(verdicts)
+    sizes = [cluster.size(pod).least for pod in pods]
+    return WorkloadVerdict(
+        object=name_of(workload.object),
+        target=cluster.owner_of(workload.object).name,
+        pods=None if None in sizes else sum(size or 0 for size in sizes),
+        verdict=worst.verdict if worst else "drainable",
+        reason=worst.reason if worst else None,
+        eviction=worst_eviction(verdicts),
+        is_refused=any(each.is_refused for each in verdicts),
+        obstacles=obstacles_among(cluster, pods),
+        live=workload.object.live,
+    )
+
+
+def worst_eviction(pods: Iterable[PodVerdict]) -> str:
+    return min({pod.eviction for pod in pods}, key=_WORST_EVICTION_FIRST.index, default="allowed")
+
+
+def worst_of(pods: Iterable[PodVerdict]) -> PodVerdict | None:
+    return min(pods, key=lambda each: _WORST_VERDICT_FIRST.index(each.verdict), default=None)

@@ -1,0 +1,92 @@
+"""`drain --node`: one node's whole story, in the order in which an autoscaler asks."""
+
+from collections.abc import Iterator
+
+from k8slint.core.drain import DrainResult, NodeVerdict, PodVerdict
+from k8slint.core.wording import plural
+from k8slint.reports.coverage import gap_lines
+from k8slint.reports.drain.tables import ANSWERS, cpu_share, explained, memory_share, table
+from k8slint.reports.drain.text import pending_table
+from k8slint.reports.drain.wording import fate_of, notices_of, saving_words
+from k8slint.reports.terminal import Painter, printable
+
+_ENDINGS = {
+    "blocked": "stays: the autoscaler will not try to remove it",
+    "refused": "stays: the Eviction API refuses one of its pods",
+    "busy": "stays: the autoscaler does not consider it",
+    "stuck": "stays: its pods do not fit on the other nodes",
+    "unknown": "may stay: the dump does not tell",
+    "waits": "can go once the autoscaler has waited for its pods",
+    "drainable": "can go",
+}
+
+
+def render(result: DrainResult, colour: bool = False) -> str:
+    paint, blocks = Painter(colour), list[list[str]]()
+    for node in result.nodes:
+        blocks.append(
+            [paint("bold", f"Node {node.name} {_ENDINGS[fate_of(node)]}."), printable(_size(node))]
+        )
+        for question, answer, details in _questions(node, result):
+            blocks.append(
+                [
+                    paint("bold", f"{question} {answer.capitalize()}."),
+                    *(f"  {printable(each)}" for each in details),
+                ]
+            )
+        rows = [((pod.name, pod.verdict, pod.eviction, _way(node, pod)), ()) for pod in node.pods]
+        blocks += (
+            [list(table(("POD", "VERDICT", "EVICTION", "WOULD GO TO"), rows, paint))]
+            if rows
+            else []
+        )
+    blocks += [pending_table(result.pending, paint)] if result.pending else []
+    ending = [*gap_lines(result.gaps), f"Judged by {result.autoscaler}.", *notices_of(result)]
+    blocks += [list(map(printable, ending))] if result.nodes else []
+    return "".join("\n".join(block) + "\n\n" for block in blocks).removesuffix("\n")
+
+
+def _size(node: NodeVerdict) -> str:
+    kind = f"It is of the type {node.instance_type}. " if node.instance_type else ""
+    return (
+        f"{kind}It has {plural(len(node.pods), 'pod')}, which request "
+        f"{cpu_share(node.cpu)} cores and {memory_share(node.memory)}."
+    )
+
+
+def _questions(node: NodeVerdict, result: DrainResult) -> Iterator[tuple[str, str, list[str]]]:
+    placement = node.placement
+    why = [] if node.obstacles else [placement.why_considered]
+    yield (
+        "Would the autoscaler consider it?",
+        ANSWERS[False if node.obstacles else placement.is_considered],
+        [*explained(node.obstacles), *filter(None, why)],
+    )
+    is_open = any(pod.verdict == "unknown" for pod in node.pods)
+    is_pinned = any(pod.pins for pod in node.pods) or (None if is_open else False)
+    yield "Does a pod pin it?", ANSWERS[is_pinned], list(_pins(node, result))
+    causes = {**placement.homeless, **placement.doubtful}
+    reasons = [f"{name}: {', '.join(each)}" for name, each in causes.items()]
+    yield "Do its pods fit elsewhere?", ANSWERS[placement.is_movable], [*reasons, *placement.notes]
+
+
+def _pins(node: NodeVerdict, result: DrainResult) -> Iterator[str]:
+    for entry in (each for each in result.ranking if each.target == node.target):
+        yield str(entry.workload)
+        yield from (f"  {line}" for line in explained(entry.obstacles))
+        if node.name in (saving := entry.saving).nodes:
+            nodes = plural(len(saving.nodes), "node")
+            yield f"  Its cure frees {nodes}, with {saving_words(saving)}."
+        else:
+            yield "  Its cure alone is not known to free this node."
+    for pod in (each for each in node.pods if not each.pins and each.verdict != "drainable"):
+        yield f"{pod.name}: {pod.verdict} ({pod.why})"
+
+
+def _way(node: NodeVerdict, pod: PodVerdict) -> str:
+    placement = node.placement
+    if pod.name in placement.homeless:
+        return "no node"
+    if pod.name in placement.doubtful or (placement.is_movable is None and not placement.doubtful):
+        return "unknown"
+    return placement.moves.get(pod.name, "(needs none)")

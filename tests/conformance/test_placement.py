@@ -1,0 +1,188 @@
+"""The model of placement, held against the real kube-scheduler on seeded clusters."""
+
+import os
+import re
+import sys
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+from clusters import NAMESPACES, generate
+from control_plane import PROGRAMS, collection_of, running, wait_until
+from scheduler import scheduling
+
+from support import COMMAND, need, report
+
+SEED = os.environ.get("CONFORMANCE_SEED", "1")
+CLUSTERS = int(os.environ.get("CONFORMANCE_CLUSTERS", "10"))
+
+# By a part of the scheduler's words for a reason, a part of k8slint's.
+REASONS = {
+    "were unschedulable": "cordoned",
+    "untolerated taint": "untolerated taint",
+    "Pod's node affinity/selector": "node selector",
+    "free ports": "host port",
+    "Too many pods": "too many pods",
+    "Insufficient cpu": "cpu",
+    "Insufficient memory": "memory",
+    "Insufficient example.com/gpu": "gpu",
+    "PersistentVolume's node affinity": "another zone",
+    "available persistent volumes": "no volume",
+    "(missing required label)": "the label",
+    "topology spread constraints": "spread constraint",
+    "match pod affinity": "its affinity",
+    "match pod anti-affinity": "its anti-affinity",
+    "existing pods anti-affinity": "whose anti-affinity",
+}
+
+
+@dataclass(frozen=True)
+class Observation:
+    dump: str
+    model: dict
+    # By each Pending pod's name: the nodes that pass every filter, and the scheduler's message.
+    feasible: dict
+    messages: dict
+    # For each node that was drained: where its pods were to go, and where they went.
+    drains: list
+
+
+def modelled(dump, command=COMMAND):
+    result = report("drain", "-", "--no-config", stdin=dump, command=command)
+    assert (result["status"], result["errors"]) == (0, [])
+    return result
+
+
+def path_of(obj):
+    return f"{collection_of(obj)}/{obj['metadata']['name']}"
+
+
+def remove(plane, obj):
+    plane.request("DELETE", f"{path_of(obj)}?gracePeriodSeconds=0")
+
+
+def messages_of(plane, pods):
+    """Once the scheduler has tried them all."""
+    conditions = [plane.call("GET", path_of(pod))["status"].get("conditions") for pod in pods]
+    names = [pod["metadata"]["name"] for pod in pods]
+    return all(conditions) and {n: c[0]["message"] for n, c in zip(names, conditions, strict=True)}
+
+
+def drained(plane, extender, cluster, node):
+    """Makes each pod anew, and lets the scheduler's filters decide on the node planned for it.
+
+    Afterwards all is put back.
+    """
+    path, went = f"/api/v1/nodes/{node['name']}", {}
+    spec = {"unschedulable": plane.call("GET", path)["spec"].get("unschedulable", False)}
+    pods = {f"{e['metadata']['namespace']}/{e['metadata']['name']}": e for e in cluster.all("Pod")}
+    own = [each for each in pods.values() if each["spec"].get("nodeName") == node["name"]]
+    plane.call("PATCH", path, {"spec": {"unschedulable": True}})
+    for pod in own:
+        remove(plane, pod)
+    for name, home in node["moves"].items():
+        new = {**pods[name], "spec": {**pods[name]["spec"], "nodeName": ""}}
+        extender.allowed[new["metadata"]["name"]] = [home]
+        plane.create(new)
+        went[name] = wait_until(
+            lambda new=new: plane.call("GET", path_of(new))["spec"].get("nodeName"),
+            f"{name} to be placed on {home}",
+            seconds=30,
+            pause=0.02,
+        )
+    assert len(went) == len(own)
+    for pod in own:
+        remove(plane, pod)
+        plane.create(pod)
+    plane.call("PATCH", path, {"spec": spec})
+    return node["moves"], went
+
+
+def observe(plane, cluster):
+    for obj in cluster.objects:
+        plane.create(obj)
+    kinds = "nodes,namespaces,pods,pv,pvc,storageclasses"
+    dump = plane.kubectl("get", kinds, "--all-namespaces", "--output=json").stdout
+    model = modelled(dump)
+    waiting = [each for each in cluster.all("Pod") if "nodeName" not in each["spec"]]
+    with scheduling(plane) as extender:
+        messages = wait_until(lambda: messages_of(plane, waiting), "the scheduler")
+        feasible = {name: extender.feasible.get(name, []) for name in messages}
+        for pod in waiting:
+            remove(plane, pod)
+        movable = [each for each in model["nodes"] if each["movable"]]
+        drains = [drained(plane, extender, cluster, node) for node in movable]
+    for obj in cluster.objects:
+        remove(plane, obj)
+    return Observation(dump, model, feasible, messages, drains)
+
+
+@pytest.fixture(scope="module")
+def observations(tmp_path_factory):
+    """From a control plane of their own, since nodes are shared by all that is in one."""
+    need(*PROGRAMS, "kube-scheduler")
+    # These add a taint and finalizers, which no controller here would remove.
+    unwanted = ("TaintNodesByCondition", "StorageObjectInUseProtection")
+    with running(tmp_path_factory.mktemp("scheduler"), unwanted) as plane:
+        plane.create_namespaces(*NAMESPACES)
+        for name, line in NAMESPACES.items():
+            labels = {"metadata": {"labels": {"line": line}}}
+            plane.call("PATCH", f"/api/v1/namespaces/{name}", labels)
+        return [observe(plane, generate(SEED, index)) for index in range(CLUSTERS)]
+
+
+def fits_in(model):
+    return {pod["name"]: pod["fits"] for pod in model["pending"]}
+
+
+def test_pending_pods_fit_just_the_nodes_that_pass_the_filters(observations, record_property):
+    record_property("comparisons", sum(len(each.feasible) for each in observations))
+    assert [fits_in(each.model) for each in observations] == [e.feasible for e in observations]
+
+
+def counted(reasons, words):
+    """`words` has, for a part of each reason, what it is counted under."""
+    counts = Counter()
+    for count, said in (each.split(" ", 1) for each in reasons):
+        counts[next(name for part, name in words.items() if part in said)] += int(count)
+    return counts
+
+
+def test_the_reasons_are_counted_as_the_scheduler_counts_them(observations, record_property):
+    ours, theirs = [], []
+    for each in observations:
+        for pod in each.model["pending"]:
+            said = re.match(
+                r"0/\d+ nodes are available: (\d.*?)\.(?: |$)", each.messages[pod["name"]]
+            )
+            if said:
+                theirs.append(counted(re.split(r", (?=\d)", said[1]), REASONS))
+                ours.append(counted(pod["reasons"], {part: part for part in REASONS.values()}))
+    record_property("comparisons", len(theirs))
+    assert ours == theirs
+    assert {name for each in theirs for name in each} == set(REASONS.values())
+
+
+def test_the_pods_of_a_movable_node_are_all_placed(observations, record_property):
+    drains = [drain for each in observations for drain in each.drains]
+    record_property("comparisons", sum(len(went) for _, went in drains))
+    assert len(drains) >= CLUSTERS
+    assert [planned for planned, _ in drains] == [went for _, went in drains]
+
+
+BREAKING = """
+import sys
+from k8slint.cli.main import main
+from k8slint.controllers.scheduler import filters
+assert hasattr(filters, sys.argv[1])
+setattr(filters, sys.argv[1], lambda *_: 0)
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.parametrize(
+    "name", ["_holding", "_filter_room", "filter_volumes", "_filter_spread", "_filter_companions"]
+)
+def test_the_comparison_notices_a_broken_filter(observations, name):
+    broken = [sys.executable, "-c", BREAKING, name]
+    assert any(fits_in(modelled(each.dump, broken)) != each.feasible for each in observations)
