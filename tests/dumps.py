@@ -59,6 +59,14 @@ def running_pod(name, on, namespace="shop", spec=None, status=None, **metadata):
     }
 
 
+def pending_pod(name, cpu="500m", status=None, labels=None, **spec):
+    containers = [{"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu}}}]
+    return live("v1", "Pod", name, labels=labels or {}) | {
+        "spec": {"containers": containers, **spec},
+        "status": {"phase": "Pending", **(status or {})},
+    }
+
+
 def running(name, nodes, kind="Deployment", annotations=None, status=None, **spec):
     """A controller, its ReplicaSet if it would have one, and a pod for each of the nodes."""
     metadata = {"labels": {"app": name}, "annotations": annotations or {}}

@@ -18,9 +18,9 @@ Deployment basket  2     blocked    budget-exhausted
 Deployment web     4     drainable  allowed
 
 2 workloads: 1 blocked, 1 drainable.
-This does not simulate where pods would go: a drainable node still stays if it is busy, \
-or if its pods fit nowhere else.
 Judged by Cluster Autoscaler 1.36 (assumed).
+Where pods would go was not simulated: a drainable node still stays if it is busy, \
+or if its pods fit nowhere else.
 Name your autoscaler with --node-autoscaler, or your managed Kubernetes with --platform gke|aks|eks.
 """
 

@@ -21,19 +21,19 @@ from support import k8slint, report, write
 pytestmark = pytest.mark.usefixtures("here")
 
 NODES = """\
-NODE  PODS  VERDICT    EVICTION          CPU REQUESTED   MEMORY REQUESTED
-a     1     blocked    allowed           0.5 of 4 (12%)  1 of 16 GiB (6%)
+NODE  PODS  VERDICT    EVICTION          CONSIDERED  MOVABLE  CPU REQUESTED   MEMORY REQUESTED
+a     1     blocked    allowed           yes         yes      0.5 of 4 (12%)  1 of 16 GiB (6%)
     LocalStorageRequested: Deployment shop/cache
-b     2     blocked    budget-exhausted  1 of 4 (25%)    2 of 16 GiB (12%)
+b     2     blocked    budget-exhausted  yes         yes      1 of 4 (25%)    2 of 16 GiB (12%)
     LocalStorageRequested: Deployment shop/cache
     NotEnoughPdb: StatefulSet shop/ledger
-c     2     blocked    budget-exhausted  1 of 4 (25%)    2 of 16 GiB (12%)
+c     2     blocked    budget-exhausted  yes         yes      1 of 4 (25%)    2 of 16 GiB (12%)
     NotEnoughPdb: StatefulSet shop/ledger (2 pods)
-d     2     drainable  multiple-budgets  1 of 4 (25%)    2 of 16 GiB (12%)
+d     2     drainable  multiple-budgets  yes         yes      1 of 4 (25%)    2 of 16 GiB (12%)
     eviction refused (multiple-budgets): Deployment shop/mailer
-e     1     waits      allowed           0.5 of 4 (12%)  1 of 16 GiB (6%)
+e     1     waits      allowed           yes         yes      0.5 of 4 (12%)  1 of 16 GiB (6%)
     waits (it is safe to evict only on completion): Deployment shop/export
-f     1     drainable  allowed           0.5 of 4 (12%)  1 of 16 GiB (6%)"""
+f     1     drainable  allowed           yes         yes      0.5 of 4 (12%)  1 of 16 GiB (6%)"""
 
 
 def ranking(result):
@@ -44,15 +44,14 @@ def test_text():
     nodes, cures, summary = k8slint("drain", "-", stdin=listing(*shop())).stdout.split("\n\n")
     assert nodes == NODES
     assert [line for line in cures.splitlines() if not line.startswith(" ")] == [
-        "WORKLOAD TO CURE FIRST   NODES PINNED  PINNED BY IT ALONE",
-        "Deployment shop/cache    2             1",
-        "StatefulSet shop/ledger  2             1",
-        "Deployment shop/mailer   1             1",
+        "WORKLOAD TO CURE FIRST   NODES PINNED  BY IT ALONE  NODES FREED  CORES  GiB",
+        "Deployment shop/cache    2             1            1            4      16",
+        "StatefulSet shop/ledger  2             1            1            4      16",
+        "Deployment shop/mailer   1             1            1            4      16",
     ]
     assert cures.count("\n      cure: ") == 3
     assert summary.startswith(
-        "6 nodes: 3 blocked, 1 pinned by refused evictions, 1 waiting, 1 drainable.\n"
-        "This does not simulate where pods would go"
+        "6 nodes: 3 blocked, 1 pinned by refused evictions, 1 waiting, 1 drainable.\nJudged by"
     )
 
 
@@ -70,6 +69,17 @@ def test_json():
         "pods": 2,
         "cpu": {"requested": 1, "allocatable": 4},
         "memory": {"requested": 2 * 2**30, "allocatable": 16 * 2**30},
+        "instance_type": None,
+        "considered": True,
+        "why_considered": "25% of its cpu is requested, which is within the threshold of 50%",
+        "utilization": 0.25,
+        "threshold": 0.5,
+        "movable": True,
+        "moves": {"shop/cache-1": "a", "shop/ledger-0": "a"},
+        "homeless_pods": [],
+        "homeless_reasons": {},
+        "doubts": {},
+        "notes": [],
         "target": "<stdin>",
     }
     pods = {workload["name"]: workload["pods"] for workload in result["workloads"]}
@@ -110,7 +120,7 @@ def test_a_long_ranking_is_cut_short_only_in_text():
 def test_pods_of_a_controller_outside_the_dump_are_ranked_as_one():
     owner = owned_by(live("postgresql.cnpg.io/v1", "Cluster", "db"))
     pods = [running_pod(f"db-{on}", on, ownerReferences=owner) for on in "ab"]
-    assert ranking(drain(listing(*map(node, "ab"), *pods))) == [("db", ["a", "b"], 2)]
+    assert ranking(drain(listing(*map(node, "abc"), *pods))) == [("db", ["a", "b"], 2)]
 
 
 def test_requests_are_added_up_as_the_scheduler_does():

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from dumps import SCRATCH, listing, node, running, running_pod, shop, workload
+from dumps import SCRATCH, listing, node, pending_pod, running, running_pod, shop, workload
 from support import k8slint, need, write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -53,7 +53,7 @@ def rows(page, table):
 def test_nodes_are_coloured_by_verdict_worst_first(show):
     page = show(shop())
     assert page.inner_text("h1") == "4 of 6 nodes cannot be removed"
-    assert "does not simulate where pods would go" in page.inner_text("#judged")
+    assert "Judged by Cluster Autoscaler" in page.inner_text("#judged")
     verdicts = texts(page, ".node .badge")
     assert verdicts == [*["blocked"] * 3, "eviction refused", "waits", "drainable"]
     colours = page.eval_on_selector_all(
@@ -91,7 +91,13 @@ def test_the_pods_behind_a_node(show):
     page.locator(".node.refused").click()
     refused, free = texts(page, "#detail li")
     assert all(word in refused for word in ("shop/mailer-0", "eviction refused", "mailer and team"))
-    assert free.split() == ["drainable", "shop/web-0", "Deployment", "shop/web"]
+    assert free.split() == [
+        "drainable",
+        "shop/web-0",
+        "Deployment",
+        "shop/web",
+        *["Would", "go", "to", "a."],
+    ]
     assert "1 of 4 CPUs, 2 of 16 GiB" in page.inner_text("#detail")
     page.keyboard.press("Escape")
     assert page.is_hidden("#detail")
@@ -109,6 +115,30 @@ def test_a_ranked_workload_leads_to_the_nodes_that_it_pins(show):
     assert nodes_shown(page) == "abcdef"
 
 
+def test_placement(show):
+    busy = [each for name in "vwxyz" for each in running(name, "b")]
+    waiting = pending_pod("big", cpu="3")
+    page = show(
+        [
+            *map(node, "abc"),
+            *running("web", "a", nodeSelector={"pool": "a"}),
+            *busy,
+            *running("cache", "c", volumes=SCRATCH),
+            waiting,
+            pending_pod("huge", cpu="9"),
+        ]
+    )
+    assert texts(page, ".node .badge") == ["blocked", "nowhere to go", "not considered"]
+    page.locator(".node.stuck").click()
+    assert "No place: 2 do not match its node selector." in page.inner_text("#detail li")
+    page.locator(".node.busy").click()
+    assert "62.5% of its cpu is requested, which is above" in page.inner_text("#detail")
+    assert texts(page, "#ranking td")[1].split("\n") == ["1 node", "", "4 cores, 16 GiB"]
+    assert texts(page, "#pending td:nth-child(2)") == ["a, c", "no node"]
+    page.fill("#search", "huge")
+    assert "No node would come" in page.inner_text("#pending tr")
+
+
 def test_manifests_and_what_could_not_be_read(show):
     write({"broken.yaml": "apiVersion: v1\nkind: Pod\nmetadata: [\n"})
     page = show([workload("web"), workload("cache", volumes=SCRATCH)], "broken.yaml")
@@ -122,7 +152,6 @@ def test_markup_in_names_stays_text(show):
     name = "</script><!--<img src=x onerror=alert(1)>&amp;$data\"'"
     volumes = [{"name": name, "emptyDir": {}}]
     page = show([node(name), *running(name, [name], volumes=volumes)])
-    page.click(".node")
     for part in (".node b", "#detail h3", "#detail li", "#ranking td", "#ranking code"):
         assert name in page.inner_text(part)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)

@@ -131,3 +131,11 @@ def test_blocking_pods_under_other_flags_and_later(truth, field):
     assert pods_in(nodes, "blocking_pods") == recorded_pods(
         truth, lambda pod: pod[field] not in VERDICTS
     )
+
+
+def test_pending_pods_fit_where_the_scheduler_found_room():
+    lines = lzma.decompress((ROOT / "tests/recorded/placement.jsonl.xz").read_bytes()).splitlines()
+    for scenario in map(json.loads, lines):
+        result = report("drain", "-", "--no-config", stdin=json.dumps(scenario["dump"]))
+        fits = {f"{pod['namespace']}/{pod['name']}": pod["fits"] for pod in result["pending"]}
+        assert fits == {pod: sorted(nodes) for pod, nodes in scenario["fits"].items()}

@@ -30,6 +30,5 @@ def pytest_terminal_summary(terminalreporter):
     counts = [n for each in reports for name, n in each.user_properties if name == "comparisons"]
     if counts:
         terminalreporter.write_line(
-            f"{sum(counts):,} comparisons with the control plane "
-            f"({SCENARIOS} scenarios, seed {SEED})"
+            f"{sum(counts):,} comparisons with the control plane (seed {SEED})"
         )

@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-from control_plane import HOST
+from control_plane import HOST, wait_until
 from staging import node
 
 from support import k8slint, report
@@ -107,3 +107,32 @@ def test_karpenters_nodes_bring_their_pools(control_plane, karpenter_node):
     pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "steady"}}
     control_plane.create({**pool, "spec": {"disruption": {"consolidateAfter": "Never"}}})
     assert verdict() == (0, "blocked", "ConsolidationDisabled")
+
+
+def test_it_fetches_what_placement_needs_where_it_may(control_plane):
+    def pending(*options):
+        result = drain(control_plane, *options)
+        [own] = [each for each in result["pending"] if each["name"] == "claimant"]
+        return result["status"], own["fits"], own["reasons"], " ".join(result["summary"]["notices"])
+
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}]
+    spec = {"containers": [{"name": "app", "image": "app"}], "volumes": volumes}
+    metadata = {"name": "claimant", "namespace": "default"}
+    control_plane.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    control_plane.create(node("node-v"))
+    control_plane.call("PATCH", "/api/v1/nodes/node-v", {"spec": {"taints": None}})
+    kinds = "nodes,pods,deploy,rs,sts,ds,jobs,rc,pdb,hpa"
+    grants = (
+        ("clusterrole", "--verb=list", f"--resource={kinds}"),
+        ("clusterrolebinding", "--clusterrole=partial", "--user=stranger"),
+    )
+    try:
+        assert pending()[:3] == (0, [], ["its claim absent does not exist"])
+        for kind, *options in grants:
+            assert control_plane.kubectl("create", kind, "partial", *options).returncode == 0
+        wait_until(lambda: drain(control_plane, "--context", "stranger")["status"] == 0, "the role")
+        status, fits, _, notices = pending("--context", "stranger")
+        assert (status, fits, "What depends on pvc is unknown" in notices) == (0, None, True)
+    finally:
+        made = ("pod/claimant", "node/node-v", "clusterrole/partial", "clusterrolebinding/partial")
+        control_plane.kubectl("delete", "--ignore-not-found", "--grace-period=0", "--force", *made)

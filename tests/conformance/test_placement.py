@@ -30,9 +30,9 @@ REASONS = {
     "available persistent volumes": "no volume",
     "(missing required label)": "the label",
     "topology spread constraints": "spread constraint",
-    "match pod affinity": "its affinity",
-    "match pod anti-affinity": "its anti-affinity",
-    "existing pods anti-affinity": "whose anti-affinity",
+    "match pod affinity": "its pod affinity",
+    "match pod anti-affinity": "its pod anti-affinity",
+    "existing pods anti-affinity": "another pod's",
 }
 
 

@@ -37,9 +37,9 @@ VOLUME_OUT_OF_REACH = _same("cannot reach its volume")
 NO_VOLUME = _has("no volume for its claim")
 DEVICE_OUT_OF_REACH = _same("cannot reach its device")
 SKEWED = _same("would break its spread constraint")
-NO_COMPANION = _has("no pod near that its affinity asks for")
-AVOIDED = _has("a pod near that its anti-affinity avoids")
-AVOIDING = _has("a pod near whose anti-affinity avoids it")
+NO_COMPANION = _same("would break its pod affinity")
+AVOIDED = _same("would break its pod anti-affinity")
+AVOIDING = _same("would break another pod's anti-affinity")
 
 
 class Doubt(NamedTuple):

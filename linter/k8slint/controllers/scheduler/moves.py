@@ -76,7 +76,9 @@ class Mover:
                 pod.name,
             )
 
-        return sorted(filter(self._needs_home, self._occupancy.pods_on[number]), key=size)
+        # A waiting pod that was settled here might as well have gone elsewhere.
+        own = (pod for pod in self._occupancy.pods_on[number] if pod.spec.get("nodeName"))
+        return sorted(filter(self._needs_home, own), key=size)
 
     def _empty(
         self,

@@ -49,8 +49,8 @@ def render(result: DrainResult, colour: bool = False) -> str:
 def _size(node: NodeVerdict) -> str:
     kind = f"It is of the type {node.instance_type}. " if node.instance_type else ""
     return (
-        f"{kind}It has {plural(len(node.pods), 'pod')}, which request "
-        f"{cpu_share(node.cpu)} cores and {memory_share(node.memory)}."
+        f"{kind}It has {plural(len(node.pods), 'pod')}. Cores requested: {cpu_share(node.cpu)}. "
+        f"Memory requested: {memory_share(node.memory)}."
     )
 
 
@@ -78,7 +78,8 @@ def _pins(node: NodeVerdict, result: DrainResult) -> Iterator[str]:
             nodes = plural(len(saving.nodes), "node")
             yield f"  Its cure frees {nodes}, with {saving_words(saving)}."
         else:
-            yield "  Its cure alone is not known to free this node."
+            verb = "may" if node.name in entry.nodes_perhaps_freed else "would not"
+            yield f"  Its cure alone {verb} free this node."
     for pod in (each for each in node.pods if not each.pins and each.verdict != "drainable"):
         yield f"{pod.name}: {pod.verdict} ({pod.why})"
 

@@ -83,7 +83,16 @@ def _workloads(workloads: Sequence[WorkloadVerdict], paint: Painter) -> list[str
 
 
 def _nodes(nodes: Sequence[NodeVerdict], paint: Painter) -> list[str]:
-    headings = ("NODE", "PODS", "VERDICT", "EVICTION", "CONSIDERED", "MOVABLE", "CPU", "MEMORY")
+    headings = (
+        "NODE",
+        "PODS",
+        "VERDICT",
+        "EVICTION",
+        "CONSIDERED",
+        "MOVABLE",
+        "CPU REQUESTED",
+        "MEMORY REQUESTED",
+    )
     rows = [
         (
             (

@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 
 const TONES = ["blocked", "refused", "stuck", "busy", "unknown", "waits", "drainable"];
-const TITLES = { refused: "eviction refused", stuck: "pods fit nowhere", busy: "not considered" };
+const TITLES = { refused: "eviction refused", stuck: "nowhere to go", busy: "not considered" };
 const ANSWERS = { true: "Yes", false: "No", null: "Unknown" };
 const OUTLOOKS = { true: "A node would come", false: "No node would come", null: "A node may come" };
 // Past this many, nodes are drawn as small cells.
