@@ -16,6 +16,11 @@ inputs:
   baseline:
     description: "A file of known findings. Default: that of the configuration."
     default: ""
+  since:
+    description: >-
+      A Git reference, such as the base of a pull request. Only the findings that the tree adds to its
+      merge base with that count. Check out with `fetch-depth: 0`.
+    default: ""
   fail-on:
     description: "The least level that fails the step: error, warning, note or never."
     default: ""
@@ -42,6 +47,9 @@ outputs:
   findings:
     description: The sum of those three.
     value: ${{ steps.check.outputs.findings }}
+  cured:
+    description: With `since`, the number of findings that are gone.
+    value: ${{ steps.check.outputs.cured }}
   problems:
     description: The number of errors that kept something from being checked, such as failed renders.
     value: ${{ steps.check.outputs.problems }}
@@ -77,6 +85,7 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_SINCE: ${{ inputs.since }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_ALLOW_UNCHECKED: ${{ inputs.allow-unchecked }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}

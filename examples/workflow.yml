@@ -13,9 +13,13 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0  # `since` needs the history.
       - uses: OWNER/k8slint@main  # Pin a commit here, and the linter is pinned with it.
         id: k8slint
         with:
+          # A pull request answers for what it adds. A push to main is checked whole.
+          since: ${{ github.base_ref && format('origin/{0}', github.base_ref) }}
           fail-on: warning
           sarif-file: k8slint.sarif
       - if: ${{ !cancelled() }}

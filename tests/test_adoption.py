@@ -101,6 +101,7 @@ def test_the_action_annotates_summarises_and_counts(team, runner):
         "warnings": "1",
         "notes": "0",
         "findings": "2",
+        "cured": "0",
         "problems": "0",
         "unchecked": "0",
         "exit-code": "1",

@@ -44,6 +44,7 @@ def main() -> int:
     outputs = {
         **{f"{level}s": levels.get(level, 0) for level in ("error", "warning", "note")},
         "findings": sum(levels.values()),
+        "cured": len(result.get("cured", ())),
         "problems": len(result.get("errors", ())),
         "unchecked": result.get("summary", {}).get("coverage", {}).get("unchecked", 0),
         "exit-code": status,
@@ -54,7 +55,7 @@ def main() -> int:
 
 def _arguments(reports: dict[str, Path]) -> list[str]:
     arguments = ["check", *(f"--report={name}={path}" for name, path in reports.items())]
-    for name in ("config", "baseline", "fail-on"):
+    for name in ("config", "baseline", "fail-on", "since"):
         if value := _input(name):
             arguments.append(f"--{name}={value}")
     if (allowed := _input("allow-unchecked").lower()) not in ("", "false"):

@@ -5,9 +5,11 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 
 from k8slint.cli.main import COMMANDS
-from k8slint.cli.options import Group, Parser, add_input_options, config_of, one_of, settings_from
+from k8slint.cli.options import Group, OneOf, Parser, add_input_options, config_of, settings_from
 from k8slint.cli.output import print_errors, print_notices, wants_colour, write_report
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.results import Format, Result, Summary, UsageError
@@ -28,6 +30,9 @@ Report = tuple[str, str | None]
 
 def main(arguments: Sequence[str]) -> int:
     options, reports = _parse(arguments)
+    if options.completion:
+        sys.stdout.write(import_module("k8slint.cli.completion").shell_code(options.completion))
+        return 0
     if any(path for _, path in reports):
         from k8slint.cli.report_files import claim_report_files
 
@@ -47,7 +52,7 @@ def main(arguments: Sequence[str]) -> int:
 
             result = fix_and_check(workspace, settings, registry, options)
         else:
-            result = review(workspace, settings, registry).result
+            result = _checked(workspace, settings, registry, options)
     except UsageError as error:
         # A program that reads the report must not be left with none, or with an old one.
         failed = Result(
@@ -74,12 +79,22 @@ def check_quietly(arguments: Sequence[str]) -> Result:
     settings = _settings(options, workspace)
     settings = settings._replace(collect=settings.collect._replace(progress=False))
     if not options.fix:
-        return review(workspace, settings, registry_of(settings)).result
+        return _checked(workspace, settings, registry_of(settings), options)
     from k8slint.engine.fixes.fixing import Fixer
 
     return Fixer(workspace, settings, registry_of(settings), unsafe=options.unsafe_fixes).run(
         write=True
     )
+
+
+def _checked(
+    workspace: Workspace, settings: Settings, registry: Registry, options: argparse.Namespace
+) -> Result:
+    if options.since is None:
+        return review(workspace, settings, registry).result
+    from k8slint.engine.comparing.findings import review_change
+
+    return review_change(workspace, settings, registry, options.since, partial(_settings, options))
 
 
 def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
@@ -123,11 +138,17 @@ def _as_ci_sees_it(workspace: Workspace, settings: Settings) -> Workspace:
 
 
 def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
-    parser = _parser()
+    parser = make_parser()
     options = parser.parse(arguments)
     reports: list[Report] = [(options.format, options.output), *options.report]
     if options.unsafe_fixes and not (options.fix or options.diff):
         parser.error("--unsafe-fixes requires --fix or --diff")
+    if options.since is not None:
+        for flag in ("changed", "fix", "diff", "write_baseline", "list_targets"):
+            if getattr(options, flag):
+                parser.error(f"--since cannot go with --{flag.replace('_', '-')}")
+        if "-" in options.paths:
+            parser.error("--since compares files in Git, and not standard input")
     if options.explore and options.no_explore:
         parser.error("--explore and --no-explore contradict each other")
     if options.with_deletions and not options.changed:
@@ -187,7 +208,7 @@ def _report(written: str) -> Report:
     return name, path
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     commands = "\n".join(f"  {name:<9}{purpose}" for name, purpose in COMMANDS.items())
     parser = Parser(
         "k8slint",
@@ -198,8 +219,14 @@ def _parser() -> Parser:
         "2 the check is incomplete",
     )
     parser.add_argument("--version", action="version", version=f"k8slint {__version__}")
+    parser.add_argument(
+        "--completion",
+        choices=("bash", "zsh", "fish"),
+        help="print the code that sets up completion in this shell",
+    )
     add_input_options(parser)
     add = Group(parser, "what to check")
+    add.value("--since REF", "only what differs from the merge base with this Git reference")
     add.switch("--changed", "the paths are changed files: check the targets that use them")
     add.switch("--with-deletions", "with --changed, add the files that git says were deleted")
     add.switch("--list-targets", "only list what would be checked together")
@@ -225,7 +252,7 @@ def _parser() -> Parser:
     )
     add.value("--output FILE", "write to this file, not to standard output")
     add.repeated("--report NAME=FILE", "also write this format to this file", _report)
-    shown, failing = one_of("level", SEVERITIES), one_of("level", [*SEVERITIES, "never"])
+    shown, failing = OneOf("level", SEVERITIES), OneOf("level", [*SEVERITIES, "never"])
     add.value("--min-severity LEVEL", "lowest shown: error, warning (default), note", shown)
     add.value(
         "--fail-on LEVEL", "lowest that fails: error, warning (default), note, never", failing

@@ -1,50 +1,108 @@
 """`k8slint drain`."""
 
+import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
-from k8slint.cli.options import Group, Parser, add_input_options, config_of, one_of, settings_from
+from k8slint.cli.options import Group, OneOf, Parser, add_input_options, config_of, settings_from
 from k8slint.cli.output import print_errors, wants_colour, write_report
 from k8slint.cli.report_files import claim_report_files
+from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
+from k8slint.core.differences import AutoscalerMove, DrainChanges
+from k8slint.core.drain import DrainResult
+from k8slint.core.settings import AutoscalerChoice, Settings
+from k8slint.core.versions import parse_version
 from k8slint.core.wording import listed
+from k8slint.engine.comparing.against import drain_against
+from k8slint.engine.comparing.workloads import drain_change
 from k8slint.engine.config.setup import configured, registry_of
 from k8slint.engine.drain.run import about_node, drain
 from k8slint.inputs.system.workspace import Workspace
-from k8slint.reports.drain import html as drain_html
-from k8slint.reports.drain import json as drain_json
-from k8slint.reports.drain import story
-from k8slint.reports.drain import text as drain_text
+from k8slint.reports.drain import against, changes, html, json, story, text
 
-_FORMATS = {"text": drain_text.render, "json": drain_json.render, "html": drain_html.render}
+# By name. That for text also takes whether to colour it.
+Formats = Mapping[str, Callable[..., str]]
+
+_VERDICTS: Formats = {"text": text.render, "json": json.render, "html": html.render}
+_CHANGES: Formats = {
+    "text": changes.render_text,
+    "json": changes.render_json,
+    "markdown": changes.render_markdown,
+}
+_MOVE: Formats = {
+    "text": against.render_text,
+    "json": against.render_json,
+    "markdown": against.render_markdown,
+}
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = _parser()
+    parser = make_parser()
     options = parser.parse(arguments)
-    if options.context and not options.cluster:
-        parser.error("--context requires --cluster")
+    formats = _formats(parser, options)
     claim_report_files([options.output], options)
     workspace = Workspace()
-    settings = settings_from(options, workspace)
-    collect = settings.collect._replace(cluster=options.cluster, context=options.context)
-    settings = configured(workspace, settings._replace(collect=collect), config_of(options))
-    settings = settings._replace(judge=settings.judge._replace(placement=not options.no_placement))
-    if not (options.paths or options.cluster or settings.configuration):
+    settings = _settings(options, workspace)
+    if not (options.paths or options.cluster or options.since or settings.configuration):
         parser.error("name manifests or a cluster dump, or use --cluster")
-    result = drain(workspace, settings, registry_of(settings))
-    if options.node is not None:
-        result = about_node(result, options.node)
+    result = _result(workspace, settings, options)
     print_errors(*result.errors)
+    render = formats[options.format]
     if options.format == "text":
-        is_coloured = not options.output and wants_colour(sys.stdout)
-        render = drain_text.render if options.node is None else story.render
-        write_report(render(result, is_coloured), options.output)
-    else:
-        write_report(_FORMATS[options.format](result), options.output)
+        render = partial(render, colour=not options.output and wants_colour(sys.stdout))
+    write_report(render(result), options.output)
     return 2 if result.errors else 0
 
 
-def _parser() -> Parser:
+def _formats(parser: Parser, options: argparse.Namespace) -> Formats:
+    """Those of the report that is asked for. It refuses options that contradict each other."""
+    if options.context and not options.cluster:
+        parser.error("--context requires --cluster")
+    reports = {"since": _CHANGES, "against": _MOVE, "node": {**_VERDICTS, "text": story.render}}
+    asked = [name for name in reports if getattr(options, name) is not None]
+    if asked[1:]:
+        parser.error(f"--{asked[0]} cannot go with --{asked[1]}")
+    if options.since is not None and (options.cluster or "-" in options.paths):
+        parser.error("--since compares files in Git, and not a cluster or standard input")
+    formats = reports[asked[0]] if asked else _VERDICTS
+    if options.format == "markdown" and "markdown" not in formats:
+        parser.error("--format markdown requires --since or --against")
+    if options.format not in formats:
+        parser.error(f"with --{asked[0]}, the formats are {listed(formats)}")
+    return formats
+
+
+def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
+    settings = settings_from(options, workspace)
+    settings = settings._replace(
+        collect=settings.collect._replace(cluster=options.cluster, context=options.context),
+        judge=settings.judge._replace(placement=not options.no_placement),
+    )
+    return configured(workspace, settings, config_of(options))
+
+
+def _result(
+    workspace: Workspace, settings: Settings, options: argparse.Namespace
+) -> DrainResult | DrainChanges | AutoscalerMove:
+    registry = registry_of(settings)
+    if options.since is not None:
+        return drain_change(
+            workspace, settings, registry, options.since, partial(_settings, options)
+        )
+    if options.against:
+        return drain_against(workspace, settings, registry, options.against)
+    result = drain(workspace, settings, registry)
+    return result if options.node is None else about_node(result, options.node)
+
+
+def _autoscaler(written: str) -> AutoscalerChoice:
+    name, has_version, version = written.partition("@")
+    OneOf("autoscaler", NODE_AUTOSCALERS)(name)
+    return AutoscalerChoice(name, parse_version(version) if has_version else None)
+
+
+def make_parser() -> Parser:
     parser = Parser(
         "k8slint drain",
         "Say whether each workload, and in a cluster dump each node, can be drained, and why not.\n"
@@ -55,10 +113,20 @@ def _parser() -> Parser:
     add = Group(parser, "running cluster")
     add.switch("--cluster", "fetch a dump with your kubectl, read-only")
     add.value("--context NAME", "the kubeconfig context to fetch it from")
+    add = Group(parser, "comparisons")
+    add.value("--since REF", "only what differs from the merge base with this Git reference")
+    add.value(
+        "--against AUTOSCALER[@VERSION]",
+        "what another autoscaler, or release, would change",
+        _autoscaler,
+    )
     add = Group(parser, "placement")
     add.value("--node NAME", "tell the whole story of this node of a dump")
     add.switch("--no-placement", "do not simulate where pods would go")
     add = Group(parser, "output")
-    add.value("--format NAME", listed(_FORMATS, "or"), one_of("format", _FORMATS), default="text")
+    formats = OneOf("format", {**_VERDICTS, **_CHANGES})
+    add.value(
+        "--format NAME", "text, json, html, or for a comparison markdown", formats, default="text"
+    )
     add.value("--output FILE", "write to this file, not to standard output")
     return parser

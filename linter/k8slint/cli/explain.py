@@ -11,11 +11,15 @@ from k8slint.reports.rule_page import rule_page
 from k8slint.reports.terminal import Painter, printable
 
 
-def main(arguments: Sequence[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("k8slint explain", "Show what a rule finds, why it matters and how to cure it.")
     parser.add_argument("rule", metavar="RULE")
     add_setup_options(parser)
-    options = parser.parse(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = make_parser().parse(arguments)
     rules = registry_from(options).rules
     if options.rule not in rules:
         raise UsageError(unknown_name("rule", options.rule, rules))

@@ -14,11 +14,15 @@ from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.system.writing import write_atomically
 
 
-def main(arguments: Sequence[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("k8slint init", f"Write a starting {CONFIG_NAMES[0]} from what is found here.")
     parser.add_argument("paths", nargs="*", metavar="PATH", help="where to look (default: here)")
     parser.add_argument("--force", action="store_true", help="replace a file that is there")
-    options = parser.parse(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = make_parser().parse(arguments)
     path = next(filter(os.path.lexists, CONFIG_NAMES), CONFIG_NAMES[0])
     for missing in (each for each in options.paths if not os.path.exists(each)):
         raise UsageError("no such file or folder", missing)

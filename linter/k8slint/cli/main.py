@@ -29,6 +29,8 @@ def run() -> NoReturn:
     # A run is short and makes few cycles, and collecting would take a third of its time.
     gc.disable()
     prepare_process()
+    if "_ARGCOMPLETE" in os.environ:
+        import_module("k8slint.cli.completion").complete()
     try:
         status = main(sys.argv[1:])
         sys.stdout.flush()

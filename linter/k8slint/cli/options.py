@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
@@ -35,6 +36,8 @@ class Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
             **details,
         )
+        # By each option's name in the result, for completion.
+        self.parsers_of_values: dict[str, Callable[[str], Any]] = {}
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")
@@ -60,7 +63,7 @@ class Group:
     """Options under one heading of `--help`."""
 
     def __init__(self, parser: Parser, title: str) -> None:
-        self._add = parser.add_argument_group(title).add_argument
+        self._parser, self._add = parser, parser.add_argument_group(title).add_argument
 
     def switch(self, name: str, help: str) -> None:
         self._add(name, action="store_true", help=help)
@@ -75,7 +78,8 @@ class Group:
                 raise argparse.ArgumentTypeError(str(error)) from error
 
         *names, metavar = usage.split()
-        self._add(*names, metavar=metavar, help=help, type=convert, **more)
+        action = self._add(*names, metavar=metavar, help=help, type=convert, **more)
+        self._parser.parsers_of_values[action.dest] = parse
 
     def repeated(
         self, usage: str, help: str, parse: Callable[[str], Any] = str, **more: Any
@@ -83,13 +87,17 @@ class Group:
         self.value(usage, f"{help}; repeatable", parse, action="append", default=[], **more)
 
 
-def one_of(what: str, names: Collection[str]) -> Callable[[str], str]:
-    def parse(written: str) -> str:
-        if written not in names:
-            raise ValueError(unknown_name(what, written, names))
-        return written
+@dataclass(frozen=True)
+class OneOf:
+    """Parses a value that must be one of some names."""
 
-    return parse
+    what: str
+    names: Collection[str]
+
+    def __call__(self, written: str) -> str:
+        if written not in self.names:
+            raise ValueError(unknown_name(self.what, written, self.names))
+        return written
 
 
 def add_setup_options(parser: Parser) -> None:
@@ -131,11 +139,11 @@ def add_input_options(parser: Parser) -> None:
 
     add = Group(parser, "node autoscaler")
     names = f"{listed(NODE_AUTOSCALERS, 'or')} (default: detected, else cluster-autoscaler)"
-    add.value("--node-autoscaler NAME", names, one_of("autoscaler", NODE_AUTOSCALERS))
+    add.value("--node-autoscaler NAME", names, OneOf("autoscaler", NODE_AUTOSCALERS))
     add.value("--autoscaler-version X.Y[.Z]", "default: detected, else the newest", parse_version)
     add.repeated("--autoscaler-flag NAME=VALUE", "one of Cluster Autoscaler's own flags", _flag)
     add.value(
-        "--platform NAME", "use the defaults of gke, aks or eks", one_of("platform", PLATFORMS)
+        "--platform NAME", "use the defaults of gke, aks or eks", OneOf("platform", PLATFORMS)
     )
 
 

@@ -4,17 +4,21 @@ import json
 import sys
 from collections.abc import Sequence
 
-from k8slint.cli.options import Group, Parser, add_setup_options, one_of, registry_from
+from k8slint.cli.options import Group, OneOf, Parser, add_setup_options, registry_from
 from k8slint.cli.output import wants_colour
 from k8slint.reports.terminal import Painter, printable
 
 
-def main(arguments: Sequence[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("k8slint rules", "List the rules, each with its usual level.")
-    formats = one_of("format", ("text", "json"))
+    formats = OneOf("format", ("text", "json"))
     Group(parser, "output").value("--format NAME", "text or json", formats, default="text")
     add_setup_options(parser)
-    options = parser.parse(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = make_parser().parse(arguments)
     registry = registry_from(options)
     rules = registry.rules.values()
     if options.format == "json":

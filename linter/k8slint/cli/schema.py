@@ -7,8 +7,11 @@ from k8slint.cli.options import Parser
 from k8slint.engine.config.configuration import schema_text
 
 
+def make_parser() -> Parser:
+    return Parser("k8slint schema", "Print the JSON Schema of .k8slint.yaml, for an editor.")
+
+
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("k8slint schema", "Print the JSON Schema of .k8slint.yaml, for an editor.")
-    parser.parse(arguments)
+    make_parser().parse(arguments)
     sys.stdout.write(schema_text())
     return 0

@@ -33,6 +33,12 @@ class WorkloadVerdict:
     obstacles: tuple[LocatedObstacle, ...]
     # It comes from a cluster and not from a manifest.
     live: bool
+    # The fewest and the most pods that it runs. None: unknown.
+    scale_range: tuple[int | None, int | None]
+
+    @property
+    def pins(self) -> bool:
+        return self.verdict == "blocked" or self.is_refused
 
 
 @dataclass(frozen=True, slots=True)

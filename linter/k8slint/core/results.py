@@ -168,6 +168,30 @@ class Summary:
 
 
 @dataclass(frozen=True, slots=True)
+class NewlyPinning:
+    """A workload that a change makes pin its nodes."""
+
+    object: ObjectName
+    target: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """What a change does, beside the findings that it adds."""
+
+    reference: str
+    # The commit that the tree was compared with.
+    base: str
+    # With their lines in that commit.
+    cured: tuple[Diagnostic, ...]
+    # How many findings of the same targets were there before.
+    older: int
+    newly_unchecked: tuple[Gap, ...]
+    newly_pinning: tuple[NewlyPinning, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     findings: tuple[Diagnostic, ...]
     errors: tuple[Problem, ...]
@@ -180,6 +204,8 @@ class Result:
     # The repository's folder, as from the working directory.
     root: str = "."
     fixes: tuple["FixOutcome", ...] = ()
+    # With --since. The findings are then only the new ones.
+    comparison: Comparison | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """What a run is told, by flags and by the configuration."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -152,6 +152,9 @@ class CollectSettings(NamedTuple):
     paths: tuple[str, ...] = ()
     # The paths are changed files: check the targets that use them.
     changed: bool = False
+    # For --since: a file as the other version has it, and the deployments that it has rendered.
+    other_version: Callable[[str], bytes] | None = None
+    also_rendered: frozenset[object] = frozenset()
     # Also read the running cluster, through this kubeconfig context.
     cluster: bool = False
     context: str | None = None

@@ -27,11 +27,15 @@ from k8slint.model.workloads import Kinds
 
 
 def collect(
-    workspace: Workspace, settings: CollectSettings, kinds: Kinds, also: Sequence[GroupKind] = ()
+    workspace: Workspace,
+    settings: CollectSettings,
+    kinds: Kinds,
+    also: Sequence[GroupKind] = (),
+    cache: Cache | None = None,
 ) -> Inventory:
     """Find, read and render the targets. `also` names further kinds to parse whole."""
     wanted = kinds_read(kinds).union(also, [CRD_SCHEMAS] if CRD in also else [])
-    run = Run(workspace, settings, wanted, Cache(settings.cache), DEPLOYERS)
+    run = Run(workspace, settings, wanted, cache or Cache(settings.cache), DEPLOYERS)
     patterns = filter(None, (each.EVIDENCE_PATTERN for each in NODE_AUTOSCALERS.values()))
     same_object = partial(identity, kinds, settings.default_namespace)
     return take_inventory(run, same_object, evidence_pattern="|".join(patterns))

@@ -11,7 +11,7 @@ T = TypeVar("T")
 # These come from k8slint or from the tree as it is written, and a likeness there is chance.
 _KEPT = frozenset(
     {"path", "root", "excerpt", "rule", "rules", "fingerprint", "cause", "state", "summary", "kind"}
-    | {"verdict", "eviction", "environments", "missing_kinds"}
+    | {"verdict", "eviction", "environments", "missing_kinds", "base"}
 )
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from k8slint.core.objects import Location
-from k8slint.core.results import Diagnostic, FixOutcome, Gap, Problem, Result
+from k8slint.core.results import Comparison, Diagnostic, FixOutcome, Gap, Problem, Result
 
 _STATES = ("checked", "partial", "unchecked", "accepted")
 _GAP_FIELDS = ("path", "reason", "cause", "help", "state")
@@ -20,6 +20,7 @@ def render(result: Result) -> str:
         {
             "version": 1,
             "findings": [_finding(finding) for finding in result.findings],
+            **(_comparison(result.comparison) if result.comparison else {}),
             **errors_and_gaps(result.errors, result.skipped),
             "rules": [rule.name for rule in result.rules],
             "fixes": [_fix(fix) for fix in result.fixes],
@@ -45,8 +46,23 @@ def dumps(document: dict[str, Any]) -> str:
 
 
 def errors_and_gaps(errors: Sequence[Problem], gaps: Sequence[Gap]) -> dict[str, Any]:
-    skipped = [{name: getattr(gap, name) for name in _GAP_FIELDS} for gap in gaps]
-    return {"errors": list(map(asdict, errors)), "skipped": skipped}
+    return {"errors": list(map(asdict, errors)), "skipped": list(map(gap_fields, gaps))}
+
+
+def gap_fields(gap: Gap) -> dict[str, Any]:
+    return {name: getattr(gap, name) for name in _GAP_FIELDS}
+
+
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "since": {"reference": comparison.reference, "base": comparison.base},
+        "cured": list(map(_finding, comparison.cured)),
+        "newly_unchecked": list(map(gap_fields, comparison.newly_unchecked)),
+        "newly_pinning": [
+            {**asdict(each.object), "target": each.target, "why": each.why}
+            for each in comparison.newly_pinning
+        ],
+    }
 
 
 def location_fields(location: Location) -> dict[str, Any]:

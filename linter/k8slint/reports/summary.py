@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from k8slint.core.findings import Severity
 from k8slint.core.results import Result
 from k8slint.core.wording import listed, plural
+from k8slint.reports.changes import comparison_line, comparison_lists
 from k8slint.reports.coverage import coverage_line, cure_lines, gap_lines
 
 
-def summary_lines(result: Result) -> Iterator[str]:
+def summary_lines(result: Result, lists_changes: bool = True) -> Iterator[str]:
     summary = result.summary
+    if result.comparison:
+        yield comparison_line(result.comparison, len(result.findings))
+        yield from comparison_lists(result.comparison) if lists_changes else ()
     checked = f"{plural(summary.objects, 'object')} in {plural(summary.files, 'file')}"
     checked += f" ({plural(summary.targets, 'target')}): {findings_counted(result)}."
     coverage = coverage_line(result)
@@ -46,4 +50,5 @@ def findings_counted(result: Result) -> str:
     if result.summary.failing_unseen:
         levels.append("hidden findings that fail the run")
     has_gap = result.errors or any(gap.state != "left-out" for gap in result.skipped)
-    return listed(levels) or ("no findings in what was checked" if has_gap else "no findings")
+    nothing = "no new findings" if result.comparison else "no findings"
+    return listed(levels) or (f"{nothing} in what was checked" if has_gap else nothing)

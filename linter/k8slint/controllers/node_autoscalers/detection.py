@@ -62,6 +62,19 @@ def resolve(choice: AutoscalerChoice, evidence: Sequence[Evidence]) -> Autoscale
     return autoscaler
 
 
+def in_the_place_of(running: Autoscaler, choice: AutoscalerChoice) -> Autoscaler:
+    """The same autoscaler keeps its flags, and one that runs beside it stays."""
+    name = choice.name or running.name
+    version = choice.version or NODE_AUTOSCALERS[name].NEWEST
+    if name == running.name:
+        return running._replace(version=version)
+    if running.beside and running.beside.name == name:
+        beside = running.beside._replace(version=version)
+        return running._replace(beside=beside) if choice.version else beside
+    stated = {each: running.flags[each] for each in running.stated_flags}
+    return resolve(replace(choice, platform=running.platform, flags=stated), ())
+
+
 def _settled(name: str, choice: AutoscalerChoice, evidence: Sequence[Evidence]) -> Autoscaler:
     names, own = (
         {each.name for each in evidence if each.name},

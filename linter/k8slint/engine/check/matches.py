@@ -77,15 +77,15 @@ def identity_of(rule: Rule, finding: Finding, target: Target, run: Run) -> Ident
     return Identity(
         source=target.identity or run.stored_path(place.object.document.file.path),
         rule=rule.name,
-        object=_lasting(str(place.subject), place.subject, run),
-        key=_lasting(key, place.subject, run),
+        object=lasting(str(place.subject), place.subject, run),
+        key=lasting(key, place.subject, run),
     )
 
 
 def others_in(finding: Finding, run: Run) -> frozenset[str]:
     subjects, own = {each.place.subject for each in finding.related}, finding.place.subject
-    return frozenset(_lasting(str(obj), obj, run) for obj in subjects) - {
-        _lasting(str(own), own, run)
+    return frozenset(lasting(str(obj), obj, run) for obj in subjects) - {
+        lasting(str(own), own, run)
     }
 
 
@@ -115,7 +115,7 @@ def prepare_locations(matches: Iterable[Match], run: Run) -> None:
     run.in_parallel(lambda origin: origin.prepare(), origins, "Finding lines")
 
 
-def _lasting(text: str, obj: Object, run: Run) -> str:
+def lasting(text: str, obj: Object, run: Run) -> str:
     """Charts put a version or a random word in a name, so that each upgrade runs a new Job."""
     origin = obj.document.file.origin
     versions = (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from k8slint.core.results import Exploration, Result
 from k8slint.core.settings import Settings
 from k8slint.engine.check.accept import Acceptance, accept, stored_baseline
+from k8slint.engine.check.baseline import Baseline
 from k8slint.engine.check.exploring.scope import targets_to_explore, with_switches_explored
 from k8slint.engine.check.judge import Judgement, judge
 from k8slint.engine.check.reach import Reach
@@ -16,6 +17,7 @@ from k8slint.engine.config.selection import enabled_rules
 from k8slint.engine.masking import masked
 from k8slint.engine.plugins.registry import Registry
 from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.system.cache import Cache
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.targets.inventory import Inventory
 
@@ -30,10 +32,24 @@ class Review(NamedTuple):
 
 
 def review(workspace: Workspace, settings: Settings, registry: Registry) -> Review:
-    rules = enabled_rules(registry, settings)
     baseline = stored_baseline(workspace, settings.accept)
-    reads = [kind for each in rules for kind in each.rule.reads]
-    inventory = collect(workspace, settings.collect, registry.kinds, reads)
+    inventory = collect_for_rules(workspace, settings, registry)
+    judgement, acceptance = assess(inventory, settings, registry, baseline)
+    result = masked(report(inventory, judgement, acceptance, settings.report), inventory.run)
+    return Review(inventory=inventory, judgement=judgement, acceptance=acceptance, result=result)
+
+
+def collect_for_rules(
+    workspace: Workspace, settings: Settings, registry: Registry, cache: Cache | None = None
+) -> Inventory:
+    reads = [kind for each in enabled_rules(registry, settings) for kind in each.rule.reads]
+    return collect(workspace, settings.collect, registry.kinds, reads, cache)
+
+
+def assess(
+    inventory: Inventory, settings: Settings, registry: Registry, baseline: Baseline
+) -> tuple[Judgement, Acceptance]:
+    rules = enabled_rules(registry, settings)
     judgement = judge(inventory, settings.judge, rules, registry)
     judgement = with_switches_explored(judgement, inventory, registry)
     reach = Reach(
@@ -60,9 +76,7 @@ def review(workspace: Workspace, settings: Settings, registry: Registry) -> Revi
     if inventory.acceptances.unused and not settings.collect.fetch and reach.is_whole:
         for at in sorted(map(locate, inventory.acceptances.unused), key=lambda each: each.line):
             inventory.notices.append(f"{at}: this entry of `unchecked` matches nothing; remove it.")
-    acceptance = accept(judgement, reach, baseline, settings.accept)
-    result = masked(report(inventory, judgement, acceptance, settings.report), inventory.run)
-    return Review(inventory=inventory, judgement=judgement, acceptance=acceptance, result=result)
+    return judgement, accept(judgement, reach, baseline, settings.accept)
 
 
 def survey(

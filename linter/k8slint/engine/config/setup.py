@@ -62,7 +62,8 @@ def _start(workspace: Workspace, settings: CollectSettings) -> str:
 def _nearest(workspace: Workspace, start: str) -> str | None:
     for folder in (*workspace.folders_above(start), *workspace.folders_above(".")):
         for name in CONFIG_NAMES:
-            if os.path.lexists(path := os.path.join(folder, name)):
+            # A link that leads nowhere is reported as it is read.
+            if workspace.exists(path := os.path.join(folder, name)) or os.path.islink(path):
                 return workspace.relative(path)
     return None
 

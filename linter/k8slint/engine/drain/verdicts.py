@@ -128,7 +128,19 @@ def workload_verdict(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
         is_refused=any(each.is_refused for each in verdicts),
         obstacles=obstacles_among(cluster, pods),
         live=workload.object.live,
+        scale_range=scale_range(cluster, workload),
     )
+
+
+def scale_range(cluster: Cluster, workload: Workload) -> tuple[int | None, int | None]:
+    sizes = [cluster.size(pod) for pod in workload.pods]
+    least, most = (
+        None if None in counts else sum(filter(None, counts))
+        for counts in ([each.least for each in sizes], [each.most for each in sizes])
+    )
+    # A size starts at the least scale that runs any pod.
+    can_idle = any(each.minimum == 0 for each in cluster.scalers_of(workload.object))
+    return 0 if can_idle else least, most
 
 
 def worst_eviction(pods: Iterable[PodVerdict]) -> str:

@@ -68,6 +68,11 @@ class Deployment:
         return {path for renderer in self.renderers for path in renderer.roots}
 
     @property
+    def key(self) -> object:
+        """The same in two versions of a tree."""
+        return self.identity, self.name, self.top.name
+
+    @property
     def watched(self) -> list[str]:
         return [*self.asked_paths, *(path for each in self.renderers for path in each.watched)]
 

@@ -3,25 +3,37 @@
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from k8slint.core.results import UsageError
+from k8slint.core.values import NOTHING
 from k8slint.inputs.system.programs import ProgramFailed, run_program
 from k8slint.inputs.system.workspace import Workspace
 
 
-def _git(folder: Path, *arguments: str, given: bytes = b"", is_ours: bool = True) -> bytes:
+def read_git(
+    folder: Path,
+    *arguments: str,
+    given: bytes = b"",
+    is_ours: bool = True,
+    settings: Mapping[str, str] = NOTHING,
+) -> bytes:
     """Only for commands that run no filter or hook. Nothing is fetched for a partial clone."""
+    environment = dict(os.environ if is_ours else foreign_environment(), GIT_NO_LAZY_FETCH="1")
+    # Unlike `-c`, these variables take any name.
+    count = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    for key, value in settings.items():
+        environment |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
+        environment["GIT_CONFIG_COUNT"] = str(count := count + 1)
     command = ["git", "-c", "core.fsmonitor=false", *arguments]
-    environment = os.environ if is_ours else foreign_environment()
-    return run_program(command, 60, {**environment, "GIT_NO_LAZY_FETCH": "1"}, folder, given=given)
+    return run_program(command, 60, environment, folder, given=given)
 
 
 def tracked_files(workspace: Workspace, repository: str) -> set[str]:
     """Absolute. A submodule is among them, and its files are not. It raises ProgramFailed."""
     top = workspace.absolute(repository)
-    names = _git(Path(top), "ls-files", "-z").split(b"\0")
+    names = read_git(Path(top), "ls-files", "-z").split(b"\0")
     return {os.path.normpath(os.path.join(top, os.fsdecode(name))) for name in names if name}
 
 
@@ -37,7 +49,7 @@ def earlier_versions(workspace: Workspace, paths: Iterable[str]) -> dict[str, by
     asked = [f"{commit}:./{name}" for name in names for commit in (base, "HEAD^")]
     try:
         given = os.fsencode("\n".join(asked))
-        answers = io.BytesIO(_git(workspace.root, "cat-file", "--batch", given=given))
+        answers = io.BytesIO(read_git(workspace.root, "cat-file", "--batch", given=given))
     except ProgramFailed:
         return {}
 
@@ -62,7 +74,7 @@ def deleted_files(workspace: Workspace) -> list[str]:
     # A renamed file is deleted too, from the target that it was in.
     options = ["--name-only", "--diff-filter=D", "--no-renames", "--no-ext-diff", "--relative"]
     try:
-        names = _git(workspace.root, "diff", "-z", *options, *compared)
+        names = read_git(workspace.root, "diff", "-z", *options, *compared)
     except ProgramFailed as error:
         raise UsageError(f"--with-deletions needs a git repository: {str(error)[:200]}") from None
     return [f"./{os.fsdecode(name)}" for name in names.split(b"\0") if name]
@@ -85,7 +97,7 @@ def commits_of(workspace: Workspace, folder: str, *revisions: str) -> list[str]:
     """Empty if git does not know them all there."""
     asked = [f"{revision}^{{commit}}" for revision in revisions]
     try:
-        answers = _git(
+        answers = read_git(
             Path(workspace.absolute(folder)),
             "cat-file",
             "--batch-check",

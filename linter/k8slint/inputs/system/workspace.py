@@ -14,7 +14,7 @@ from k8slint.core.results import InputError
 from k8slint.inputs.system.limits import MAX_FILE_BYTES, TOO_LARGE
 
 # No file has these in its name, and the system refuses even to look.
-_IMPOSSIBLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+IMPOSSIBLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 class Listing(NamedTuple):
@@ -68,6 +68,15 @@ class Workspace:
         except ValueError:
             raise InputError("cannot be read: not a valid path", path) from None
 
+    def open(self, path: str) -> BinaryIO:
+        """For a file of which only the start may be needed. It raises OSError."""
+        return open(self.on_disk(path), "rb")
+
+    def identity(self, path: str) -> object:
+        """The same for all names of one file or folder."""
+        status = os.stat(self.on_disk(path))
+        return (status.st_dev, status.st_ino) if status.st_ino else self.real(path)
+
     def read_or_empty(self, path: str) -> bytes:
         """For a file whose absence is reported elsewhere, or does not matter."""
         try:
@@ -117,7 +126,7 @@ class Workspace:
     def real(self, *parts: str) -> str:
         """The one name of a path that links or `..` may lead to."""
         if parts not in self._real_paths:
-            path = _IMPOSSIBLE.sub("?", os.path.join(self.root, *parts))
+            path = IMPOSSIBLE.sub("?", os.path.join(self.root, *parts))
             self._real_paths[parts] = self.relative(os.path.realpath(path))
         return self._real_paths[parts]
 

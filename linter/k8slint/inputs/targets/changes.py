@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -87,11 +87,17 @@ def named_paths(workspace: Workspace, paths: Iterable[str]) -> Changes:
     return Changes(workspace, frozenset(names))
 
 
-def changed_files(workspace: Workspace, paths: Iterable[str]) -> Changes:
+def changed_files(
+    workspace: Workspace, paths: Iterable[str], other_version: Callable[[str], bytes] | None
+) -> Changes:
     from k8slint.inputs.system.git import earlier_versions
 
     names = named_paths(workspace, paths).paths
-    earlier = earlier_versions(workspace, sorted(filter(_may_be_manifest, names)))
+    manifests = sorted(filter(_may_be_manifest, names))
+    if other_version:
+        earlier = {name: other_version(name) for name in manifests}
+    else:
+        earlier = earlier_versions(workspace, manifests)
     released = {p for name in earlier for p in _no_longer_named(workspace, name, earlier[name])}
     # The deployers in what was released may no longer be followed, and so release more.
     pending = list(released)

@@ -188,9 +188,7 @@ class _Walk:
         return [each for each in found if self._is_first((each.source, each.deployment.name))]
 
     def _is_new(self, path: str) -> bool:
-        status = os.stat(self.run.workspace.on_disk(path))
-        inode = status.st_ino and (status.st_dev, status.st_ino)
-        return self._is_first(inode or self.run.workspace.real(path))
+        return self._is_first(self.run.workspace.identity(path))
 
     def _is_first(self, identity: object) -> bool:
         is_first = identity not in self.seen

@@ -56,6 +56,9 @@ class Inventory:
     # YAML and JSON files that hold no Kubernetes object, and that nothing reads.
     other_files: list[str] = field(default_factory=list)
     deployments: Sequence[Deployment] = ()
+    # Their keys, by whether anything has needed them.
+    rendered: set[object] = field(default_factory=set)
+    not_rendered: set[object] = field(default_factory=set)
 
     @cached_property
     def acceptances(self) -> Acceptances:
@@ -124,15 +127,20 @@ def _add_deployments(inventory: Inventory, found: Found, survey: Survey) -> None
             target
         )
     inventory.passed_over = {each.identity for each in deployments if each in follower.unchanged}
+    inventory.not_rendered = {each.key for each in deployments if each in follower.passed_over}
+    inventory.rendered = {each.key for each in deployments if each not in follower.passed_over}
     inventory.unseen, inventory.deployments = unseen_in(survey), deployments
     inventory.record_files(parts_of_unchecked(deployments, unchecked, run))
     reserved = [path for path in found.reserved if follower.scope.counts([path])]
     inventory.record_files(
         unused_manifests(() if run.settings.picked else reserved, survey.taken, run)
     )
-    inventory.record_files(
-        unused_values(map(workspace.relative, run.settings.paths), deployments, run)
-    )
+    named: Iterable[str] = map(workspace.relative, run.settings.paths)
+    if run.settings.other_version:  # A change may also be to what the run is not about.
+        named = filter(
+            lambda p: any(workspace.is_within(p, t) for t in follower.scope.paths), named
+        )
+    inventory.record_files(unused_values(named, deployments, run))
 
 
 def _add_standard_input(inventory: Inventory) -> None:

@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from k8slint.core.settings import CollectSettings
 from k8slint.inputs.sources.registry import SOURCES
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.skimming import CRD
+from k8slint.inputs.system.cache import Cache
+from k8slint.inputs.system.workspace import Workspace
 from k8slint.inputs.targets.changes import Changes, changed_files, named_paths
 
 
@@ -31,7 +34,7 @@ def scope_of(run: Run, evidence_pattern: str) -> Scope:
     if not settings.changed and not (settings.paths or settings.cluster):
         return Scope(settings.default_paths)
     if settings.changed:
-        changes = changed_files(workspace, filter(None, paths))
+        changes = changed_files(workspace, filter(None, paths), settings.other_version)
         # The settings, the node autoscaler and the CRDs that charts ask for bear on every target.
         if changes.reach(settings.own_files) or changes.alter_lines_like(
             f"{evidence_pattern}|{CRD[1]}"
@@ -47,6 +50,17 @@ def scope_of(run: Run, evidence_pattern: str) -> Scope:
     is_near = any(not os.path.isabs(path) and workspace.is_within(path, ".") for path in owners)
     around = everything if is_near or settings.configured_paths else ()
     return Scope((*plain, *around, *owners.values()), named_paths(workspace, paths), plain)
+
+
+def names_whole_targets(workspace: Workspace, settings: CollectSettings) -> bool:
+    """Whether a run on these paths is a plain walk of them, which changes can then narrow."""
+    run = Run(workspace, settings, (), Cache(False), ())
+    if any(not workspace.is_folder(path) or _owner_of(path, run) for path in settings.paths):
+        return False
+    # Paths also choose among the configured targets.
+    return not (settings.paths and settings.targets) or any(
+        workspace.is_within(settings.config_folder or ".", path) for path in settings.paths
+    )
 
 
 def _owner_of(path: str, run: Run) -> str | None:

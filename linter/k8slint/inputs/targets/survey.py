@@ -77,6 +77,7 @@ def take_survey(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> 
         follower.render_now(
             neighbours_of([*checked, *parents], waiting, clusters, follower.outputs)
         )
+    follower.render_now(each for each in deployments if each.key in run.settings.also_rendered)
     dropped = excused(deployments, follower.outputs)
     kept = [each for each in deployments if each not in dropped]
     return replace(survey, deployments=kept, clusters=clusters)

@@ -35,7 +35,7 @@ def document(result: DrainResult) -> dict[str, Any]:
                 "eviction": workload.eviction,
                 "unevictable": workload.is_refused,
                 "pods": workload.pods,
-                "obstacles": _obstacles(workload.obstacles),
+                "obstacles": obstacle_fields(workload.obstacles),
                 "target": workload.target,
             }
             for workload in result.workloads
@@ -61,7 +61,7 @@ def document(result: DrainResult) -> dict[str, Any]:
                 "nodes_perhaps_freed": entry.nodes_perhaps_freed,
                 "nodes_pinned_alone": entry.nodes_pinned_alone,
                 "nodes_pinned": entry.nodes_pinned,
-                "obstacles": _obstacles(entry.obstacles),
+                "obstacles": obstacle_fields(entry.obstacles),
                 "target": entry.target,
             }
             for entry in result.ranking
@@ -92,7 +92,7 @@ def _node(node: NodeVerdict) -> dict[str, Any]:
         "blocking_pods": [pod.name for pod in node.pods_that("blocked")],
         "waiting_pods": [pod.name for pod in node.pods_that("waits")],
         "unevictable_pods": [pod.name for pod in node.pods if pod.is_refused],
-        "obstacles": _obstacles(node.obstacles),
+        "obstacles": obstacle_fields(node.obstacles),
         "pods": len(node.pods),
         "cpu": asdict(node.cpu),
         "memory": asdict(node.memory),
@@ -111,7 +111,7 @@ def _node(node: NodeVerdict) -> dict[str, Any]:
     }
 
 
-def _obstacles(obstacles: Sequence[LocatedObstacle]) -> list[dict[str, Any]]:
+def obstacle_fields(obstacles: Sequence[LocatedObstacle]) -> list[dict[str, Any]]:
     return [
         {
             "reason": obstacle.reason,

@@ -10,6 +10,7 @@ from k8slint.core.results import InputError
 from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.system.limits import MAX_CHART_BYTES, MAX_CHART_FILES
+from k8slint.inputs.system.workspace import Workspace
 
 TOO_LARGE = (
     f"a chart may hold at most {MAX_CHART_FILES:,} files and {MAX_CHART_BYTES // 1024**2} MiB"
@@ -42,13 +43,13 @@ def unpack(content: bytes, path: str) -> tuple[str, dict[str, bytes]]:
     return top, files
 
 
-def holds_chart(path: str) -> bool:
+def holds_chart(workspace: Workspace, path: str) -> bool:
     """Raises GapFound if the archive is too damaged to tell."""
     tops: set[str] = set()
     try:
         # `helm package` puts Chart.yaml first, so the start usually tells.
         for size in (1024**2, MAX_CHART_BYTES):
-            with gzip.open(path) as file:
+            with workspace.open(path) as packed, gzip.open(packed) as file:
                 start = file.read(size)
             is_cut = len(start) == size
             with (

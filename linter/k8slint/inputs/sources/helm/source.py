@@ -114,7 +114,7 @@ def _load(run: Run, is_named: bool, files: Sequence[str], found: Deployment) -> 
     from k8slint.inputs.sources.helm.values import from_file
 
     path, settings = found.path or found.name, run.settings
-    if not (is_named or run.workspace.is_folder(path) or holds_chart(run.workspace.on_disk(path))):
+    if not (is_named or run.workspace.is_folder(path) or holds_chart(run.workspace, path)):
         return found
     release = ReleaseRenderer(
         path,

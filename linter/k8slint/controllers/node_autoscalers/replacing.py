@@ -1,0 +1,149 @@
+"""What changes for a pod or an annotation when one autoscaler takes another's place."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from k8slint.controllers.budgets.eviction import eviction_of
+from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
+from k8slint.controllers.node_autoscalers.annotations import (
+    AutoscalerAnnotation,
+    autoscaler_annotations,
+    reader_of,
+    version_problem,
+)
+from k8slint.controllers.node_autoscalers.detection import running_for
+from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
+from k8slint.controllers.node_autoscalers.obstacles import (
+    Obstacle,
+    Reason,
+    budget_obstacle,
+    overlap_obstacle,
+)
+from k8slint.controllers.node_autoscalers.scale_down import obstacles_of, refusal_pins_node
+from k8slint.core.differences import EffectKind
+from k8slint.core.objects import Place
+from k8slint.core.settings import Autoscaler
+from k8slint.model import keys
+from k8slint.model.cluster import Cluster
+from k8slint.model.pods import Pod
+
+_OPT_OUTS = (Reason.NOT_SAFE, Reason.WAITS, Reason.DO_NOT_DISRUPT)
+_NOT_NEEDED = "remove it after the move"
+
+
+class Effect(NamedTuple):
+    kind: EffectKind
+    place: Place
+    why: str
+    cure: str
+
+
+def pod_effects(now: Cluster, pod: Pod, other: Cluster, twin: Pod) -> Iterator[Effect]:
+    """`twin` is the same pod in the cluster that has the other autoscaler."""
+    if pod.hook or pod.finished or now.size(pod).least == 0:
+        return
+    running = running_for(other, twin)
+    if running.is_karpenter and is_on_other_nodes(other, twin):
+        if not (running_for(now, pod).is_karpenter or pod.stays_with_node):
+            why = "it runs on a node group, which Karpenter neither makes nor removes"
+            cure = "select by a label that a NodePool offers, or keep that group"
+            yield Effect(
+                "left_behind",
+                pod.at("nodeSelector" if "nodeSelector" in pod.spec else "affinity"),
+                why,
+                cure,
+            )
+        return
+    old, new = _holds(now, pod), _holds(other, twin)
+    lost = next((each for each in old if each.reason in _OPT_OUTS), None)
+    if lost and not any(each.reason in _OPT_OUTS for each in new):
+        why = f"{lost.why}, which {running} ignores"
+        yield Effect("loses_protection", lost.place, why, _protect(other, twin))
+    elif old and not new:
+        yield _released(old, other, twin)
+    if not any(each.verdict == "blocked" for each in old):
+        for each in (each for each in new if each.verdict == "blocked" or not old):
+            why = each.why if each.verdict != "unknown" else f"it may, since {each.why}"
+            yield Effect("starts_pinning", each.place, why, each.cure)
+
+
+def _holds(cluster: Cluster, pod: Pod) -> list[Obstacle]:
+    """Its obstacles, and the Eviction API's refusal if that keeps its node."""
+    found, eviction = list(obstacles_of(cluster, pod)), eviction_of(cluster, pod)
+    if not found and eviction != "allowed" and refusal_pins_node(cluster, pod):
+        refusal = overlap_obstacle if eviction == "multiple-budgets" else budget_obstacle
+        found += filter(None, [refusal(cluster, pod)])
+    return found
+
+
+def _released(old: list[Obstacle], other: Cluster, pod: Pod) -> Effect:
+    """For a pod that kept its node without asking to."""
+    by_reason, protect = {each.reason: each for each in old}, _protect(other, pod)
+    if (bare := by_reason.get(Reason.NOT_REPLICATED)) and not pod.controller:
+        why = "it has no controller, so it would be evicted and nothing would bring it back"
+        return Effect(
+            "loses_protection", bare.place, why, f"run it from a controller, or {protect}"
+        )
+    if storage := by_reason.get(Reason.LOCAL_STORAGE):
+        why = f"{storage.why}, which would no longer keep it from being evicted"
+        return Effect("loses_protection", storage.place, why, f"if the data must stay, {protect}")
+    if system := by_reason.get(Reason.SYSTEM_POD):
+        why = f"{system.why}, so all its pods could be evicted at once"
+        return Effect("loses_protection", system.place, why, "add a PodDisruptionBudget")
+    return Effect(
+        "stops_pinning", old[0].place, f"today, {old[0].why}", f"if it must stay, {protect}"
+    )
+
+
+def _protect(cluster: Cluster, pod: Pod) -> str:
+    if running_for(cluster, pod).is_absent:
+        return "add a PodDisruptionBudget, which a drain by hand respects"
+    return f"write `{_protection(running_for(cluster, pod))}` under {pod.annotations_field}"
+
+
+def _protection(autoscaler: Autoscaler, holder: str = "pod") -> str:
+    """The annotation that keeps this release off a pod or a node."""
+    if autoscaler.is_cluster_autoscaler:
+        return (
+            f'{keys.SCALE_DOWN_DISABLED}: "true"'
+            if holder == "node"
+            else cluster_autoscaler.PROTECTION
+        )
+    if autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
+        return karpenter.PROTECTION
+    return f'{keys.DO_NOT_CONSOLIDATE if holder == "node" else keys.DO_NOT_EVICT}: "true"'
+
+
+def annotation_effects(now: Cluster, other: Cluster) -> Iterator[Effect]:
+    for annotation in autoscaler_annotations(now):
+        if _is_read(now, annotation) and not _is_read(other, annotation):
+            reader = reader_of(other, annotation)
+            why = f'{reader} does not read `{annotation.key.name}: "{annotation.value}"`'
+            if problem := version_problem(reader, annotation):
+                yield Effect(
+                    "unread_annotations", annotation.place, f"{why}: {problem.why}", problem.cure
+                )
+            else:
+                yield Effect("unread_annotations", annotation.place, why, _cure(annotation, reader))
+
+
+def _is_read(cluster: Cluster, annotation: AutoscalerAnnotation) -> bool:
+    reader = reader_of(cluster, annotation)
+    return (
+        annotation.is_in_place
+        and not annotation.is_misspelt
+        and reader.name == annotation.key.reader
+        and not version_problem(reader, annotation)
+    )
+
+
+def _cure(annotation: AutoscalerAnnotation, reader: Autoscaler) -> str:
+    name = annotation.key.name
+    if reader.is_absent:
+        return _NOT_NEEDED
+    if name in (keys.DAEMONSET_POD, keys.ENABLE_DS_EVICTION, keys.SCALE_UP_DELAY):
+        return f"{reader.title} has nothing like it; {_NOT_NEEDED}"
+    allows_eviction = annotation.value == ("true" if name == keys.SAFE_TO_EVICT else "false")
+    if allows_eviction or name == keys.SAFE_VOLUMES:
+        return f"{reader.title} does not need it; {_NOT_NEEDED}"
+    return f"write `{_protection(reader, annotation.holder)}` beside it"

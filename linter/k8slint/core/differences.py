@@ -1,0 +1,65 @@
+"""What `drain --since` and `drain --against` found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from k8slint.core.drain import WorkloadVerdict
+from k8slint.core.objects import Location
+from k8slint.core.results import Gap, ObjectName, Problem
+
+# These are the keys of the JSON too.
+EffectKind = Literal[
+    "loses_protection", "starts_pinning", "left_behind", "stops_pinning", "unread_annotations"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadChange:
+    # Failing that, its cluster.
+    environment: str | None
+    # None where it is absent, which is never on both sides.
+    before: WorkloadVerdict | None
+    after: WorkloadVerdict | None
+
+    @property
+    def latest(self) -> WorkloadVerdict:
+        return next(filter(None, (self.after, self.before)))
+
+    @property
+    def starts_pinning(self) -> bool:
+        return bool(self.after and self.after.pins and not (self.before and self.before.pins))
+
+
+@dataclass(frozen=True, slots=True)
+class DrainChanges:
+    reference: str
+    base: str
+    changes: tuple[WorkloadChange, ...]
+    errors: tuple[Problem, ...]
+    gaps: tuple[Gap, ...]
+    newly_unchecked: tuple[Gap, ...]
+    autoscaler: str
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """One thing that another autoscaler would do differently."""
+
+    kind: EffectKind
+    object: ObjectName
+    target: str
+    why: str
+    cure: str
+    # None for an object from a cluster.
+    location: Location | None
+
+
+@dataclass(frozen=True, slots=True)
+class AutoscalerMove:
+    autoscaler: str
+    against: str
+    differences: tuple[Difference, ...]
+    errors: tuple[Problem, ...]
+    gaps: tuple[Gap, ...]
+    notices: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""Two runs and their difference: `--since`, and `drain --against`."""

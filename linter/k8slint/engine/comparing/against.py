@@ -1,0 +1,62 @@
+"""`drain --against`: what another autoscaler, or another release of it, would do differently."""
+
+from collections.abc import Iterator
+
+from k8slint.controllers.node_autoscalers.detection import in_the_place_of
+from k8slint.controllers.node_autoscalers.replacing import Effect, annotation_effects, pod_effects
+from k8slint.core.differences import AutoscalerMove, Difference
+from k8slint.core.results import ObjectName, name_of
+from k8slint.core.settings import AutoscalerChoice, Settings
+from k8slint.engine.clusters import autoscaler_notices, clusters_of, collect, describe_autoscalers
+from k8slint.engine.drain.verdicts import pod_verdict
+from k8slint.engine.masking import masked
+from k8slint.engine.plugins.registry import Registry
+from k8slint.inputs.syntax.locations import locate
+from k8slint.inputs.system.workspace import Workspace
+from k8slint.model.cluster import Cluster
+
+
+def drain_against(
+    workspace: Workspace, settings: Settings, registry: Registry, choice: AutoscalerChoice
+) -> AutoscalerMove:
+    inventory = collect(workspace, settings.collect, registry.kinds)
+    clusters, errors = clusters_of(inventory, settings.judge, registry.kinds)
+    others = [
+        Cluster(e.targets, e.kinds, in_the_place_of(e.autoscaler, choice), e.settings, e.unseen)
+        for e in clusters
+    ]
+    names = {target.name for target in inventory.targets}
+    found = (each for pair in zip(clusters, others, strict=True) for each in _differences(*pair))
+    running = (each for other in others for each in (other.autoscaler, other.autoscaler.beside))
+    result = AutoscalerMove(
+        autoscaler=describe_autoscalers(clusters),
+        against=", ".join(sorted({str(each) for each in running if each})),
+        differences=tuple(
+            sorted((e for e in found if e.target in names), key=lambda e: (str(e.object), e.target))
+        ),
+        errors=(*inventory.errors, *errors),
+        gaps=tuple(inventory.ledger.gaps()),
+        notices=(*inventory.notices, *autoscaler_notices(clusters)),
+    )
+    return masked(result, inventory.run)
+
+
+def _differences(now: Cluster, other: Cluster) -> Iterator[Difference]:
+    found: dict[tuple[ObjectName, str, str, str], Effect] = {}
+    for pod, twin in zip(now.pods, other.pods, strict=True):
+        for effect in pod_effects(now, pod, other, twin):
+            key = (
+                pod_verdict(now, pod).workload,
+                now.owner_of(pod.subject).name,
+                effect.kind,
+                effect.why,
+            )
+            found.setdefault(key, effect)
+    for effect in annotation_effects(now, other):
+        subject = effect.place.subject
+        found.setdefault(
+            (name_of(subject), now.owner_of(subject).name, effect.kind, effect.why), effect
+        )
+    for (name, target, _, _), effect in found.items():
+        location = None if effect.place.object.live else locate(effect.place)
+        yield Difference(effect.kind, name, target, effect.why, effect.cure, location)

@@ -1,0 +1,123 @@
+"""A tree as it was at a commit: the folder on disk, with what has changed since put back.
+
+What git ignores stays as it is, so the charts' built dependencies serve both versions.
+"""
+
+import io
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import BinaryIO
+
+from k8slint.core.results import InputError
+from k8slint.inputs.system.workspace import IMPOSSIBLE, Listing, Workspace, paths_above
+
+_MOST_LINKS = 40
+
+
+@dataclass(frozen=True)
+class Past:
+    """All paths are absolute, and lead through no link."""
+
+    commit: str = ""
+    # What has been changed or deleted: the content of each file, and the target of each link.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
+    added: frozenset[str] = frozenset()
+    added_folders: frozenset[str] = frozenset()
+
+    @property
+    def changed(self) -> list[str]:
+        return sorted({*self.files, *self.links, *self.added})
+
+    @cached_property
+    def names_in(self) -> dict[str, set[str]]:
+        """By folder, the names in it that lead to what is put back."""
+        found: dict[str, set[str]] = {}
+        for path in (each for top in (*self.files, *self.links) for each in paths_above(top)):
+            folder, name = os.path.split(path)
+            found.setdefault(folder, set()).update(filter(None, [name]))
+        return found
+
+    @cached_property
+    def _absent(self) -> frozenset[str]:
+        return (self.added | self.added_folders).difference(self.files, self.links, self.names_in)
+
+    def lacks(self, path: str) -> bool:
+        return bool(self._absent) and not self._absent.isdisjoint(paths_above(path))
+
+    def link_target(self, path: str) -> str | None:
+        if path in self.links or path in self.files or path in self.added:
+            return self.links.get(path)
+        with suppress(OSError):
+            return os.readlink(path)
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class PastWorkspace(Workspace):
+    past: Past = field(default_factory=Past)
+    _resolved: dict[str, str] = field(default_factory=dict)
+
+    def _resolve(self, absolute: str, links: int = 0) -> str:
+        if absolute not in self._resolved:
+            folder, name = os.path.split(absolute)
+            path = absolute
+            if folder != absolute:
+                path = os.path.normpath(os.path.join(self._resolve(folder, links), name))
+            if links < _MOST_LINKS and (target := self.past.link_target(path)) is not None:
+                path = self._resolve(os.path.join(os.path.dirname(path), target), links + 1)
+            self._resolved[absolute] = path
+        return self._resolved[absolute]
+
+    def _place(self, *parts: str) -> str:
+        return self._resolve(IMPOSSIBLE.sub("?", os.path.join(self.root, *parts)))
+
+    def real(self, *parts: str) -> str:
+        return self.relative(self._place(*parts))
+
+    def identity(self, path: str) -> object:
+        return self._place(path)
+
+    def is_file(self, *parts: str) -> bool:
+        path, past = self._place(*parts), self.past
+        is_other = path in past.names_in or past.lacks(path)
+        return path in past.files or (not is_other and os.path.isfile(path))
+
+    def is_folder(self, *parts: str) -> bool:
+        path, past = self._place(*parts), self.past
+        is_other = path in past.files or past.lacks(path)
+        return any(parts) and (path in past.names_in or (not is_other and os.path.isdir(path)))
+
+    def exists(self, *parts: str) -> bool:
+        return self.is_file(*parts) or self.is_folder(*parts)
+
+    def read(self, path: str) -> bytes:
+        if (place := self._place(path)) in self.past.files:
+            return self.past.files[place]
+        if self.past.lacks(place):
+            raise InputError("cannot be read: No such file or directory", path)
+        return Workspace.read(self, place)
+
+    def open(self, path: str) -> BinaryIO:
+        content = self.past.files.get(place := self._place(path))
+        return Workspace.open(self, place) if content is None else io.BytesIO(content)
+
+    def listing(self, folder: str) -> Listing:
+        place, past = self._place(folder), self.past
+        restored = past.names_in.get(place, set())
+        is_gone = restored and not os.path.isdir(place)
+        now = Listing(place) if is_gone else Workspace.listing(self, place)
+        files, folders, links = set(now.files), set(now.folders), set(now.links)
+        for name in {*files, *folders, *links, *restored}:
+            path = os.path.join(place, name)
+            if name in restored or name in links or past.lacks(path):
+                for names, is_among in (
+                    (files, self.is_file(path)),
+                    (folders, self.is_folder(path)),
+                    (links, past.link_target(path) is not None),
+                ):
+                    (names.add if is_among else names.discard)(name)
+        return Listing(folder, files, folders, links=links)

@@ -1,0 +1,42 @@
+"""Markdown in which text from users' files stays text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from k8slint.reports.terminal import printable
+
+# With the cap on a cell, a report stays under the 1 MiB that GitHub takes as a step summary.
+MOST_ROWS = 200
+_LONGEST_CELL = 600
+_MARKUP = re.compile(r"[\\`*_{}\[\]<>#!|~&@$]|:(?=\S)|(?<=www)\.")
+
+
+def markdown_table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], most: int = MOST_ROWS
+) -> list[str]:
+    """With a blank line after it."""
+    lines = [f"| {' | '.join(headings)} |", "|---" * len(headings) + "|"]
+    lines += [*(f"| {' | '.join(map(escaped, row))} |" for row in rows[:most]), ""]
+    more = len(rows[most:])
+    return [*lines, f"And {more:,} more, which the other formats list.", ""] if more else lines
+
+
+def bullets(lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
+        yield f"  - {escaped(line[4:])}" if line.startswith("  - ") else f"- {escaped(line)}"
+
+
+def escaped(words: str) -> str:
+    """Nothing in it is markup, a link or a mention. Only simple code spans are kept as they are."""
+    shown = printable(words)
+    shown = shown if len(shown) <= _LONGEST_CELL else f"{shown[:_LONGEST_CELL]}..."
+    parts = re.split(r"(`[\w .,:/=%\"-]+`)", shown) if shown.count("`") % 2 == 0 else [shown]
+    return "".join(
+        part if index % 2 else _MARKUP.sub(_escape, part) for index, part in enumerate(parts)
+    )
+
+
+def _escape(match: re.Match[str]) -> str:
+    entities = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@&#8203;"}
+    is_line_number = match[0] == ":" and match.string[match.end()].isdigit()
+    return ":" if is_line_number else entities.get(match[0], f"\\{match[0]}")
