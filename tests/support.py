@@ -71,6 +71,13 @@ def git(*arguments, cwd=None):
     return done.stdout
 
 
+def commit(files=None):
+    """The whole tree, after writing these files."""
+    write(files or {})
+    git("add", "--all")
+    git("commit", "--message", "change", "--allow-empty")
+
+
 def need(*programs):
     """Skip where a program is absent. CI installs them all, so there it is a failure."""
     if missing := [program for program in programs if not shutil.which(program)]:

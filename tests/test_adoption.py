@@ -13,7 +13,7 @@ import pytest
 from charts import chart
 from github_runner import run_action
 from repositories import manifest
-from support import ROOT, budget, deployment, git, hpa, k8slint, need, pod, stream, write
+from support import ROOT, budget, commit, deployment, git, hpa, k8slint, need, pod, stream, write
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +31,6 @@ def team(here, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.mktemp("pre-commit")))
     git("init")
     return here
-
-
-def commit():
-    git("add", "--all")
-    git("commit", "--message", "change", "--allow-empty")
 
 
 def pre_commit(*arguments):
@@ -120,6 +115,16 @@ def test_the_action_annotates_summarises_and_counts(team, runner):
     )
 
 
+def test_the_action_reviews_a_change(team, runner):
+    commit({"web.yaml": deployment(replicas=3), "pdb.yaml": budget(), "old.yaml": pod("old")})
+    commit({"fixed.yaml": pod("fixed")})
+    commit({"web.yaml": deployment(replicas=2), "fixed.yaml": deployment("fixed")})
+    job = runner(team, {"since": "HEAD~1"})
+    assert (job.status, job.outputs["findings"], job.outputs["cured"]) == (1, "1", "1")
+    assert [command.partition(",")[0] for command in job.commands] == ["::error file=pdb.yaml"]
+    assert "### Can no longer be drained" in job.summary
+
+
 def test_the_action_fails_on_an_unchecked_deployment_unless_allowed(team, runner):
     spec = {"source": {"repoURL": "https://charts.example.invalid", "chart": "cache"}}
     write({"app.yaml": manifest("argoproj.io/v1alpha1", "Application", "cache", spec=spec)})
@@ -129,7 +134,7 @@ def test_the_action_fails_on_an_unchecked_deployment_unless_allowed(team, runner
     assert runner(team, {"allow-unchecked": "true"}).status == 0
 
 
-@pytest.mark.parametrize("name", ["paths", "config", "baseline", "fail-on", "args"])
+@pytest.mark.parametrize("name", ["paths", "config", "baseline", "fail-on", "since", "args"])
 def test_the_actions_inputs_stay_text(name, team, runner):
     write({"a.yaml": pod()})
     for text in (

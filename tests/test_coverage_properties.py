@@ -1,4 +1,4 @@
-"""In seeded random repositories, nothing falls through, and `--changed` agrees with a full run."""
+"""In seeded random repositories, nothing falls through, and partial runs agree with full ones."""
 
 import os
 from pathlib import PurePosixPath
@@ -35,6 +35,13 @@ def test_a_planted_pod_is_reported_or_its_file_is_listed(tree):
     assert is_reported or listed & {path, *map(str, PurePosixPath(path).parents)}, path
 
 
+def edit(path, content):
+    if content is None:
+        os.remove(path)
+    else:
+        write({path: content})
+
+
 def findings(*paths, **options):
     result = k8slint.lint(paths, min_severity="note", **options)
     return {(each.rule, each.object, each.location.path) for each in result.findings}
@@ -43,8 +50,23 @@ def findings(*paths, **options):
 def test_a_changed_file_shows_all_that_its_change_adds(tree):
     before = findings(".")
     path, content = tree.any_edit()
-    if content is None:
-        os.remove(path)
-    else:
-        write({path: content})
+    edit(path, content)
     assert findings(".") - before <= findings(path, changed=True), (path, content)
+
+
+def test_since_gives_the_difference_of_two_full_runs(tree):
+    def named(diagnostics):
+        return {(each.rule, each.object) for each in diagnostics}
+
+    before = k8slint.lint(".", min_severity="note")
+    path, content = tree.any_edit()
+    edit(path, content)
+    now, change = (k8slint.lint(".", min_severity="note", since=each) for each in (None, "HEAD"))
+    old, new, cured = named(before.findings), named(now.findings), named(change.comparison.cured)
+    # A finding that stands in one environment can be new, or cured, in another.
+    assert new - old <= named(change.findings) <= new, (path, content)
+    assert cured <= old, (path, content)
+    if (before.errors, before.skipped) == (now.errors, now.skipped):
+        assert old - new <= cured, (path, content)
+    if before.findings == now.findings:
+        assert (change.findings, cured) == ((), set()), (path, content)

@@ -1,0 +1,94 @@
+"""`drain --against`: what another autoscaler, or another release, would change."""
+
+import pytest
+
+from dumps import DO_NOT_DISRUPT, SAFE, SCRATCH, listing, node, running, running_pod, workload
+from support import k8slint, pod, report, write
+
+LISTS = ("loses_protection", "starts_pinning", "left_behind", "stops_pinning", "unread_annotations")
+FROM_KARPENTER = ("--node-autoscaler", "karpenter")
+
+
+def moved(text, other, *options):
+    result = report("drain", "-", "--no-config", "--against", other, *options, stdin=text)
+    assert (result["status"], result["errors"]) == (0, [])
+    return result
+
+
+def names(result):
+    return {key: [each["name"] for each in result[key]] for key in LISTS if result[key]}
+
+
+def test_an_opt_out_is_lost_in_the_move_to_karpenter():
+    result = moved(listing(workload("ledger", {SAFE: "false"}), workload("web")), "karpenter")
+    assert names(result) == {"loses_protection": ["ledger"], "unread_annotations": ["ledger"]}
+    assert f'{DO_NOT_DISRUPT}: "true"' in result["loses_protection"][0]["cure"]
+
+
+def test_the_cure_keeps_the_protection():
+    both = workload("ledger", {SAFE: "false", DO_NOT_DISRUPT: "true"})
+    result = moved(listing(both), "karpenter", "--node-autoscaler", "cluster-autoscaler")
+    assert "loses_protection" not in names(result)
+    assert "starts_pinning" not in names(result)
+
+
+def test_a_bare_pod_and_local_data_lose_their_protection():
+    assert names(moved(pod(), "karpenter")) == {"loses_protection": ["debug"]}
+    cache = listing(workload("cache", volumes=SCRATCH))
+    assert names(moved(cache, "karpenter")) == {"loses_protection": ["cache"]}
+
+
+def test_the_way_back_from_karpenter():
+    text = listing(workload("ledger", {DO_NOT_DISRUPT: "true"}), workload("cache", volumes=SCRATCH))
+    result = moved(text, "cluster-autoscaler", *FROM_KARPENTER)
+    assert names(result) == {
+        "loses_protection": ["ledger"],
+        "starts_pinning": ["cache"],
+        "unread_annotations": ["ledger"],
+    }
+    assert f'{SAFE}: "false"' in result["loses_protection"][0]["cure"]
+
+
+def test_a_dormant_annotation_starts_to_pin():
+    text = listing(workload("batch", {DO_NOT_DISRUPT: "true"}))
+    result = moved(text, "karpenter", "--node-autoscaler", "cluster-autoscaler")
+    assert names(result) == {"starts_pinning": ["batch"]}
+
+
+def test_an_upgrade_of_the_same_autoscaler():
+    text = listing(workload("ledger", {"karpenter.sh/do-not-evict": "true"}))
+    old = (*FROM_KARPENTER, "--autoscaler-version", "0.31")
+    result = moved(text, "karpenter@1.5", *old)
+    assert names(result) == {"loses_protection": ["ledger"], "unread_annotations": ["ledger"]}
+    assert DO_NOT_DISRUPT in result["unread_annotations"][0]["cure"]
+    assert names(moved(text, "karpenter@0.32", *old)) == {}
+
+
+def test_a_dump_names_each_workload_once_and_its_nodes():
+    kept = node("a", annotations={"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"})
+    ledger = running("ledger", ["a", "b"], annotations={SAFE: "false"})
+    result = moved(listing(kept, node("b"), *ledger, running_pod("debug", "b")), "karpenter")
+    assert names(result)["loses_protection"] == ["ledger", "debug"]
+    assert sorted(names(result)["unread_annotations"]) == ["a", "ledger"]
+
+
+def test_text_and_markdown_give_the_line_and_the_cure(here):
+    write({"ledger.json": listing(workload("ledger", {SAFE: "false"}))})
+    for form, heading in (("text", "Loses protection\n"), ("markdown", "### Loses protection\n")):
+        said = k8slint("drain", ".", "--against", "karpenter", "--format", form).stdout
+        assert all(each in said for each in (heading, "ledger.json:", DO_NOT_DISRUPT)), said
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--against", "karpentr"], "did you mean 'karpenter'"),
+        (["--against", "karpenter@new"], "not a version"),
+        (["--against", "karpenter", "--since", "HEAD"], "cannot go with"),
+        (["--against", "karpenter", "--format", "html"], "text, json and markdown"),
+        (["--format", "markdown"], "requires --since or --against"),
+    ],
+)
+def test_wrong_options_are_refused(options, message):
+    done = k8slint("drain", "-", *options, stdin=pod())
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr

@@ -1,0 +1,294 @@
+"""`check --since` and `drain --since`: what a change does, compared with its merge base."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from charts import base, chart, overlay, scale
+from repositories import manifest
+from support import (
+    budget,
+    commit,
+    deployment,
+    found,
+    git,
+    hpa,
+    k8slint,
+    need,
+    pod,
+    report,
+    rules_of,
+    snapshot,
+    stream,
+    write,
+)
+
+SOUND = {"k8s/web.yaml": deployment(replicas=3), "k8s/pdb.yaml": budget()}
+REMOTE = {"source": {"repoURL": "https://charts.example.invalid", "chart": "cache"}}
+
+
+@pytest.fixture(autouse=True)
+def clone(here):
+    git("init", "--initial-branch", "main")
+
+
+def since(*options, reference="HEAD", **details):
+    return report(*options, "--since", reference, **details)
+
+
+def cured(result):
+    return [f"{each['rule']} {each['object']['name']}" for each in result["cured"]]
+
+
+def environments():
+    need("helm")
+    files = {"values-staging.yaml": "replicas: 3\n", "values-production.yaml": "replicas: 6\n"}
+    chart("shop", files)
+    commit()
+
+
+def test_only_what_a_change_adds_is_reported():
+    commit({**SOUND, "k8s/old.yaml": pod("old"), "k8s/fixed.yaml": pod("fixed")})
+    write({"k8s/web.yaml": deployment(replicas=2)})
+    os.remove("k8s/fixed.yaml")
+    result = since(".")
+    assert (result["status"], found(result)) == (1, ["pdb-blocks-eviction k8s/pdb.yaml:6"])
+    assert cured(result) == ["bare-pod fixed"]
+    assert [each["name"] for each in result["newly_pinning"]] == ["web"]
+    assert result["since"] == {"reference": "HEAD", "base": git("rev-parse", "HEAD").strip()}
+    assert "1 new finding, 1 cured. 1 older finding" in k8slint(".", "--since", "HEAD").stdout
+
+
+def test_a_tree_that_is_as_it_was_passes():
+    commit({"k8s/old.yaml": pod("old")})
+    result = since(".")
+    assert (result["status"], result["findings"], result["cured"]) == (0, [], [])
+
+
+def test_the_comparison_is_with_the_merge_base():
+    commit({"k8s/old.yaml": pod("old")})
+    git("branch", "feature")
+    git("rm", "k8s/old.yaml")
+    commit({"k8s/theirs.yaml": pod("theirs")})
+    git("switch", "feature")
+    commit({"k8s/committed.yaml": pod("committed")})
+    write({"k8s/untracked.yaml": pod("untracked")})
+    result = since(".", reference="main")
+    assert [each["object"]["name"] for each in result["findings"]] == ["committed", "untracked"]
+    assert result["cured"] == []
+
+
+@pytest.mark.parametrize(
+    "now",
+    [
+        {"k8s/old.yaml": "# A comment moves every line.\n" + pod("old")},
+        {"k8s/old.yaml": pod("old").replace("\n", "\r\n")},
+        {"k8s/renamed.yaml": pod("old")},
+        {"deploy/prod/all.yaml": stream(deployment("other"), pod("old"))},
+    ],
+)
+def test_a_finding_that_moves_is_neither_new_nor_cured(now):
+    commit({"k8s/old.yaml": pod("old")})
+    shutil.rmtree("k8s")
+    write(now)
+    result = since(".")
+    assert (result["status"], result["findings"], result["cured"]) == (0, [], [])
+
+
+def test_a_deleted_chart_cures_its_findings():
+    need("helm")
+    chart("charts/shop")
+    commit(SOUND)
+    shutil.rmtree("charts")
+    assert cured(since(".")) == ["pdb-blocks-eviction web"]
+
+
+def test_a_link_is_followed_as_it_was():
+    write({"three.txt": deployment(replicas=3), "two.txt": deployment(replicas=2)})
+    write({"k8s/pdb.yaml": budget()})
+    os.symlink("../three.txt", "k8s/web.yaml")
+    commit()
+    os.remove("k8s/web.yaml")
+    os.symlink("../two.txt", "k8s/web.yaml")
+    assert rules_of(since(".")) == ["pdb-blocks-eviction"]
+
+
+def test_paths_narrow_the_comparison_from_any_folder():
+    commit({"a/web.yaml": deployment(), "b/web.yaml": deployment("api")})
+    write({"a/pod.yaml": pod("a"), "b/pod.yaml": pod("b")})
+    assert found(since("a")) == ["bare-pod a/pod.yaml:2"]
+    assert found(since(".", cwd="b")) == ["bare-pod pod.yaml:2"]
+    assert found(since("b/pod.yaml")) == ["bare-pod b/pod.yaml:2"]
+
+
+def test_a_values_file_adds_a_finding_to_its_environment_alone():
+    environments()
+    write({"shop/values-staging.yaml": "replicas: 2\n"})
+    (finding,) = since(".")["findings"]
+    assert (finding["rule"], finding["environments"]) == ("pdb-blocks-eviction", ["staging"])
+
+
+def test_a_finding_that_spreads_to_another_environment_is_new():
+    environments()
+    commit({"shop/values-staging.yaml": "replicas: 2\n"})
+    write({"shop/values-production.yaml": "replicas: 2\n"})
+    (finding,) = since(".")["findings"]
+    assert finding["environments"] == ["production"]
+
+
+def test_only_the_targets_that_differ_are_rendered():
+    need("kustomize")
+    base()
+    overlay("eu")
+    overlay("us")
+    commit()
+    overlay("eu", "patches: [{path: scale.yaml}]\n", {"scale.yaml": scale(2)})
+    result = since(".")
+    assert (rules_of(result), result["summary"]["targets"]) == (["pdb-blocks-eviction"], 1)
+
+
+def test_each_version_is_judged_by_its_own_configuration():
+    commit({"k8s/old.yaml": pod("old"), ".k8slint.yaml": "rules: {bare-pod: off}\n"})
+    write({".k8slint.yaml": "{}\n"})
+    assert rules_of(since(".")) == ["bare-pod"]
+
+
+def test_a_change_may_mend_the_configuration():
+    commit({"k8s/old.yaml": pod("old"), ".k8slint.yaml": "no-such-key: 1\n"})
+    write({".k8slint.yaml": "{}\n"})
+    result = since(".")
+    assert (result["status"], result["findings"]) == (0, [])
+    assert "today's settings" in " ".join(result["summary"]["notices"])
+
+
+@pytest.mark.parametrize(
+    "hiding",
+    [
+        {".k8slint.yaml": "rules: {bare-pod: off}\n"},
+        {"k8s/old.yaml": "# k8slint: ignore-file[bare-pod] agreed\n" + pod("old")},
+        {"k8s/old.yaml": pod("old") + "  broken: [\n"},
+    ],
+)
+def test_a_finding_that_is_only_hidden_is_not_cured(hiding):
+    commit({"k8s/old.yaml": pod("old")})
+    write(hiding)
+    result = since(".")
+    assert (result["findings"], result["cured"]) == ([], [])
+
+
+def test_a_finding_that_leaves_the_baseline_is_new():
+    write({"k8s/old.yaml": pod("old")})
+    k8slint(".", "--write-baseline", "known.json")
+    commit({".k8slint.yaml": "baseline: known.json\n"})
+    assert since(".")["findings"] == []
+    write({".k8slint.yaml": "{}\n"})
+    assert rules_of(since(".")) == ["bare-pod"]
+
+
+def test_what_newly_goes_unchecked_is_shown_and_fails():
+    commit(SOUND)
+    write({"apps/cache.yaml": manifest("argoproj.io/v1alpha1", "Application", "c", spec=REMOTE)})
+    result = since(".")
+    assert (result["status"], len(result["newly_unchecked"])) == (2, 1)
+    assert "Newly unchecked:" in k8slint(".", "--since", "HEAD").stdout
+    assert since(".", "--allow-unchecked")["status"] == 0
+    commit()
+    write({"k8s/web.yaml": deployment(replicas=4)})
+    result = since(".")
+    assert (result["status"], result["newly_unchecked"]) == (0, [])
+
+
+def test_the_tree_and_the_index_stay_as_they_are_and_no_filter_runs():
+    commit({**SOUND, ".gitattributes": "*.yaml filter=stamp\n"})
+    for key in ("clean", "smudge"):
+        git("config", f"filter.stamp.{key}", "touch ran; cat")
+    write({"k8s/web.yaml": deployment(replicas=2), "k8s/pdb.yaml": budget()})
+    before = snapshot()
+    assert rules_of(since(".")) == ["pdb-blocks-eviction"]
+    assert snapshot() == before
+
+
+def test_markdown_reads_as_a_review():
+    commit({**SOUND, "k8s/fixed.yaml": pod("fixed")})
+    write({"k8s/web.yaml": deployment(replicas=2), "k8s/fixed.yaml": deployment("fixed")})
+    page = k8slint(".", "--since", "HEAD", "--format", "markdown").stdout
+    assert re.findall("^### (.*)", page, re.M) == ["New", "Cured", "Can no longer be drained"]
+
+
+def test_the_command_in_the_message_cures_a_shallow_clone(here, tmp_path_factory):
+    commit(SOUND)
+    git("switch", "--create", "feature")
+    commit({"k8s/new.yaml": pod("new")})
+    shallow = tmp_path_factory.mktemp("shallow")
+    git("clone", "--depth", "1", here.as_uri(), shallow)
+    done = k8slint(".", "--since", "origin/main", cwd=shallow)
+    assert (done.returncode, "too shallow" in done.stderr) == (2, True)
+    cure = re.search("run `(.*?)`", done.stderr)[1]
+    subprocess.run(cure.split(), cwd=shallow, check=True, capture_output=True)
+    assert rules_of(since(".", reference="origin/main", cwd=shallow)) == ["bare-pod"]
+
+
+@pytest.mark.parametrize("command", ["check", "drain"])
+@pytest.mark.parametrize("reference", ["gone", "--output=ran", "$(touch ran)", ""])
+def test_an_unknown_reference_is_refused(command, reference):
+    commit(SOUND)
+    done = k8slint(command, ".", f"--since={reference}")
+    assert (done.returncode, "run `git fetch`" in done.stderr) == (2, True)
+    assert not Path("ran").exists()
+
+
+def test_a_folder_outside_git_is_refused():
+    shutil.rmtree(".git")
+    write(SOUND)
+    done = k8slint(".", "--since", "HEAD")
+    assert (done.returncode, "needs a Git repository" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("other", ["--fix", "--changed", "--write-baseline=known.json", "-"])
+def test_options_that_contradict_it_are_refused(other):
+    done = k8slint(".", "--since", "HEAD", other)
+    assert (done.returncode, "--since" in done.stderr) == (2, True)
+
+
+def drain_changes(*options):
+    def state(side):
+        return side and (side["verdict"], side["min_pods"], side["max_pods"])
+
+    result = since("drain", ".", *options)
+    assert result["status"] == 0
+    return {
+        (each["environment"], each["name"]): (state(each["before"]), state(each["after"]))
+        for each in result["changes"]
+    }
+
+
+def test_drain_lists_changed_verdicts_and_ranges():
+    scaled = {"k8s/api.yaml": deployment("api", replicas=None), "k8s/hpa.yaml": hpa("api")}
+    commit({**SOUND, **scaled, "k8s/same.yaml": pod("same"), "k8s/gone.yaml": deployment("gone")})
+    os.remove("k8s/gone.yaml")
+    write({"k8s/pdb.yaml": budget(limit="minAvailable: 3"), "k8s/hpa.yaml": hpa("api", maximum=4)})
+    write({"k8s/new.yaml": pod("new")})
+    assert drain_changes() == {
+        (None, "api"): (("drainable", 2, 9), ("drainable", 2, 4)),
+        (None, "gone"): (("drainable", 2, 2), None),
+        (None, "new"): (None, ("blocked", 1, 1)),
+        (None, "web"): (("drainable", 3, 3), ("blocked", 3, 3)),
+    }
+
+
+def test_drain_tells_each_environment_apart():
+    environments()
+    write({"shop/values.yaml": Path("shop/values.yaml").read_text().replace("e: 2", "e: 3")})
+    assert drain_changes() == {
+        ("staging", "release-name-web"): (("drainable", 3, 3), ("blocked", 3, 3))
+    }
+    text = k8slint("drain", ".", "--since", "HEAD").stdout
+    assert text.startswith("staging\n")
+    assert "drainable -> blocked (NotEnoughPdb)" in text
+    page = k8slint("drain", ".", "--since", "HEAD", "--format", "markdown").stdout
+    assert "### staging" in page
+    assert "1 can no longer be drained" in page
