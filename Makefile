@@ -1,15 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
-export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH)
+HAS_HELM := $(shell command -v helm)
+HAS_MICROMAMBA := $(shell command -v micromamba)
+export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH):$(CURDIR)/.venv/helm/bin
 
 .PHONY: demo test lint tools conformance bench fuzz docs
 
-demo: .venv/.installed
+demo: .venv/.installed $(if $(HAS_HELM),,$(if $(HAS_MICROMAMBA),.venv/.helm))
+ifneq ($(HAS_HELM)$(HAS_MICROMAMBA),)
 	$(BIN)/k8slint examples/shop --fail-on never
+else
+	$(BIN)/k8slint examples/shop/apps --fail-on never
+	@echo "The example's chart was left out: it needs helm, or micromamba to install that."
+endif
 
 # The tests start k8slint thousands of times, and Python may be told not to keep its bytecode.
-test: .venv/.dev
+test: .venv/.dev $(if $(HAS_MICROMAMBA),tools)
 	$(BIN)/python -m compileall -q linter rules
 	$(BIN)/pytest -n auto
 
@@ -45,6 +52,12 @@ docs: .venv/.installed
 	touch $@
 
 CONDA := micromamba create --quiet --yes --override-channels --channel conda-forge
+
+# Helm alone, so that the demo need not wait for the Kubernetes servers.
+.venv/.helm: | .venv/.installed
+	$(CONDA) --prefix $(CURDIR)/.venv/helm kubernetes-helm=4
+	touch $@
+
 .tools/.installed:
 	$(CONDA) --prefix $(TOOLS) kubernetes-helm=4 helmfile kustomize etcd kubernetes-server=1.34 \
 		kubernetes-client=1.34 conftest actionlint

@@ -1,5 +1,6 @@
 import shutil
 import threading
+from collections import Counter
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -11,6 +12,17 @@ from support import ROOT, git, write
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+def pytest_unconfigure(config):
+    """The last line says what was skipped, so that nobody takes part of the tests for all."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    skipped = reporter.stats.get("skipped", []) if reporter else []
+    reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in skipped)
+    if reasons and not hasattr(config, "workerinput"):
+        counts = "; ".join(f"{count} as {reason}" for reason, count in reasons.most_common())
+        cure = "With micromamba on the PATH, `make test` installs each program but chromium."
+        reporter.write_line(f"Skipped {len(skipped)}: {counts}. {cure}")
 
 
 @pytest.fixture(autouse=True)

@@ -81,15 +81,14 @@ def commit(files=None):
 def need(*programs):
     """Skip where a program is absent. CI installs them all, so there it is a failure."""
     if missing := [program for program in programs if not shutil.which(program)]:
-        reason = f"{', '.join(missing)} not found; `make tools` installs what the tests use"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"it needs {missing[0]}")
 
 
 def shared(*parts):
     """Material that belongs to others, and is kept beside the project."""
     path = ROOT.parent.joinpath("shared", *parts)
     if not path.exists():
-        pytest.skip(f"../shared/{'/'.join(parts)} is absent; it is not part of this project")
+        pytest.skip("it needs ../shared")
     return path
 
 

@@ -34,6 +34,6 @@ def test_installed_elsewhere(source, here, checkout):
 
 
 def test_the_examples_show_the_four_core_faults():
-    output = k8slint("examples/shop", "--format", "concise", cwd=ROOT).stdout
+    output = k8slint("examples/shop/apps", "--format", "concise", cwd=ROOT).stdout
     for rule in ("bare-pod", "custom-controller", "selector-overlap", "gated-workload"):
         assert f"[{rule}]" in output

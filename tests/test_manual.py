@@ -1,11 +1,25 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
+import shutil
 
 import pytest
 
 from charts import VALUES, chart
-from support import ROOT, budget, deployment, found, k8slint, need, pod, report, rules_of, write
+from support import (
+    ROOT,
+    budget,
+    commit,
+    deployment,
+    found,
+    git,
+    k8slint,
+    need,
+    pod,
+    report,
+    rules_of,
+    write,
+)
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -28,9 +42,23 @@ def test_links():
 
 
 def test_the_readme_shows_real_output():
-    sample = (ROOT / "README.md").read_text().partition("```\nerror[")[2].partition("```")[0]
+    need("helm")
+    sample = (ROOT / "README.md").read_text().partition("```\nwarning[")[2].partition("```")[0]
     assert sample
-    assert sample in k8slint("examples/shop", cwd=ROOT).stdout
+    assert sample in k8slint(".", cwd=ROOT / "examples/shop").stdout
+
+
+def test_the_page_on_changes_shows_real_output():
+    need("helm")
+    shutil.copytree(ROOT / "examples/shop", ".", dirs_exist_ok=True)
+    git("init")
+    commit()
+    write({"charts/basket/values-staging.yaml": "replicas: 2\n"})
+    sample = (
+        (ROOT / "docs/changes.md").read_text().partition("```\nstaging\n")[2].partition("```")[0]
+    )
+    assert sample
+    assert sample in k8slint("drain", "--since", "HEAD").stdout
 
 
 EXAMPLES = [*blocks("docs/configuration.md", "yaml"), *blocks("docs/deployments.md", "yaml")]

@@ -83,11 +83,11 @@ def _sections(result: AutoscalerMove) -> Iterator[tuple[str, list[tuple[str, str
 
 
 def _headline(result: AutoscalerMove) -> str:
-    counts = [f"{title.lower()}, {len(rows):,}" for title, rows in _sections(result)]
+    counts = [f"{title}: {len(rows):,}." for title, rows in _sections(result)]
     change = (
         f"From {result.autoscaler} to {result.against}" if result.against else "With no workload"
     )
-    return f"{change}: {'; '.join(counts) or 'nothing changes'}."
+    return f"{change}. {' '.join(counts)}" if counts else f"{change}, nothing changes."
 
 
 def _ending(result: AutoscalerMove) -> Iterator[str]:

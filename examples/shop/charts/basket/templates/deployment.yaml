@@ -1,11 +1,12 @@
-# Two thirds of two pods is two pods.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: basket
   namespace: shop
 spec:
-  replicas: 2
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
   selector:
     matchLabels: {app: basket}
   template:
@@ -17,13 +18,3 @@ spec:
           image: registry.example.com/basket:1.4
           resources:
             requests: {cpu: 250m, memory: 256Mi}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: basket
-  namespace: shop
-spec:
-  minAvailable: 66%
-  selector:
-    matchLabels: {app: basket}

@@ -1,0 +1,5 @@
+replicas: 4
+autoscaling:
+  enabled: false
+budget:
+  minAvailable: 66%
