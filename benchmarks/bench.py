@@ -186,19 +186,26 @@ def against_renderer(repository: Repository, scratch: Path) -> Iterator[Row]:
     commit(scratch)
     original, jobs = repository.file.read_text(), os.cpu_count() or 1
     command = [*K8SLINT, f"--jobs={jobs}"]
-    rounds = []
+    (old, new), rounds = repository.change, []
     for _ in range(3):
         with tempfile.TemporaryDirectory() as cache:
             os.environ["K8SLINT_CACHE_DIR"] = cache
             costs = [elapsed(repository.commands, jobs), elapsed([command]), elapsed([command])]
-            repository.file.write_text(original.replace(*repository.change))
-            rounds.append([*costs, elapsed([[*command, "--changed", repository.file]])])
+            repository.file.write_text(original.replace(old, new))
+            costs.append(elapsed([[*command, "--changed", repository.file]]))
+            # A change of its own, so that the hook has not rendered it already.
+            repository.file.write_text(original.replace(old, f"{new}1"))
+            rounds.append([*costs, elapsed([[*command, "--since", "HEAD"]])])
             repository.file.write_text(original)
-    alone, *ours = (sorted(each, key=lambda c: c.seconds)[1] for each in zip(*rounds, strict=True))
+    medians = (sorted(each, key=lambda c: c.seconds)[1] for each in zip(*rounds, strict=True))
+    alone, *ours, since = medians
     for name, aim, cost in zip(("cold", "warm", "hook"), (1.3, 0.1, 0.1), ours, strict=True):
         ratio = cost.seconds / alone.seconds
         result = f"{name}: {ratio:.2f} times the renderer alone (at most {aim})"
         yield Row(result, cost, alone, misses_floor=ratio > aim or cost.megabytes > 500)
+    ratio = since.seconds / ours[0].seconds
+    result = f"since: {ratio:.2f} times the cold run (at most 0.1)"
+    yield Row(result, since, ours[0], misses_floor=ratio > 0.1)
 
 
 def app_of_apps(scratch: Path) -> Iterator[Row]:

@@ -52,11 +52,11 @@ class Chart:
     # Where its links and its `file://` dependencies lead, whether or not anything is there.
     linked: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def name(self) -> str:
         return as_written(self.metadata.at("name").value)
 
-    @property
+    @cached_property
     def version(self) -> str:
         return as_written(self.metadata.at("version").value)
 

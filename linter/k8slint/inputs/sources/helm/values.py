@@ -47,8 +47,8 @@ def from_file(workspace: Workspace, path: str) -> Layer:
     return from_content(path, workspace.read(path))
 
 
-# Many releases share a values file.
-@lru_cache(maxsize=256)
+# Many releases share a values file, and so do the two sides of a comparison.
+@lru_cache(maxsize=4096)
 def from_content(path: str, content: bytes) -> Layer:
     place = read_settings_file(path, content)
     return Layer(place.value, content, place=place, file=path)
