@@ -151,6 +151,41 @@ def test_only_the_targets_that_differ_are_rendered():
     assert (rules_of(result), result["summary"]["targets"]) == (["pdb-blocks-eviction"], 1)
 
 
+APPLICATIONS = """\
+{{- range $name := list "web" "api" }}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: {{ $name }}}
+spec:
+  destination: {namespace: {{ $name }}}
+  source:
+    repoURL: https://git.example.com/a.git
+    path: shop
+    helm:
+      valuesObject:
+        replicas: {{ $.Files.Get (printf "sizes/%s/%s" $.Values.site $name) | default "3" | trim }}
+{{- end }}
+---
+"""
+
+
+@pytest.mark.parametrize("earlier", [{"root/sizes/eu/web": "4"}, {}], ids=["changed", "added"])
+def test_a_parents_data_file_reaches_the_release_that_it_changes(earlier):
+    need("helm")
+    chart("shop")
+    remote = manifest("argoproj.io/v1alpha1", "Application", "cache", spec=REMOTE)
+    files = {"templates/web.yaml": APPLICATIONS + remote, "templates/pdb.yaml": None}
+    files |= {f"values-{site}.yaml": f"site: {site}" for site in ("eu", "us")}
+    chart("root", {**files, "values.yaml": "site: none"})
+    commit(earlier)
+    write({"root/sizes/eu/web": "2"})
+    result = since(".")
+    assert [each["targets"] for each in result["findings"]] == [["Application default/web (eu)"]]
+    if earlier:
+        assert (result["status"], result["skipped"]) == (1, [])
+
+
 def test_each_version_is_judged_by_its_own_configuration():
     commit({"k8s/old.yaml": pod("old"), ".k8slint.yaml": "rules: {bare-pod: off}\n"})
     write({".k8slint.yaml": "{}\n"})

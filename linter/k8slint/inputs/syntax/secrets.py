@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from k8slint.core.objects import Document, File
@@ -22,7 +23,7 @@ _MENTION = re.compile(r"[Ss]ecret|stringData|/data")
 _DEPLOYER = re.compile(r"(?m)^apiVersion\W+(?:\w+\.toolkit\.fluxcd|argoproj)\.io/")
 # A key that holds a password itself, and not the name of a Secret or a variable to be filled in.
 _PASSWORD = re.compile(
-    r"""(?im)(?:pass(?:word|phrase|wd)|token|(?:api|access|secret|private)[-_]?key)\\?["']?"""
+    r"""(?:pass(?:word|phrase|wd)|token|(?:api|access|secret|private)[-_]?key)\\?["']?"""
     r""":[ \t]+\\?["']?(?!true\b|false\b|null\b)[^\s$"'{<\\]"""
 )
 # Anything shorter turns up in other words by chance.
@@ -80,9 +81,11 @@ def _scalars(document: Document, node: Node) -> Iterator[Node]:
 
 
 def holds_password(source: str) -> bool:
-    return _PASSWORD.search(source) is not None
+    return _PASSWORD.search(source.lower()) is not None
 
 
+# It is asked at several steps of a render, and the output of an app-of-apps is large.
+@lru_cache(maxsize=16)
 def has_secret_in_deployer(output: str) -> bool:
     """Whether a deployer holds a password, or a patch of a Secret.
 

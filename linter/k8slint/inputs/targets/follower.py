@@ -17,11 +17,16 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import Manifest
 from k8slint.inputs.targets.claims import claims_of, undeployed
 from k8slint.inputs.targets.relevance import Relevance
-from k8slint.inputs.targets.rendering import deployers_in, mentions, render, signature_of
+from k8slint.inputs.targets.rendering import (
+    DEPLOYER_TEXT,
+    deployers_in,
+    mentions,
+    render,
+    signature_of,
+)
 from k8slint.inputs.targets.scope import Scope
 
 _DEEPEST = 12
-_DEPLOYERS = [source.kinds_pattern for source in SOURCES]
 _PARENTS = [source.parents_pattern for source in SOURCES]
 
 
@@ -116,7 +121,7 @@ class Follower:
         """Of those that a change may have made drop a deployer: by a value, a patch or a fault."""
         for each in (each for each in deployments if each not in self.unchanged):
             is_altered = self.relevance.is_reshaped(each) or self.outputs[each].errors
-            if is_altered and mentions(each, _DEPLOYERS):
+            if is_altered and mentions(each, DEPLOYER_TEXT):
                 yield from (text for renderer in each.renderers for _, text in renderer.contents())
 
     def _of_file(self, manifest: Manifest) -> Deployment:
@@ -139,7 +144,7 @@ class Follower:
     def expand(self, level: list[Deployment]) -> None:
         """Renders those that are needed, and then all that they deploy."""
         # One that is out of scope still matters if it deploys another, or shows the autoscaler.
-        telling, is_picking = [self.evidence_pattern, *_DEPLOYERS], self.run.settings.picked
+        telling, is_picking = [self.evidence_pattern, *DEPLOYER_TEXT], self.run.settings.picked
         for _ in range(_DEEPEST):
             new = [each for each in level if each not in self.outputs]
             self.outputs.update(dict.fromkeys(new, Output()))

@@ -7,10 +7,17 @@ from dataclasses import dataclass, field, replace
 from k8slint.core.objects import File, Object
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.deployments import Deployment
+from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.locations import path_of
 from k8slint.inputs.targets.changes import Changes
-from k8slint.inputs.targets.rendering import deployers_in, render, signature_of
+from k8slint.inputs.targets.rendering import (
+    DEPLOYER_TEXT,
+    deployers_in,
+    mentions,
+    render,
+    signature_of,
+)
 from k8slint.inputs.targets.scope import Scope
 
 
@@ -21,15 +28,17 @@ class Relevance:
     # The deployment that gave each rendered file.
     producers: Mapping[File | None, Deployment]
     _reshaped: dict[Deployment, bool] = field(default_factory=dict)
-    _earlier: dict[Deployment, set[object]] = field(default_factory=dict)
+    _signatures: dict[Deployment, set[object]] = field(default_factory=dict)
 
     def is_changed(self, deployment: Deployment) -> bool:
         if (changes := self.scope.changes) is None:
             return True
         blamed = [error.path for error in deployment.errors if error.path]
-        paths = [*deployment.files, *blamed, *deployment.watched]
+        is_reached = self._reaches(deployment, [*deployment.files, *blamed, *deployment.watched])
+        if is_reached and self._prints_the_same(deployment, changes):
+            return False
         return (
-            self._reaches(deployment, paths)
+            is_reached
             or self._for(deployment, changes).reach_through_links(deployment.files)
             or self.is_redefined(deployment)
             # The object that it lacks may have been in any file.
@@ -72,17 +81,42 @@ class Relevance:
         return self._reshaped[deployment]
 
     def _deployers_before(self, parent: Deployment) -> set[object]:
-        """Their signatures, where only its values files have changed. Else there are none."""
-        changes = self.scope.changes
-        if changes and parent not in self._earlier:
-            self._earlier[parent] = set()
-            paths = self._for(parent, changes).below([*parent.files, *parent.watched])
-            if paths and paths <= changes.earlier.keys() and not self.is_redefined(parent):
-                contents = {path: changes.earlier[path] for path in paths}
-                with suppress(InputError):
-                    renderers = [each.with_files(contents) for each in parent.renderers]
-                    before = replace(parent, renderers=tuple(filter(None, renderers)))
-                    self._earlier[parent] = set(
-                        map(signature_of, deployers_in(render(before), parent))
-                    )
-        return self._earlier.get(parent, set())
+        """Their signatures. There are none if its earlier output cannot be told."""
+        if parent not in self._signatures:
+            found = deployers_in(self._output_before(parent) or Output(), parent)
+            self._signatures[parent] = set(map(signature_of, found))
+        return self._signatures[parent]
+
+    def _prints_the_same(self, deployment: Deployment, changes: Changes) -> bool:
+        """A parent chart often keeps a data file for each environment, such as an image's tag.
+
+        A change to a template or to values counts in any case, as it may be to a suppression.
+        """
+        if not self.run.settings.other_version or deployment.is_bare:
+            return False
+        paths = self._changed_paths(deployment, changes)
+        if any(each in changes.earlier or "templates" in each.split("/") for each in paths):
+            return False
+        before = self._output_before(deployment) if mentions(deployment, DEPLOYER_TEXT) else None
+        return before is not None and _printed(before) == _printed(render(deployment))
+
+    def _changed_paths(self, deployment: Deployment, changes: Changes) -> set[str]:
+        return self._for(deployment, changes).below([*deployment.files, *deployment.watched])
+
+    def _output_before(self, parent: Deployment) -> Output | None:
+        """Where only its values files or its own chart's files have changed."""
+        changes, other_version = self.scope.changes, self.run.settings.other_version
+        if not changes or self.is_redefined(parent):
+            return None
+        paths = self._changed_paths(parent, changes)
+        if not (paths and (other_version or paths <= changes.earlier.keys())):
+            return None
+        contents = {path: (other_version or changes.earlier.__getitem__)(path) for path in paths}
+        with suppress(InputError):
+            renderers = tuple(filter(None, (r.with_files(contents) for r in parent.renderers)))
+            return render(replace(parent, renderers=renderers))
+        return None
+
+
+def _printed(output: Output) -> object:
+    return [each.file and each.file.text for each in output.manifests], output.gaps, output.errors

@@ -8,9 +8,12 @@ from k8slint.core.causes import Cause
 from k8slint.core.objects import Object
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.deployments import Deployment
-from k8slint.inputs.sources.registry import DEPLOYERS
+from k8slint.inputs.sources.registry import DEPLOYERS, SOURCES
 from k8slint.inputs.sources.renderers import GapFound, Output
 from k8slint.inputs.syntax.manifests import Manifest
+
+# What the inputs of a deployment mention if it may deploy another.
+DEPLOYER_TEXT = [source.kinds_pattern for source in SOURCES]
 
 
 def render(deployment: Deployment) -> Output:

@@ -47,6 +47,8 @@ class Prover:
         self.was_stopped = False
 
     def proofs(self) -> Iterator[tuple[Fault, Combination]]:
+        if not self._searched:  # Each render had an error, which the check of the defaults reports.
+            return
         defaults, known = self._searched[0], set[object]()
         # What a check finds in the release as it is needs no proof.
         suspected = {each.identity for trial in self._searched for each in self._suspects(trial)}

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from k8slint.core.objects import File
@@ -27,6 +27,9 @@ from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.output import read_rendered
 from k8slint.inputs.sources.renderers import GapFound, Output, Renderer
 from k8slint.inputs.sources.run import Run
+
+# These decide what a chart is made of, so it would have to be loaded anew.
+_READ_AT_LOAD = {"Chart.yaml", "requirements.yaml", ".helmignore", "values.yaml"}
 
 
 @dataclass(slots=True)
@@ -135,10 +138,18 @@ class ReleaseRenderer(Renderer):
         )
 
     def with_files(self, contents: Mapping[str, bytes]) -> "ReleaseRenderer | None":
-        given = {layer.file for layer in self._layers}
-        if not (contents.keys() <= given and isinstance(self._source, Chart)):
+        if not isinstance(chart := self._source, Chart):
+            return None
+        # An empty file may stand for an absent one.
+        own = {
+            name: content
+            for name in chart.files.keys() - _READ_AT_LOAD
+            if (content := contents.get(chart.path_of(name)))
+        }
+        if contents.keys() - {each.file for each in self._layers} - set(map(chart.path_of, own)):
             return None
         other = copy.copy(self)
+        other._source = replace(chart, files={**chart.files, **own})
         other._layers = tuple(
             values.from_content(path, contents[path])
             if (path := each.file or "") in contents

@@ -62,7 +62,7 @@ def from_data(data: Fields, place: Place | None = None) -> Layer:
 def from_text(written: str, place: Place) -> Layer:
     content = written.encode(errors="replace")
     try:
-        data = read_settings_file("", content).value
+        data = from_content("", content).data
     except InputError as error:
         raise InputError(f"the values in {place.object}: {error}") from None
     return Layer(data, content, place=place, root=None)
