@@ -20,7 +20,7 @@ def pytest_unconfigure(config):
     skipped = reporter.stats.get("skipped", []) if reporter else []
     reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in skipped)
     if reasons and not hasattr(config, "workerinput"):
-        counts = "; ".join(f"{count} as {reason}" for reason, count in reasons.most_common())
+        counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
         cure = "With micromamba on the PATH, `make test` installs each program but chromium."
         reporter.write_line(f"Skipped {len(skipped)}: {counts}. {cure}")
 

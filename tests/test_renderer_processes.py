@@ -14,7 +14,7 @@ from support import COMMAND, need, report, rules_of, write
 
 pytestmark = [
     pytest.mark.usefixtures("here"),
-    pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc, and needs Linux's limits"),
+    pytest.mark.skipif(sys.platform != "linux", reason="for want of Linux's /proc and limits"),
 ]
 
 # As a version manager's wrapper, it starts the real work as its child.
