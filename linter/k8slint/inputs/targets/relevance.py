@@ -92,13 +92,15 @@ class Relevance:
 
         A change to a template or to values counts in any case, as it may be to a suppression.
         """
-        if not self.run.settings.other_version or deployment.is_bare:
+        if not self.run.settings.other_version or deployment.is_bare or deployment.lacks_object:
             return False
         paths = self._changed_paths(deployment, changes)
         if any(each in changes.earlier or "templates" in each.split("/") for each in paths):
             return False
         before = self._output_before(deployment) if mentions(deployment, DEPLOYER_TEXT) else None
-        return before is not None and _printed(before) == _printed(render(deployment))
+        if before is None or before.errors or not before.manifests:
+            return False
+        return _printed(before) == _printed(render(deployment))
 
     def _changed_paths(self, deployment: Deployment, changes: Changes) -> set[str]:
         return self._for(deployment, changes).below([*deployment.files, *deployment.watched])
