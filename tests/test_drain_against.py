@@ -2,8 +2,9 @@
 
 import pytest
 
+from charts import chart
 from dumps import DO_NOT_DISRUPT, SAFE, SCRATCH, listing, node, running, running_pod, workload
-from support import k8slint, pod, report, write
+from support import k8slint, need, pod, report, write
 
 LISTS = ("loses_protection", "starts_pinning", "left_behind", "stops_pinning", "unread_annotations")
 FROM_KARPENTER = ("--node-autoscaler", "karpenter")
@@ -77,6 +78,14 @@ def test_text_and_markdown_give_the_line_and_the_cure(here):
     for form, heading in (("text", "Loses protection\n"), ("markdown", "### Loses protection\n")):
         said = k8slint("drain", ".", "--against", "karpenter", "--format", form).stdout
         assert all(each in said for each in (heading, "ledger.json:", DO_NOT_DISRUPT)), said
+
+
+def test_one_line_to_edit_is_one_entry(here):
+    need("helm")
+    jobs = "{{- range until 5 }}\n---\n" + pod("job-{{ . }}") + "{{- end }}\n"
+    chart("shop", {"templates/web.yaml": jobs, "templates/pdb.yaml": None})
+    said = k8slint("drain", "shop", "--against", "karpenter").stdout
+    assert (said.count("cure:"), "Loses protection: 5." in said) == (1, True), said
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """`drain --against`."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from k8slint.core.differences import AutoscalerMove, EffectKind
+from k8slint.core.differences import AutoscalerMove, Difference, EffectKind
 from k8slint.core.wording import listed
 from k8slint.reports.coverage import gap_lines
 from k8slint.reports.json import dumps, errors_and_gaps, location_fields
@@ -65,28 +66,34 @@ def render_json(result: AutoscalerMove) -> str:
 
 
 def _sections(result: AutoscalerMove) -> Iterator[tuple[str, list[tuple[str, str, str, str]]]]:
-    """What is the same in several targets is told once."""
+    """One line to edit is told once, however many workloads and targets it makes."""
     has_several = len({each.target for each in result.differences}) > 1
     for kind, title in _TITLES.items():
-        targets: dict[tuple[str, str, str, str], list[str]] = {}
+        groups: dict[tuple[object, str, str], list[Difference]] = {}
         for each in (each for each in result.differences if each.kind == kind):
-            where = f"{each.location.path}:{each.location.line}" if each.location else ""
-            targets.setdefault((str(each.object), where, each.why, each.cure), []).append(
-                each.target
-            )
-        rows = [
-            (f"{what} in {listed(names, most=3)}" if has_several else what, where, why, cure)
-            for (what, where, why, cure), names in targets.items()
-        ]
-        if rows:
+            groups.setdefault((_where(each) or each.object, each.why, each.cure), []).append(each)
+        if rows := [_row(group, has_several) for group in groups.values()]:
             yield title, rows
 
 
+def _row(group: Sequence[Difference], names_targets: bool) -> tuple[str, str, str, str]:
+    what = listed(dict.fromkeys(str(each.object) for each in group), most=3)
+    if names_targets:
+        what += f" in {listed(dict.fromkeys(each.target for each in group), most=2)}"
+    return what, _where(group[0]), group[0].why, group[0].cure
+
+
+def _where(difference: Difference) -> str:
+    location = difference.location
+    return f"{location.path}:{location.line}" if location else ""
+
+
 def _headline(result: AutoscalerMove) -> str:
-    counts = [f"{title}: {len(rows):,}." for title, rows in _sections(result)]
-    change = (
-        f"From {result.autoscaler} to {result.against}" if result.against else "With no workload"
-    )
+    if not result.against:
+        return "There is no workload to compare."
+    objects = Counter(kind for kind, _ in {(each.kind, each.object) for each in result.differences})
+    counts = [f"{title}: {objects[kind]:,}." for kind, title in _TITLES.items() if objects[kind]]
+    change = f"From {result.autoscaler} to {result.against}"
     return f"{change}. {' '.join(counts)}" if counts else f"{change}, nothing changes."
 
 
