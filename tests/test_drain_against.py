@@ -26,6 +26,10 @@ def test_an_opt_out_is_lost_in_the_move_to_karpenter():
     assert f'{DO_NOT_DISRUPT}: "true"' in result["loses_protection"][0]["cure"]
 
 
+def test_a_value_that_means_nothing_is_not_read_today_either():
+    assert names(moved(listing(workload("ledger", {SAFE: "yes"})), "karpenter")) == {}
+
+
 def test_the_cure_keeps_the_protection():
     both = workload("ledger", {SAFE: "false", DO_NOT_DISRUPT: "true"})
     result = moved(listing(both), "karpenter", "--node-autoscaler", "cluster-autoscaler")

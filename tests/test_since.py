@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from charts import base, chart, overlay, scale
-from repositories import manifest
+from repositories import OURS, manifest
 from support import (
     budget,
     commit,
@@ -235,6 +235,21 @@ def test_what_newly_goes_unchecked_is_shown_and_fails():
     write({"k8s/web.yaml": deployment(replicas=4)})
     result = since(".")
     assert (result["status"], result["newly_unchecked"]) == (0, [])
+
+
+def test_a_release_that_lacks_its_values_counts_only_when_it_loses_them():
+    need("helm")
+    chart("shop")
+    spec = {"chart": {"spec": {"chart": "shop", "sourceRef": OURS}}}
+    spec["valuesFrom"] = [{"kind": "ConfigMap", "name": "sizes"}]
+    sizes = manifest("v1", "ConfigMap", "sizes", data={"values.yaml": "replicas: 3"})
+    release = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", spec=spec)
+    commit({"flux/shop.yaml": release, "flux/sizes.yaml": sizes})
+    os.remove("flux/sizes.yaml")
+    assert [each["cause"] for each in since(".")["newly_unchecked"]] == ["unseen-values"]
+    commit()
+    write({"other/api.yaml": deployment("api")})
+    assert since(".")["skipped"] == []
 
 
 def test_the_tree_and_the_index_stay_as_they_are_and_no_filter_runs():

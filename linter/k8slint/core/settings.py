@@ -154,6 +154,8 @@ class CollectSettings(NamedTuple):
     changed: bool = False
     # For --since: a file as the other version has it, and the deployments that it has rendered.
     other_version: Callable[[str], bytes] | None = None
+    # That version is taken to leave the same things undeployed, and to lack the same objects.
+    same_layout: bool = False
     also_rendered: frozenset[object] = frozenset()
     # Also read the running cluster, through this kubeconfig context.
     cluster: bool = False

@@ -132,6 +132,7 @@ def _is_read(cluster: Cluster, annotation: AutoscalerAnnotation) -> bool:
     return (
         annotation.is_in_place
         and not annotation.is_misspelt
+        and annotation.key.accepts(annotation.value, annotation.holder)
         and reader.name == annotation.key.reader
         and not version_problem(reader, annotation)
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -70,29 +71,65 @@ def both_sides(
     cache = Cache(settings.collect.cache)
     is_narrow = names_whole_targets(workspace, settings.collect)
 
-    def side(
-        tree: Workspace, other: Workspace, own: Settings, known: Registry, also: Iterable[object]
-    ) -> Side:
+    def side(is_now: bool, also: Iterable[object], same_layout: bool) -> Side:
+        tree, other = (workspace, earlier) if is_now else (earlier, workspace)
+        own, known = (settings, registry) if is_now else (old_settings, old_registry)
         narrowed = own.collect._replace(
             paths=changed,
             changed=True,
             configured_paths=own.collect.paths or own.collect.default_paths,
             own_files=own_files,
             other_version=other.read_or_empty,
+            same_layout=same_layout,
             also_rendered=frozenset(also),
         )
         own = own._replace(collect=narrowed) if is_narrow else own
         return Side(own, known, collect(tree, own, known, cache))
 
-    # A target that one side renders as a neighbour is rendered on the other too. What else is
-    # left out is then left out of both, and makes no difference.
-    now = side(workspace, earlier, settings, registry, ())
-    before = side(earlier, workspace, old_settings, old_registry, now.inventory.rendered)
-    if not before.inventory.rendered.isdisjoint(now.inventory.not_rendered):
-        now = side(workspace, earlier, settings, registry, before.inventory.rendered)
+    # Most changes leave the layout alone, which spares all that a change only might bear on.
+    before, now = _collected(partial(side, same_layout=True))
+    inventories, edited = (before.inventory, now.inventory), set(map(workspace.real, changed))
+    if is_narrow and (
+        _lack_different_objects(*inventories) or _leave_different_things(edited, *inventories)
+    ):
+        before, now = _collected(partial(side, same_layout=False))
     _widen_to_clusters(before.inventory, now.inventory)
     now.inventory.notices += notices
     return Sides(reference, past.commit, before, now)
+
+
+def _collected(side: Callable[[bool, Iterable[object]], Side]) -> tuple[Side, Side]:
+    """A target that one side renders as a neighbour is rendered on the other too.
+
+    What else is left out is then left out of both, and makes no difference.
+    """
+    now = side(True, ())
+    before = side(False, now.inventory.rendered)
+    if not before.inventory.rendered.isdisjoint(now.inventory.not_rendered):
+        now = side(True, before.inventory.rendered)
+    return before, now
+
+
+def _lack_different_objects(*inventories: Inventory) -> bool:
+    """Whether a deployment has lost or gained an object that it asks for, such as its values."""
+    old, new = (
+        {
+            each.key: each.lacks_object and (len(each.consulted), [g.reason for g in each.gaps])
+            for each in inventory.deployments
+        }
+        for inventory in inventories
+    )
+    return any(old[key] != new[key] for key in old.keys() & new.keys())
+
+
+def _leave_different_things(changed: set[str], *inventories: Inventory) -> bool:
+    """Whether one version deploys something that the other checks by itself."""
+    old, new = (
+        {each.key for each in inventory.deployments if each.path}
+        | (inventory.loose_paths - changed)
+        for inventory in inventories
+    )
+    return old != new
 
 
 def _as_it_was(

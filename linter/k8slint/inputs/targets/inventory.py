@@ -59,6 +59,8 @@ class Inventory:
     # Their keys, by whether anything has needed them.
     rendered: set[object] = field(default_factory=set)
     not_rendered: set[object] = field(default_factory=set)
+    # The paths of all the loose manifests, in scope or not.
+    loose_paths: set[str] = field(default_factory=set)
 
     @cached_property
     def acceptances(self) -> Acceptances:
@@ -179,6 +181,7 @@ def _add_loose(
             state: State = "partial" if manifest.objects else "unchecked"
             inventory.record(entry_for_file(manifest.gap, inventory.run, state))
     holding = [manifest for manifest in manifests if manifest.is_manifest]
+    inventory.loose_paths = {workspace.real(each.path) for each in holding}
     unread = [gap.path for gap in found.gaps if gap.cause == "broken-link"]
     unread += [each.path for each in manifests if each.gap and not each.is_foreign]
     groups = list(loose.group(holding, identity, workspace))

@@ -35,15 +35,14 @@ class Relevance:
             return True
         blamed = [error.path for error in deployment.errors if error.path]
         is_reached = self._reaches(deployment, [*deployment.files, *blamed, *deployment.watched])
-        if is_reached and self._prints_the_same(deployment, changes):
-            return False
-        return (
-            is_reached
-            or self._for(deployment, changes).reach_through_links(deployment.files)
-            or self.is_redefined(deployment)
-            # The object that it lacks may have been in any file.
-            or (deployment.lacks_object and changes.has_manifest and self.run.settings.changed)
-        )
+        # The object that it lacks may have been in any file.
+        may_have_lost = deployment.lacks_object and not self.run.settings.same_layout
+        if may_have_lost and changes.has_manifest and self.run.settings.changed:
+            return True
+        if is_reached:
+            return not self._prints_the_same(deployment, changes)
+        is_linked = self._for(deployment, changes).reach_through_links(deployment.files)
+        return is_linked or self.is_redefined(deployment)
 
     def _reaches(self, deployment: Deployment, paths: list[str]) -> bool:
         changes = self.scope.changes
@@ -92,7 +91,7 @@ class Relevance:
 
         A change to a template or to values counts in any case, as it may be to a suppression.
         """
-        if not self.run.settings.other_version or deployment.is_bare or deployment.lacks_object:
+        if not self.run.settings.other_version or deployment.is_bare:
             return False
         paths = self._changed_paths(deployment, changes)
         if any(each in changes.earlier or "templates" in each.split("/") for each in paths):

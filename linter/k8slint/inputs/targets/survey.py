@@ -100,7 +100,7 @@ def _followed(found: Found, run: Run, scope: Scope, evidence_pattern: str) -> Su
     while True:
         follower = Follower(run, scope, evidence_pattern)
         survey = Survey(follower, follower.follow_all(configured, tops, manifests), manifests)
-        if not (scope.changes and run.settings.changed):
+        if not (scope.changes and run.settings.changed) or run.settings.same_layout:
             return survey
         # What a parent no longer deploys is now checked by itself, though no file of it changed.
         texts = list(follower.texts_of_changed_parents(survey.deployments))
