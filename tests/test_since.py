@@ -291,6 +291,12 @@ def test_an_unknown_reference_is_refused(command, reference):
     assert not Path("ran").exists()
 
 
+def test_values_from_a_pipe_are_refused():
+    commit(SOUND)
+    done = k8slint(".", "--since", "HEAD", "--values", "/dev/stdin", stdin="replicas: 2")
+    assert (done.returncode, "name a file" in done.stderr) == (2, True)
+
+
 def test_a_folder_outside_git_is_refused():
     shutil.rmtree(".git")
     write(SOUND)

@@ -63,6 +63,9 @@ def both_sides(
     set_up: SetUp,
     collect: Collect,
 ) -> Sides:
+    for path in settings.collect.helm.values:
+        if not workspace.is_file(path):
+            raise UsageError("--since reads values once for each version, so name a file", path)
     past = past_since(workspace, settings.collect.repository, reference)
     earlier = PastWorkspace(workspace.root, past=past)
     old_settings, old_registry, notices = _as_it_was(earlier, settings, registry, set_up)
@@ -86,7 +89,7 @@ def both_sides(
         own = own._replace(collect=narrowed) if is_narrow else own
         return Side(own, known, collect(tree, own, known, cache))
 
-    # Most changes leave the layout alone, which spares all that a change only might bear on.
+    # Most changes deploy the same things as before, and then far fewer targets can differ.
     before, now = _collected(partial(side, same_layout=True))
     inventories, edited = (before.inventory, now.inventory), set(map(workspace.real, changed))
     if is_narrow and (

@@ -137,11 +137,10 @@ def _add_deployments(inventory: Inventory, found: Found, survey: Survey) -> None
     inventory.record_files(
         unused_manifests(() if run.settings.picked else reserved, survey.taken, run)
     )
-    named: Iterable[str] = map(workspace.relative, run.settings.paths)
-    if run.settings.other_version:  # A change may also be to what the run is not about.
-        named = filter(
-            lambda p: any(workspace.is_within(p, t) for t in follower.scope.paths), named
-        )
+    named = list(map(workspace.relative, run.settings.paths))
+    if run.settings.other_version:  # The change may include files outside the run's paths.
+        tops = follower.scope.paths
+        named = [path for path in named if any(workspace.is_within(path, top) for top in tops)]
     inventory.record_files(unused_values(named, deployments, run))
 
 

@@ -110,9 +110,10 @@ class Relevance:
         if not changes or self.is_redefined(parent):
             return None
         paths = self._changed_paths(parent, changes)
-        if not (paths and (other_version or paths <= changes.earlier.keys())):
+        known = {path: other_version(path) for path in paths} if other_version else changes.earlier
+        if not (paths and paths <= known.keys()):
             return None
-        contents = {path: (other_version or changes.earlier.__getitem__)(path) for path in paths}
+        contents = {path: known[path] for path in paths}
         with suppress(InputError):
             renderers = tuple(filter(None, (r.with_files(contents) for r in parent.renderers)))
             return render(replace(parent, renderers=renderers))
