@@ -251,6 +251,10 @@ class Cluster:
     def target_of(self, scaler: Scaler) -> Object | None:
         return self._targets[scaler]
 
+    def workload_scaled_by(self, scaler: Scaler) -> Workload | None:
+        target = self.target_of(scaler)
+        return self.workload_of(target) if target else None
+
     def scalers_of(self, obj: Object) -> Sequence[Scaler]:
         return self._scalers_by_target.get(obj, ())
 

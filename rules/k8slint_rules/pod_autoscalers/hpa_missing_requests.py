@@ -69,8 +69,7 @@ def hpa_missing_requests(cluster: Cluster) -> Iterator[Finding]:
     - https://kubernetes.io/docs/tasks/run-application/horizontal-pod-autoscale/
     """
     for scaler in cluster.scalers:
-        target = cluster.target_of(scaler)
-        workload = cluster.workload_of(target) if target else None
+        workload = cluster.workload_scaled_by(scaler)
         metrics = [metric for metric in scaler.metrics if metric.is_utilization or metric.container]
         if not (workload and metrics and cluster.scales.exists(workload.object.group_kind)):
             continue

@@ -93,8 +93,7 @@ def _wrong_unit(scaler: Scaler, metric: ResourceMetric) -> Finding | None:
 
 
 def _above_limit(cluster: Cluster, scaler: Scaler, metric: ResourceMetric) -> Finding | None:
-    target, resource = cluster.target_of(scaler), metric.resource
-    workload = cluster.workload_of(target) if target else None
+    workload, resource = cluster.workload_scaled_by(scaler), metric.resource
     if not (workload and metric.target and metric.target_at) or any(
         each.is_vertical and each.active for each in cluster.scalers_of(workload.object)
     ):

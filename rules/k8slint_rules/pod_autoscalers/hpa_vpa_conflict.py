@@ -68,8 +68,7 @@ def hpa_vpa_conflict(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _conflict(cluster: Cluster, vpa: Scaler, hpa: Scaler) -> Iterator[Finding]:
-    target = cluster.target_of(vpa)
-    workload = cluster.workload_of(target) if target else None
+    workload = cluster.workload_scaled_by(vpa)
     pods = workload.templates if workload else ()
     names = [text(spec.get("name")) for pod in pods for _, spec in pod.containers()]
     # Without the workload, only the containers that a policy names are known to exist.

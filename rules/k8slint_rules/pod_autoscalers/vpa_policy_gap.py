@@ -54,8 +54,7 @@ def vpa_policy_gap(cluster: Cluster) -> Iterator[Finding]:
     - https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler
     """
     for vpa in (each for each in cluster.scalers if each.is_vertical and each.active):
-        target = cluster.target_of(vpa)
-        workload = cluster.workload_of(target) if target else None
+        workload = cluster.workload_scaled_by(vpa)
         if workload is None or not all(pod.has_whole_spec for pod in workload.templates):
             continue
         pods = [*workload.templates, *workload.pods]

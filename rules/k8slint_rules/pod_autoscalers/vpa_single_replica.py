@@ -55,8 +55,7 @@ def vpa_single_replica(cluster: Cluster) -> Iterator[Finding]:
     for vpa in cluster.scalers:
         if not vpa.is_vertical or vpa.update_mode not in ("Recreate", "Auto", "InPlaceOrRecreate"):
             continue
-        target = cluster.target_of(vpa)
-        workload = cluster.workload_of(target) if target else None
+        workload = cluster.workload_scaled_by(vpa)
         if workload is None or workload.kind.finite:
             continue
         sizes = [cluster.size(pod).most for pod in workload.templates]

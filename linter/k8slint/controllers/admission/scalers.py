@@ -210,8 +210,7 @@ def _modifiers(modifiers: Place) -> Iterator[Rejection]:
 
 def _absolute_triggers(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
     """An HPA needs no request for `AverageValue`, yet KEDA's webhook insists on one."""
-    target = cluster.target_of(scaler)
-    workload = cluster.workload_of(target) if target else None
+    workload = cluster.workload_scaled_by(scaler)
     for metric in scaler.metrics if workload else ():
         lacking = [
             container.name

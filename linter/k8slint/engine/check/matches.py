@@ -71,9 +71,14 @@ class Match:
         return self.target.shown_at(locate(self.finding.place))
 
 
+def field_of(finding: Finding) -> str:
+    """Without the positions in lists, which shift."""
+    return ".".join(step for step in finding.place.path if type(step) is str)
+
+
 def identity_of(rule: Rule, finding: Finding, target: Target, run: Run) -> Identity:
     place = finding.place
-    key = finding.key or ".".join(step for step in place.path if type(step) is str)
+    key = finding.key or field_of(finding)
     return Identity(
         source=target.identity or run.stored_path(place.object.document.file.path),
         rule=rule.name,

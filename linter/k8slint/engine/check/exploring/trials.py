@@ -10,7 +10,7 @@ from k8slint.core.results import InputError
 from k8slint.core.targets import Target
 from k8slint.core.values import Fields, KeyPath, has_path, key_path, value_at
 from k8slint.engine.check.findings import folded
-from k8slint.engine.check.matches import Identity, Match, not_silenced
+from k8slint.engine.check.matches import Identity, Match, field_of, not_silenced
 from k8slint.engine.config.selection import Enabled
 from k8slint.inputs.sources.helm.outcomes import file_of
 from k8slint.inputs.sources.helm.releases import Release
@@ -65,9 +65,8 @@ class ExploredChart:
             for setting in enabled.by_setting([self.target]):
                 for finding in folded(enabled.rule.check(cluster, *setting.arguments)):
                     printer, rule = printer_of(finding.place.subject), enabled.rule
-                    field = ".".join(step for step in finding.place.path if type(step) is str)
                     name = f"{printer.kind} in {printer.source}"
-                    identity = Identity(self.identity, rule.name, name, field)
+                    identity = Identity(self.identity, rule.name, name, field_of(finding))
                     severity = finding.severity or rule.severity
                     yield Match(self.target, rule, finding, severity, identity)
 
