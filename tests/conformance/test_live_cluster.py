@@ -2,6 +2,7 @@
 
 import json
 import socket
+from datetime import datetime, timezone
 
 import pytest
 from control_plane import HOST, wait_until
@@ -9,7 +10,6 @@ from staging import node
 
 from support import k8slint, report
 
-POOLS = "/apis/karpenter.sh/v1/nodepools"
 POOL_DEFINITION = {
     "apiVersion": "apiextensions.k8s.io/v1",
     "kind": "CustomResourceDefinition",
@@ -40,8 +40,10 @@ def drain(plane, *options):
 
 
 def test_it_answers_as_for_a_dump(control_plane, observed):
-    live = drain(control_plane)
-    dumped = report("drain", "-", "--no-config", stdin=json.dumps(observed.dump))
+    # One time for both: a pod that has been terminating for a minute and a half stops counting.
+    at = ("--at", datetime.now(timezone.utc).isoformat())
+    live = drain(control_plane, *at)
+    dumped = report("drain", "-", "--no-config", *at, stdin=json.dumps(observed.dump))
     assert (live["status"], len(live["nodes"])) == (0, 3)
     assert json.dumps(live).replace("<cluster>", "<stdin>") == json.dumps(dumped)
 
@@ -103,7 +105,8 @@ def test_karpenters_nodes_bring_their_pools(control_plane, karpenter_node):
     # Without its pools, the rest is still judged, and the run says that it was not whole.
     assert verdict() == (2, "drainable", None)
     control_plane.create(POOL_DEFINITION)
-    control_plane.wait_for(POOLS)
+    # kubectl learns of a kind through discovery, which can lag behind the kind's own path.
+    wait_until(lambda: control_plane.kubectl("get", "nodepools").returncode == 0, "the NodePools")
     pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "steady"}}
     control_plane.create({**pool, "spec": {"disruption": {"consolidateAfter": "Never"}}})
     assert verdict() == (0, "blocked", "ConsolidationDisabled")
