@@ -1,17 +1,17 @@
 """A throwaway etcd, API server and controller manager on loopback. Nothing runs pods."""
 
-import http.client
 import json
 import os
 import secrets
 import socket
-import ssl
 import subprocess
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+import urllib3
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 HOST = "127.0.0.1"
@@ -64,11 +64,8 @@ class ControlPlane:
         """The status and the text of the answer. Far quicker than kubectl, and it never retries."""
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer admin-{self.secret}", "Content-Type": media}
-        connection = http.client.HTTPSConnection(HOST, self.port, context=self._trust, timeout=60)
-        with closing(connection):
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
-            answer = connection.getresponse()
-            return answer.status, answer.read().decode()
+        answer = self._connections.request(method, path, json=body, headers=headers)
+        return answer.status, answer.data.decode()
 
     def call(self, method, path, body=None):
         """The object that a request, which must succeed, is answered with."""
@@ -95,8 +92,11 @@ class ControlPlane:
         return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
     @cached_property
-    def _trust(self):
-        return ssl.create_default_context(cafile=self.certificate)
+    def _connections(self):
+        """Kept open, since a TLS handshake costs more than most requests."""
+        return urllib3.HTTPSConnectionPool(
+            HOST, self.port, ca_certs=str(self.certificate), timeout=60, retries=False
+        )
 
 
 def collection_of(obj):
@@ -140,7 +140,7 @@ def running(folder, without_admission=()):
                 assert process.poll() is None, f"{log}:\n{log.read_text()[-2000:]}"
             try:
                 return plane.request("GET", path)[0] == 200
-            except OSError:
+            except urllib3.exceptions.HTTPError:
                 return False
 
         start(*_etcd(clients, peers))
