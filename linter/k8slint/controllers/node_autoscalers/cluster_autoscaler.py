@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from k8slint.controllers.node_autoscalers import flags
 from k8slint.controllers.node_autoscalers.interface import Candidacy, Evidence, GraceLimit, Habits
 from k8slint.controllers.node_autoscalers.local_storage import local_storage_obstacle
 from k8slint.controllers.node_autoscalers.obstacles import (
-    SAFE,
     Obstacle,
     Reason,
     budget_obstacle,
     mark_safe,
 )
+from k8slint.controllers.node_autoscalers.owners import controller_lookup, not_replicated
 from k8slint.controllers.node_autoscalers.utilization import by_utilization
 from k8slint.controllers.scheduler.scheduling import Taint, priority_of
 from k8slint.core.objects import Object
@@ -26,11 +25,8 @@ from k8slint.model import keys
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import SAFE_TO_EVICT
 from k8slint.model.kinds import (
-    DAEMON_SET,
-    DEPLOYMENT,
     JOB,
     REPLICA_SET,
-    REPLICATION_CONTROLLER,
     STATEFUL_SET,
 )
 from k8slint.model.pods import Pod
@@ -52,15 +48,6 @@ _RULE_ORDER_SINCE = _DRAIN_PRIORITIES_SINCE = (1, 29, 0)
 # Between these, a node is taken out of the simulation before its pods are placed.
 _REMOVES_NODE_SINCE = (1, 32, 3)
 _KEEPS_NODE_SINCE = ((1, 33, 5), (1, 34, 4), (1, 35, 1), (1, 36, 0))
-_GROUP_COMPARED_SINCE = {
-    "DaemonSet": ((1, 30, 0),),
-    "StatefulSet": ((1, 30, 5), (1, 31, 3), (1, 32, 2), (1, 33, 0)),
-}
-
-_BUILT_IN = {
-    kind: (group, kind)
-    for group, kind in (REPLICA_SET, REPLICATION_CONTROLLER, JOB, STATEFUL_SET, DAEMON_SET)
-}
 
 
 def settings_in(cluster: Cluster) -> Autoscaler:
@@ -200,7 +187,7 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
         return
     checks_owners = autoscaler.flags[flags.SKIP_CUSTOM] or not autoscaler.since(_CUSTOM_FLAG_SINCE)
     if checks_owners:
-        yield from _controller_lookup(cluster, pod)
+        yield from controller_lookup(cluster, autoscaler, pod)
     if pod.is_daemon:
         return
     safe = pod.annotations.get(SAFE_TO_EVICT)
@@ -223,7 +210,7 @@ def obstacles(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
 
 def _unless_safe_to_evict(cluster: Cluster, pod: Pod, checks_owners: bool) -> Iterator[Obstacle]:
     autoscaler = settings_in(cluster)
-    yield from _not_replicated(cluster, pod, checks_owners)
+    yield from not_replicated(cluster, pod, checks_owners)
     if pod.subject.namespace == "kube-system" and autoscaler.flags[flags.SKIP_SYSTEM]:
         if not cluster.budgets_of(pod) and _outlived_timeout(cluster, pod):
             return
@@ -286,62 +273,6 @@ def _outlived_timeout(cluster: Cluster, pod: Pod) -> bool:
         created is not None
         and cluster.now > created + settings_in(cluster).flags[flags.SYSTEM_TIMEOUT]
     )
-
-
-def _controller_lookup(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
-    """It looks the controller up among the built-in objects, by kind and name."""
-    owner = pod.controller
-    if owner is None or (built_in := _BUILT_IN.get(owner.kind)) is None:
-        return
-    is_daemon = pod.annotations.get(keys.DAEMONSET_POD) == "true"
-    if is_daemon and built_in in (REPLICA_SET, JOB, STATEFUL_SET):
-        return
-    is_namesake = owner.group not in (built_in[0], "extensions")
-    releases = _GROUP_COMPARED_SINCE.get(owner.kind)
-    tells_apart = is_namesake and releases and settings_in(cluster).since(*releases)
-    if tells_apart or is_placeholder(owner.name):
-        return
-    place = owner.place or pod.subject.at()
-    replicas = cluster.size(pod).least
-    if pod.object or is_namesake:
-        found = cluster.catalog.find(pod.object or pod.subject, built_in, owner.name)
-        if found is None and is_namesake:
-            why = f"it mistakes the {owner.group} {owner.kind} for the built-in kind of that name"
-            cure = f"no annotation helps; run Cluster Autoscaler with `--{flags.SKIP_CUSTOM}=false`"
-            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
-        elif (
-            found is None and cluster.is_whole_around(pod.subject) and cluster.catalog.all(built_in)
-        ):
-            why, cure = f"its controller, {owner}, does not exist", "delete the pod"
-            yield Obstacle(Reason.CONTROLLER_NOT_FOUND, place, why, cure=cure)
-        replicas = cluster.scales.replicas(found) if found else None
-    least = settings_in(cluster).flags[flags.MIN_REPLICAS]
-    if built_in in (REPLICA_SET, REPLICATION_CONTROLLER) and replicas and replicas < least:
-        why = f"its {owner.kind} has fewer replicas than `--{flags.MIN_REPLICAS}={least}`"
-        cure = f"run at least {least} replicas"
-        yield Obstacle(Reason.MIN_REPLICAS, pod.set.replicas_at or place, why, cure=cure)
-
-
-def _not_replicated(cluster: Cluster, pod: Pod, checks_owners: bool) -> Iterator[Obstacle]:
-    owner, workload = pod.controller, cluster.workload_of(pod.subject)
-    obstacle = partial(Obstacle, Reason.NOT_REPLICATED, annotation=SAFE)
-    if owner is None:
-        cure = f"run it from a Deployment or a Job, or {mark_safe(pod)}"
-        yield obstacle(pod.subject.at(), "it has no controller", cure)
-    elif checks_owners and owner.kind not in _BUILT_IN:
-        place = owner.place or pod.metadata_at("annotations")
-        if workload and workload.kind.is_inferred:
-            why = f"whether the {owner.kind} owns its pods directly is not known"
-            yield obstacle(place, why, mark_safe(pod), verdict="unknown")
-        elif owner.group_kind == DEPLOYMENT:
-            why = (
-                "a Deployment owns its pods with no ReplicaSet between, "
-                "so they count as not replicated"
-            )
-            yield obstacle(place, why, mark_safe(pod))
-        else:
-            why = f"Cluster Autoscaler does not know the {owner.kind} controller that owns its pods"
-            yield obstacle(place, why, mark_safe(pod))
 
 
 def _system_pod(cluster: Cluster, pod: Pod) -> Iterator[Obstacle]:
