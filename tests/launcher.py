@@ -40,7 +40,9 @@ def _serve():
 
     import k8slint.cli.check
     import k8slint.cli.drain
-    import k8slint_rules  # noqa: F401
+    import k8slint_rules
+
+    k8slint_rules.k8slint_rules()
 
     for line in sys.stdin:
         if child := os.fork():
