@@ -3,7 +3,18 @@
 import pytest
 
 from charts import chart
-from dumps import DO_NOT_DISRUPT, SAFE, SCRATCH, listing, node, running, running_pod, workload
+from dumps import (
+    DO_NOT_DISRUPT,
+    SAFE,
+    SCRATCH,
+    listing,
+    live_budget,
+    manifest,
+    node,
+    running,
+    running_pod,
+    workload,
+)
 from support import k8slint, need, pod, report, write
 
 LISTS = ("loses_protection", "starts_pinning", "left_behind", "stops_pinning", "unread_annotations")
@@ -105,3 +116,31 @@ def test_one_line_to_edit_is_one_entry(here):
 def test_wrong_options_are_refused(options, message):
     done = k8slint("drain", "-", *options, stdin=pod())
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def stale(budget):
+    return budget | {"metadata": budget["metadata"] | {"generation": 2}}
+
+
+@pytest.mark.parametrize(
+    ("budget", "effects"),
+    [
+        (live_budget("cache", 2, 0), {}),
+        (live_budget("cache", 2, 0, minAvailable=1), {"loses_protection": ["cache"]}),
+        (stale(live_budget("cache", 2, 1)), {"loses_protection": ["cache"]}),
+    ],
+    ids=["never allows", "spent for now", "stale"],
+)
+def test_only_a_budget_that_lasts_keeps_local_data_safe(budget, effects):
+    pods = running("cache", ["a", "b"], volumes=SCRATCH)
+    assert names(moved(listing(node("a"), node("b"), *pods, budget), "karpenter")) == effects
+
+
+def test_every_refusal_starts_to_pin_once_nodes_are_removed():
+    template = {"spec": {"evictionStrategy": "LiveMigrate"}}
+    machine = manifest("kubevirt.io/v1", "VirtualMachine", "guest", {"template": template})
+    dump = listing(node("a"), *running("web", ["a", "a"]), stale(live_budget("web", 2, 1)))
+    idle = ("--autoscaler-flag", "scale-down-enabled=false")
+    for text, words in ((dump, "older than its spec"), (listing(machine), "webhook")):
+        [effect] = moved(text, "karpenter", *idle)["starts_pinning"]
+        assert words in effect["why"]

@@ -18,7 +18,7 @@ Verdict = Literal["drainable", "waits", "blocked", "unknown"]
 
 
 class Reason:
-    """Cluster Autoscaler's own names, but for the last five, which are k8slint's."""
+    """Cluster Autoscaler's own names, but for the last six, which are k8slint's."""
 
     CONTROLLER_NOT_FOUND = "ControllerNotFound"
     MIN_REPLICAS = "MinReplicasReached"
@@ -31,6 +31,7 @@ class Reason:
     SCALE_DOWN_DISABLED = "ScaleDownDisabledAnnotation"
     DO_NOT_DISRUPT = "DoNotDisrupt"
     MULTIPLE_BUDGETS = "MultiplePdbs"
+    WEBHOOK = "EvictionWebhook"
     NOT_MANAGED = "NotManaged"
     POOL_SETTINGS = "ConsolidationDisabled"
     NO_SCALE_DOWN = "ScaleDownDisabled"

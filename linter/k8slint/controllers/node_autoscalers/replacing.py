@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from k8slint.controllers.budgets.eviction import eviction_of
+from k8slint.controllers.budgets.disruption import blockage
 from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
 from k8slint.controllers.node_autoscalers.annotations import (
     AutoscalerAnnotation,
@@ -16,10 +16,8 @@ from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
     Reason,
-    budget_obstacle,
-    overlap_obstacle,
 )
-from k8slint.controllers.node_autoscalers.scale_down import obstacles_of, refusal_pins_node
+from k8slint.controllers.node_autoscalers.scale_down import obstacles_of, refusal_of
 from k8slint.core.differences import EffectKind
 from k8slint.core.objects import Place
 from k8slint.core.settings import Autoscaler
@@ -55,12 +53,13 @@ def pod_effects(now: Cluster, pod: Pod, other: Cluster, twin: Pod) -> Iterator[E
             )
         return
     old, new = _holds(now, pod), _holds(other, twin)
+    gone = [each for each in old if each.reason not in _reasons(new)]
     lost = next((each for each in old if each.reason in _OPT_OUTS), None)
     if lost and not any(each.reason in _OPT_OUTS for each in new):
         why = f"{lost.why}, which {running} ignores"
         yield Effect("loses_protection", lost.place, why, _protect(other, twin))
-    elif old and not new:
-        yield _released(old, other, twin)
+    elif gone and not any(_lasts(other, twin, each) for each in new):
+        yield _released(gone, other, twin)
     if not any(each.verdict == "blocked" for each in old):
         for each in (each for each in new if each.verdict == "blocked" or not old):
             why = each.why if each.verdict != "unknown" else f"it may, since {each.why}"
@@ -69,11 +68,22 @@ def pod_effects(now: Cluster, pod: Pod, other: Cluster, twin: Pod) -> Iterator[E
 
 def _holds(cluster: Cluster, pod: Pod) -> list[Obstacle]:
     """Its obstacles, and the Eviction API's refusal if that keeps its node."""
-    found, eviction = list(obstacles_of(cluster, pod)), eviction_of(cluster, pod)
-    if not found and eviction != "allowed" and refusal_pins_node(cluster, pod):
-        refusal = overlap_obstacle if eviction == "multiple-budgets" else budget_obstacle
-        found += filter(None, [refusal(cluster, pod)])
+    found, refusal = list(obstacles_of(cluster, pod)), refusal_of(cluster, pod)
+    if refusal and refusal.verdict != "drainable" and refusal.reason not in _reasons(found):
+        found.append(refusal)
     return found
+
+
+def _reasons(obstacles: list[Obstacle]) -> set[str]:
+    return {each.reason for each in obstacles}
+
+
+def _lasts(cluster: Cluster, pod: Pod, obstacle: Obstacle) -> bool:
+    """A budget that is spent for the moment, or that only may be, is no protection."""
+    if obstacle.reason != Reason.BUDGET:
+        return obstacle.verdict != "unknown"
+    blockages = (blockage(cluster, budget) for budget in cluster.budgets_of(pod))
+    return any(each and each.when != "now" for each in blockages)
 
 
 def _released(old: list[Obstacle], other: Cluster, pod: Pod) -> Effect:

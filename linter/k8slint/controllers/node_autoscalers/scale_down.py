@@ -2,8 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from k8slint.controllers.budgets.eviction import eviction_of
+from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
 from k8slint.controllers.node_autoscalers.detection import autoscaler_of, running_for
-from k8slint.controllers.node_autoscalers.obstacles import Obstacle
+from k8slint.controllers.node_autoscalers.obstacles import (
+    Obstacle,
+    Reason,
+    budget_obstacle,
+    overlap_obstacle,
+)
 from k8slint.model.budgets import Budget
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
@@ -27,6 +34,34 @@ def refusal_pins_node(cluster: Cluster, pod: Pod) -> bool:
     ):
         return False
     return autoscaler_of(cluster, pod).waits_for(cluster, pod)
+
+
+def refusal_of(cluster: Cluster, pod: Pod) -> Obstacle | None:
+    """Why the Eviction API refuses, or may refuse. The verdict says if that keeps the node."""
+    if (eviction := eviction_of(cluster, pod)) == "allowed":
+        return None
+    if eviction == "multiple-budgets":
+        found: Obstacle | None = overlap_obstacle(cluster, pod)
+    else:
+        found = budget_obstacle(cluster, pod)
+    if found is None and pod.set.has_eviction_webhook:
+        why = "its operator's webhook answers evictions, and may refuse them"
+        found = Obstacle(Reason.WEBHOOK, pod.subject.at("spec"), why, verdict="unknown")
+    elif found is None and eviction == "budget-exhausted":
+        budget = cluster.budgets_of(pod)[0]
+        why = f"the status of {budget} is older than its spec"
+        found = Obstacle(
+            Reason.BUDGET, budget.limit_at, why, cure="wait for its status to be updated"
+        )
+    if found is None or refusal_pins_node(cluster, pod):
+        return found
+    because = "a drain does not wait for these pods"
+    if not removes_nodes(running_for(cluster, pod)):
+        because = "scale-down is off"
+    elif autoscaler_of(cluster, pod).waits_for(cluster, pod):
+        because = "the operator moves this role elsewhere once the node is cordoned"
+    why = f"{found.why}; that pins no node, since {because}"
+    return Obstacle(found.reason, found.place, why, verdict="drainable")
 
 
 def holds_no_node(cluster: Cluster, pods: Sequence[Pod]) -> bool:

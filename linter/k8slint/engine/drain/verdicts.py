@@ -4,17 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import eviction_of
-from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
-from k8slint.controllers.node_autoscalers.detection import (
-    autoscaler_of,
-    running_for,
-)
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
-    budget_obstacle,
-    overlap_obstacle,
 )
-from k8slint.controllers.node_autoscalers.scale_down import obstacles_of, refusal_pins_node
+from k8slint.controllers.node_autoscalers.scale_down import (
+    obstacles_of,
+    refusal_of,
+    refusal_pins_node,
+)
 from k8slint.core.drain import (
     BudgetVerdict,
     LocatedObstacle,
@@ -55,7 +52,7 @@ def pod_verdict(cluster: Cluster, pod: Pod) -> PodVerdict:
     is_refused = eviction in _WORST_EVICTION_FIRST[:2] and refusal_pins_node(cluster, pod)
     # What blocks the node is a better explanation than what only delays it.
     is_decisive = first and first.verdict == "blocked"
-    cause = _refusal(cluster, pod, eviction) if is_refused and not is_decisive else first
+    cause = refusal_of(cluster, pod) if is_refused and not is_decisive else first
     # Pods are grouped by their controller, even if the dump lacks it.
     workload, owner = name_of(pod.subject), pod.controller
     if owner and pod.subject is pod.object and not pod.is_mirror:
@@ -71,38 +68,10 @@ def pod_verdict(cluster: Cluster, pod: Pod) -> PodVerdict:
     )
 
 
-def _refusal(cluster: Cluster, pod: Pod, eviction: str) -> Obstacle | None:
-    """Why the Eviction API refuses, or may refuse."""
-    if eviction == "allowed":
-        return None
-    if eviction == "multiple-budgets":
-        found: Obstacle | None = overlap_obstacle(cluster, pod)
-    else:
-        found = budget_obstacle(cluster, pod)
-    if found is None and pod.set.has_eviction_webhook:
-        why = "its operator's webhook answers evictions, and may refuse them"
-        found = Obstacle("EvictionWebhook", pod.subject.at("spec"), why, verdict="unknown")
-    elif found is None and eviction == "budget-exhausted":
-        budget = cluster.budgets_of(pod)[0]
-        why = f"the status of {budget} is older than its spec"
-        found = Obstacle(
-            "NotEnoughPdb", budget.limit_at, why, cure="wait for its status to be updated"
-        )
-    if found is None or refusal_pins_node(cluster, pod):
-        return found
-    because = "a drain does not wait for these pods"
-    if not removes_nodes(running_for(cluster, pod)):
-        because = "scale-down is off"
-    elif autoscaler_of(cluster, pod).waits_for(cluster, pod):
-        because = "the operator moves this role elsewhere once the node is cordoned"
-    why = f"{found.why}; that pins no node, since {because}"
-    return Obstacle(found.reason, found.place, why, verdict="drainable")
-
-
 def obstacles_among(cluster: Cluster, pods: Iterable[Pod]) -> tuple[LocatedObstacle, ...]:
     found: dict[tuple[str, str], Obstacle] = {}
     for pod in pods:
-        refusal = _refusal(cluster, pod, pod_verdict(cluster, pod).eviction)
+        refusal = refusal_of(cluster, pod)
         for obstacle in filter(None, (*obstacles_of(cluster, pod), refusal)):
             found.setdefault((obstacle.why, obstacle.cure), obstacle)
     return tuple(map(located, found.values()))
