@@ -149,7 +149,7 @@ class Follower:
             new = [each for each in level if each not in self.outputs]
             self.outputs.update(dict.fromkeys(new, Output()))
             self.passed_over.update(dict.fromkeys(new))
-            self.unchanged.update(each for each in new if not self.relevance.is_changed(each))
+            self.unchanged.update(self.relevance.unchanged_among(new))
             self.render_now(
                 e for e in new if not (e in self.unchanged or is_picking) or mentions(e, telling)
             )

@@ -1,8 +1,9 @@
 """Which deployments a change reaches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from k8slint.core.objects import File, Object
 from k8slint.core.results import InputError
@@ -30,17 +31,31 @@ class Relevance:
     _reshaped: dict[Deployment, bool] = field(default_factory=dict)
     _signatures: dict[Deployment, set[object]] = field(default_factory=dict)
 
-    def is_changed(self, deployment: Deployment) -> bool:
+    def unchanged_among(self, deployments: Sequence[Deployment]) -> set[Deployment]:
         if (changes := self.scope.changes) is None:
-            return True
+            return set()
+        surely = {each for each in deployments if self._may_have_lost_object(each, changes)}
+        reached = {each: None for each in deployments if self._is_reached(each)}
+        surely.update(
+            each
+            for each in deployments
+            if each not in reached and self._is_reached_indirectly(each, changes)
+        )
+        parents = [e for e in reached if e not in surely and self._may_print_the_same(e, changes)]
+        alike = compress(parents, self.run.in_parallel(self._prints_the_same, parents, "Comparing"))
+        return set(deployments).difference(surely, reached).union(alike)
+
+    def _may_have_lost_object(self, deployment: Deployment, changes: Changes) -> bool:
+        """The object that it lacks may have been in any file."""
+        settings = self.run.settings
+        is_open = settings.changed and not settings.same_layout
+        return is_open and deployment.lacks_object and changes.has_manifest
+
+    def _is_reached(self, deployment: Deployment) -> bool:
         blamed = [error.path for error in deployment.errors if error.path]
-        is_reached = self._reaches(deployment, [*deployment.files, *blamed, *deployment.watched])
-        # The object that it lacks may have been in any file.
-        may_have_lost = deployment.lacks_object and not self.run.settings.same_layout
-        if may_have_lost and changes.has_manifest and self.run.settings.changed:
-            return True
-        if is_reached:
-            return not self._prints_the_same(deployment, changes)
+        return self._reaches(deployment, [*deployment.files, *blamed, *deployment.watched])
+
+    def _is_reached_indirectly(self, deployment: Deployment, changes: Changes) -> bool:
         is_linked = self._for(deployment, changes).reach_through_links(deployment.files)
         return is_linked or self.is_redefined(deployment)
 
@@ -86,7 +101,7 @@ class Relevance:
             self._signatures[parent] = set(map(signature_of, found))
         return self._signatures[parent]
 
-    def _prints_the_same(self, deployment: Deployment, changes: Changes) -> bool:
+    def _may_print_the_same(self, deployment: Deployment, changes: Changes) -> bool:
         """A parent chart often keeps a data file for each environment, such as an image's tag.
 
         A change to a template or to values counts in any case, as it may be to a suppression.
@@ -96,7 +111,10 @@ class Relevance:
         paths = self._changed_paths(deployment, changes)
         if any(each in changes.earlier or "templates" in each.split("/") for each in paths):
             return False
-        before = self._output_before(deployment) if mentions(deployment, DEPLOYER_TEXT) else None
+        return mentions(deployment, DEPLOYER_TEXT)
+
+    def _prints_the_same(self, deployment: Deployment) -> bool:
+        before = self._output_before(deployment)
         if before is None or before.errors or not before.manifests:
             return False
         return _printed(before) == _printed(render(deployment))

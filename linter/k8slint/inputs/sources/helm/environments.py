@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from k8slint.core.results import InputError
@@ -100,6 +101,8 @@ def _holds_values(path: str, workspace: Workspace) -> bool:
     return not (is_encrypted(content) or holds_object(content) or _is_filled_in_later(content))
 
 
+# `--since` asks for each version of the tree, and such a file can be large.
+@lru_cache(maxsize=256)
 def _is_filled_in_later(content: bytes) -> bool:
     if b"{{" not in content and b"{%" not in content:
         return False
