@@ -1,9 +1,14 @@
 """Go's durations, Kubernetes' quantities and RFC 3339 times."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from fractions import Fraction
 from functools import lru_cache
+
+# Quantities by resource. None: there is one, and its size is not known.
+Requests = Mapping[str, Fraction | None]
+UNKNOWN_REQUESTS: Requests = {"cpu": None, "memory": None}
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _DURATION_PART = r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)"

@@ -4,12 +4,11 @@ from contextlib import suppress
 from fractions import Fraction
 
 from k8slint.core.objects import GroupKind
-from k8slint.core.units import quantity
+from k8slint.core.units import Requests, quantity
 from k8slint.core.values import NOTHING, Fields, dig, entries, mapping, sequence, text
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import CONFIG_MAP, CRON_JOB, JOB
-from k8slint.model.resources import Requests
 
 
 def manages(cluster: Cluster, group_kind: GroupKind) -> bool | None:

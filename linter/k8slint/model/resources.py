@@ -7,7 +7,7 @@ from math import ceil
 from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.units import quantity
+from k8slint.core.units import UNKNOWN_REQUESTS, Requests, quantity
 from k8slint.core.values import Fields, dig, entries, is_placeholder, mapping, text
 from k8slint.model.caching import cached
 from k8slint.model.catalog import ByHome
@@ -15,8 +15,6 @@ from k8slint.model.cluster import Cluster
 from k8slint.model.node_labels import allowed_values
 from k8slint.model.pods import Pod
 
-# None: there is a request, and its size is not known.
-Requests = Mapping[str, Fraction | None]
 # As the scheduler counts: cpu in thousandths of a core, and all else in whole units.
 Amounts = Mapping[str, int]
 
@@ -25,7 +23,6 @@ PODS = "pods"
 LIMIT_RANGE = ("", "LimitRange")
 # These values exist only on GKE Autopilot, which gives every container default requests.
 _COMPUTE_CLASS, _AUTOPILOT_CLASSES = "cloud.google.com/compute-class", {"Balanced", "Scale-Out"}
-_UNKNOWN: Requests = {"cpu": None, "memory": None}
 
 
 class Container(NamedTuple):
@@ -43,7 +40,7 @@ def containers_of(cluster: Cluster, pod: Pod) -> list[Container]:
     requests, limits = ({}, {}) if pod.live else _defaults(cluster, pod.subject)
     classes = None if pod.live else allowed_values(pod, _COMPUTE_CLASS)
     if classes and classes <= _AUTOPILOT_CLASSES:
-        requests = {**_UNKNOWN, **requests}
+        requests = {**UNKNOWN_REQUESTS, **requests}
     containers = []
     for field in ("initContainers", "containers"):
         for place, container in pod.containers(field):
@@ -197,19 +194,19 @@ def _sum(one: Fraction | None, other: Fraction | None) -> Fraction | None:
 
 def _amounts(written: object) -> Iterator[tuple[str, Fraction | None]]:
     if type(written) is not dict:
-        return iter(() if written is None else _UNKNOWN.items())
+        return iter(() if written is None else UNKNOWN_REQUESTS.items())
     return ((name, quantity(0 if value is None else value)) for name, value in written.items())
 
 
 def _written(resources: object) -> Requests:
     if type(resources) is not dict:
-        return {} if resources is None else _UNKNOWN
+        return {} if resources is None else UNKNOWN_REQUESTS
     return dict((*_amounts(resources.get("limits")), *_amounts(resources.get("requests"))))
 
 
 def _written_limits(resources: object) -> Requests:
     if type(resources) is not dict:
-        return {} if resources is None else _UNKNOWN
+        return {} if resources is None else UNKNOWN_REQUESTS
     return dict(_amounts(resources.get("limits")))
 
 

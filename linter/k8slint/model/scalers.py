@@ -27,7 +27,15 @@ VPA = ("autoscaling.k8s.io", "VerticalPodAutoscaler")
 SCALERS = (HPA, SCALED_OBJECT, SCALED_JOB, VPA)
 
 _V1_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
-_SOURCES = {"Resource": "resource", "ContainerResource": "containerResource"}
+# By a metric's type, the block that describes it.
+METRIC_BLOCKS = {
+    "Resource": "resource",
+    "ContainerResource": "containerResource",
+    "Pods": "pods",
+    "Object": "object",
+    "External": "external",
+}
+_BY_RESOURCE = {name: METRIC_BLOCKS[name] for name in ("Resource", "ContainerResource")}
 _TARGETS = (
     ("target", "averageValue"),
     ("target", "averageUtilization"),
@@ -153,7 +161,7 @@ def read_scaler(obj: Object) -> Scaler:
             _reference(obj, "scaleTargetRef"),
             *bounds,
             metrics=(metrics := tuple(_hpa_metrics(obj))),
-            has_other_metrics=any(text(each.get("type")) not in _SOURCES for each in written),
+            has_other_metrics=any(text(each.get("type")) not in _BY_RESOURCE for each in written),
             reads_pods=bool(metrics) or not all(map(_is_outside_total, written)),
         )
     if obj.group_kind == VPA:
@@ -263,7 +271,7 @@ def _hpa_metrics(hpa: Object) -> Iterator[ResourceMetric]:
     elif not hpa.spec.get("metrics"):
         yield ResourceMetric("cpu", "", True, place=hpa.at("spec", "metrics"))
     for place, metric in _written_metrics(hpa):
-        field = _SOURCES.get(text(metric.get("type")), "")
+        field = _BY_RESOURCE.get(text(metric.get("type")), "")
         source = mapping(metric.get(field))
         # The controller goes by which value is set, whatever `type` says.
         path = next((each for each in _TARGETS if dig(source, *each) is not None), ())

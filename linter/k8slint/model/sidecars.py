@@ -1,17 +1,13 @@
 """The proxies that Istio and Linkerd add to a pod as it is created."""
 
 from collections.abc import Mapping
-from fractions import Fraction
 from typing import NamedTuple
 
 from k8slint.core.objects import Object
-from k8slint.core.units import quantity
+from k8slint.core.units import UNKNOWN_REQUESTS, Requests, quantity
 from k8slint.core.values import NOTHING, Fields, entries, is_placeholder
 from k8slint.model.catalog import Catalog
 from k8slint.model.kinds import NAMESPACE
-
-# None: there is an amount, and its size is not known.
-Amounts = Mapping[str, Fraction | None]
 
 _ISTIO_PROXY = "istio-proxy"
 _ISTIO_INJECT, _ISTIO_REVISION = "sidecar.istio.io/inject", "istio.io/rev"
@@ -23,15 +19,14 @@ _ISTIO_DEFAULT_LIMITS = {"cpu": quantity("2"), "memory": quantity("1Gi")}
 _LINKERD_INJECT = "linkerd.io/inject"
 _LINKERD_REQUESTS = {name: f"config.linkerd.io/proxy-{name}-request" for name in ("cpu", "memory")}
 _LINKERD_LIMITS = {name: f"config.linkerd.io/proxy-{name}-limit" for name in ("cpu", "memory")}
-_UNKNOWN: Amounts = {"cpu": None, "memory": None}
 
 
 class Sidecar(NamedTuple):
     name: str
     mesh: str
     # A limit stands in for a request here too.
-    requests: Amounts
-    limits: Amounts
+    requests: Requests
+    limits: Requests
     # By resource, the annotation that sets its request.
     request_keys: Mapping[str, str]
     # Its emptyDir volumes on disk.
@@ -98,12 +93,12 @@ def _istio(annotations: Mapping[str, str]) -> Sidecar:
     requests = {**limits, **_annotated(annotations, _ISTIO_REQUESTS)}
     templates = set(annotations.get("inject.istio.io/templates", "sidecar").split(","))
     if templates != {"sidecar"}:
-        requests, limits = {**_UNKNOWN, **requests}, {**_UNKNOWN, **limits}
+        requests, limits = {**UNKNOWN_REQUESTS, **requests}, {**UNKNOWN_REQUESTS, **limits}
     elif not requests:  # Any one of the four annotations drops all the defaults.
         requests, limits = _ISTIO_DEFAULT_REQUESTS, _ISTIO_DEFAULT_LIMITS
     volumes = _ISTIO_VOLUMES if templates & {"sidecar", "gateway"} else ()
     return Sidecar(_ISTIO_PROXY, "Istio", requests, limits, _ISTIO_REQUESTS, volumes)
 
 
-def _annotated(annotations: Mapping[str, str], keys: Mapping[str, str]) -> Amounts:
+def _annotated(annotations: Mapping[str, str], keys: Mapping[str, str]) -> Requests:
     return {name: quantity(annotations[key]) for name, key in keys.items() if key in annotations}

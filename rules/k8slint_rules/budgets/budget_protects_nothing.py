@@ -1,9 +1,8 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
-from k8slint.controllers.budgets.advice import can_count_replicas
+from k8slint import Cluster, Finding, Severity, rule
 from k8slint.controllers.budgets.disruption import must_stay
-from k8slint.model.budgets import MAX_UNAVAILABLE
+from k8slint_rules.budgets._fixes import one_at_a_time
 
 # Stands for a number of pods that has no known bound.
 _ANY_NUMBER = 10**9
@@ -73,17 +72,12 @@ def budget_protects_nothing(cluster: Cluster) -> Iterator[Finding]:
         )
         if most < 2 or must_stay(limit, _ANY_NUMBER if is_open else most) > 0:
             continue
-        can_count = can_count_replicas(cluster, budget)
-        edits = [Edit("set", budget.object.at("spec", MAX_UNAVAILABLE), 1)]
-        if limit.field != MAX_UNAVAILABLE:
-            edits.insert(0, Edit("rename", budget.limit_at, MAX_UNAVAILABLE))
+        fix = one_at_a_time(cluster, budget, "drains wait for each pod's replacement")
         yield Finding(
             budget.limit_at,
             f"{budget} lets all of its {most} pods go at once",
             label=f"with `{limit.field}: {limit.written}`, none must stay",
             consequence="A drain or a scale-down may evict them all, as if there were no budget.",
-            help="use `maxUnavailable: 1`" if can_count else "use `minAvailable: 1`",
-            fix=Fix("use `maxUnavailable: 1`", edits, "drains wait for each pod's replacement")
-            if can_count
-            else None,
+            help="use `maxUnavailable: 1`" if fix else "use `minAvailable: 1`",
+            fix=fix,
         )

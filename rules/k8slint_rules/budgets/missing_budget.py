@@ -1,12 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import (
-    Cluster,
-    Finding,
-    Severity,
-    Workload,
-    rule,
-)
+from k8slint import Cluster, Finding, Object, Severity, Workload, rule
 
 
 @rule("missing-budget", Severity.WARNING, opt_in=True)
@@ -54,6 +48,7 @@ def missing_budget(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kubernetes.io/docs/tasks/run-application/configure-pdb/
     """
+    idle = [each.object for each in cluster.budgets if not cluster.selected_by(each).pods]
     for workload in cluster.workloads:
         templates = [
             pod
@@ -68,7 +63,7 @@ def missing_budget(cluster: Cluster) -> Iterator[Finding]:
         if (
             is_protected
             or cluster.may_lack(workload.object)
-            or _may_have_unseen_match(cluster, workload)
+            or _may_have_unseen_match(cluster, workload, idle)
         ):
             continue
         has_scales = all(
@@ -84,9 +79,6 @@ def missing_budget(cluster: Cluster) -> Iterator[Finding]:
         )
 
 
-def _may_have_unseen_match(cluster: Cluster, workload: Workload) -> bool:
+def _may_have_unseen_match(cluster: Cluster, workload: Workload, idle: list[Object]) -> bool:
     """An idle budget nearby may select labels that its operator adds."""
-    return workload.has_unseen_labels and any(
-        not cluster.selected_by(budget).pods and cluster.together(budget.object, workload.object)
-        for budget in cluster.budgets
-    )
+    return workload.has_unseen_labels and any(cluster.together(e, workload.object) for e in idle)

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
-from k8slint import Budget, Cluster, Edit, Finding, Fix, Related, Severity, rule
-from k8slint.controllers.budgets.advice import arithmetic_of, can_count_replicas, cure_of
+from k8slint import Budget, Cluster, Finding, Fix, Related, Severity, rule
+from k8slint.controllers.budgets.advice import arithmetic_of, cure_of
 from k8slint.controllers.budgets.disruption import Blockage, blockage
 from k8slint.controllers.node_autoscalers.scale_down import holds_no_node, lets_unready_pods_go
 from k8slint.core.wording import plural
 from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
+from k8slint_rules.budgets._fixes import one_at_a_time
 
 _WHEN = {
     "always": "never allows an eviction",
@@ -127,10 +128,5 @@ def _sizes(cluster: Cluster, blocked: Blockage) -> list[Related]:
 
 
 def _loosen(cluster: Cluster, budget: Budget, blocked: Blockage) -> Fix | None:
-    if not can_count_replicas(cluster, budget):
-        return None
-    edits = [Edit("set", budget.object.at("spec", "maxUnavailable"), 1)]
-    if budget.limit and budget.limit.field == "minAvailable":
-        edits = [Edit("rename", budget.limit_at, "maxUnavailable"), *edits]
     which = "the only pod" if blocked.tally.healthy == 1 else "one pod at a time"
-    return Fix("use `maxUnavailable: 1`", edits, f"{which} may be evicted")
+    return one_at_a_time(cluster, budget, f"{which} may be evicted")

@@ -14,15 +14,8 @@ from k8slint.controllers.admission.checks import (
     wrong,
 )
 from k8slint.core.units import quantity
+from k8slint.model.scalers import METRIC_BLOCKS
 
-# By a metric's type, the block that describes it.
-_BLOCKS = {
-    "Resource": "resource",
-    "ContainerResource": "containerResource",
-    "Pods": "pods",
-    "Object": "object",
-    "External": "external",
-}
 _OLDER_TARGETS = ("targetAverageUtilization", "targetAverageValue", "targetValue")
 
 
@@ -31,7 +24,7 @@ def _positive_amount(value: Any) -> list[Fault] | None:
 
 
 def _has_its_block(metric: Any) -> list[Fault] | None:
-    block = _BLOCKS.get(metric["type"])
+    block = METRIC_BLOCKS.get(metric["type"])
     if block is None or metric.get(block) is not None:
         return None
     return [
@@ -88,7 +81,7 @@ _RESOURCE = fields({**_NAMES, "target": fields(_TARGET, ("type",), _one_value)},
 _OTHER_SOURCE = fields({"target": fields(_TARGET, ("type",))}, whole=_has_target)
 _METRIC = fields(
     {
-        "type": one_of(*_BLOCKS),
+        "type": one_of(*METRIC_BLOCKS),
         **dict.fromkeys(("resource", "containerResource"), _RESOURCE),
         **dict.fromkeys(("pods", "object", "external"), _OTHER_SOURCE),
     },
@@ -122,6 +115,6 @@ HPA_V2 = fields(
 )
 # The metrics of `autoscaling/v2beta1` have another shape, and `autoscaling/v1` has none.
 OLDER_HPA = fields(
-    {**_COMMON, "metrics": list_of(fields({"type": one_of(*_BLOCKS)}))},
+    {**_COMMON, "metrics": list_of(fields({"type": one_of(*METRIC_BLOCKS)}))},
     required=("scaleTargetRef",),
 )

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from k8slint.core.objects import Object, Place
-from k8slint.core.units import quantity, written_amount
+from k8slint.core.units import Requests, quantity, written_amount
 from k8slint.core.values import Fields, entries, is_placeholder, mapping, sequence, text
 from k8slint.core.wording import listed
 from k8slint.model.caching import cached
@@ -15,7 +15,6 @@ from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 from k8slint.model.resources import (
     Container,
-    Requests,
     containers_of,
     limit_ranges_of,
     limits_of,

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from k8slint.controllers.scheduler.scheduling import Taint, tolerates
 from k8slint.core.objects import Object, Place
-from k8slint.core.units import written_amount
+from k8slint.core.units import Requests, written_amount
 from k8slint.core.values import Fields, entries, is_placeholder
 from k8slint.model.cluster import Cluster
 from k8slint.model.node_labels import (
@@ -19,7 +19,7 @@ from k8slint.model.node_labels import (
     needs_of_labels,
 )
 from k8slint.model.pods import Pod
-from k8slint.model.resources import Requests, requests_of
+from k8slint.model.resources import requests_of
 
 _EVERY_TAINT: Fields = {"operator": "Exists"}
 
