@@ -89,8 +89,16 @@ class Release:
                 )
             except ProgramRefused as error:
                 said = str(error).replace(f"{folder}/chart", self.chart.path).replace(folder, "")
-                mask = masker(private_values(self.chart, layers))
-                raise ProgramRefused(mask(said.partition(" Use --debug flag")[0])) from None
+                said = said.partition(" Use --debug flag")[0]
+                raise ProgramRefused(self._masked(said, layers)) from None
+
+    def _masked(self, said: str, layers: Sequence[Layer]) -> str:
+        mask = masker(private_values(self.chart, layers))
+        said = mask(said)
+        # A value is often the chart's name, and a template's path is no secret.
+        for path in (f"{self.chart.name}/{folder}/" for folder in ("templates", "charts")):
+            said = said.replace(mask(path), path)
+        return said
 
     @property
     def _kube_version(self) -> str:
