@@ -53,6 +53,25 @@ def test_a_finding_names_its_environments_once():
     assert "= in the environments eu and us, and with the defaults\n" in k8slint(".").stdout
 
 
+def test_a_finding_names_its_object_in_each_environment():
+    named = PDB.replace("name: web", "name: {{ .Values.site }}")
+    write({f"values-{site}.yaml": f"{SMALL}site: {site}" for site in ("eu", "us")}, "shop")
+    write({"templates/pdb.yaml": named, "values.yaml": f"{SOUND}site: home"}, "shop")
+    [finding] = report(".")["findings"]
+    assert [each["name"] for each in (finding["object"], *finding["other_objects"])] == ["eu", "us"]
+
+
+def test_a_failure_names_its_template_though_a_secret_is_named_after_the_chart():
+    broken = "{{ fail (print .Values.password `!`) }}"
+    write(
+        {"templates/x.yaml": broken, "values.yaml": f"{SOUND}secret: shop\npassword: hunter2"},
+        "shop",
+    )
+    done = k8slint("shop")
+    said = done.stdout + done.stderr
+    assert ("(shop/templates/x.yaml:1" in said, "hunter2" in said) == (True, False), said
+
+
 @pytest.mark.parametrize("name", ["values-eu.yaml", "europe.yaml", "sites/eu.yaml"])
 def test_naming_a_values_file_checks_the_chart_with_it_alone(name):
     write({name: SMALL, "values-us.yaml": SMALL}, "shop")

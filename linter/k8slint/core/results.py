@@ -53,6 +53,8 @@ class Diagnostic:
     values: Fields | None = None
     # Objects that take part, beyond those that `related` has room for.
     more_objects: tuple[ObjectName, ...] = ()
+    # The objects that it is about in its other targets, where they have other names.
+    other_objects: tuple[ObjectName, ...] = ()
     # Those of its targets.
     environments: tuple[str, ...] = ()
     # For a fault behind a chart's switches: the fewest values that show it.

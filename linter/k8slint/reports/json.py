@@ -102,6 +102,7 @@ def _finding(finding: Diagnostic) -> dict[str, Any]:
             for each in finding.related
         ],
         "targets": finding.targets,
+        "other_objects": [*map(asdict, finding.other_objects)],
         "environments": finding.environments,
         "when": finding.when,
         "fingerprint": finding.fingerprint,

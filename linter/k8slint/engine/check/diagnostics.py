@@ -70,6 +70,7 @@ def _as_one(group: list[Diagnostic]) -> Diagnostic:
     worst = min(group, key=lambda each: (-each.severity, len(each.when), each.targets))
     return replace(
         worst,
+        other_objects=tuple(dict.fromkeys(e.object for e in group if e.object != worst.object)),
         targets=tuple(sorted({name for each in group for name in each.targets})),
         environments=tuple(sorted({name for each in group for name in each.environments})),
     )
