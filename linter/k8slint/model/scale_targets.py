@@ -204,8 +204,20 @@ def _likeliest(
     if len(candidates) > _MOST_COMPARED:
         return None
     near = cluster.catalog.nearest(scaler.object, candidates, lambda obj: obj)
-    unscaled = {obj.name: obj for obj in near if not _has_like_scaler(cluster, obj, scaler)}
+    unscaled = {
+        obj.name: obj
+        for obj in near
+        if not (_has_like_scaler(cluster, obj, scaler) or _are_siblings(name, obj.name))
+    }
     return unscaled.get(closest(name, unscaled, cutoff=0.8) or "")
+
+
+def _are_siblings(one: str, other: str) -> bool:
+    """Whether two names differ in a whole word, as those of a release's components do."""
+    words, others = one.split("-"), other.split("-")
+    own = "-".join(each for each in words if each not in others)
+    theirs = "-".join(each for each in others if each not in words)
+    return bool(own and theirs) and not closest(own, [theirs], cutoff=0.7)
 
 
 def _may_be_made(
