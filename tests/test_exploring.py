@@ -95,6 +95,27 @@ JOB = (
 ABSENT = [{"name": "redis", "version": "1.0.0", "repository": "https://charts.example.com"}]
 
 FAULTS = {
+    "a scaler that waits for its metrics": (
+        "replicas-with-autoscaler",
+        {**REPLICAS, "hpa.yaml": scaler(on=".Values.hpa.metrics")},
+        {"hpa": {"metrics": []}},
+        [
+            "hpa.metrics[0].resource.name=cpu",
+            "hpa.metrics[0].resource.target.averageUtilization=70",
+            "hpa.metrics[0].resource.target.type=Utilization",
+            "hpa.metrics[0].type=Resource",
+        ],
+    ),
+    "a workload that waits for an address": (
+        "replicas-with-autoscaler",
+        {
+            "web.yaml": only_if(".Values.publicUrl", workload(replicas=ALWAYS)),
+            "hpa.yaml": scaler(on="and .Values.publicUrl .Values.hpa.enabled"),
+            "other.yaml": OTHER,
+        },
+        {},
+        [HPA, "publicUrl=$PUBLICURL"],
+    ),
     "a guard behind with": (
         "replicas-with-autoscaler",
         {
@@ -304,6 +325,22 @@ def test_a_selector_that_takes_in_a_job():
         "pdb-unscalable-owner": ["backup=true", PDB],
         "selector-overlap": ["backup=true"],
     }
+
+
+def test_what_outlives_its_workload_is_told_so_and_not_sent_to_another():
+    name = "release-of-the-shop-web"
+    templates = {
+        "web.yaml": only_if(".Values.web", workload(name=name)),
+        "twin.yaml": only_if(".Values.twin", workload(name=f"{name}s", labels="{tier: twin}")),
+        "other.yaml": workload(name="other", labels="{tier: other}"),
+        "hpa.yaml": scaler(name=name),
+        "pdb.yaml": budget(),
+    }
+    chart(templates, {"web": True, "twin": False})
+    findings = report("shop")["findings"]
+    assert [each["when"] for each in findings] == [[HPA, "web=false"], [PDB, "web=false"]]
+    for each in findings:
+        assert ("only if templates/web.yaml prints" in each["help"], each["related"]) == (True, [])
 
 
 SOUND = {

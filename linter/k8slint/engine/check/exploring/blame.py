@@ -25,6 +25,13 @@ def objects_of(match: Match) -> list[Object]:
     return [finding.place.subject, *(each.place.subject for each in finding.related)]
 
 
+def finds_nothing(match: Match) -> bool:
+    """Whether a scaler or a budget has no workload, and no near miss by kind or by label."""
+    # These rules lower their level for just that case.
+    is_lowered = match.finding.severity is not None
+    return is_lowered and match.rule.name in ("scale-target-missing", "pdb-selects-nothing")
+
+
 def may_be_charts(match: Match, trial: Trial) -> bool:
     """What can be told before the combination is shrunk, and with no further render."""
     finding, rule = match.finding, match.rule.name

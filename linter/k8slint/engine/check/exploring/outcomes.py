@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from k8slint.core.findings import Severity
+from k8slint.core.findings import Finding, Severity
 from k8slint.core.values import Fields, dotted
+from k8slint.core.wording import listed
 from k8slint.engine.check.exploring.proofs import Fault, Prover
 from k8slint.engine.check.exploring.search import Search
 from k8slint.engine.check.exploring.trials import BoundReached, ExploredChart, Trials
@@ -26,6 +27,8 @@ class Proof(NamedTuple):
     values: Fields
     api_versions: Sequence[str]
     words: Sequence[str]
+    # The templates of the workloads that its scaler or budget is for, if these values turn all off.
+    outlived: Sequence[str]
 
 
 class Outcome(NamedTuple):
@@ -47,6 +50,7 @@ def outcome_of(chart: ExploredChart) -> Outcome:
     ]
     asked = (
         "exploring",
+        Proof._fields,
         chart.apart,
         rules,
         kinds,
@@ -79,8 +83,8 @@ def _explored(chart: ExploredChart) -> Outcome:
     trials.bound = trials.renders + MAX_PROVING_RENDERS
     prover = Prover(trials, switches)
     proofs = [
-        Proof(fault, each.values_file, each.api_versions, each.words)
-        for fault, each in prover.proofs()
+        Proof(fault, each.values_file, each.api_versions, each.words, outlived)
+        for fault, each, outlived in prover.proofs()
     ]
     if prover.was_stopped and not shortfall:
         shortfall = (
@@ -99,8 +103,20 @@ def proved_matches(chart: ExploredChart, outcome: Outcome) -> Iterator[tuple[Mat
             severity = setting.severity or max(match.severity, Severity.WARNING)
             # Its cure is an edit of the template, which `--fix` never makes.
             finding = replace(match.finding, fix=None)
+            if proof.outlived:
+                finding = _as_outliving(finding, listed(proof.outlived, "or"))
             yield (
                 replace(match, finding=finding, severity=severity, when=tuple(proof.words)),
                 cluster,
             )
             break
+
+
+def _as_outliving(finding: Finding, templates: str) -> Finding:
+    """Its name or selector is right, so the rule's own advice would mislead."""
+    return replace(
+        finding,
+        label="with these values, its workload is not printed",
+        help=f"print it only if {templates} prints its workload, by the same condition",
+        related=(),
+    )

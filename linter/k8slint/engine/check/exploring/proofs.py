@@ -6,6 +6,7 @@ from typing import NamedTuple
 from k8slint.core.findings import Severity
 from k8slint.core.values import KeyPath
 from k8slint.engine.check.exploring.blame import (
+    finds_nothing,
     is_charts,
     may_be_charts,
     names_own_workload,
@@ -15,6 +16,7 @@ from k8slint.engine.check.exploring.trials import BoundReached, Trial, Trials, p
 from k8slint.engine.check.matches import Match
 from k8slint.inputs.sources.helm.switches.combinations import Combination
 from k8slint.inputs.sources.helm.switches.expressions import call
+from k8slint.inputs.sources.helm.switches.outlines import Printer
 from k8slint.inputs.sources.helm.switches.reading import Switches
 
 # Overrides can change which of the objects one of these is reported on.
@@ -40,13 +42,17 @@ class Prover:
     def __init__(self, trials: Trials, switches: Switches) -> None:
         self._trials, self._switches = trials, switches
         self._searched = trials.rendered
-        self._finders = {user for trial in self._searched for user, _ in trial.pairs()}
+        # By each scaler's and budget's printer, the workloads that it found in some render.
+        self._found: dict[Printer, set[Printer]] = {}
+        for user, workload in (pair for trial in self._searched for pair in trial.pairs()):
+            self._found.setdefault(user, set()).add(workload)
         # One override often exposes the same mistake in many templates.
         self._last_extra: Sequence[KeyPath] = ()
         # Whether the bound kept a combination from being shrunk whole.
         self.was_stopped = False
 
-    def proofs(self) -> Iterator[tuple[Fault, Combination]]:
+    def proofs(self) -> Iterator[tuple[Fault, Combination, list[str]]]:
+        """Each with the templates of the workloads that its object has outlived, if any."""
         if not self._searched:  # Each render had an error, which the check of the defaults reports.
             return
         defaults, known = self._searched[0], set[object]()
@@ -62,7 +68,7 @@ class Prover:
                     proof, shown = self._shrunk(fault, trial, match)
                     if is_charts(shown, proof, defaults, self._switches):
                         known.update(self._names(match), self._names(shown))
-                        yield fault, proof.combination
+                        yield fault, proof.combination, self._outlived(shown, proof)
 
     def _suspects(self, trial: Trial) -> Iterator[Match]:
         for match in trial.matches:
@@ -70,11 +76,16 @@ class Prover:
             # What has found its workload in another render is not meant for an absent subchart.
             is_sure = (
                 match not in trial.doubtful
-                or printer in self._finders
+                or printer in self._found
                 or names_own_workload(match, self._switches)
             )
             if is_sure and self._switches.is_own(printer.source) and may_be_charts(match, trial):
                 yield match
+
+    def _outlived(self, match: Match, trial: Trial) -> list[str]:
+        workloads = self._found.get(printer_of(match.finding.place.subject), set())
+        is_off = finds_nothing(match) and workloads.isdisjoint(trial.printers)
+        return sorted({each.source for each in workloads}) if is_off else []
 
     def _fault_of(self, match: Match) -> Fault:
         places = {
@@ -96,6 +107,8 @@ class Prover:
     def _shrunk(self, fault: Fault, trial: Trial, match: Match) -> tuple[Trial, Match]:
         whole, best = trial.combination, (trial, match)
         keys, printers = list(whole.changes), list(map(printer_of, objects_of(match)))
+        if self._outlived(match, trial):  # What else it names is only a guess at what was meant.
+            del printers[1:]
         conditions = [
             call("or", *(site.condition for site in sites))
             for each in printers

@@ -18,7 +18,7 @@ from k8slint.inputs.sources.helm.switches.expressions import (
     parts_of,
 )
 from k8slint.inputs.sources.helm.switches.outlines import CHOSEN_KINDS, Outline
-from k8slint.inputs.sources.helm.switches.samples import sample_for
+from k8slint.inputs.sources.helm.switches.samples import SAMPLE_METRIC, sample_for
 from k8slint.inputs.syntax.documents import decode
 
 _COMPARISONS = ("eq", "ne", "has", "contains", "lt", "le", "gt", "ge")
@@ -26,6 +26,7 @@ _KINDS = {kind.lower(): kind for kind in CHOSEN_KINDS}
 _WORD = re.compile(r"[\w<>./-]+")
 # The keys that fill an empty mapping which is itself the switch of a scaler or a budget.
 _FILLING = ("enabled", "create", "maxUnavailable", "minAvailable", "maxReplicas")
+_HOLDS_TEXT = re.compile("(?i)(?:name|url|host|token|password)$")
 _LINES_OF_COMMENT = 4
 
 
@@ -86,6 +87,8 @@ class Choices:
             yield from numbers or [1]
         elif type(default) is not list:
             yield from self._fillers(key, default)
+        elif key[-1] == "metrics":
+            yield [SAMPLE_METRIC]
 
     def _words(self, key: KeyPath, default: object) -> list[str]:
         if default is not None and type(default) is not str:
@@ -140,7 +143,7 @@ class Choices:
         if default == "":
             yield placeholder_for(key)
         elif default is None and not any(each[:-1] == key for each in self._read):
-            yield True
+            yield placeholder_for(key) if _HOLDS_TEXT.search(str(key[-1])) else True
 
 
 def _results_of(expression: Expression) -> Iterator[Expression]:

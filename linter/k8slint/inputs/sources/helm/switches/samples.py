@@ -22,6 +22,11 @@ _SAMPLES: dict[str, Any] = {
     r"minAllowed": {"cpu": "10m"},
     r"maxAllowed": {"cpu": "2"},
 }
+# Charts give their lists of metrics many shapes, so this fills only one that guards a scaler.
+SAMPLE_METRIC = {
+    "type": "Resource",
+    "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 70}},
+}
 
 
 def sample_for(key: KeyPath) -> Any:
