@@ -2,6 +2,8 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Place, Scaler, Severity, rule
 from k8slint.core.values import dotted
+from k8slint.core.wording import listed
+from k8slint_rules.pod_autoscalers._spelling import SPECS, misspelt
 
 _KEDA_COUNTS = {
     name: f"move it to `spec.{name}`"
@@ -59,13 +61,14 @@ _IGNORED = "KEDA accepts any key there, and ignores this one."
 
 @rule("misplaced-field", Severity.WARNING)
 def misplaced_field(cluster: Cluster) -> Iterator[Finding]:
-    """A scaling field is where it is ignored.
+    """A scaling field is misspelt, or is where it is ignored.
 
     ## Why it matters
 
     A trigger's `metadata` takes any key, so a `maxReplicaCount` indented into it is accepted and
     ignored, and the default of 100 applies. Elsewhere an unknown field is rejected or dropped,
-    depending on the client. `selectionStrategy` was proposed for HPAs and is in no released API.
+    depending on the client. So is a misspelt field of an autoscaler or a budget, such as
+    `behaviour`. `selectionStrategy` was proposed for HPAs and is in no released API.
 
     ## Example
 
@@ -103,6 +106,15 @@ def misplaced_field(cluster: Cluster) -> Iterator[Finding]:
         else:
             is_v1 = scaler.object.get("apiVersion") == "autoscaling/v1"
             yield from _misplaced_fields(spec, _HPA_V1 if is_v1 else _HPA_V2)
+    for group_kind, known in SPECS.items():
+        for obj in cluster.objects(*group_kind):
+            for place, meant in misspelt(obj.at("spec"), known):
+                yield Finding(
+                    place,
+                    f"`{place.path[-1]}` is not a field of {obj}",
+                    consequence=_UNKNOWN,
+                    help="write " + listed((f"`{each}`" for each in meant), "or"),
+                )
     for workload in cluster.workloads:
         if workload.object.group == "apps":
             yield from _misplaced_fields(workload.object.at("spec"), _WORKLOAD)
