@@ -95,6 +95,35 @@ JOB = (
 ABSENT = [{"name": "redis", "version": "1.0.0", "repository": "https://charts.example.com"}]
 
 FAULTS = {
+    "a count that is blank until it is given": (
+        "replicas-with-autoscaler",
+        {**REPLICAS, "web.yaml": workload(replicas="  replicas: {{ .Values.count }} # fault")},
+        {},
+        ["count=2", HPA],
+    ),
+    "a misspelt optional block": (
+        "misplaced-field",
+        {
+            "hpa.yaml": scaler(
+                rest="  maxReplicas: 5\n"
+                + only_if(
+                    ".Values.behavior", "  behaviour: {{ toJson .Values.behavior }} # fault\n"
+                )
+            )
+        },
+        {},
+        ["behavior.scaleDown.stabilizationWindowSeconds=300", HPA],
+    ),
+    "a kind in the wrong case": (
+        "invalid-field",
+        {
+            "hpa.yaml": scaler().replace(
+                "HorizontalPodAutoscaler", "horizontalPodAutoscaler # fault"
+            )
+        },
+        {},
+        [HPA],
+    ),
     "a scaler that waits for its metrics": (
         "replicas-with-autoscaler",
         {**REPLICAS, "hpa.yaml": scaler(on=".Values.hpa.metrics")},
@@ -344,6 +373,15 @@ def test_what_outlives_its_workload_is_told_so_and_not_sent_to_another():
 
 
 SOUND = {
+    "a count that is left out unless it is given": (
+        {
+            "web.yaml": workload(
+                replicas=only_if(".Values.count", "  replicas: {{ .Values.count }}\n")
+            ),
+            "hpa.yaml": scaler(),
+        },
+        {},
+    ),
     "names that agree": ({"hpa.yaml": scaler(), "pdb.yaml": budget()}, {}),
     "bounds that the user gives": (
         {"hpa.yaml": scaler(rest="  maxReplicas: {{ .Values.hpa.most }}\n")},

@@ -9,7 +9,7 @@ from k8slint.core.values import KeyPath, dotted, is_placeholder, value_at
 from k8slint.engine.check.exploring.trials import Trial, printer_of
 from k8slint.engine.check.matches import Match
 from k8slint.inputs.sources.helm.switches.expressions import keys_in
-from k8slint.inputs.sources.helm.switches.outlines import Piece
+from k8slint.inputs.sources.helm.switches.outlines import Piece, kind_meant
 from k8slint.inputs.sources.helm.switches.reading import Switches
 from k8slint.model.budgets import BUDGET
 from k8slint.model.cluster import Cluster
@@ -40,7 +40,8 @@ def may_be_charts(match: Match, trial: Trial) -> bool:
     said = f"{finding.message} {finding.label}".lower()
     if any(each.lower()[1:] in said for each in stand_ins):
         return False
-    if not (subject.group_kind in (*SCALERS, BUDGET) or cluster.workload_of(subject)):
+    meant = subject.group, kind_meant(subject.kind)
+    if not (meant in (*SCALERS, BUDGET) or cluster.workload_of(subject)):
         return False
     # A budget in a chart is meant for that chart's pods, so there it is no mere note.
     if match.severity == Severity.NOTE and rule != "pdb-selects-nothing":

@@ -60,6 +60,7 @@ class Search:
             *(Goal(call("not", each.condition), source=each.source) for each in rivals),
             *map(Goal, self._switches.dependencies.values()),
             *goals.samples(self._switches),
+            *goals.replica_counts(self._switches),
         ]
         waiting = [*workloads, *users]
         first = [each for each in workloads if self._defaults.may_hold(each.condition)]

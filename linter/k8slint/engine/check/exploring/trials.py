@@ -16,7 +16,7 @@ from k8slint.inputs.sources.helm.outcomes import file_of
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.stand_ins import placeholder_for, wanted_key
 from k8slint.inputs.sources.helm.switches.combinations import Combination
-from k8slint.inputs.sources.helm.switches.outlines import Printer
+from k8slint.inputs.sources.helm.switches.outlines import Printer, kind_meant
 from k8slint.inputs.sources.helm.values import absent_dependencies, from_data
 from k8slint.inputs.sources.output import read_rendered, source_of
 from k8slint.inputs.system.programs import ProgramRefused
@@ -30,7 +30,7 @@ class BoundReached(Exception):
 
 
 def printer_of(obj: Object) -> Printer:
-    return Printer(source_of(obj.document).partition("/")[2], obj.kind)
+    return Printer(source_of(obj.document).partition("/")[2], kind_meant(obj.kind))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,8 @@ class Trial(NamedTuple):
 
     @property
     def printers(self) -> set[Printer]:
-        return set(map(printer_of, self.cluster.targets[0].objects))
+        subjects = (each.finding.place.subject for each in self.matches)
+        return set(map(printer_of, (*self.cluster.targets[0].objects, *subjects)))
 
     def pairs(self) -> Iterator[tuple[Printer, Printer]]:
         """Each scaler and budget with what it finds."""

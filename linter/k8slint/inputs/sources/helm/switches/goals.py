@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from k8slint.core.values import KeyPath, mapping, value_at
 from k8slint.inputs.sources.helm.switches.combinations import Changes, Combination, ways_to
-from k8slint.inputs.sources.helm.switches.expressions import Expression, call, keys_in
+from k8slint.inputs.sources.helm.switches.expressions import Expression, Value, call, keys_in
 from k8slint.inputs.sources.helm.switches.outlines import (
     BUDGET,
     HORIZONTAL_SCALERS,
@@ -81,6 +81,15 @@ def samples(switches: Switches) -> Iterator[Goal]:
             yield setting({key: sample})
 
 
+def replica_counts(switches: Switches) -> Iterator[Goal]:
+    """Gives a count where `replicas` is printed blank. A chart that omits it then has a reason."""
+    pieces = (p for each in switches.outlines.values() for p in each.pieces)
+    for piece in (each for each in pieces if each.field == "spec.replicas"):
+        key = piece.printed.key if type(piece.printed) is Value else None
+        if key and value_at(switches.values, key) is None and key not in keys_in(piece.condition):
+            yield setting({key: 2})
+
+
 def other_bounds(outlines: Iterable[Outline], base: Combination) -> Iterator[Goal]:
     """Gives each budget the bound that it lacks, in the place of the one that it has."""
     keys = _keys_of_fields(outlines)
@@ -147,10 +156,15 @@ def suspicions(
             if user.kind != BUDGET or _count(workloads, way) < _count(workloads, base):
                 yield Goal(gone, tuple(changes_between(base, way).items()), user.source)
         pieces = switches.outlines[site.source].pieces if user.kind in HORIZONTAL_SCALERS else ()
-        for piece in (each for each in pieces if each.field == "spec.replicas"):
+        pieces = [each for each in pieces if each.field == "spec.replicas"]
+        counts = keys_in(call("list", *(each.printed for each in pieces)))
+        for piece in pieces:
             both = call("and", piece.condition, site.condition, stays)
             for way in _other_ways(both, base, switches):
-                yield Goal(both, tuple(changes_between(base, way).items()), user.source)
+                changes = changes_between(base, way)
+                # Where the count is its own switch, giving one beside a scaler is the user's doing.
+                if changes.keys().isdisjoint(counts):
+                    yield Goal(both, tuple(changes.items()), user.source)
 
 
 def _asks_for(kind: str, scaler: Outline) -> Expression:

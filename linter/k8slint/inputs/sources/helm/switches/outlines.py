@@ -16,6 +16,7 @@ BUDGET = "PodDisruptionBudget"
 # What `kind: {{ ... }}` may print.
 CHOSEN_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
 
+_SPELLINGS = {kind.lower(): kind for kind in (*SCALERS, BUDGET)}
 _KEY = re.compile(r"( *(?:- )?)([\w./-]+):(?:\s+(.*)|$)")
 _TOP_KIND = re.compile(r"(?m)(?:^|\}\})kind:(.*)")
 _INCLUDE = re.compile(r'\{\{-?\s*(?:include|template)\s+"([^"]+)"')
@@ -124,8 +125,8 @@ class Outliner:
                     call("and", piece.condition, is_printed(kind, piece.printed)),
                     node,
                 )
-        elif piece.printed in self._kinds:
-            yield Site(source, piece.printed, piece.condition, node)
+        elif (kind := kind_meant(piece.printed)) in self._kinds:
+            yield Site(source, kind, piece.condition, node)
 
     def _printing(
         self, nodes: Sequence[Node], scope: Scope, callers: tuple[str, ...] = ()
@@ -148,7 +149,8 @@ class Outliner:
     def _may_print_object(self, template: str) -> bool:
         """Most templates cannot, and need not be parsed."""
         return any(
-            "{{" in kind or _plain(kind) in self._kinds for kind in _TOP_KIND.findall(template)
+            "{{" in kind or kind_meant(_plain(kind)) in self._kinds
+            for kind in _TOP_KIND.findall(template)
         ) or any(map(self._helper_prints_object, _INCLUDE.findall(template)))
 
     def _helper_prints_object(self, name: str) -> bool:
@@ -161,6 +163,11 @@ class Outliner:
                 for node in _leaves(self._runner.helper(name))
             )
         return self._prints_objects[name]
+
+
+def kind_meant(written: str) -> str:
+    """A scaler or a budget whose kind is in the wrong case is worth a render too."""
+    return _SPELLINGS.get(written.lower(), written)
 
 
 def is_printed(word: str, printed: Expression) -> Expression:
