@@ -95,6 +95,17 @@ JOB = (
 ABSENT = [{"name": "redis", "version": "1.0.0", "repository": "https://charts.example.com"}]
 
 FAULTS = {
+    "a scaler that only older clusters get": (
+        "replicas-with-autoscaler",
+        {
+            **REPLICAS,
+            "hpa.yaml": scaler(on='.Capabilities.APIVersions.Has "autoscaling/v2beta2"').replace(
+                "autoscaling/v2\n", "autoscaling/v2beta2\n"
+            ),
+        },
+        {},
+        ["--api-versions autoscaling/v2beta2"],
+    ),
     "a count that is blank until it is given": (
         "replicas-with-autoscaler",
         {**REPLICAS, "web.yaml": workload(replicas="  replicas: {{ .Values.count }} # fault")},
@@ -372,7 +383,25 @@ def test_what_outlives_its_workload_is_told_so_and_not_sent_to_another():
         assert ("only if templates/web.yaml prints" in each["help"], each["related"]) == (True, [])
 
 
+TARGET = (
+    "  maxReplicas: 5\n{{ with .Values.hpa.targetCPU }}\n  metrics:\n    - type: Resource\n"
+    "      resource:\n        name: cpu\n        target:\n{{- toYaml . | nindent 10 }}\n{{ end }}\n"
+)
 SOUND = {
+    "a target that is a mapping": (
+        {"hpa.yaml": scaler(rest=TARGET)},
+        {"hpa": {"enabled": False, "targetCPU": {}}},
+    ),
+    "a target whose shape is not stated": ({"hpa.yaml": scaler(rest=TARGET)}, {}),
+    "a bound under an old key and a new one": (
+        {
+            "pdb.yaml": budget(
+                limit=BOUNDS + only_if(".Values.pdb.web", BOUNDS.replace(".pdb.", ".pdb.web.")),
+                on=".Values.pdb",
+            )
+        },
+        {"pdb": {}},
+    ),
     "a count that is left out unless it is given": (
         {
             "web.yaml": workload(
@@ -492,6 +521,21 @@ def test_a_scaler_may_be_for_an_absent_dependency():
     assert report("shop")["findings"] == []
     chart({"hpa.yaml": scaler(name=f"{FULLNAME}-server")}, dependencies=ABSENT)
     assert rules_of(report("shop")) == ["scale-target-missing"]
+
+
+def test_a_test_that_shows_a_fault_as_a_note_does_not_hide_it():
+    web = workload(name='{{ .Release.Name | replace "release-name" "other" }}')
+    chart({"web.yaml": web, "hpa.yaml": scaler(name="shop")})
+    write({"shop/ci/scaled-values.yaml": "hpa: {enabled: true}"})
+    [finding] = report("shop")["findings"]
+    assert (finding["rule"], finding["when"]) == ("scale-target-missing", [HPA])
+
+
+def test_a_packaged_chart_is_explored_only_if_that_is_asked():
+    write({"releases/shop-1.0.0.tgz": packaged(files_of(REPLICAS))})
+    assert rules_of(report(".")) == []
+    for arguments in (["releases/shop-1.0.0.tgz"], [".", "--explore"]):
+        assert rules_of(report(*arguments)) == ["replicas-with-autoscaler"]
 
 
 def test_which_charts_are_explored():

@@ -9,6 +9,7 @@ from k8slint.core.values import KeyPath, dotted, is_placeholder, value_at
 from k8slint.engine.check.exploring.trials import Trial, printer_of
 from k8slint.engine.check.matches import Match
 from k8slint.inputs.sources.helm.switches.expressions import keys_in
+from k8slint.inputs.sources.helm.switches.goals import BOUNDS
 from k8slint.inputs.sources.helm.switches.outlines import Piece, kind_meant
 from k8slint.inputs.sources.helm.switches.reading import Switches
 from k8slint.model.budgets import BUDGET
@@ -82,8 +83,15 @@ def is_charts(match: Match, proof: Trial, defaults: Trial, switches: Switches) -
             return not _is_aimed_by_user(match, proof, switches)
         case "selector-overlap" | "pdb-overlap" | "pdb-unscalable-owner" | "duplicate-autoscaler":
             return not _has_alternatives_on(match, proof)
+        case "invalid-field" | "duplicate-key" if _is_given_twice(match, proof):
+            return False
         case "invalid-field":
-            return _is_templates_own_field(match, switches)
+            is_own = _is_templates_own_field(match, switches)
+            return is_own and not _has_sample_of_other_shape(match, proof, switches)
+        case "removed-api" if (
+            match.finding.place.subject.get("apiVersion") in proof.combination.api_versions
+        ):
+            return False
         case "removed-api" | "vpa-policy-gap" | "hpa-missing-requests" | "trigger-auth-missing":
             return (
                 not (key := match.location.values_key)
@@ -160,3 +168,20 @@ def _is_templates_own_field(match: Match, switches: Switches) -> bool:
         return True
     is_written = location.excerpt and f"{place.path[-1]}:" in location.excerpt.text
     return bool(is_written and _WRONG_FIELD.search(match.finding.message))
+
+
+def _is_given_twice(match: Match, proof: Trial) -> bool:
+    """A key and its successor may both give a field, or a budget's bound, and nobody sets both."""
+    field = match.identity.key.rpartition(".")[2]
+    rivals = BOUNDS if field in BOUNDS else (field,)
+    given = (key for key, value in proof.combination.changes.items() if value is not None)
+    return sum(key[-1] in rivals for key in given) > 1
+
+
+def _has_sample_of_other_shape(match: Match, proof: Trial, switches: Switches) -> bool:
+    """Whether the field is one value, printed whole, which was given in the wrong shape."""
+    pieces = (each for each in _pieces_for(match, switches) if each.field == match.identity.key)
+    given = proof.combination.changes
+    keys = (key for each in pieces for key in keys_in(each.printed) if key in given)
+    is_about_shape = not _WRONG_FIELD.search(match.finding.message)
+    return is_about_shape and any(given[key] == match.finding.place.value for key in keys)

@@ -147,7 +147,10 @@ def _lines_reported(path: str, chart: ExploredChart, judgement: Judgement) -> se
             found = chart.matches_in(cluster)
             own = (e for e in found if cluster.owner_of(e.finding.place.subject) in users)
             lines.update(_line_of(each) for each in own if each.severity > Severity.NOTE)
-    return lines
+    # A test may show it only as a note, which rests on the made-up name of its release.
+    tested = [e for e in judgement.matches if e.target.is_test and path in e.target.charts]
+    shown = {_line_of(each) for each in tested if each.severity > Severity.NOTE}
+    return lines - (set(map(_line_of, tested)) - shown)
 
 
 def _notices(explorations: Sequence[Exploration]) -> Iterator[str]:

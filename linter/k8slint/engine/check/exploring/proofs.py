@@ -42,10 +42,11 @@ class Prover:
     def __init__(self, trials: Trials, switches: Switches) -> None:
         self._trials, self._switches = trials, switches
         self._searched = trials.rendered
-        # By each scaler's and budget's printer, the workloads that it found in some render.
-        self._found: dict[Printer, set[Printer]] = {}
-        for user, workload in (pair for trial in self._searched for pair in trial.pairs()):
-            self._found.setdefault(user, set()).add(workload)
+        # By each scaler's and budget's printer, and then its name, the workloads that it has found.
+        self._found: dict[Printer, dict[str, set[Printer]]] = {}
+        for user, workload in (link for trial in self._searched for link in trial.links()):
+            by_name = self._found.setdefault(printer_of(user), {})
+            by_name.setdefault(user.name, set()).add(printer_of(workload))
         # One override often exposes the same mistake in many templates.
         self._last_extra: Sequence[KeyPath] = ()
         # Whether the bound kept a combination from being shrunk whole.
@@ -83,7 +84,8 @@ class Prover:
                 yield match
 
     def _outlived(self, match: Match, trial: Trial) -> list[str]:
-        workloads = self._found.get(printer_of(match.finding.place.subject), set())
+        user = match.finding.place.subject
+        workloads = self._found.get(printer_of(user), {}).get(user.name, set())
         is_off = finds_nothing(match) and workloads.isdisjoint(trial.printers)
         return sorted({each.source for each in workloads}) if is_off else []
 

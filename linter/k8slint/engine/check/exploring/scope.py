@@ -33,11 +33,15 @@ def targets_to_explore(inventory: Inventory) -> Sequence[Target]:
     if wanted is not None:
         return charts if wanted else []
     own = [each for each in inventory.deployments if each.path and not each.parent]
-    with_environments = {each.identity for each in own if each.environment and not each.is_test}
+    left_out = {each.identity for each in own if each.environment and not each.is_test}
     bare = {each.identity for each in own if each.is_bare}
+    named = set(map(inventory.run.workspace.real, inventory.run.settings.paths))
+    # A repository may keep hundreds of its past releases, and nobody can mend those.
+    is_file = inventory.run.workspace.is_file
+    left_out.update(e.identity for e in own if e.path and e.path not in named and is_file(e.path))
     return [
         each
         for each in charts
         if (each.is_bare or (each.is_test and each.identity not in bare))
-        and each.identity not in with_environments
+        and each.identity not in left_out
     ]

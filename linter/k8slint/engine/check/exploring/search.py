@@ -8,7 +8,7 @@ from k8slint.core.values import KeyPath, dotted
 from k8slint.engine.check.exploring.trials import Trial, Trials
 from k8slint.inputs.sources.helm.switches import goals
 from k8slint.inputs.sources.helm.switches.combinations import Changes, Combination, ways_to
-from k8slint.inputs.sources.helm.switches.expressions import call
+from k8slint.inputs.sources.helm.switches.expressions import API_VERSIONS, call
 from k8slint.inputs.sources.helm.switches.goals import Goal, combined, printing
 from k8slint.inputs.sources.helm.switches.outlines import HORIZONTAL_SCALERS, Printer, Site
 from k8slint.inputs.sources.helm.switches.reading import Switches
@@ -38,6 +38,9 @@ class Search:
         scalers = [kind for kind in HORIZONTAL_SCALERS if any(e.kind == kind for e in sites)]
         bases = [trial for kind in scalers or [""] for trial in self._with_scaler(kind, sites)]
         bases += self._each_alone(self._refused, self._defaults)
+        if self.unreached() and self._switches.old_apis:
+            served = goals.setting({(API_VERSIONS, each): True for each in self._switches.old_apis})
+            bases += [new for each in bases for new in self._accepted([served], each.combination)]
         if self.unreached():
             usual = goals.well_known_switches(self._switches.values)
             bases += self._accepted(usual, bases[0].combination if bases else self._defaults)

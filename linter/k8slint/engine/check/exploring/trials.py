@@ -84,14 +84,17 @@ class Trial(NamedTuple):
         return set(map(printer_of, (*self.cluster.targets[0].objects, *subjects)))
 
     def pairs(self) -> Iterator[tuple[Printer, Printer]]:
+        return ((printer_of(user), printer_of(workload)) for user, workload in self.links())
+
+    def links(self) -> Iterator[tuple[Object, Object]]:
         """Each scaler and budget with what it finds."""
         cluster = self.cluster
         for scaler in cluster.scalers:
             if target := cluster.target_of(scaler):
-                yield printer_of(scaler.object), printer_of(target)
+                yield scaler.object, target
         for budget in (each for each in cluster.budgets if not each.made_by_operator):
             for pod in cluster.selected_by(budget).pods:
-                yield printer_of(budget.object), printer_of(pod.subject)
+                yield budget.object, pod.subject
 
 
 class Trials:

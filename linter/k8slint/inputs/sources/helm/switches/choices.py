@@ -26,7 +26,7 @@ _KINDS = {kind.lower(): kind for kind in CHOSEN_KINDS}
 _WORD = re.compile(r"[\w<>./-]+")
 # The keys that fill an empty mapping which is itself the switch of a scaler or a budget.
 _FILLING = ("enabled", "create", "maxUnavailable", "minAvailable", "maxReplicas")
-_HOLDS_TEXT = re.compile("(?i)(?:name|url|host|token|password)$")
+_HOLDS_TEXT = re.compile("(?i)(?:name|url|host|token|password|secret)$")
 _LINES_OF_COMMENT = 4
 
 
@@ -63,6 +63,9 @@ class Choices:
 
     def sample(self, key: KeyPath) -> Any:
         sample = sample_for(key)
+        default = value_at(self._values, key)
+        if type(default) in (dict, list) and type(default) is not type(sample):
+            return None
         is_text = type(sample) is int and self._schema_of(key).get("type") == "string"
         return str(sample) if is_text else sample
 

@@ -18,7 +18,7 @@ from k8slint.inputs.sources.helm.switches.outlines import (
 )
 from k8slint.inputs.sources.helm.switches.reading import Switches
 
-_BOUNDS = ("minAvailable", "maxUnavailable")
+BOUNDS = ("minAvailable", "maxUnavailable")
 _WELL_KNOWN = re.compile(r"(?i)autoscal\w+|[hv]pa|pdb|\w*disruptionBudget|\w+PodAutoscaler")
 
 
@@ -75,7 +75,7 @@ def samples(switches: Switches) -> Iterator[Goal]:
         if (
             is_empty
             and is_read_whole
-            and key[-1] not in _BOUNDS
+            and key[-1] not in BOUNDS
             and (sample := switches.choices.sample(key))
         ):
             yield setting({key: sample})
@@ -93,9 +93,9 @@ def replica_counts(switches: Switches) -> Iterator[Goal]:
 def other_bounds(outlines: Iterable[Outline], base: Combination) -> Iterator[Goal]:
     """Gives each budget the bound that it lacks, in the place of the one that it has."""
     keys = _keys_of_fields(outlines)
-    for holder in dict.fromkeys(key[:-1] for key in keys if key and key[-1] in _BOUNDS):
+    for holder in dict.fromkeys(key[:-1] for key in keys if key and key[-1] in BOUNDS):
         given = mapping(value_at(base.values, holder))
-        new, old = _BOUNDS if given.get("maxUnavailable") else reversed(_BOUNDS)
+        new, old = BOUNDS if given.get("maxUnavailable") else reversed(BOUNDS)
         if (*holder, new) in keys and not given.get(new):
             yield setting({(*holder, new): 1} | ({(*holder, old): None} if given.get(old) else {}))
 

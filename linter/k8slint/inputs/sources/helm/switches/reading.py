@@ -1,5 +1,6 @@
 """Reads a release's switches from its chart and from the subcharts that are written beside it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ from k8slint.inputs.sources.helm.switches.outlines import Outline, Outliner, Pri
 from k8slint.inputs.sources.helm.values import defaults_of, sum_of
 from k8slint.inputs.syntax.documents import decode
 
+_OLD_API = re.compile(r'APIVersions\.Has "(autoscaling/v2beta[12]|policy/v1beta1)"')
+
 
 @dataclass(frozen=True, eq=False)
 class Switches:
@@ -33,6 +36,8 @@ class Switches:
     dependencies: dict[str, Expression]
     # The names and aliases of all that it depends on, whether or not they are there.
     subcharts: Collection[str]
+    # The removed versions of scalers and budgets that it asks the cluster about.
+    old_apis: Collection[str]
 
     @cached_property
     def sites(self) -> list[Site]:
@@ -99,6 +104,7 @@ def read_switches(release: Release, workloads: Collection[str], apart: Collectio
         values,
         outlines={each.source: each for each in outlines},
         subcharts={name for each in top.dependencies for name in (each.name, each.key)},
+        old_apis=sorted({version for each in texts for version in _OLD_API.findall(each)}),
         choices=Choices(values, outlines, {each.prefix: each.chart for each in own}),
         dependencies={each.folder: each.is_on for each in members if each not in own},
     )
