@@ -14,7 +14,7 @@ DEFAULT_RELEASE = "release-name"
 # Within a chart, the values files that Helm reads only if it is given them.
 MORE_VALUES = re.compile(r"(?:values[-._][^/]+|(?:values|ci)/[^/]+)\.ya?ml")
 
-_ENCRYPTED = re.compile(rb"""(?m)\A\0GITCRYPT|\A\$ANSIBLE_VAULT|(?:^|\r)(?:sops|\t?"sops"):""")
+_SOPS_KEY = re.compile(rb"""(?m)(?:^|\r)(?:sops|\t?"sops"):""")
 _CHART_FILES = (
     CHART_FILE,
     "Chart.lock",
@@ -38,4 +38,5 @@ def holds_object(content: bytes) -> bool:
 
 def is_encrypted(content: bytes) -> bool:
     """By SOPS, git-crypt or Ansible Vault."""
-    return _ENCRYPTED.search(content) is not None
+    is_sops = b"sops" in content and _SOPS_KEY.search(content) is not None
+    return is_sops or content.startswith((b"\0GITCRYPT", b"$ANSIBLE_VAULT"))
