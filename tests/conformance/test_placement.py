@@ -68,28 +68,40 @@ def messages_of(plane, pods):
     return all(conditions) and {n: c[0]["message"] for n, c in zip(names, conditions, strict=True)}
 
 
+def node_of(plane, pod, home):
+    """Once the scheduler has placed it. If it does not, the failure has its reasons."""
+    try:
+        return wait_until(
+            lambda: plane.call("GET", path_of(pod))["spec"].get("nodeName"),
+            f"{path_of(pod)} to be placed on {home}",
+            seconds=30,
+            pause=0.02,
+        )
+    except AssertionError as error:
+        pytest.fail(f"{error}: {messages_of(plane, [pod])}")
+
+
 def drained(plane, extender, cluster, node):
     """Makes each pod anew, and lets the scheduler's filters decide on the node planned for it.
 
     Afterwards all is put back.
     """
     path, went = f"/api/v1/nodes/{node['name']}", {}
-    spec = {"unschedulable": plane.call("GET", path)["spec"].get("unschedulable", False)}
+    spec = {"unschedulable": False, "taints": [], **plane.call("GET", path)["spec"]}
     pods = {f"{e['metadata']['namespace']}/{e['metadata']['name']}": e for e in cluster.all("Pod")}
     own = [each for each in pods.values() if each["spec"].get("nodeName") == node["name"]]
-    plane.call("PATCH", path, {"spec": {"unschedulable": True}})
+    # In a real cluster a controller adds this taint, and a spread constraint may go by it.
+    cordon = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+    plane.call(
+        "PATCH", path, {"spec": {"unschedulable": True, "taints": [*spec["taints"], cordon]}}
+    )
     for pod in own:
         remove(plane, pod)
     for name, home in node["moves"].items():
         new = {**pods[name], "spec": {**pods[name]["spec"], "nodeName": ""}}
         extender.allowed[new["metadata"]["name"]] = [home]
         plane.create(new)
-        went[name] = wait_until(
-            lambda new=new: plane.call("GET", path_of(new))["spec"].get("nodeName"),
-            f"{name} to be placed on {home}",
-            seconds=30,
-            pause=0.02,
-        )
+        went[name] = node_of(plane, new, home)
     assert len(went) == len(own)
     for pod in own:
         remove(plane, pod)
