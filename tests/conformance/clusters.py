@@ -25,7 +25,7 @@ def generate(seed, index):
     chance = 0.08 if index % 2 else 0.25
     nodes = [_node(random, f"node-{n}", chance) for n in range(random.randint(4, 8))]
     homes = [each["metadata"]["name"] for each in nodes for _ in range(random.randint(1, 4))]
-    objects = [*nodes, _storage_class(random)]
+    objects = [*nodes, _storage_class(random), _unwanted_volume()]
     for number, home in enumerate([*homes, *[None] * 20]):
         objects += _pod(random, f"pod-{number:02}", home, chance if home else 0.25)
     return Cluster(objects)
@@ -67,6 +67,17 @@ def _storage_class(random):
         "volumeBindingMode": "WaitForFirstConsumer",
         "allowedTopologies": [zones],
     }
+
+
+def _unwanted_volume():
+    """From a dump without any volume, nobody can tell whether that kind was asked for."""
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "csi": {"driver": "disk.example.com", "volumeHandle": "unwanted"},
+        "storageClassName": "unwanted",
+    }
+    return _object("PersistentVolume", "unwanted") | {"spec": spec}
 
 
 def _pod(random, name, home, chance):
