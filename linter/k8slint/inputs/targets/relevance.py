@@ -34,30 +34,25 @@ class Relevance:
     def unchanged_among(self, deployments: Sequence[Deployment]) -> set[Deployment]:
         if (changes := self.scope.changes) is None:
             return set()
-        surely = {each for each in deployments if self._may_have_lost_object(each, changes)}
-        reached = {each: None for each in deployments if self._is_reached(each)}
-        surely.update(
-            each
-            for each in deployments
-            if each not in reached and self._is_reached_indirectly(each, changes)
-        )
-        parents = [e for e in reached if e not in surely and self._may_print_the_same(e, changes)]
+        changed = [each for each in deployments if self._is_changed(each, changes)]
+        parents = [each for each in changed if self._may_print_the_same(each, changes)]
         alike = compress(parents, self.run.in_parallel(self._prints_the_same, parents, "Comparing"))
-        return set(deployments).difference(surely, reached).union(alike)
+        return set(deployments).difference(changed).union(alike)
+
+    def _is_changed(self, deployment: Deployment, changes: Changes) -> bool:
+        blamed = [error.path for error in deployment.errors if error.path]
+        return (
+            self._may_have_lost_object(deployment, changes)
+            or self._reaches(deployment, [*deployment.files, *blamed, *deployment.watched])
+            or self._for(deployment, changes).reach_through_links(deployment.files)
+            or self.is_redefined(deployment)
+        )
 
     def _may_have_lost_object(self, deployment: Deployment, changes: Changes) -> bool:
         """The object that it lacks may have been in any file."""
         settings = self.run.settings
         is_open = settings.changed and not settings.same_layout
         return is_open and deployment.lacks_object and changes.has_manifest
-
-    def _is_reached(self, deployment: Deployment) -> bool:
-        blamed = [error.path for error in deployment.errors if error.path]
-        return self._reaches(deployment, [*deployment.files, *blamed, *deployment.watched])
-
-    def _is_reached_indirectly(self, deployment: Deployment, changes: Changes) -> bool:
-        is_linked = self._for(deployment, changes).reach_through_links(deployment.files)
-        return is_linked or self.is_redefined(deployment)
 
     def _reaches(self, deployment: Deployment, paths: list[str]) -> bool:
         changes = self.scope.changes
@@ -109,6 +104,8 @@ class Relevance:
         if not self.run.settings.other_version or deployment.is_bare:
             return False
         paths = self._changed_paths(deployment, changes)
+        if not paths or self._may_have_lost_object(deployment, changes):
+            return False
         if any(each in changes.earlier or "templates" in each.split("/") for each in paths):
             return False
         return mentions(deployment, DEPLOYER_TEXT)
