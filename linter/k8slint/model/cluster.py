@@ -33,6 +33,15 @@ class Size(NamedTuple):
         return max(self.least or 0, self.most or 0)
 
 
+def total_of(sizes: Sequence[Size]) -> Size:
+    """A bound that is unknown for one of them is unknown for all."""
+
+    def total(counts: list[int | None]) -> int | None:
+        return None if None in counts else sum(filter(None, counts))
+
+    return Size(total([each.least for each in sizes]), total([each.most for each in sizes]))
+
+
 _ONE = Size(1, 1)
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from k8slint.core.values import integer
 from k8slint.model.budgets import ALL_BUT, MIN_AVAILABLE, Budget, Limit
 from k8slint.model.caching import cached
-from k8slint.model.cluster import Cluster, Size
+from k8slint.model.cluster import Cluster, Size, total_of
 from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET
 from k8slint.model.pods import Pod
 from k8slint.model.selection import Selection
@@ -242,9 +242,7 @@ def _scale(cluster: Cluster, pod: Pod) -> tuple[object, Size] | None:
         siblings = [other for other in workload.pods if other.controller == pod.controller]
         if pod.controller.group_kind == DEPLOYMENT or not all(p.set.scaled for p in siblings):
             return pod, _UNKNOWN
-        sizes = [cluster.size(other) for other in siblings]
-        total = Size(_sum([size.least for size in sizes]), _sum([size.most for size in sizes]))
-        return (pod.subject, pod.controller), total
+        return (pod.subject, pod.controller), total_of(list(map(cluster.size, siblings)))
     if (owner := cluster.chains.parent(pod.object)) is None:
         return pod, _UNKNOWN
     above = cluster.chains.parent(owner)
@@ -252,7 +250,3 @@ def _scale(cluster: Cluster, pod: Pod) -> tuple[object, Size] | None:
         owner = above
     replicas = cluster.scales.replicas(owner)
     return owner, Size(replicas, replicas)
-
-
-def _sum(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(count or 0 for count in counts)

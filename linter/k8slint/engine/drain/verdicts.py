@@ -21,7 +21,7 @@ from k8slint.core.drain import (
 from k8slint.core.results import ObjectName, name_of
 from k8slint.inputs.syntax.locations import locate
 from k8slint.model.caching import cached
-from k8slint.model.cluster import Cluster
+from k8slint.model.cluster import Cluster, total_of
 from k8slint.model.pods import Pod
 from k8slint.model.workloads import Workload
 
@@ -86,11 +86,10 @@ def workload_verdict(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
     pods = [pod for pod in workload.pods if cluster.size(pod).least != 0] or workload.pods
     verdicts = [pod_verdict(cluster, pod) for pod in pods]
     worst = worst_of(verdicts)
-    sizes = [cluster.size(pod).least for pod in pods]
     return WorkloadVerdict(
         object=name_of(workload.object),
         target=cluster.owner_of(workload.object).name,
-        pods=None if None in sizes else sum(size or 0 for size in sizes),
+        pods=total_of(list(map(cluster.size, pods))).least,
         verdict=worst.verdict if worst else "drainable",
         reason=worst.reason if worst else None,
         eviction=worst_eviction(verdicts),
@@ -102,11 +101,7 @@ def workload_verdict(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
 
 
 def scale_range(cluster: Cluster, workload: Workload) -> tuple[int | None, int | None]:
-    sizes = [cluster.size(pod) for pod in workload.pods]
-    least, most = (
-        None if None in counts else sum(filter(None, counts))
-        for counts in ([each.least for each in sizes], [each.most for each in sizes])
-    )
+    least, most = total_of(list(map(cluster.size, workload.pods)))
     # A size starts at the least scale that runs any pod.
     can_idle = any(each.minimum == 0 for each in cluster.scalers_of(workload.object))
     return 0 if can_idle else least, most
