@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from k8slint.core.results import UsageError
@@ -37,6 +37,13 @@ def tracked_files(workspace: Workspace, repository: str) -> set[str]:
     return {os.path.normpath(os.path.join(top, os.fsdecode(name))) for name in names if name}
 
 
+def contents_of(folder: Path, names: Sequence[bytes]) -> list[bytes | None]:
+    """Of Git's objects, with None for each that it lacks. It raises ProgramFailed."""
+    answers = io.BytesIO(read_git(folder, "cat-file", "--batch", given=b"\n".join(names)))
+    headers = (re.fullmatch(rb"[0-9a-f]+ \w+ (\d+)\n", answers.readline()) for _ in names)
+    return [answers.read(int(header[1]) + 1)[:-1] if header else None for header in headers]
+
+
 def earlier_versions(workspace: Workspace, paths: Iterable[str]) -> dict[str, bytes]:
     """What changed files held before, where git can tell. A new file held nothing.
 
@@ -48,20 +55,14 @@ def earlier_versions(workspace: Workspace, paths: Iterable[str]) -> dict[str, by
     base = os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"
     asked = [f"{commit}:./{name}" for name in names for commit in (base, "HEAD^")]
     try:
-        given = os.fsencode("\n".join(asked))
-        answers = io.BytesIO(read_git(workspace.root, "cat-file", "--batch", given=given))
+        found = contents_of(workspace.root, list(map(os.fsencode, asked)))
     except ProgramFailed:
         return {}
-
-    def next_blob() -> bytes | None:
-        header = re.fullmatch(rb"[0-9a-f]+ \w+ (\d+)\n", answers.readline())
-        return answers.read(int(header[1]) + 1)[:-1] if header else None
-
     earlier = {}
-    for name in names:
-        last, before_last, now = next_blob() or b"", next_blob(), workspace.read_or_empty(name)
-        if last != now:
-            earlier[name] = last
+    for name, last, before_last in zip(names, found[::2], found[1::2], strict=True):
+        now = workspace.read_or_empty(name)
+        if (last or b"") != now:
+            earlier[name] = last or b""
         elif before_last not in (None, now):
             earlier[name] = before_last or b""
     return earlier

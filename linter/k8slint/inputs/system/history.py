@@ -1,6 +1,5 @@
 """Asks git how a working tree differs from its merge base. Nothing is written, or fetched."""
 
-import io
 import os
 import re
 import shlex
@@ -9,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from k8slint.core.results import InputError, UsageError
-from k8slint.inputs.system.git import read_git
+from k8slint.inputs.system.git import contents_of, read_git
 from k8slint.inputs.system.past import Past
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused
 from k8slint.inputs.system.workspace import Workspace, paths_above
@@ -98,15 +97,12 @@ def _no_filters(top: Path) -> dict[str, str]:
 
 
 def _blobs(top: Path, base: str, names: Sequence[bytes]) -> list[bytes]:
-    answers = io.BytesIO(read_git(top, "cat-file", "--batch", given=b"\n".join(names)))
-    blobs = []
-    for _ in names:
-        if (header := re.fullmatch(rb"[0-9a-f]+ blob (\d+)\n", answers.readline())) is None:
-            raise UsageError(
-                f"--since: this clone lacks files of {base[:12]}; "
-                f"run `git diff --stat {base[:12]}`, which fetches them"
-            )
-        blobs.append(answers.read(int(header[1]) + 1)[:-1])
+    blobs = [each for each in contents_of(top, names) if each is not None]
+    if len(blobs) < len(names):
+        raise UsageError(
+            f"--since: this clone lacks files of {base[:12]}; "
+            f"run `git diff --stat {base[:12]}`, which fetches them"
+        )
     return blobs
 
 
