@@ -7,8 +7,9 @@ from dataclasses import asdict
 from k8slint.core.differences import AutoscalerMove, Difference, EffectKind
 from k8slint.core.wording import listed
 from k8slint.reports.coverage import gap_lines
+from k8slint.reports.drain.frames import framed_markdown, framed_text
 from k8slint.reports.json import dumps, errors_and_gaps, location_fields
-from k8slint.reports.markup import bullets, escaped, markdown_table
+from k8slint.reports.markup import markdown_table
 from k8slint.reports.terminal import Painter, printable
 
 _TITLES: dict[EffectKind, str] = {
@@ -28,16 +29,14 @@ def render_text(result: AutoscalerMove, colour: bool = False) -> str:
             lines.append(printable(f"  {what}" + (f" ({where})" if where else "")))
             lines += [f"    {printable(each)}" for each in (why, cure and f"cure: {cure}") if each]
         blocks.append(lines)
-    blocks.append([paint("bold", _headline(result)), *map(printable, _ending(result))])
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+    return framed_text(blocks, _headline(result), _ending(result), paint)
 
 
 def render_markdown(result: AutoscalerMove) -> str:
-    lines = ["## k8slint drain", "", escaped(_headline(result)), ""]
+    lines = []
     for title, rows in _sections(result):
         lines += [f"### {title}", "", *markdown_table(("What", "Where", "Why", "Cure"), rows)]
-    ending = [*(f"Could not check {each}" for each in result.errors), *_ending(result)]
-    return "\n".join([*lines, *bullets(ending)]).rstrip() + "\n"
+    return framed_markdown(lines, _headline(result), _ending(result), result.errors)
 
 
 def render_json(result: AutoscalerMove) -> str:

@@ -10,11 +10,12 @@ from k8slint.core.drain import WorkloadVerdict
 from k8slint.core.wording import plural
 from k8slint.reports.changes import since_words
 from k8slint.reports.coverage import gap_lines
+from k8slint.reports.drain.frames import framed_markdown, framed_text
 from k8slint.reports.drain.json import obstacle_fields
 from k8slint.reports.drain.tables import explained, table
 from k8slint.reports.json import dumps, errors_and_gaps, gap_fields
-from k8slint.reports.markup import bullets, escaped, markdown_table
-from k8slint.reports.terminal import Painter, printable
+from k8slint.reports.markup import escaped, markdown_table
+from k8slint.reports.terminal import Painter
 
 _HEADINGS = ("Workload", "Target", "Pods", "Verdict")
 
@@ -25,12 +26,11 @@ def render_text(result: DrainChanges, colour: bool = False) -> str:
         rows = [(_cells(e), explained(e.after.obstacles if e.after else ())) for e in changes]
         lines = list(table([each.upper() for each in _HEADINGS], rows, paint))
         blocks.append([paint("bold", environment), *lines] if environment else lines)
-    blocks.append([paint("bold", _headline(result)), *map(printable, _ending(result))])
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+    return framed_text(blocks, _headline(result), _ending(result), paint)
 
 
 def render_markdown(result: DrainChanges) -> str:
-    lines = ["## k8slint drain", "", escaped(_headline(result)), ""]
+    lines = []
     for environment, changes in groupby(result.changes, lambda each: each.environment):
         rows = [
             (*_cells(e), "; ".join(each.why for each in (e.after.obstacles if e.after else ())))
@@ -38,8 +38,7 @@ def render_markdown(result: DrainChanges) -> str:
         ]
         lines += [f"### {escaped(environment)}", ""] if environment else []
         lines += markdown_table((*_HEADINGS, "Why"), rows)
-    ending = [*(f"Could not check {each}" for each in result.errors), *_ending(result)]
-    return "\n".join([*lines, *bullets(ending)]).rstrip() + "\n"
+    return framed_markdown(lines, _headline(result), _ending(result), result.errors)
 
 
 def render_json(result: DrainChanges) -> str:
