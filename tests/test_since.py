@@ -282,6 +282,20 @@ def test_the_command_in_the_message_cures_a_shallow_clone(here, tmp_path_factory
     assert rules_of(since(".", reference="origin/main", cwd=shallow)) == ["bare-pod"]
 
 
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+def test_the_command_in_the_message_cures_a_partial_clone(here, tmp_path_factory, left_out):
+    commit(SOUND)
+    commit({"k8s/web.yaml": deployment(replicas=2)})
+    git("config", "uploadpack.allowFilter", "true")
+    partial = tmp_path_factory.mktemp("partial")
+    git("clone", f"--filter={left_out}", here.as_uri(), partial)
+    done = k8slint(".", "--since", "HEAD~1", cwd=partial)
+    assert (done.returncode, "this clone lacks files" in done.stderr) == (2, True)
+    cure = re.search("run `(.*?)`", done.stderr)[1]
+    subprocess.run(cure.split(), cwd=partial, check=True, capture_output=True)
+    assert rules_of(since(".", reference="HEAD~1", cwd=partial)) == ["pdb-blocks-eviction"]
+
+
 @pytest.mark.parametrize("command", ["check", "drain"])
 @pytest.mark.parametrize("reference", ["gone", "--output=ran", "$(touch ran)", ""])
 def test_an_unknown_reference_is_refused(command, reference):

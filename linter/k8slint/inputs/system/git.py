@@ -52,20 +52,21 @@ def earlier_versions(workspace: Workspace, paths: Iterable[str]) -> dict[str, by
     names = [path for path in paths if path.isprintable() and workspace.is_within(path, ".")]
     if not (names and workspace.repository_of(".")):
         return {}
-    base = os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"
-    asked = [f"{commit}:./{name}" for name in names for commit in (base, "HEAD^")]
+    now = {name: workspace.read_or_empty(name) for name in names}
+    base = _files_at(workspace, os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD", names)
+    earlier = {name: old or b"" for name, old in base.items() if (old or b"") != now[name]}
+    # It is asked for apart, as a partial clone may lack it.
+    parent = _files_at(workspace, "HEAD^", [name for name in base if name not in earlier])
+    return earlier | {k: old for k, old in parent.items() if old is not None and old != now[k]}
+
+
+def _files_at(workspace: Workspace, commit: str, names: Sequence[str]) -> dict[str, bytes | None]:
+    """Empty if git does not tell."""
+    asked = [os.fsencode(f"{commit}:./{name}") for name in names]
     try:
-        found = contents_of(workspace.root, list(map(os.fsencode, asked)))
+        return dict(zip(names, contents_of(workspace.root, asked) if asked else (), strict=True))
     except ProgramFailed:
         return {}
-    earlier = {}
-    for name, last, before_last in zip(names, found[::2], found[1::2], strict=True):
-        now = workspace.read_or_empty(name)
-        if (last or b"") != now:
-            earlier[name] = last or b""
-        elif before_last not in (None, now):
-            earlier[name] = before_last or b""
-    return earlier
 
 
 def deleted_files(workspace: Workspace) -> list[str]:

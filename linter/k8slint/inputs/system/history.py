@@ -23,7 +23,14 @@ def past_since(workspace: Workspace, repository: str, reference: str) -> Past:
     if not workspace.exists(repository, ".git"):
         raise UsageError("--since needs a Git repository, and these paths are in none")
     try:
-        return _past_at(workspace, top, _merge_base(top, reference))
+        base = _merge_base(top, reference)
+        try:
+            return _past_at(workspace, top, base)
+        except ProgramRefused:
+            # Some versions of git stop at what a partial clone lacks, and others call it missing.
+            if _answer(top, "config", "--get-regexp", r"\.(promisor|partialclone)$"):
+                raise _lacks_files_of(base) from None
+            raise
     except ProgramFailed as error:
         raise UsageError(f"--since {reference}: {error}") from None
 
@@ -99,11 +106,15 @@ def _no_filters(top: Path) -> dict[str, str]:
 def _blobs(top: Path, base: str, names: Sequence[bytes]) -> list[bytes]:
     blobs = [each for each in contents_of(top, names) if each is not None]
     if len(blobs) < len(names):
-        raise UsageError(
-            f"--since: this clone lacks files of {base[:12]}; "
-            f"run `git diff --stat {base[:12]}`, which fetches them"
-        )
+        raise _lacks_files_of(base)
     return blobs
+
+
+def _lacks_files_of(base: str) -> UsageError:
+    return UsageError(
+        f"--since: this clone lacks files of {base[:12]}; "
+        f"run `git diff --stat {base[:12]}`, which fetches them"
+    )
 
 
 def _holds(workspace: Workspace, path: str, content: bytes) -> bool:

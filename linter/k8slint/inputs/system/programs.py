@@ -53,7 +53,7 @@ def run_program(
     A render gets a limit on memory, and a process group of its own, so that what it starts ends
     with it. Other programs keep the terminal, where they may ask for a login.
     """
-    name = " ".join(command[:2])
+    name = " ".join([each for each in command if each[:1] != "-" and "=" not in each][:2])
     if (program := shutil.which(command[0])) is None:
         raise ProgramMissing(f"`{command[0]}` was not found on PATH; install it")
     is_confined = is_render and os.name == "posix"
