@@ -10,7 +10,20 @@ import pytest
 from charts import VALUES, base, chart, chart_files, overlay, packaged
 from k8slint.core.causes import CAUSES, Cause
 from repositories import OURS, PLUGIN, REMOTE, manifest
-from support import ROOT, deployment, found, git, hpa, k8slint, need, pod, report, stream, write
+from support import (
+    ROOT,
+    commit,
+    deployment,
+    found,
+    git,
+    hpa,
+    k8slint,
+    need,
+    pod,
+    report,
+    stream,
+    write,
+)
 
 SOUND = {"values.yaml": VALUES.replace("replicas: 2", "replicas: 3")}
 NEEDY = {"templates/need.yaml": '{{ required "set it" .Values.it }}'}
@@ -220,6 +233,17 @@ def test_a_new_file_that_splits_loose_files_checks_each_new_group():
     changed = found(report("--changed", "c/web.yaml"))
     assert "scale-target-missing b/hpa.yaml:6" in changed
     assert changed == found(report("."))
+
+
+def test_a_partial_clone_still_shows_what_a_kustomization_has_dropped(here, tmp_path_factory):
+    listing = "app/kustomization.yaml"
+    committed({"app/a.yaml": deployment(), "b/b.yaml": pod(), listing: "resources: []"})
+    commit({listing: "resources: [a.yaml, ../b/b.yaml]"})
+    git("config", "uploadpack.allowFilter", "true")
+    partial = tmp_path_factory.mktemp("partial")
+    git("clone", "--filter=blob:none", here.as_uri(), partial)
+    (partial / listing).write_text("resources: [a.yaml]")
+    assert found(report("--changed", listing, cwd=partial)) == ["bare-pod b/b.yaml:2"]
 
 
 def test_a_change_of_node_autoscaler_checks_everything():
