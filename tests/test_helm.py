@@ -345,3 +345,15 @@ def test_tags_switch_an_absent_dependency(tags, is_on):
     ]
     chart(more={"values.yaml": f"{VALUES}tags: {tags}"}, dependencies=uses)
     assert bool(report(".")["skipped"]) == is_on
+
+
+@pytest.mark.parametrize(
+    ("given", "is_on"),
+    [("{size: 1}", False), ("{enabled: true}", True), ("{enabled: null}", True), ("null", True)],
+)
+def test_the_last_values_to_set_a_condition_switch_a_dependency(given, is_on):
+    db = {"name": "db", "version": "1.0.0", "repository": "oci://example.com"}
+    defaults = {"values.yaml": VALUES + "store: {db: {enabled: false}}"}
+    chart(more=defaults, dependencies=[{**db, "condition": "store.db.enabled"}])
+    write({"given.yaml": f"store: {{db: {given}}}"})
+    assert bool(report("shop", "--values", "given.yaml")["skipped"]) == is_on

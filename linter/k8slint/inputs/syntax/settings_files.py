@@ -1,6 +1,7 @@
 """Reads YAML that is no Kubernetes object: the configuration, values, a kustomization."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from k8slint.core.objects import Document, File, Object, Place
@@ -14,6 +15,8 @@ from k8slint.inputs.system.limits import Unreadable
 _OLD_BOOLEAN = re.compile(r"(?i)\b(?:y|yes|n|no|on|off)\b")
 
 
+# Many releases share a values file, and the two sides of a comparison share most files.
+@lru_cache(maxsize=4096)
 def read_settings_file(path: str, content: bytes) -> Place:
     """The mapping at its root, which is empty if the file is."""
     return read_settings(File(path, decode(content)))

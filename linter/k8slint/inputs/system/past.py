@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import BinaryIO
 
 from k8slint.core.results import InputError
-from k8slint.inputs.system.workspace import IMPOSSIBLE, Listing, Workspace, paths_above
+from k8slint.inputs.system.workspace import Listing, Workspace, paths_above
 
 _MOST_LINKS = 40
 
@@ -59,7 +59,6 @@ class Past:
 @dataclass(frozen=True, slots=True)
 class PastWorkspace(Workspace):
     past: Past = field(default_factory=Past)
-    _resolved: dict[str, str] = field(default_factory=dict)
 
     def _resolve(self, absolute: str, links: int = 0) -> str:
         if absolute not in self._resolved:
@@ -73,10 +72,7 @@ class PastWorkspace(Workspace):
         return self._resolved[absolute]
 
     def _place(self, *parts: str) -> str:
-        return self._resolve(IMPOSSIBLE.sub("?", os.path.join(self.root, *parts)))
-
-    def real(self, *parts: str) -> str:
-        return self.relative(self._place(*parts))
+        return self.absolute(self.real(*parts))
 
     def identity(self, path: str) -> object:
         return self._place(path)

@@ -42,6 +42,7 @@ class Workspace:
     hides: Callable[[str], bool] | None = None
     # Overlays name the same bases again and again, and the system is slow to resolve a path.
     _real_paths: dict[tuple[str, ...], str] = field(default_factory=dict)
+    _resolved: dict[str, str] = field(default_factory=dict)
     _repositories: dict[str, str | None] = field(default_factory=dict)
 
     def with_drafts(self, drafts: Mapping[str, bytes]) -> "Workspace":
@@ -127,8 +128,16 @@ class Workspace:
         """The one name of a path that links or `..` may lead to."""
         if parts not in self._real_paths:
             path = IMPOSSIBLE.sub("?", os.path.join(self.root, *parts))
-            self._real_paths[parts] = self.relative(os.path.realpath(path))
+            self._real_paths[parts] = self.relative(self._resolve(path))
         return self._real_paths[parts]
+
+    def _resolve(self, absolute: str) -> str:
+        if os.path.islink(absolute):
+            return os.path.realpath(absolute)
+        folder, name = os.path.split(absolute)
+        if folder not in self._resolved:
+            self._resolved[folder] = os.path.realpath(folder)
+        return os.path.normpath(os.path.join(self._resolved[folder], name))
 
     def is_within(self, path: str, folder: str) -> bool:
         path, folder = self.absolute(path), self.absolute(folder)
@@ -162,6 +171,8 @@ def _joined(root: Path, *parts: str) -> str:
 
 @lru_cache(maxsize=65536)
 def _relative(absolute: str, start: str) -> str:
+    if absolute.startswith(start + os.sep):
+        return absolute[len(start) + 1 :].replace(os.sep, "/")
     try:
         return os.path.relpath(absolute, start).replace(os.sep, "/")
     except ValueError:  # On another drive.

@@ -29,6 +29,7 @@ class Relevance:
     # The deployment that gave each rendered file.
     producers: Mapping[File | None, Deployment]
     _reshaped: dict[Deployment, bool] = field(default_factory=dict)
+    _edited: dict[Deployment, bool] = field(default_factory=dict)
     _signatures: dict[Deployment, set[object]] = field(default_factory=dict)
 
     def unchanged_among(self, deployments: Sequence[Deployment]) -> set[Deployment]:
@@ -73,9 +74,18 @@ class Relevance:
         if self.is_reshaped(parent) and signature_of(asker) not in self._deployers_before(parent):
             return True
         producers = (self.producers.get(obj.document.file) for obj in deployment.consulted)
-        objects = (asker, *deployment.consulted)
+        objects = filter(self._may_be_rewritten, (asker, *deployment.consulted))
         files = (self.run.workspace.real(path_of(obj.at())) for obj in objects)
         return any(map(self.is_reshaped, filter(None, producers))) or self.scope.counts(files)
+
+    def _may_be_rewritten(self, obj: Object) -> bool:
+        """This spares the slow search for the file that a rendered object is written in."""
+        if (producer := self.producers.get(obj.document.file)) is None:
+            return True
+        if producer not in self._edited:
+            files = map(self.run.workspace.real, producer.files)
+            self._edited[producer] = self.scope.counts(files)
+        return self._edited[producer]
 
     def is_reshaped(self, deployment: Deployment) -> bool:
         """Whether any object of its output may have changed, as a patch or a value can do it."""

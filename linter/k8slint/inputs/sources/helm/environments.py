@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from k8slint.core.results import InputError
@@ -38,7 +37,7 @@ def environments_of(chart: Listing, run: Run) -> list[Environment]:
     excluded = gitignore.configured_patterns(workspace, settings.config_folder, settings.exclude)
     found: dict[str, Environment] = {}
     seen = {workspace.real(chart.folder, "values.yaml")}
-    for name, path, is_test in _candidates(chart, workspace):
+    for name, path, is_test in _candidates(chart, run):
         is_out = workspace.real(path) in seen or gitignore.covers(workspace, excluded, path)
         if not (is_out or _NO_ENVIRONMENT.search(name)) and _holds_values(path, workspace):
             seen.add(workspace.real(path))
@@ -62,11 +61,18 @@ def lies_beside_chart(path: str, workspace: Workspace) -> bool:
     )
 
 
-def _candidates(chart: Listing, workspace: Workspace) -> Iterator[tuple[str, str, bool]]:
+class _Parents(dict[str, Listing]):
+    """Many charts share a folder."""
+
+
+def _candidates(chart: Listing, run: Run) -> Iterator[tuple[str, str, bool]]:
     """Each with its name, and whether it is a test. Links come after the real files."""
+    workspace, parents = run.workspace, run.memo(_Parents)
     places = [(chart, _IN_CHART)] if not any(name in chart.files for name in HELMFILES) else []
     if not workspace.exists(chart.folder, ".git"):
-        parent = _listing(workspace, os.path.join(chart.folder, ".."))
+        if (above := workspace.absolute(chart.folder, "..")) not in parents:
+            parents[above] = _listing(workspace, above)
+        parent = parents[above]
         if any(map(_BESIDE_CHART.fullmatch, parent.files)) and _has_one_chart(parent, workspace):
             places.append((parent, _BESIDE_CHART))
     for name, pattern in (("values", _IN_VALUES), ("ci", _IN_CI)):
@@ -98,16 +104,16 @@ def _has_one_chart(listing: Listing, workspace: Workspace) -> bool:
 
 def _holds_values(path: str, workspace: Workspace) -> bool:
     content = workspace.read_or_empty(path)
-    return not (is_encrypted(content) or holds_object(content) or _is_filled_in_later(content))
+    return not (
+        is_encrypted(content) or holds_object(content) or _is_filled_in_later(path, content)
+    )
 
 
-# `--since` asks for each version of the tree, and such a file can be large.
-@lru_cache(maxsize=256)
-def _is_filled_in_later(content: bytes) -> bool:
+def _is_filled_in_later(path: str, content: bytes) -> bool:
     if b"{{" not in content and b"{%" not in content:
         return False
     try:
-        read_settings_file("", content)
+        read_settings_file(path, content)
     except InputError:
         return is_template(decode(content))
     return False

@@ -32,8 +32,8 @@ def is_own_file(name: str, content: bytes) -> bool:
 
 def holds_object(content: bytes) -> bool:
     """Values may have `apiVersion` and `kind` too, but hardly `metadata` as well."""
-    keys = (b"apiVersion", b"kind", b"metadata")
-    return all(re.search(rb'(?m)^%b:|"%b":' % (key, key), content) for key in keys)
+    keys, lines = (b"apiVersion", b"kind", b"metadata"), b"\n" + content
+    return all(b"\n%b:" % key in lines or b'"%b":' % key in lines for key in keys)
 
 
 def is_encrypted(content: bytes) -> bool:

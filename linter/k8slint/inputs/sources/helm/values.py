@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 from k8slint.core.objects import Place
@@ -47,8 +46,6 @@ def from_file(workspace: Workspace, path: str) -> Layer:
     return from_content(path, workspace.read(path))
 
 
-# Many releases share a values file, and so do the two sides of a comparison.
-@lru_cache(maxsize=4096)
 def from_content(path: str, content: bytes) -> Layer:
     place = read_settings_file(path, content)
     return Layer(place.value, content, place=place, file=path)
@@ -133,8 +130,7 @@ def absent_dependencies(
     if not any(each.absent for each in chart.family()):
         return
     for each in chart.dependencies:
-        values = sum_of(layers_seen_by(top, (*values_prefix, each.key), given))
-        if not _is_on(each, values, values_prefix):
+        if not _is_on(each, top, given, values_prefix):
             continue
         if subchart := chart.subchart(each.key):
             yield from absent_dependencies(top, given, subchart, (*values_prefix, each.key))
@@ -150,22 +146,39 @@ def switched_on(
     declared = {chart.subchart(each.key) for each in chart.dependencies}
     yield from (c for each in chart.subcharts if each not in declared for c in each.family())
     for each in chart.dependencies:
-        if subchart := chart.subchart(each.key):
-            has_switch = each.place.at("condition").value or each.place.at("tags").value
-            path = (*prefix, each.key)
-            if not has_switch or _is_on(each, sum_of(layers_seen_by(top, path, given)), prefix):
-                yield from switched_on(top, given, subchart, path)
+        if (subchart := chart.subchart(each.key)) and _is_on(each, top, given, prefix):
+            yield from switched_on(top, given, subchart, (*prefix, each.key))
 
 
-def _is_on(dependency: Dependency, values: Fields, values_prefix: tuple[str, ...]) -> bool:
-    for condition in str(dependency.place.at("condition").value or "").split(","):
+def _is_on(
+    dependency: Dependency, top: Chart, given: Sequence[Layer], values_prefix: tuple[str, ...]
+) -> bool:
+    conditions, tags = (dependency.place.value.get(key) for key in ("condition", "tags"))
+    if not (conditions or tags):
+        return True
+    layers = layers_seen_by(top, (*values_prefix, dependency.key), given)
+    for condition in str(conditions or "").split(","):
         steps = condition.strip().split(".")
         for base in (values_prefix, ()) if steps[0] == "global" else (values_prefix,):
-            if type(state := dig(values, *base, *steps)) is bool:
+            if type(state := _last_set(layers, (*base, *steps))) is bool:
                 return state
-    tags = dependency.place.at("tags").value
-    states = [mapping(values.get("tags")).get(str(tag)) for tag in sequence(tags)]
+    states = [_last_set(layers, ("tags", str(tag))) for tag in sequence(tags)]
     return True in states or False not in states
+
+
+def _last_set(layers: Sequence[Layer], key: tuple[str, ...]) -> object:
+    """The scalar that their sum holds at a key, found without adding up the rest."""
+    for layer in reversed(layers):
+        value: object = layer.data
+        for step in key:
+            if not isinstance(value, Mapping):
+                return None  # It replaces the mappings of the layers before.
+            if step not in value:
+                break
+            value = value[step]
+        else:
+            return value
+    return None
 
 
 def from_setting(written: Fields, chart: Chart, before: Iterable[Layer]) -> Iterator[Layer]:
