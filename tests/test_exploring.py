@@ -560,6 +560,14 @@ def test_a_chart_that_renders_only_with_its_tests_values_is_explored_with_them()
     assert (finding["when"], finding["environments"]) == ([HPA], ["small"])
 
 
+def test_a_test_serves_where_the_defaults_need_an_absent_dependency():
+    db = {"name": "db", "version": "1.0.0", "repository": "oci://example.com"}
+    chart({**REPLICAS, "NOTES.txt": "{{ .Values.db.service.port }}"}, dependencies=[db])
+    write({"shop/ci/small-values.yaml": "db: {service: {port: 1}}\n"})
+    [finding] = report(".")["findings"]
+    assert (finding["when"], finding["environments"]) == ([HPA], ["small"])
+
+
 def test_a_fault_that_a_test_shows_is_not_reported_again():
     chart(REPLICAS)
     write({"shop/ci/scaled-values.yaml": "hpa: {enabled: true}\n"})

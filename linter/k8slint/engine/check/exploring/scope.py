@@ -34,7 +34,9 @@ def targets_to_explore(inventory: Inventory) -> Sequence[Target]:
         return charts if wanted else []
     own = [each for each in inventory.deployments if each.path and not each.parent]
     left_out = {each.identity for each in own if each.environment and not each.is_test}
-    bare = {each.identity for each in own if each.is_bare}
+    # Those whose defaults render, or are out of scope and so need no test in their place.
+    bare = {each.identity for each in own if each.is_bare} & inventory.passed_over
+    bare.update(each.identity for each in charts if each.is_bare)
     named = set(map(inventory.run.workspace.real, inventory.run.settings.paths))
     # A repository may keep hundreds of its past releases, and nobody can mend those.
     is_file = inventory.run.workspace.is_file
