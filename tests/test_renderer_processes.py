@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,17 @@ def test_a_cancelled_run_ends_its_renders_and_removes_their_copies(number, chart
     assert run.wait(timeout=20) == 128 + number
     assert eventually(lambda: not any(map(is_alive, children())))
     assert os.listdir("scratch") == []
+
+
+def test_a_run_that_is_cancelled_as_a_render_starts_ends_it():
+    chart()
+    env = {**os.environ, **helm_that_runs("sleep 60 & echo $! >>pids; kill -TERM $PPID; wait")}
+    # On one core, the wrapper often runs before k8slint has learnt that it started.
+    pin = partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+    for _ in range(5):
+        assert subprocess.run([*COMMAND, "shop"], env=env, preexec_fn=pin).returncode == 143
+    assert len(children()) == 5
+    assert eventually(lambda: not any(map(is_alive, children())))
 
 
 def test_a_timeout_ends_what_a_wrapper_started():

@@ -12,6 +12,7 @@ from typing import NoReturn
 from k8slint.cli.output import print_errors
 from k8slint.core.results import Problem, UsageError
 from k8slint.core.wording import closest
+from k8slint.inputs.system.programs import ENDING_SIGNALS
 
 COMMANDS = {
     "check": "lint files, folders, charts and kustomizations (the default)",
@@ -56,7 +57,7 @@ def prepare_process() -> None:
             setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+    for number in ENDING_SIGNALS:
         # An exit, unlike the default, ends the renderers and removes their copies of the values.
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))

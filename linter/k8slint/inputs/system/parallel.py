@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from k8slint.core.settings import CollectSettings
-from k8slint.inputs.system.programs import programs_stopped
+from k8slint.inputs.system.programs import programs_stopped, signals_held
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,7 +27,8 @@ def in_parallel(
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor(settings.jobs or cores)
     try:
-        results = pool.map(work, items)
+        with signals_held():
+            results = pool.map(work, items)
         if not settings.progress:
             return list(results)
         if not (sys.stderr and sys.stderr.isatty()):

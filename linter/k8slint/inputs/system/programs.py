@@ -7,11 +7,14 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from k8slint.core.causes import Cause
 from k8slint.inputs.system.limits import MAX_RENDER_BYTES
+
+# What a cancelled job gets. Windows has no SIGHUP.
+ENDING_SIGNALS = {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}
 
 # kubectl logs each retry before it says what went wrong.
 _LOG_LINE = re.compile(r"(?m)^[EWI]\d{4} [\d:.]+ +\d+ \S+\] .*\n")
@@ -58,33 +61,50 @@ def run_program(
         raise ProgramMissing(f"`{command[0]}` was not found on PATH; install it")
     is_confined = is_render and os.name == "posix"
     launcher = ["/bin/sh", "-c", _WITH_MEMORY_LIMIT, "sh"] if is_confined else []
-    try:
-        process = subprocess.Popen(
-            [*launcher, program, *command[1:]],
-            stdin=subprocess.PIPE if given else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=environment,
-            cwd=cwd,
-            start_new_session=is_confined,
-        )
-    except (OSError, ValueError) as error:
-        raise ProgramFailed(f"`{name}` could not be started: {error}") from None
-    with process:
+    with ExitStack() as cleanup:
         try:
-            _running[process] = is_confined
-            if _stopping.is_set():
-                raise ProgramFailed(f"`{name}` was stopped")
+            with signals_held():
+                process = subprocess.Popen(
+                    [*launcher, program, *command[1:]],
+                    stdin=subprocess.PIPE if given else subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    env=environment,
+                    cwd=cwd,
+                    start_new_session=is_confined,
+                )
+                _running[cleanup.enter_context(process)] = is_confined
+                cleanup.callback(_end, process)
+        except (OSError, ValueError) as error:
+            raise ProgramFailed(f"`{name}` could not be started: {error}") from None
+        if _stopping.is_set():
+            raise ProgramFailed(f"`{name}` was stopped")
+        try:
             output, complaint = process.communicate(given or None, seconds)
         except subprocess.TimeoutExpired:
             raise ProgramFailed(f"`{name}` did not finish within {seconds:g} seconds") from None
-        finally:
-            if process.returncode is None:
-                _kill(process, is_confined)
-            _running.pop(process, None)
     if process.returncode:
         raise _failure(name, process.returncode, complaint.decode(errors="replace"))
     return output
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """A run that is cancelled while it starts a program or a thread could never end that one."""
+    received: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {
+        number: signal.signal(number, lambda each, _: received.append(each))
+        for number in (signal.SIGINT, *ENDING_SIGNALS)
+        if is_main and callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for each in received:
+            signal.raise_signal(each)
 
 
 @contextmanager
@@ -97,6 +117,12 @@ def programs_stopped() -> Iterator[None]:
         yield
     finally:
         _stopping.clear()
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode is None:
+        _kill(process, _running[process])
+    del _running[process]
 
 
 def _kill(process: subprocess.Popen[bytes], leads_group: bool) -> None:
