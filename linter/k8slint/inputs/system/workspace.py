@@ -132,12 +132,11 @@ class Workspace:
         return self._real_paths[parts]
 
     def _resolve(self, absolute: str) -> str:
-        if os.path.islink(absolute):
-            return os.path.realpath(absolute)
         folder, name = os.path.split(absolute)
         if folder not in self._resolved:
             self._resolved[folder] = os.path.realpath(folder)
-        return os.path.normpath(os.path.join(self._resolved[folder], name))
+        path = os.path.normpath(os.path.join(self._resolved[folder], name))
+        return os.path.realpath(path) if os.path.islink(path) else path
 
     def is_within(self, path: str, folder: str) -> bool:
         path, folder = self.absolute(path), self.absolute(folder)

@@ -104,9 +104,8 @@ def _has_one_chart(listing: Listing, workspace: Workspace) -> bool:
 
 def _holds_values(path: str, workspace: Workspace) -> bool:
     content = workspace.read_or_empty(path)
-    return not (
-        is_encrypted(content) or holds_object(content) or _is_filled_in_later(path, content)
-    )
+    is_other = is_encrypted(content) or holds_object(content)
+    return not (is_other or _is_filled_in_later(path, content))
 
 
 def _is_filled_in_later(path: str, content: bytes) -> bool:
