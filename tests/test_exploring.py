@@ -560,6 +560,19 @@ def test_a_chart_that_renders_only_with_its_tests_values_is_explored_with_them()
     assert (finding["when"], finding["environments"]) == ([HPA], ["small"])
 
 
+def test_an_overlap_with_many_workloads_is_shown_with_one_of_them():
+    names = ("mail", "queue", "search")
+    parts = {
+        f"{name}.yaml": only_if(
+            f".Values.{name}.enabled", workload(name=name, labels=f"{{app: shop, part: {name}}}")
+        )
+        for name in names
+    }
+    chart(parts, {name: {"enabled": False} for name in names})
+    [finding] = report("shop")["findings"]
+    assert (finding["rule"], finding["when"]) == ("selector-overlap", ["mail.enabled=true"])
+
+
 def test_a_test_serves_where_the_defaults_need_an_absent_dependency():
     db = {"name": "db", "version": "1.0.0", "repository": "oci://example.com"}
     chart({**REPLICAS, "NOTES.txt": "{{ .Values.db.service.port }}"}, dependencies=[db])

@@ -111,11 +111,16 @@ class Prover:
         keys, printers = list(whole.changes), list(map(printer_of, objects_of(match)))
         if self._outlived(match, trial):  # What else it names is only a guess at what was meant.
             del printers[1:]
-        conditions = [
-            call("or", *(site.condition for site in sites))
+        own, *others = (
+            [site for site in self._switches.sites_of(each) if whole.may_hold(site.condition)]
             for each in printers
-            if (sites := [s for s in self._switches.sites_of(each) if whole.may_hold(s.condition)])
+        )
+        # Of many workloads that a selector takes in, or many rival budgets, one may be enough.
+        parties = [own] + [
+            [site for sites in others for site in sites if site.is_workload is is_workload]
+            for is_workload in (True, False)
         ]
+        conditions = [call("or", *(site.condition for site in each)) for each in parties if each]
         # If a part of the combination did not show the fault, no smaller part is rendered.
         clean = [
             each.combination.changes.keys()
