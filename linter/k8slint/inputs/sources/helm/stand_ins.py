@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from k8slint.core.values import Fields, KeyPath, dig, dotted, key_path, merged, nested
+from k8slint.core.values import Fields, KeyPath, dotted, key_path, merged, nested
 from k8slint.inputs.sources.helm.probing import template_at
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import EVERY
-from k8slint.inputs.sources.helm.values import Layer, from_data, layers_seen_by, sum_of
+from k8slint.inputs.sources.helm.values import Layer, from_data, last_set, layers_seen_by
 
 MOST_STAND_INS = 20
 
@@ -35,8 +35,8 @@ def wanted_key(release: Release, refusal: str) -> KeyPath | None:
     """The unset value that a render stopped at."""
     for prefix, key in _candidates(release, refusal):
         full = key if key[:1] == ("global",) else (*prefix, *key)
-        values = sum_of(layers_seen_by(release.chart, prefix, release.layers))
-        if key and EVERY not in key and dig(values, *full) in (None, ""):
+        layers = layers_seen_by(release.chart, prefix, release.layers)
+        if key and EVERY not in key and last_set(layers, full) in (None, ""):
             return full
     return None
 

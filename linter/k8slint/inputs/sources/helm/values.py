@@ -160,13 +160,13 @@ def _is_on(
     for condition in str(conditions or "").split(","):
         steps = condition.strip().split(".")
         for base in (values_prefix, ()) if steps[0] == "global" else (values_prefix,):
-            if type(state := _last_set(layers, (*base, *steps))) is bool:
+            if type(state := last_set(layers, (*base, *steps))) is bool:
                 return state
-    states = [_last_set(layers, ("tags", str(tag))) for tag in sequence(tags)]
+    states = [last_set(layers, ("tags", str(tag))) for tag in sequence(tags)]
     return True in states or False not in states
 
 
-def _last_set(layers: Sequence[Layer], key: tuple[str, ...]) -> object:
+def last_set(layers: Sequence[Layer], key: KeyPath) -> object:
     """The scalar that their sum holds at a key, found without adding up the rest."""
     for layer in reversed(layers):
         value: object = layer.data
