@@ -215,9 +215,8 @@ def test_only_template_actions_excuse_a_file(line, is_template):
 
 
 def committed(files):
-    write(files)
-    for command in (["init"], ["add", "."], ["commit", "-m", "first"]):
-        git(*command)
+    git("init")
+    commit(files)
 
 
 def test_a_changed_values_file_that_nothing_uses_is_listed():
