@@ -77,6 +77,19 @@ def test_a_run_that_is_cancelled_as_a_render_starts_ends_it():
     assert eventually(lambda: not any(map(is_alive, children())))
 
 
+def test_a_signal_that_reaches_a_worker_thread_ends_the_run():
+    for name in "ab":
+        chart(name)
+    env = {**os.environ, **helm_that_runs(SLOW_CHILD)}
+    run = subprocess.Popen([*COMMAND, "--jobs", "2", "a", "b"], env=env)
+    assert eventually(lambda: len(children()) == 2)
+    # Linux prefers the thread whose number is given.
+    worker = max(set(map(int, os.listdir(f"/proc/{run.pid}/task"))) - {run.pid})
+    os.kill(worker, signal.SIGTERM)
+    assert run.wait(timeout=20) == 143
+    assert eventually(lambda: not any(map(is_alive, children())))
+
+
 def test_a_timeout_ends_what_a_wrapper_started():
     chart()
     result = report("shop", "--render-timeout", "1", env=helm_that_runs(SLOW_CHILD))

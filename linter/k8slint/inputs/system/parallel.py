@@ -5,15 +5,19 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from k8slint.core.settings import CollectSettings
 from k8slint.inputs.system.programs import programs_stopped, signals_held
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _SECONDS_BETWEEN_LINES = 15
+_SECONDS_BETWEEN_WAKINGS = 0.2
 
 
 def in_parallel(
@@ -28,7 +32,8 @@ def in_parallel(
     pool = ThreadPoolExecutor(settings.jobs or cores)
     try:
         with signals_held():
-            results = pool.map(work, items)
+            futures = [pool.submit(work, item) for item in items]
+        results = map(_result_of, futures)
         if not settings.progress:
             return list(results)
         if not (sys.stderr and sys.stderr.isatty()):
@@ -44,6 +49,15 @@ def in_parallel(
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _result_of(future: "Future[R]") -> R:
+    """A signal does not always wake the main thread, which alone can run its handler."""
+    from concurrent.futures import wait
+
+    while not future.done():
+        wait([future], _SECONDS_BETWEEN_WAKINGS)
+    return future.result()
 
 
 def _with_progress_lines(results: Iterable[R], doing: str, total: int) -> Iterator[R]:
