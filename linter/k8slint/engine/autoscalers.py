@@ -12,7 +12,7 @@ from k8slint.controllers.node_autoscalers.interface import Evidence
 from k8slint.core.grouping import grouped
 from k8slint.core.settings import Autoscaler, AutoscalerChoice, ModelSettings
 from k8slint.core.targets import Target
-from k8slint.inputs.sources.terraform.modules import RootModule
+from k8slint.inputs.sources.terraform.layout import RootModule
 from k8slint.inputs.targets.inventory import Inventory
 from k8slint.inputs.targets.units import Unit
 from k8slint.model.reading import identity

@@ -11,7 +11,6 @@ from k8slint.controllers.node_autoscalers.interface import (
     SimulationOptions,
 )
 from k8slint.controllers.node_autoscalers.local_storage import local_storage_obstacle
-from k8slint.controllers.node_autoscalers.node_groups import by_group_size
 from k8slint.controllers.node_autoscalers.obstacles import (
     Obstacle,
     Reason,
@@ -19,7 +18,6 @@ from k8slint.controllers.node_autoscalers.obstacles import (
     mark_safe,
 )
 from k8slint.controllers.node_autoscalers.owners import controller_lookup, not_replicated
-from k8slint.controllers.node_autoscalers.utilization import by_utilization
 from k8slint.controllers.scheduler.scheduling import Taint, priority_of
 from k8slint.core.objects import Object
 from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler, Version
@@ -124,6 +122,10 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
 
 
 def candidacy(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
+    # Only `drain` needs these modules, which import most of the scheduler.
+    from k8slint.controllers.node_autoscalers.node_groups import by_group_size
+    from k8slint.controllers.node_autoscalers.utilization import by_utilization
+
     if any(taint.get("key") == _DRAIN_TAINT.key for _, taint in entries(node.spec.get("taints"))):
         return Candidacy(False, "Cluster Autoscaler is already removing it")
     counted = [pod for pod in pods if _is_counted(cluster, pod)]

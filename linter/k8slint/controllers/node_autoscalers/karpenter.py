@@ -26,8 +26,7 @@ from k8slint.controllers.node_autoscalers.obstacles import (
     budget_obstacle,
     overlap_obstacle,
 )
-from k8slint.controllers.scheduler.launching import NO_POOLS
-from k8slint.controllers.scheduler.preferences import KARPENTER_IMAGE
+from k8slint.controllers.scheduler.pools import KARPENTER_IMAGE, POOLS_RESOURCE
 from k8slint.controllers.scheduler.provisioning import hosting_pools
 from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
 from k8slint.core.objects import Object
@@ -133,7 +132,7 @@ def candidacy(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
     pool = _pool_of(cluster, node)
     if pool is None and POOL_LABEL in node.labels:
         why = f"its NodePool {node.labels[POOL_LABEL]} is not in the dump"
-        return Candidacy(None, why, missing_kind=NO_POOLS.kind)
+        return Candidacy(None, why, missing_kind=POOLS_RESOURCE)
     is_balanced = pool and pool.get("spec", "disruption", "consolidationPolicy") == "Balanced"
     if is_balanced and any(must_reschedule(cluster, pod) for pod in pods):
         why = "the policy `Balanced` weighs the saving against the disruption, which needs prices"

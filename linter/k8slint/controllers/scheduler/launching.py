@@ -27,7 +27,14 @@ from k8slint.controllers.scheduler.offerings import (
     seen_values,
     why_idle,
 )
-from k8slint.controllers.scheduler.pools import ARCH, INSTANCE_TYPE, narrowed, pool_shapes, sizes_in
+from k8slint.controllers.scheduler.pools import (
+    ARCH,
+    INSTANCE_TYPE,
+    POOLS_RESOURCE,
+    narrowed,
+    pool_shapes,
+    sizes_in,
+)
 from k8slint.controllers.scheduler.preferences import Attempt, soft_taints_of
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import Object
@@ -46,7 +53,7 @@ from k8slint.model.node_labels import (
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
 
-NO_POOLS = Doubt("the dump contains no NodePools", "nodepools.karpenter.sh")
+NO_POOLS = Doubt("the dump contains no NodePools", POOLS_RESOURCE)
 
 _MAX_VOLUME_COMBINATIONS = 64
 # Few instance types are larger or smaller than these.

@@ -1,5 +1,6 @@
 """Builds node shapes from Karpenter NodePools, including a platform's built-in NodePools."""
 
+import re
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -26,6 +27,9 @@ from k8slint.model.node_labels import (
     needs_of_labels,
 )
 
+KARPENTER_IMAGE = re.compile(r"(?:^|/)karpenter(?:/(?:[\w-]+/)?controller)?(?:[:@]|$)")
+# This is the name by which kubectl gets NodePools.
+POOLS_RESOURCE = "nodepools.karpenter.sh"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 CAPACITY_TYPES = frozenset({"on-demand", "spot", "reserved"})
 ARCH = "kubernetes.io/arch"

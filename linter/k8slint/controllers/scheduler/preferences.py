@@ -1,6 +1,5 @@
 """The preferences of a pod, which Karpenter treats as requirements for as long as it can."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from k8slint.controllers.scheduler.filters import (
 )
 from k8slint.controllers.scheduler.fit import tolerates_all, tolerations_in
 from k8slint.controllers.scheduler.nodes import NodeSet
-from k8slint.controllers.scheduler.pools import pool_shapes
+from k8slint.controllers.scheduler.pools import KARPENTER_IMAGE, pool_shapes
 from k8slint.controllers.scheduler.scheduling import Taint, taints_at
 from k8slint.controllers.scheduler.snapshot import Snapshot
 from k8slint.controllers.scheduler.terms import Spread, Term, spreads_of, term_of
@@ -28,8 +27,6 @@ from k8slint.model.installed import installed_flag
 from k8slint.model.kinds import DEPLOYMENT
 from k8slint.model.node_labels import Needs, alternatives_of, heaviest_first, needs_of_expressions
 from k8slint.model.pods import Pod
-
-KARPENTER_IMAGE = re.compile(r"(?:^|/)karpenter(?:/(?:[\w-]+/)?controller)?(?:[:@]|$)")
 
 
 class Attempt(NamedTuple):

@@ -12,7 +12,7 @@ from k8slint.core.wording import listed
 from k8slint.core.yaml_text import block
 from k8slint.engine.config.extending import in_its_file
 from k8slint.engine.config.keywords import schema_mistakes
-from k8slint.engine.config.kinds import configured_kinds, names_kind
+from k8slint.engine.config.kinds import names_kind
 from k8slint.engine.config.patterns import bounded_keywords
 from k8slint.engine.config.schemas import Violation, refuse, validator_of, violations
 from k8slint.engine.plugins.hooks import RULE_NAME
@@ -25,15 +25,13 @@ from k8slint.model.scales import CRD
 _SECRET = ("", "Secret")
 
 
-def with_policies_and_kinds(registry: Registry, configuration: Place) -> Registry:
-    """Add the configuration's policies and kinds. A policy replaces a built-in rule of its name."""
-    kinds = {kind.group_kind: kind for kind in configured_kinds(configuration)}
+def with_policies(registry: Registry, configuration: Place) -> Registry:
+    """Add the configuration's policies. A policy replaces a built-in rule of its name."""
     taken = {name for name, plugin in registry.plugin_of.items() if plugin != BUILT_IN}
     rules = {rule.name: rule for rule in _policies(configuration, taken)}
     return registry._replace(
         rules={**registry.rules, **rules},
         plugin_of={**registry.plugin_of, **dict.fromkeys(rules, "policies")},
-        kinds={**registry.kinds, **kinds},
         notices=[
             f"The policy {name} replaces the built-in rule of that name. "
             "Rename the policy to run both."

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from k8slint.core.findings import SEVERITIES
 from k8slint.core.settings import CONFIG_NAMES, CollectSettings, ReportSettings, Settings
 from k8slint.engine.command import Command
+from k8slint.engine.config.kinds import configured_kinds
 from k8slint.engine.plugins.registry import Registry, load_plugins
 from k8slint.inputs.sources.run import Shared
 from k8slint.inputs.system.workspace import Workspace
@@ -63,11 +64,15 @@ def command_for(
 def registry_of(settings: Settings) -> Registry:
     """Return the rules, kinds and formats of the plugins and of the configuration."""
     registry = load_plugins(settings.plugins)
-    if settings.configuration is None:
+    if (configuration := settings.configuration) is None:
         return registry
-    from k8slint.engine.config.policies import with_policies_and_kinds
+    kinds = {kind.group_kind: kind for kind in configured_kinds(configuration)}
+    registry = registry._replace(kinds={**registry.kinds, **kinds})
+    if "policies" not in configuration.value:
+        return registry
+    from k8slint.engine.config.policies import with_policies
 
-    return with_policies_and_kinds(registry, settings.configuration)
+    return with_policies(registry, configuration)
 
 
 def _common_folder(workspace: Workspace, settings: CollectSettings) -> str:

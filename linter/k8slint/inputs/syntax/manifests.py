@@ -12,7 +12,6 @@ from k8slint.core.wording import listed
 from k8slint.inputs.syntax import skimming
 from k8slint.inputs.syntax.documents import documents_in, parse, split
 from k8slint.inputs.syntax.large_files import LargeJson, file_at
-from k8slint.inputs.syntax.large_json import MayBeYaml, parse_large_json
 from k8slint.inputs.syntax.locations import line_at
 from k8slint.inputs.syntax.positions import find
 from k8slint.inputs.syntax.templating import is_template
@@ -170,6 +169,8 @@ def _read_large_json(
     read_whole: Callable[[File, Collection[GroupKind], bool], Manifest],
 ) -> Manifest:
     """Read a large dump. Use `read_whole` if the file may be something else, such as a template."""
+    from k8slint.inputs.syntax.large_json import MayBeYaml, parse_large_json
+
     try:
         items = [item for pair in parse_large_json(file) for item in _objects(*pair)]
     except Unreadable as error:

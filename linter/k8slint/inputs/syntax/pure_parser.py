@@ -7,6 +7,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scanner import Scanner, ScannerError
 
+from k8slint.inputs.system.limits import Unreadable
+
 _AFTER_INDICATORS = re.compile(r"[-+0-9]*( *\t[ \t]*(?:#[^\r\n\0]*)?|#[^\r\n\0]*)")
 _AFTER_TAG = re.compile(r"\S*(\t)")
 
@@ -77,6 +79,14 @@ class _Scanner(Scanner):
 
 class _StrictScanner(_Scanner):
     """A scanner that reads unquoted text by the rules of YAML 1.1, as kubectl does."""
+
+    def scan_anchor(self, token_class: Any) -> Any:
+        # The C parser rejects the same names, so this parser always gets to see them.
+        token = super().scan_anchor(token_class)
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", token.value):
+            message = "an anchor's name may contain only letters, digits, `-` and `_`"
+            raise Unreadable(message, token.start_mark.index)
+        return token
 
     def scan_plain(self) -> Any:
         token = super().scan_plain()

@@ -8,9 +8,8 @@ from k8slint.inputs.syntax.scalars import resolve
 from k8slint.inputs.system.limits import Unreadable
 
 # Only the few documents that contain one of these are checked event by event.
-_SIGNS = ("\\/", "\\ud", "\\uD", "&", "!!", ".inf", ".Inf", ".INF", ".nan", ".NaN", ".NAN")
+_SIGNS = [re.compile(sign) for sign in (r"\\(?:/|u[dD])", "!!", r"\.(?i:inf|nan)\b")]
 _ESCAPE = re.compile(r"\\(?:(/|u[dD][89a-fA-F])|.)", re.DOTALL)
-_ANCHOR = re.compile(r"[A-Za-z0-9_-]+")
 _NOT_A_NUMBER = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _TAGGED_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
 _TAGGED_TEXTS = {
@@ -20,7 +19,7 @@ _TAGGED_TEXTS = {
 
 
 def as_kubectl_allows(events: Iterator[Any], source: str) -> Iterator[Any]:
-    if not any(sign in source for sign in _SIGNS):
+    if not any(sign.search(source) for sign in _SIGNS):
         return events
     return (_allowed(event, source) for event in events)
 
@@ -28,8 +27,6 @@ def as_kubectl_allows(events: Iterator[Any], source: str) -> Iterator[Any]:
 def _allowed(event: Any, source: str) -> Any:
     start = event.start_mark.index
     end = event.end_mark.index
-    if (anchor := getattr(event, "anchor", None)) and not _ANCHOR.fullmatch(anchor):
-        raise Unreadable("an anchor's name may contain only letters, digits, `-` and `_`", start)
     if not hasattr(event, "value"):
         return event
     if event.style == '"':

@@ -40,9 +40,8 @@ from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.interface import DeployerContext
-from k8slint.inputs.sources.kustomize.builds import post_rendered
-from k8slint.inputs.sources.kustomize.trees import Overlay
-from k8slint.inputs.sources.renderers import GapFound, Pin
+from k8slint.inputs.sources.renderers import GapFound, Pin, Renderer
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import manifests_under
 
 Defaults = Callable[[Chart], Sequence[Layer]] | None
@@ -72,14 +71,6 @@ def helm_release(obj: Object, context: DeployerContext, deployment: Deployment) 
         ),
         defaults=defaults,
     )
-    overlays = [
-        Overlay(place, {k: v for k, v in overlay_fields(place).items() if k != "components"})
-        for place in (
-            renderer.at("kustomize") for renderer in obj.at("spec", "postRenderers").mappings()
-        )
-    ]
-    if fields := common_metadata(obj):
-        overlays.append(Overlay(obj.at("spec"), fields))
     unseen = [ref.entry for ref in references if ref.is_unseen and not release.remote_chart_gap]
     reasons = [
         f"the values from {entry.get('kind')} {entry.get('name')} could not be read, "
@@ -93,13 +84,30 @@ def helm_release(obj: Object, context: DeployerContext, deployment: Deployment) 
     encrypted = [ref.holder for ref in references if ref.holder and ref.is_unseen]
     return replace(
         deployment,
-        renderers=(post_rendered(release, overlays, run),),
+        renderers=(_post_rendered(release, obj, run),),
         gaps=tuple(deployment.gap(GapFound(reason, "unseen-values")) for reason in reasons),
         unseen_inputs=tuple(repr(holder.data) for holder in encrypted),
         changed_name_parts=_long_name_forms(name),
         lacks_values=bool(unseen),
         has_unseen_values=any(not entry.get("targetPath") for entry in unseen),
     )
+
+
+def _post_rendered(release: ReleaseRenderer, obj: Object, run: Run) -> Renderer:
+    if not (obj.spec.get("postRenderers") or obj.spec.get("commonMetadata")):
+        return release
+    from k8slint.inputs.sources.kustomize.builds import post_rendered
+    from k8slint.inputs.sources.kustomize.trees import Overlay
+
+    overlays = [
+        Overlay(place, {k: v for k, v in overlay_fields(place).items() if k != "components"})
+        for place in (
+            renderer.at("kustomize") for renderer in obj.at("spec", "postRenderers").mappings()
+        )
+    ]
+    if fields := common_metadata(obj):
+        overlays.append(Overlay(obj.at("spec"), fields))
+    return post_rendered(release, overlays, run)
 
 
 def _shortened(name: str) -> str:

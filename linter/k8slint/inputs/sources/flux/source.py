@@ -17,8 +17,6 @@ class Flux(Source):
     parents_pattern = r"kustomize\.toolkit\.fluxcd\.io/v"
 
     def follow(self, obj: Object, context: DeployerContext) -> Iterator[Deployment]:
-        from k8slint.inputs.sources.flux.kustomizations import kustomization
-        from k8slint.inputs.sources.flux.releases import helm_release
         from k8slint.inputs.sources.gitops import deployment_of
 
         if obj.kind == "ResourceSet":
@@ -26,12 +24,14 @@ class Flux(Source):
 
             yield deployment_of(obj, context, resource_set, None, None)
             return
-        is_release = obj.kind == "HelmRelease"
         namespace = text(obj.spec.get("targetNamespace"))
-        if is_release:
+        if obj.kind == "HelmRelease":
+            from k8slint.inputs.sources.flux.releases import helm_release as load
+
             namespace = namespace or obj.namespace or context.parent.namespace or ""
+        else:
+            from k8slint.inputs.sources.flux.kustomizations import kustomization as load
         # An object with a `kubeConfig` deploys to another cluster.
         config = obj.spec.get("kubeConfig")
         destination = text(dig(config, "secretRef", "name") or dig(config, "configMapRef", "name"))
-        load = helm_release if is_release else kustomization
         yield deployment_of(obj, context, load, namespace or None, destination or None)

@@ -10,7 +10,7 @@ from k8slint.core.results import Gap
 from k8slint.core.targets import UnseenRelease
 from k8slint.core.values import Fields, dotted, mapping, merged
 from k8slint.core.wording import listed
-from k8slint.inputs.sources.helm import outcomes, unknowns, values
+from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.charts import (
     Chart,
     Dependency,
@@ -23,7 +23,6 @@ from k8slint.inputs.sources.helm.charts import (
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION, RemoteChart
 from k8slint.inputs.sources.helm.file_access import readers_among
 from k8slint.inputs.sources.helm.layout import CHART_FILE
-from k8slint.inputs.sources.helm.placeholders import MAX_PLACEHOLDERS
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.output import read_rendered
@@ -184,6 +183,10 @@ class ReleaseRenderer(Renderer):
     def rendered(self) -> tuple[File, tuple[Gap, ...]]:
         if gap := self.remote_chart_gap:
             raise gap
+        # A repository that has only remote charts never needs these modules.
+        from k8slint.inputs.sources.helm import outcomes, unknowns
+        from k8slint.inputs.sources.helm.placeholders import MAX_PLACEHOLDERS
+
         run = self._run
         chart = self._source
         layers = self._layers

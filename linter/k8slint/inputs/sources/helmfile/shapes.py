@@ -23,10 +23,8 @@ _RELEASE_WORDS = """
     unitTests updateStrategy values verify version wait
 """
 _LISTS_RELEASES = re.compile(r"(?m)^(?:releases|helmfiles|bases):")
-# These find the same keys before a file is decoded. Starting with literal text makes them fast.
-_AT_START_OF_LINE = [
-    re.compile(rb"%s(?<![ \w]%s)" % (key, key)) for key in (b"releases:", b"helmfiles:", b"bases:")
-]
+# This finds the same keys before a file is decoded. It is fast because it starts with the colon.
+_MAY_LIST_RELEASES = re.compile(rb":(?<=es:)(?:(?<=\breleases:)|(?<=\bhelmfiles:)|(?<=\bbases:))")
 _RELEASES = re.compile(r"(?m)^releases:(.*(?:\n(?![A-Za-z_]).*)*)")
 _NAMES_CHART = re.compile(r"""\bchart: *["']?(?!v?\d+\.\d)[^\s"']|\binherit:|<<: *\*""")
 _NAMES_FILE = re.compile(r"(?m)^(?:helmfiles|bases):.*(?:\n(?![A-Za-z_]).*)*?\.(?:ya?ml|gotmpl)\b")
@@ -40,7 +38,7 @@ def is_helmfile(path: str, workspace: Workspace) -> bool:
         return True
     content = workspace.read_or_empty(path)
     is_utf_16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if not (is_utf_16 or any(key.search(content) for key in _AT_START_OF_LINE)):
+    if not (is_utf_16 or _MAY_LIST_RELEASES.search(content)):
         return False
     source = re.sub(r"\r\n?", "\n", decode(content))
     if not _LISTS_RELEASES.search(source):

@@ -5,14 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 from k8slint.core.objects import File
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.sources.terraform.syntax import Node, parse, read
 
-CODE_ENDINGS = (".tf", ".tofu", ".tf.json", ".tofu.json")
 # The resources that deploy workloads, PDBs, autoscalers or releases, or that can deploy any object.
 DEPLOYING_TYPE = (
     r"helm_release|(?:kubectl|kubernetes|k8s)_manifest|kustomization_resource"
@@ -25,12 +23,6 @@ EXAMPLE_FOLDERS = frozenset({"example", "examples", "test", "tests"})
 _DEPLOYS = rf'(?m)^[ \t]*resource\s+"?(?:{DEPLOYING_TYPE})["\s]'
 _DEPLOYS_IN_JSON = rf'"(?:{DEPLOYING_TYPE})"\s*:'
 _SOURCE = r'(?m)^[^#/\n]*\bsource\s*=\s*"([^"\n]*)"'
-
-
-class RootModule(NamedTuple):
-    """The folder in which Terraform runs. It is the `generator` of everything that it deploys."""
-
-    folder: str
 
 
 class Module:

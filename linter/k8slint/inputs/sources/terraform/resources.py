@@ -10,12 +10,12 @@ from k8slint.core.values import unknown
 from k8slint.inputs.sources.deployments import Deployment, in_environment, with_failure
 from k8slint.inputs.sources.renderers import GapFound, unknown_values_gap
 from k8slint.inputs.sources.terraform.expressions import Input, Reads, Scope
+from k8slint.inputs.sources.terraform.layout import RootModule
 from k8slint.inputs.sources.terraform.manifests import load_manifest
 from k8slint.inputs.sources.terraform.modules import (
     DEPLOYING_MODULE,
     DEPLOYING_TYPE,
     Module,
-    RootModule,
 )
 from k8slint.inputs.sources.terraform.releases import load_release
 from k8slint.inputs.sources.terraform.syntax import Node, parse

@@ -9,7 +9,8 @@ from k8slint.core.grouping import grouped
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.deployments import Deployment, with_failure
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.sources.terraform.modules import CODE_ENDINGS, Module
+from k8slint.inputs.sources.terraform.layout import CODE_ENDINGS
+from k8slint.inputs.sources.terraform.modules import Module
 
 
 def deployments_in(paths: Sequence[str], run: Run) -> Iterator[Deployment]:

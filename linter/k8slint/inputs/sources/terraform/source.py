@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.interface import Source
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.sources.terraform.modules import CODE_ENDINGS
-from k8slint.inputs.sources.terraform.roots import deployments_in
+from k8slint.inputs.sources.terraform.layout import CODE_ENDINGS
 from k8slint.inputs.system.workspace import Listing
 
 
@@ -22,6 +21,8 @@ class Terraform(Source):
             yield Deployment(paths[0], path=folder, generator_files=paths)
 
     def complete(self, found: list[Deployment], run: Run) -> list[Deployment]:
+        from k8slint.inputs.sources.terraform.roots import deployments_in
+
         paths = [path for folder in found for path in folder.generator_files]
         return list(deployments_in(paths, run))
 
