@@ -23,8 +23,8 @@ from k8slint.inputs.sources.remotes import (
 )
 from k8slint.inputs.sources.renderers import GapFound, Pin
 from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.document_objects import objects_in
 from k8slint.inputs.syntax.documents import documents_in
-from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.syntax.secrets import may_hold_secret
 from k8slint.inputs.system.git import plain_url, remotes_of
 from k8slint.inputs.system.revisions import Revisions

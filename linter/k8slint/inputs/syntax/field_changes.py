@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import Edit, File, Object, Place
 from k8slint.core.values import Fields, KeyPath, mapping, text
+from k8slint.inputs.syntax.document_objects import objects_in
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.editing import applied
-from k8slint.inputs.syntax.manifests import objects_in
 
 # A chart puts a checksum of its values on its pods, so that they restart when a value changes.
 _CHECKSUM = re.compile(r"[0-9a-f]{32,}")

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from k8slint.core.objects import Document, File, GroupKind, Object, Unread
-from k8slint.inputs.syntax.manifests import Manifest, objects_in, read_text
+from k8slint.inputs.syntax.document_objects import objects_in
+from k8slint.inputs.syntax.manifests import Manifest, read_text
 
 # One row for each object or unread document, with its span, its kind, and any parsed fields.
 StoredManifest = Sequence[Sequence[Any]]

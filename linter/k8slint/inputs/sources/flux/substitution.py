@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 
 from k8slint.core.objects import File
 from k8slint.core.values import is_placeholder
+from k8slint.inputs.syntax.document_objects import objects_in
 from k8slint.inputs.syntax.documents import documents_in
-from k8slint.inputs.syntax.manifests import objects_in
 
 # An argument may contain another variable. The pattern allows four levels of nesting.
 _ARGUMENT = r"[^{}]*"

@@ -18,8 +18,8 @@ from k8slint.core.results import InputError
 from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import OutputNode, marked, output_nodes_of, unmarked
+from k8slint.inputs.syntax.document_objects import objects_in
 from k8slint.inputs.syntax.documents import decode, spliced
-from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.syntax.secrets import with_secrets_masked
 from k8slint.inputs.system.limits import Unreadable
 from k8slint.inputs.system.programs import ProgramFailed

@@ -13,10 +13,10 @@ from k8slint.inputs.sources.kustomize.new_patches import patch_entry
 from k8slint.inputs.sources.kustomize.patches import counterpart, patches_of
 from k8slint.inputs.sources.kustomize.trees import Tree, named_files
 from k8slint.inputs.sources.output import source_of
+from k8slint.inputs.syntax.document_objects import objects_in
 from k8slint.inputs.syntax.documents import decode, documents_in
 from k8slint.inputs.syntax.editing import CannotEdit
 from k8slint.inputs.syntax.locations import locate, locate_as_written, path_of
-from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.syntax.written import is_in_text
 from k8slint.inputs.system.workspace import Workspace

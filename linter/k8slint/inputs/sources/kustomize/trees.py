@@ -22,8 +22,8 @@ from k8slint.inputs.sources.kustomize.layout import kustomization_in
 from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound, Pins
 from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.document_objects import objects_in
 from k8slint.inputs.syntax.documents import decode, documents_in
-from k8slint.inputs.syntax.manifests import objects_in
 from k8slint.inputs.syntax.settings_files import read_settings_file
 from k8slint.inputs.system.workspace import Workspace
 
