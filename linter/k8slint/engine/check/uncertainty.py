@@ -12,7 +12,7 @@ from k8slint.engine.check.matches import Match, field_of
 from k8slint.inputs.sources.output import read_rendered, source_of
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.locations import locate, path_of
-from k8slint.inputs.syntax.text_templates import is_left_out
+from k8slint.inputs.syntax.template_files import is_left_out
 from k8slint.model.cluster import Cluster
 
 Find = Callable[[Cluster], list[Match]]

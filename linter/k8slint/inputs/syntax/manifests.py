@@ -12,13 +12,7 @@ from k8slint.inputs.syntax.document_objects import NotAnObject, items_in, object
 from k8slint.inputs.syntax.documents import documents_in, parse
 from k8slint.inputs.syntax.large_files import LargeJson, file_at
 from k8slint.inputs.syntax.locations import line_at
-from k8slint.inputs.syntax.templating import is_template
-from k8slint.inputs.syntax.text_templates import (
-    Template,
-    has_template_ending,
-    openshift_template,
-    text_template,
-)
+from k8slint.inputs.syntax.template_files import Template, has_template_ending, openshift_template
 from k8slint.inputs.system.limits import MAX_FILE_BYTES, PastLimit, Unreadable
 from k8slint.inputs.system.workspace import Workspace
 
@@ -119,7 +113,7 @@ def _read_template(file: File, wanted: Collection[GroupKind], named: bool) -> Ma
     path = file.path
     if isinstance(file, LargeJson):
         return _read_large_json(file, wanted, named, _read_template)
-    if "#@" in file.text and _YTT_CODE.search(file.text) and _has_object_keys(file, all):
+    if file.matches("#@") and _YTT_CODE.search(file.text) and _has_object_keys(file, all):
         return Manifest(
             path, gap=Gap(path, "it is a ytt template, and k8slint does not run ytt", "template")
         )
@@ -131,7 +125,11 @@ def _read_template(file: File, wanted: Collection[GroupKind], named: bool) -> Ma
         or _MARKER_AS_COMMENT.search(file.text)
         or (manifest.objects and any(marker.search(file.text) for marker in _MARKERS_AS_NUMBERS))
     )
-    if (manifest.errors or manifest.gap or is_suspect) and (template := text_template(file)):
+    if not (manifest.errors or manifest.gap or is_suspect):
+        return manifest
+    from k8slint.inputs.syntax.text_templates import text_template
+
+    if template := text_template(file):
         filled = read_text(template, wanted, named=True)
         if filled.is_manifest and not filled.errors:
             return _with_unknowns_listed(filled, wanted)
@@ -218,6 +216,8 @@ def _is_from_openshift(obj: Object) -> bool:
 
 def _reason_to_skip(file: File) -> Gap | None:
     """Return why a file that cannot be parsed is skipped, or None if it is an error."""
+    from k8slint.inputs.syntax.templating import is_template
+
     if is_template(file.text):
         return _template_gap(file)
     if _has_object_keys(file, all):

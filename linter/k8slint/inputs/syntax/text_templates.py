@@ -1,76 +1,24 @@
-"""Reads the manifests that a pipeline fills in: text templates and OpenShift Templates."""
+"""Reads a text template as a manifest, with each branch of its conditional blocks."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
 
-from k8slint.core.objects import Excerpt, File, Guess, Location, Object, Origin, Place
+from k8slint.core.objects import Excerpt, File, Guess, Location, Place
 from k8slint.core.values import is_placeholder
 from k8slint.inputs.syntax.locations import line_at, locate_as_written
+from k8slint.inputs.syntax.template_files import Template
 from k8slint.inputs.syntax.templating import Filled, with_unknowns
 
-_ENDINGS = (
-    ".envsubst",
-    ".erb",
-    ".gotmpl",
-    ".in",
-    ".j2",
-    ".jinja",
-    ".jinja2",
-    ".mustache",
-    ".template",
-    ".tftpl",
-    ".tmpl",
-    ".tpl",
-)
 # A value in capitals, as in `replicas: REPLICAS`, is a marker for `sed`. Names are left alone,
 # because those of environment variables are in capitals too.
 _CAPITALS = re.compile(r"(?m)(?<!name)(?<!key): +\"?([A-Z][A-Z0-9_]{4,})(?=\"?\s*$)")
 _KIND = re.compile(r"(?m)^kind:")
-_PARAMETER = re.compile(r"(\$\{\{?)(\w+)")
 # The rules run once more for each alternative branch, so only this many are tried.
 _MAX_ALTERNATIVES = 40
 # No rule reads the fields below these keys.
 _UNREAD_KEYS = frozenset({"args", "command", "data", "env", "envFrom", "ports", "stringData"})
-
-
-def has_template_ending(name: str) -> bool:
-    return name.lower().endswith(_ENDINGS)
-
-
-class Template(Origin):
-    """A file that has values which are filled in later."""
-
-    why_not_editable = "--fix does not edit templates"
-    # A template may contain a password. Like any plain file, it is never cached.
-    is_private = True
-
-    def __init__(self, written: File, names: Sequence[str]) -> None:
-        self.written = written
-        # The names of the unknown values, and the conditions.
-        self.names = names
-
-    @property
-    def may_add_objects(self) -> bool:
-        return False
-
-    def locate(self, place: Place) -> Location:
-        return locate_as_written(place)
-
-    def path_of(self, place: Place) -> str:
-        return self.written.path
-
-
-def openshift_template(written: File) -> File:
-    """Return an OpenShift Template, in which every parameter is unknown, even with a default."""
-    origin = Template(written, [name for _, name in _PARAMETER.findall(written.text)])
-    # A parameter belongs to one Template, so a parameter of the same name in another may differ.
-    suffix = re.sub(r"\W", "_", written.path)
-    renamed = _PARAMETER.sub(lambda match: f"{match[1]}{match[2]}_{suffix}", written.text)
-    origin.guesses = [Guess(None, lambda: [File(written.path, renamed, origin)])]
-    return File(written.path, written.text, origin)
 
 
 def text_template(written: File) -> File | None:
@@ -160,15 +108,3 @@ def _with_documents_of(other: str, text: str) -> str:
         if all(line.strip() in ("", "---") for line in lines[before : after + 1]):
             lines[before : after + 1] = ["---", *others[before + 1 : after], "---"]
     return "\n".join(lines[1:-1])
-
-
-def is_left_out(obj: Object, other: File) -> bool:
-    """Return whether other branches of an object's template have none of the object's lines."""
-    document = obj.document
-    first = document.file.text.count("\n", 0, document.start)
-    pairs = zip(document.text.split("\n"), other.text.split("\n")[first:], strict=False)
-    return isinstance(other.origin, _TextTemplate) and not any(
-        line.strip()
-        for own, line in pairs
-        if own.strip() and not own.lstrip().startswith(("#", "---"))
-    )

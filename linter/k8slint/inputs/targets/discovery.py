@@ -15,7 +15,7 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.large_files import is_large_json
 from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, NEVER_ENTERED
-from k8slint.inputs.syntax.text_templates import has_template_ending
+from k8slint.inputs.syntax.template_files import has_template_ending
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.cache import CACHE_VARIABLE
 from k8slint.inputs.system.git import listed_files, with_folders

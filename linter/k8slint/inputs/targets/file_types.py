@@ -1,6 +1,6 @@
 """Tells from the name of a file whether it may deploy something."""
 
-from k8slint.inputs.syntax.text_templates import has_template_ending
+from k8slint.inputs.syntax.template_files import has_template_ending
 
 _PROGRAM_SOURCE = """
     c cc cjs clj cpp cs css cxx dart ex exs go graphql groovy h hpp hs ipynb java js jsx kt kts less
