@@ -47,8 +47,11 @@ class FullRun:
         for match in extra:
             namesakes = [old for old in left if key_of(old)[:2] == key_of(match)[:2]]
             was_here = (key_of(match)[-1], subject_of(match)) in other.objects
+            is_new_place = all(place != key_of(match)[-1] for place, _ in other.objects)
             has_left = any(
-                (key_of(old)[-1], subject_of(old)) not in self.objects for old in namesakes
+                (key_of(old)[-1], subject_of(old)) not in self.objects
+                and (is_new_place or in_one_cluster(old, match))
+                for old in namesakes
             )
             yield match, has_left and not was_here
 
@@ -56,6 +59,10 @@ class FullRun:
 def place_of(obj, target):
     """A group of loose files is renamed when files come and go, so each file counts by itself."""
     return obj.document.file.path if target.loose else target.key
+
+
+def in_one_cluster(old, new):
+    return new.target.cluster and old.target.cluster == new.target.cluster
 
 
 def subject_of(match):

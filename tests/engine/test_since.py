@@ -464,3 +464,43 @@ def test_a_picked_target_may_be_the_one_that_the_change_deletes():
     os.remove("shop/values-staging.yaml")
     assert since(".", "--target", "staging")["status"] == 0
     assert "no target matches" in since(".", "--target", "stage")["errors"][0]["message"]
+
+
+def test_an_overlay_on_top_of_another_brings_its_findings_as_new():
+    need("kustomize")
+    overlay("dev", files={"pod.yaml": pod()}, uses="pod.yaml")
+    commit()
+    overlay("prod", uses="../dev")
+    assert [each["targets"] for each in since(".")["findings"]] == [["prod"]]
+
+
+@pytest.mark.parametrize(
+    ("edits", "is_new"),
+    [
+        ({"prod/x.yaml": pod()}, True),
+        ({"dev/web.yaml": stream(deployment(), pod())}, True),
+        ({"dev/x.yaml": deployment("other"), "live/x.yaml": pod()}, True),
+        ({"dev/x.yaml": deployment("other"), "dev/pod.yaml": pod()}, False),
+        ({"dev/jobs/x.yaml": pod()}, False),
+        ({"tools/x.yaml": pod()}, False),
+    ],
+)
+def test_a_plain_file_keeps_its_findings_unless_they_go_to_an_existing_place(edits, is_new):
+    others = {"dev/web.yaml": "web", "dev/jobs/queue.yaml": "queue", "prod/api.yaml": "api"}
+    commit({"dev/x.yaml": pod()} | {path: deployment(name) for path, name in others.items()})
+    os.remove("dev/x.yaml")
+    write(edits)
+    assert rules_of(since(".")) == ["bare-pod"] * is_new
+
+
+def test_an_object_that_moves_between_applications_is_new_only_if_they_conflict():
+    def application(name):
+        spec = {"source": {"path": name}, "destination": {"namespace": "shop"}}
+        return manifest("argoproj.io/v1alpha1", "Application", name, spec=spec)
+
+    write({"apps.yaml": stream(application("dev"), application("prod"))})
+    commit({"dev/pod.yaml": pod(), "dev/a.yaml": deployment(), "prod/a.yaml": deployment("api")})
+    os.rename("dev/pod.yaml", "prod/pod.yaml")
+    assert rules_of(since(".")) == []
+    write({"prod/a.yaml": deployment()})
+    assert rules_of(since(".")) == ["bare-pod"]

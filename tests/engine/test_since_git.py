@@ -1,5 +1,6 @@
 """`--since` and the hook in each state that a Git checkout can be in."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -104,6 +105,16 @@ def test_a_submodule_is_compared_with_its_earlier_commit():
 
 
 @pytest.mark.usefixtures("submodule")
+def test_a_submodule_that_moves_keeps_its_findings():
+    git("mv", "k8s", "deploy")
+    assert found(since()) == [BLOCKS.replace("k8s", "deploy")]
+    git("checkout", "main~1", cwd="deploy")
+    git("add", "deploy")
+    result = since()
+    assert (result["status"], result["cured"], result["newly_pinning"]) == (0, [], [])
+
+
+@pytest.mark.usefixtures("submodule")
 @pytest.mark.parametrize(
     "command", [("submodule", "deinit", "--force", "k8s"), ("-C", "k8s", "checkout", "main~1")]
 )
@@ -166,6 +177,39 @@ def test_a_file_behind_a_filter_hides_no_finding_and_is_named():
     assert found(result) == ["pdb-blocks-eviction shop/templates/pdb.yaml:6"]
     assert "through the filter `hide`" in " ".join(result["summary"]["notices"])
     assert report("drain", "--since", "HEAD")["status"] == 2
+
+
+def commit_and_touch(files):
+    write(files)
+    # Git reads a file again if it is not older than the index.
+    for path in files:
+        os.utime(path, (1, 1))
+    commit()
+    for path in files:
+        os.utime(path, (2, 2))
+
+
+def test_the_command_in_the_message_settles_whether_a_file_behind_a_filter_has_changed():
+    git("config", "filter.hide.clean", "base64")
+    commit_and_touch({"my apps/a pod.yaml": pod(), ".gitattributes": "*.yaml filter=hide\n"})
+    result = since()
+    assert result["status"] == 2
+    command = re.search("run `(.*?)`", result["errors"][0]["message"])[1]
+    subprocess.run(command, shell=True, check=True)
+    assert since()["status"] == 0
+    write({"my apps/a pod.yaml": pod("longer-name")})
+    assert since()["status"] == 1
+
+
+@pytest.mark.parametrize("attribute", ["eol=crlf", "filter=large"])
+def test_a_touched_file_is_unchanged_if_only_its_line_endings_or_git_lfs_make_it_differ(attribute):
+    content = pod().replace("\n", "\r\n").encode()
+    digest = hashlib.sha256(content).hexdigest()
+    pointer = f"version 1\\noid sha256:{digest}\\nsize {len(content)}\\n"
+    git("config", "filter.large.clean", f"cat >/dev/null; printf '{pointer}'")
+    commit_and_touch({"pod.yaml": content, ".gitattributes": f"*.yaml {attribute}\n"})
+    result = since()
+    assert (result["status"], result["summary"]["targets"]) == (0, 0)
 
 
 def test_the_hook_sees_a_link_that_pre_commit_does_not_pass():

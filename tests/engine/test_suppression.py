@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from charts import overlay
+from repositories import manifest
 from support import (
     ROOT,
     budget,
@@ -14,6 +16,7 @@ from support import (
     found,
     git,
     k8slint,
+    need,
     pod,
     report,
     rules_of,
@@ -261,3 +264,21 @@ def test_a_stored_entry_that_gave_a_storage_class_a_namespace_still_hides_its_fi
     assert '"StorageClass ' in written
     write({"known.json": written.replace('"StorageClass ', '"StorageClass shop/')})
     assert found(report(*options, "--baseline", "known.json")) == []
+
+
+def test_an_entry_for_an_overlay_follows_it_to_its_application_but_not_to_an_overlay_on_top():
+    def deploy(name):
+        spec = {"source": {"path": name}, "destination": {"name": name, "namespace": name}}
+        write({f"{name}.yaml": manifest("argoproj.io/v1alpha1", "Application", name, spec=spec)})
+
+    need("kustomize")
+    overlay("dev", files={"pod.yaml": pod()}, uses="pod.yaml")
+    record()
+    overlay("prod", uses="../dev")
+    deploy("dev")
+    deploy("prod")
+    [finding] = report(".", *KNOWN)["findings"]
+    assert finding["targets"] == ["Application prod"]
+    # Earlier releases wrote no environment, and their entry hid the finding in both.
+    write({"known.json": Path("known.json").read_text().replace(', "environment": ""', "")})
+    assert report(".", *KNOWN)["findings"] == []

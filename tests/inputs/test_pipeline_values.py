@@ -299,11 +299,12 @@ def test_a_baseline_still_hides_a_finding_once_a_script_deploys_the_chart(path):
     assert outcome(".", "--baseline", "known.json")[0] == 0
 
 
-def test_a_baseline_for_the_defaults_hides_the_same_finding_in_a_file_that_fits():
+def test_only_an_older_baseline_for_the_defaults_hides_the_finding_in_a_file_that_fits():
     write({"shop/values.yaml": VALUES})
     k8slint(".", "--write-baseline", "known.json")
     write({"envs/eu.yaml": "web: {}"})
-    assert outcome()[:2] == (1, ["eu"])
+    assert outcome(".", "--baseline", "known.json")[:2] == (1, ["eu"])
+    write({"known.json": Path("known.json").read_text().replace(', "environment": ""', "")})
     assert outcome(".", "--baseline", "known.json")[0] == 0
 
 

@@ -45,13 +45,21 @@ def accept(
         match: suppressions.hide(match) for match in chain(evaluation.matches, about_unused)
     }
     unsuppressed = [match for match, is_hidden in is_suppressed.items() if not is_hidden]
+    existing = {deployment.key for deployment in scope.inventory.deployments}
     if path := settings.write_baseline:
-        baseline, notice = _rewrite_baseline(path, baseline, unsuppressed, scope, settings)
+        # A note that an earlier run recorded is kept, even if this run would not record it.
+        wanted = [
+            match
+            for match in unsuppressed
+            if baseline.hide(match, run, existing)
+            or match.severity >= settings.min_recorded_severity
+        ]
+        baseline, notice = _rewrite_baseline(path, baseline, wanted, scope, settings)
         notices.append(notice)
     standing: list[Match] = []
     baselined: list[Match] = []
     for match in unsuppressed:
-        (baselined if baseline.hide(match, run) else standing).append(match)
+        (baselined if baseline.hide(match, run, existing) else standing).append(match)
     if unused:
         for match in numbered(unused_entries(baseline.entries, scope, unused)):
             is_suppressed[match] = suppressions.hide(match)
@@ -75,12 +83,6 @@ def _rewrite_baseline(
     """Write the baseline file. Return the baseline that now applies, and a notice for the user."""
     if scope.has_errors and not scope.inventory.targets:
         return old, f"{path} was not written, because nothing could be checked."
-    # A note that an earlier run recorded is kept, even if this run would not record it.
-    wanted = [
-        match
-        for match in matches
-        if old.hide(match, scope.inventory.run) or match.severity >= settings.min_recorded_severity
-    ]
     # Entries for anything that this run did not check are kept. That includes an entry that was
     # used here, because an unchecked environment may need it too.
     kept = [
@@ -90,7 +92,7 @@ def _rewrite_baseline(
         and not scope.would_have_found(entry)
     ]
     workspace = scope.inventory.run.workspace
-    notice = f"Wrote {plural(write_baseline(workspace, path, wanted, kept), 'entry')} to {path}."
+    notice = f"Wrote {plural(write_baseline(workspace, path, matches, kept), 'entry')} to {path}."
     if scope.has_errors or scope.inventory.ledger.missed_any:
         notice += (
             f" Kept {plural(len(kept), 'existing entry')} "

@@ -3,16 +3,18 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from k8slint.core.objects import Document, File
 from k8slint.core.results import InputError, UsageError
+from k8slint.core.targets import TargetKey
 from k8slint.core.values import mapping
 from k8slint.engine.check.baseline_entries import (
     FIELDS,
     BaselineEntry,
     aliases_of,
+    deployed_sources,
     former_sources,
     without_false_namespace,
 )
@@ -38,8 +40,11 @@ class Baseline:
                 self._by_finding.setdefault((source, rule, *spelling), []).append(entry)
             self._by_source.setdefault((source, rule), []).append(entry)
 
-    def hide(self, match: Match, run: Run) -> bool:
-        """Return whether an entry hides the finding. Each entry hides one finding of a target."""
+    def hide(self, match: Match, run: Run, existing: Collection[TargetKey]) -> bool:
+        """Return whether an entry hides the finding. Each entry hides one finding of a target.
+
+        `existing` has the key of every target of the run.
+        """
         if not self.entries:
             return False
         available = [
@@ -55,21 +60,24 @@ class Baseline:
                 min(available, key=lambda entry: (not entry.names_environment, len(entry.others)))
             ]
         else:
-            used = aliases_of(match, self._entries_of_former_sources(match, run))
+            used = aliases_of(match, self._under_other_names(match, run, existing))
         for entry in used:
             entry.used_in.add(match.target)
         return bool(used)
 
-    def _entries_of_former_sources(self, match: Match, run: Run) -> Iterator[BaselineEntry]:
+    def _under_other_names(
+        self, match: Match, run: Run, existing: Collection[TargetKey]
+    ) -> Iterator[BaselineEntry]:
+        """Yield the entries that may have been written for the finding's target."""
         identity = match.identity
         for source in sorted(former_sources(match, run)):
             for entry in self._by_source.get((source, identity.rule), ()):
-                if source == identity.source and not match.target.is_inferred:
-                    applies = entry.is_for(identity.target)
-                else:
-                    # A source that was checked by itself may now be deployed to any environment.
-                    applies = entry.identity.environment in ("", identity.environment)
-                if applies:
+                # An entry that names its target passes only to a target that replaces that one.
+                if entry.is_for(identity.target) or (
+                    entry.identity.environment in ("", identity.environment)
+                    and entry.identity.target not in existing
+                    and source in deployed_sources(match, run)
+                ):
                     yield entry
 
 

@@ -103,15 +103,20 @@ def _pairs_covering(
     return [entry for entry, names in pairs if len(names & {subject, *others}) > 1]
 
 
+def deployed_sources(match: Match, run: Run) -> set[str]:
+    """Return the chart, overlay or files that a deployer points at, without their bases."""
+    target = match.target
+    if not (target.deployer or target.generator or match.rule.name == _OVERLAP):
+        return set()
+    files = {place.object.document.file.path for place in match.places}
+    return set(map(run.stored_path, files | target.charts))
+
+
 def former_sources(match: Match, run: Run) -> set[str]:
     """Return the finding's source, and the ones that it had before something deployed it."""
-    target = match.target
-    sources = {match.identity.source}
-    if target.deployer or target.generator or match.rule.name == _OVERLAP:
-        places = (match.finding.place, *(related.place for related in match.finding.related))
-        files = {place.object.document.file.path for place in places}
-        sources.update(map(run.stored_path, (*target.roots, *files)))
-    return sources
+    deployed = deployed_sources(match, run)
+    roots = map(run.stored_path, match.target.roots if deployed else ())
+    return {match.identity.source, *deployed, *roots}
 
 
 def _normalizer_for(match: Match) -> Callable[[str], str]:

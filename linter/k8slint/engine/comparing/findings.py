@@ -1,10 +1,12 @@
 """`check --since` and `check --changed`: the findings that a change adds and resolves."""
 
-from collections.abc import Iterator
+import os
+import shlex
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from k8slint.core.results import Comparison, NewlyPinning, TargetList, UsageError
+from k8slint.core.results import Comparison, NewlyPinning, Problem, TargetList, UsageError
 from k8slint.engine.check.accept import Acceptance, stored_baseline
 from k8slint.engine.check.baseline import Baseline
 from k8slint.engine.check.matches import Match
@@ -16,9 +18,10 @@ from k8slint.engine.clusters import clusters_of
 from k8slint.engine.command import Command
 from k8slint.engine.comparing.budgets import with_lost_pods_raised
 from k8slint.engine.comparing.moves import Moves
-from k8slint.engine.comparing.versions import compare
+from k8slint.engine.comparing.versions import Versions, compare
 from k8slint.engine.comparing.workloads import workload_changes
 from k8slint.engine.config.selection import enabled_rules
+from k8slint.inputs.system.paths import PathSet
 
 
 class _CheckedVersions:
@@ -76,8 +79,9 @@ class _CheckedVersions:
             ):
                 yield earlier
 
-    def review(self, shown: set[Match]) -> Review:
+    def review(self, shown: set[Match], errors: Sequence[Problem] = ()) -> Review:
         now = self.versions.now
+        evaluation = self.evaluation._replace(errors=(*self.evaluation.errors, *errors))
         standing = [match for match in self.new.standing if match in shown]
         targets = set(now.changed.targets)
         suppressed, baselined = (
@@ -88,10 +92,8 @@ class _CheckedVersions:
             standing=standing, suppressed=suppressed, baselined=baselined
         )
         settings = now.command.settings.report
-        result = report(
-            now.changed, self.evaluation, acceptance, settings, self.versions.has_changed
-        )
-        return Review(now.changed, self.evaluation, acceptance, result)
+        result = report(now.changed, evaluation, acceptance, settings, self.versions.has_changed)
+        return Review(now.changed, evaluation, acceptance, result)
 
 
 def _is_no_worse(old: Match, new: Match) -> bool:
@@ -104,6 +106,24 @@ def _shows_unused(command: Command) -> bool:
     threshold = min(levels.min_severity, levels.fail_on or levels.min_severity)
     unused = unused_rule(enabled_rules(command.registry, command.settings))
     return unused is not None and (unused.severity or unused.rule.severity) >= threshold
+
+
+def _doubts_about(added: set[Match], versions: Versions) -> Iterator[Problem]:
+    """Yield an error for each file that may be unchanged, if it makes findings count as new."""
+    command = versions.now.command
+    shown = (match for match in added if match.severity >= command.settings.report.min_severity)
+    targets = {target for match in shown for target in match.targets}
+    files = {path for target in targets for path in target.files}
+    for path in sorted(
+        PathSet(command.workspace, versions.past.maybe_unchanged).overlapping(files)
+    ):
+        folder, name = os.path.split(path)
+        advice = shlex.join(["git", "-C", folder or ".", "add", "--", name])
+        message = (
+            "k8slint cannot tell whether this file has changed, because Git stores it through a "
+            f"filter; run `{advice}`, and then run k8slint again"
+        )
+        yield Problem(path, None, message)
 
 
 def review_changed_files(command: Command) -> Review:
@@ -157,5 +177,5 @@ def review_since(reference: str, command: Command) -> Review:
             for verdict in pinning
         ),
     )
-    review = checked.review(added)
+    review = checked.review(added, list(_doubts_about(added, versions)))
     return review._replace(result=replace(review.result, comparison=summary))

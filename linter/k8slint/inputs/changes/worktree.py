@@ -1,9 +1,10 @@
 """Asks Git how a working tree differs from a commit. It never writes, fetches or runs filters."""
 
+import hashlib
 import os
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,8 @@ SUBMODULE = b"160000"
 _NO_SUBMODULE = (
     "this submodule's new commit is not checked out; run `git submodule update --init --recursive`"
 )
+# This matches a file's name and size in the output of `git ls-files -z --debug`.
+_SIZE = re.compile(rb"(?s)(.*?)\0.*?size: (\d+).*?\n")
 _CONFLICT_MARKER = re.compile(rb"(?m)^<{7} ")
 
 
@@ -63,21 +66,22 @@ class Worktree:
             for path, entry in old.items()
             if entry.mode not in (NO_FILE, SUBMODULE) and path not in not_checked_out
         }
-        blobs = contents_of(
-            self.top, [entry.name for entry in kept.values()], not self.is_submodule
-        )
-        contents = {path: blob for path, blob in zip(kept, blobs, strict=True) if blob is not None}
-        if len(contents) < len(kept):
-            raise self._missing_files_error(base)
-        links = {path: os.fsdecode(contents.pop(path)) for path in kept if kept[path].mode == LINK}
-        files = {path: blob for path, blob in contents.items() if not self._has_content(path, blob)}
+        files, links = self._contents(kept, base)
+        staged = self._paths("diff-index", "--cached", "--name-only", base, "--") if files else ()
+        # A file may differ only by a conversion that Git makes, such as of its line endings.
+        edited = {*marked, *staged, *self._paths("ls-files", "--modified")} if files else set()
+        files = {
+            path: blob
+            for path, blob in files.items()
+            if path in edited and not self._has_content(path, blob)
+        }
         filtered = self._filtered(files)
 
-        folders = self._folders_at(base)
+        folders = self._entries_at(base, "-rd")
         submodules = {
             path: entry.name.decode() for path, entry in folders.items() if entry.mode == SUBMODULE
         }
-        added = set(map(self._absolute, self._list("ls-files", "--others", "--exclude-standard")))
+        added = self._paths("ls-files", "--others", "--exclude-standard")
         added |= {path for path, entry in old.items() if entry.mode == NO_FILE}
         for path, entry in self._index.items():
             if entry.mode == SUBMODULE and path not in submodules:
@@ -93,6 +97,7 @@ class Worktree:
             added=frozenset(added),
             added_folders=frozenset(above.difference(folders, paths_above(str(self.top)))),
             unknown=filtered,
+            maybe_unchanged=self._of_same_size(filtered.keys() - staged),
             not_checked_out=not_checked_out,
             is_sparse=bool(absent),
         )
@@ -100,14 +105,31 @@ class Worktree:
             past |= self._submodule_at(path, commit)
         return past
 
-    def _list(self, command: str, *arguments: str, given: bytes = b"") -> list[bytes]:
+    def _contents(
+        self, entries: Mapping[str, _GitEntry], base: str
+    ) -> tuple[dict[str, bytes], dict[str, str]]:
+        """Return the content of each file, and the target of each link."""
+        names = [entry.name for entry in entries.values()]
+        blobs = zip(entries, contents_of(self.top, names, not self.is_submodule), strict=True)
+        files = {path: blob for path, blob in blobs if blob is not None}
+        if len(files) < len(entries):
+            raise self._missing_files_error(base)
+        links = [path for path, entry in entries.items() if entry.mode == LINK]
+        return files, {path: os.fsdecode(files.pop(path)) for path in links}
+
+    def _read(self, command: str, *arguments: str, given: bytes = b"") -> bytes:
         # These settings keep Git from running a filter's program to compare a file.
         keys = ("clean", "process", "required")
         settings = {f"filter.{name}.{key}": "" for name in self._filters for key in keys}
         words = command, "-z", *arguments
         is_ours = not self.is_submodule
-        output = read_git(self.top, *words, given=given, is_ours=is_ours, settings=settings)
-        return output.split(b"\0")[:-1]
+        return read_git(self.top, *words, given=given, is_ours=is_ours, settings=settings)
+
+    def _list(self, *arguments: str, given: bytes = b"") -> list[bytes]:
+        return self._read(*arguments, given=given).split(b"\0")[:-1]
+
+    def _paths(self, *arguments: str) -> set[str]:
+        return set(map(self._absolute, self._list(*arguments)))
 
     def _answer(self, *arguments: str) -> str:
         return answer(self.top, *arguments, is_ours=not self.is_submodule)
@@ -145,9 +167,8 @@ class Worktree:
             for row, path in zip(rows, fields[1::2], strict=True)
         }
 
-    def _folders_at(self, base: str) -> dict[str, _GitEntry]:
-        """Return the folders and the submodules of a commit."""
-        rows = (line.split(b"\t", 1) for line in self._list("ls-tree", "-rd", base))
+    def _entries_at(self, base: str, options: str) -> dict[str, _GitEntry]:
+        rows = (line.split(b"\t", 1) for line in self._list("ls-tree", options, base))
         return {self._absolute(path): _GitEntry(*details.split()[::2]) for details, path in rows}
 
     def _refuse_conflicts(self) -> None:
@@ -181,9 +202,38 @@ class Worktree:
             if name in self._filters
         }
 
+    def _of_same_size(self, paths: Collection[str]) -> frozenset[str]:
+        """Return the files that are as large as they were when Git last compared them."""
+        listing = self._read("ls-files", "--debug") if paths else b""
+        sizes = {self._absolute(name): int(size) for name, size in _SIZE.findall(listing)}
+        files = filter(os.path.isfile, paths)
+        return frozenset(path for path in files if os.path.getsize(path) == sizes.get(path))
+
+    def _former_submodule(self, path: str, commit: str) -> Past:
+        """Restore a submodule that is gone from its path, from a submodule that has its commit."""
+        for folder, entry in self._index.items():
+            is_cloned = entry.mode == SUBMODULE and os.path.exists(os.path.join(folder, ".git"))
+            if not (is_cloned and commit_named(Path(folder), commit, is_ours=False)):
+                continue
+            moved = Worktree(self.workspace, Path(folder), is_submodule=True)
+            entries = {
+                path + name.removeprefix(folder): stored
+                for name, stored in moved._entries_at(commit, "-r").items()
+            }
+            nested = Past()
+            for name in [name for name in entries if entries[name].mode == SUBMODULE]:
+                nested |= moved._former_submodule(name, entries.pop(name).name.decode())
+            files, links = moved._contents(entries, commit)
+            return Past(files=files, links=links) | nested
+        notice = (
+            f"The earlier files of the submodule {self._shown(path)} are not on disk. "
+            "Existing findings in the targets that used them may be shown as new."
+        )
+        return Past(unknown={path: notice})
+
     def _submodule_at(self, path: str, commit: str) -> Past:
         if (entry := self._index.get(path)) is None or entry.mode != SUBMODULE:
-            return Past(unknown={path: f"The submodule {self._shown(path)} was removed."})
+            return self._former_submodule(path, commit)
         is_cloned = os.path.exists(os.path.join(path, ".git"))
         current = commit_named(Path(path), "HEAD", is_ours=False) if is_cloned else commit
         if current == commit != entry.name.decode():
@@ -204,7 +254,12 @@ class Worktree:
         )
 
     def _has_content(self, path: str, content: bytes) -> bool:
+        """Return whether a file has this content, or is what this Git LFS pointer stands for."""
         with suppress(InputError):
-            is_plain = self.workspace.is_file(path) and not os.path.islink(path)
-            return is_plain and self.workspace.read(path) == content
+            if self.workspace.is_file(path) and not os.path.islink(path):
+                current = self.workspace.read(path)
+                digest = hashlib.sha256(current).hexdigest()
+                return content == current or content.endswith(
+                    f"\noid sha256:{digest}\nsize {len(current)}\n".encode()
+                )
         return False

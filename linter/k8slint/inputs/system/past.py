@@ -34,6 +34,8 @@ class Past:
     added_folders: frozenset[str] = frozenset()
     # The paths whose earlier content is not known, each with a notice if the user needs one.
     unknown: Mapping[str, str] = field(default_factory=dict)
+    # The unknown files that may only have been touched. Git would have to run a filter to tell.
+    maybe_unchanged: frozenset[str] = frozenset()
     # The paths that Git says have changed but that are not on disk, each with the reason.
     not_checked_out: Mapping[str, str] = field(default_factory=dict)
     is_sparse: bool = False
