@@ -7,7 +7,7 @@ from k8slint.core.results import ObjectName
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
+class Drift:
     """A field that affects drains, and has another value in Git than in the cluster."""
 
     object: ObjectName
@@ -30,6 +30,6 @@ class Provenance:
     # The remaining fields are set only for a workload that blocks a node.
     edit_at: Location | None = None
     owners: tuple[str, ...] = ()
-    differences: tuple[Difference, ...] = ()
+    differences: tuple[Drift, ...] = ()
     # The workload would block no node if the cluster had the version in Git.
     is_fixed_in_git: bool = False

@@ -42,7 +42,7 @@ class _Mark(NamedTuple):
         return None in (self.namespace, deployer.namespace) or self.namespace == deployer.namespace
 
 
-class Definitions:
+class GitDefinitions:
     """The objects of a repository, to be looked up for the objects of one running cluster."""
 
     def __init__(

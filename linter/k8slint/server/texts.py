@@ -23,7 +23,7 @@ class Buffer(NamedTuple):
     text: str
 
 
-class Text:
+class FileText:
     """The text of a file. k8slint ends a line at a line feed, and the protocol also at a `\\r`."""
 
     def __init__(self, text: str, codec: PositionCodec) -> None:
@@ -78,7 +78,7 @@ class Texts:
         # This is the editor's name for the workspace's root, which may go through a symbolic link.
         self._root = root
         self._codec = codec
-        self._texts: dict[str, Text] = {}
+        self._texts: dict[str, FileText] = {}
 
     def file_for(self, path: str) -> str | None:
         """Return the real path of the file in which to show something that is at a path.
@@ -102,11 +102,11 @@ class Texts:
         is_same = path == self._workspace.real(location.path)
         return path, self.text(path).range_of(location if is_same else Location(path, 1, 1))
 
-    def text(self, path: str) -> Text:
+    def text(self, path: str) -> FileText:
         if path not in self._texts:
             buffer = self.buffers.get(path)
             text = buffer.text if buffer else decode(self._workspace.read_or_empty(path))
-            self._texts[path] = Text(text, self._codec)
+            self._texts[path] = FileText(text, self._codec)
         return self._texts[path]
 
     def uri(self, path: str) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from k8slint.core.objects import GroupKind, Object
-from k8slint.core.provenance import Difference
+from k8slint.core.provenance import Drift
 from k8slint.core.results import name_of
 from k8slint.core.values import entries, is_placeholder, text
 from k8slint.model.budgets import BUDGET
@@ -36,7 +36,7 @@ def companions(cluster: Cluster, workload: Workload) -> list[Object]:
     ]
 
 
-def workload_differences(live: Workload, written: Workload, is_scaled: bool) -> list[Difference]:
+def workload_differences(live: Workload, written: Workload, is_scaled: bool) -> list[Drift]:
     """Compare the pod templates, because webhooks change the pods themselves."""
     if len(live.templates) != 1 or len(written.templates) != 1:
         return []
@@ -48,7 +48,7 @@ def workload_differences(live: Workload, written: Workload, is_scaled: bool) -> 
     return list(_differences(live.object, in_git, in_cluster))
 
 
-def companion_differences(live: Object, written: Object) -> list[Difference]:
+def companion_differences(live: Object, written: Object) -> list[Drift]:
     def fields(obj: Object) -> dict[str, object]:
         defaults = _FIELDS[obj.group_kind]
         return {f"spec.{name}": obj.spec.get(name, defaults[name]) for name in defaults}
@@ -72,11 +72,11 @@ def _template_fields(workload: Workload) -> dict[str, object]:
 
 def _differences(
     live: Object, in_git: Mapping[str, object], in_cluster: Mapping[str, object]
-) -> Iterator[Difference]:
+) -> Iterator[Drift]:
     for field in {**in_git, **in_cluster}:
         written, actual = _shown(in_git.get(field)), _shown(in_cluster.get(field))
         if written != actual and not (is_placeholder(written) or is_placeholder(field)):
-            yield Difference(name_of(live), field, written, actual)
+            yield Drift(name_of(live), field, written, actual)
 
 
 def _shown(value: object) -> str | None:

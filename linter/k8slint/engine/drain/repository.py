@@ -7,7 +7,7 @@ from functools import cached_property
 
 from k8slint.core.drain import PinningWorkload, WorkloadVerdict
 from k8slint.core.objects import Location, Object, Place
-from k8slint.core.provenance import Difference, Provenance
+from k8slint.core.provenance import Drift, Provenance
 from k8slint.core.results import Problem, UsageError, name_of
 from k8slint.core.settings import NO_OWNER, Ownership
 from k8slint.core.targets import Target
@@ -20,7 +20,7 @@ from k8slint.inputs.syntax.locations import path_of
 from k8slint.inputs.targets.inventory import Inventory
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import NODE, POD
-from k8slint.model.provenance import Definition, Definitions
+from k8slint.model.provenance import Definition, GitDefinitions
 from k8slint.model.workloads import Workload
 
 
@@ -67,7 +67,9 @@ class Repository:
         deployments = (unit.deployment for unit in inventory.selected if unit.deployment)
         deployers = [deployment.deployer for deployment in deployments if deployment.deployer]
         self._definitions = {
-            dump: Definitions(targets, deployers, [workload.object for workload in dump.workloads])
+            dump: GitDefinitions(
+                targets, deployers, [workload.object for workload in dump.workloads]
+            )
             for dump in (self.dumps if targets or deployers else ())
         }
         self._merged: dict[object, Cluster] = {}
@@ -182,7 +184,7 @@ class Repository:
             if twin:
                 differences += drift.companion_differences(obj, twin.object)
             elif not (definitions.candidates(obj) or cluster.may_lack(own)):
-                differences.append(Difference(name_of(obj), "", None, "exists"))
+                differences.append(Drift(name_of(obj), "", None, "exists"))
         verdict = workload_verdict(cluster, written)
         is_fixed = bool(differences) and all(companions.values()) and not verdict.pins
         return replace(

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from k8slint.core.drain import DrainResult
-from k8slint.core.provenance import Difference, Provenance
+from k8slint.core.provenance import Drift, Provenance
 from k8slint.core.wording import listed
 from k8slint.reports.json import location_fields
 
@@ -36,7 +36,7 @@ def provenance_lines(provenance: Provenance | None) -> Iterator[str]:
         yield f"Git and the cluster differ: {_describe(difference)}"
 
 
-def _describe(difference: Difference) -> str:
+def _describe(difference: Drift) -> str:
     if not difference.field:
         return f"{difference.object} is in the cluster, but not in Git"
     return (

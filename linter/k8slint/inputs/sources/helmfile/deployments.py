@@ -15,7 +15,7 @@ from k8slint.inputs.sources.derived import written_at
 from k8slint.inputs.sources.go_templates.batching import Task, gather, run_task
 from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.sources.helm.values import undotted
-from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.host import FilesRead
 from k8slint.inputs.sources.helmfile.parts import included_names
 from k8slint.inputs.sources.helmfile.releases import release_deployment, with_reads
 from k8slint.inputs.sources.helmfile.selectors import selectors_of
@@ -125,7 +125,7 @@ class _Expansion:
     def _state(self, path: str, environment: str, selectors: Sequence[str] = ()) -> State:
         settings = self.run.settings.helmfile
         values = undotted(settings.state_values, {}, True) if settings else {}
-        reads = Reads(
+        reads = FilesRead(
             self.run,
             os.path.dirname(self.found.name) or ".",
             included=self.included,

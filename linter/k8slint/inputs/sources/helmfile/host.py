@@ -21,7 +21,7 @@ def host_file_gap(name: str) -> GapFound:
 
 
 @dataclass(slots=True)
-class Reads:
+class FilesRead:
     """The files that were read for a Helmfile in one environment, or for one of its releases."""
 
     run: Run
@@ -43,7 +43,7 @@ class Reads:
     # The values files of the releases that are not installed. All copies share this set too.
     switched_off: set[str] = field(default_factory=set)
 
-    def copy(self) -> "Reads":
+    def copy(self) -> "FilesRead":
         return replace(
             self,
             files={*self.files},

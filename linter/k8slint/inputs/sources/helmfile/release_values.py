@@ -11,7 +11,7 @@ from k8slint.core.values import UNKNOWN, as_written, mapping, sequence, text
 from k8slint.inputs.sources.go_templates.batching import Task, gather, with_strings_rendered
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.values import Layer
-from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.host import FilesRead
 from k8slint.inputs.sources.helmfile.specs import Spec
 from k8slint.inputs.sources.helmfile.states import State
 from k8slint.inputs.sources.helmfile.unknowns import DependsOnUnknown, names_in, require_known
@@ -52,7 +52,7 @@ def values_of_release(spec: Spec, state: State) -> Task[ReleaseValues]:
     return ReleaseValues(layers, None in results, files)
 
 
-def unless_unreadable(task: Task[list[Layer] | None], reads: Reads) -> Task[list[Layer] | None]:
+def unless_unreadable(task: Task[list[Layer] | None], reads: FilesRead) -> Task[list[Layer] | None]:
     try:
         return (yield from task)
     except DependsOnUnknown as gap:
@@ -111,7 +111,7 @@ def _file_layer(key: str, file: str, place: Place, state: State) -> Layer:
     return values.at_path(key, content, place, is_literal=True)
 
 
-def _escaped(value: object, reads: Reads) -> str:
+def _escaped(value: object, reads: FilesRead) -> str:
     shown = without_hidden(as_written(value), reads)
     return re.sub(r"[{},]", r"\\\g<0>", shown)
 

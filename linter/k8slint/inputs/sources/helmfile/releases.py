@@ -17,7 +17,7 @@ from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.helm.values import sum_of
 from k8slint.inputs.sources.helmfile.folders import with_folder
-from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.host import FilesRead
 from k8slint.inputs.sources.helmfile.release_values import (
     entry_layers,
     files_named_by,
@@ -110,7 +110,7 @@ def release_deployment(
     return with_reads(deployment, state.reads)
 
 
-def with_reads(deployment: Deployment, reads: Reads) -> Deployment:
+def with_reads(deployment: Deployment, reads: FilesRead) -> Deployment:
     return replace(
         deployment, generator_files=tuple(reads.files), requested_paths=tuple(reads.asked)
     )
@@ -247,7 +247,7 @@ def _loaded(
     )
 
 
-def _gaps(deployment: Deployment, reads: Reads, has_post_renderer: bool) -> Iterator[Gap]:
+def _gaps(deployment: Deployment, reads: FilesRead, has_post_renderer: bool) -> Iterator[Gap]:
     reasons = [
         GapFound(f"{gap}, so k8slint rendered the release without those values", gap.cause)
         for gap in reads.unused_values

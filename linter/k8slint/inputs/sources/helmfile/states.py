@@ -12,7 +12,7 @@ from k8slint.core.results import InputError
 from k8slint.core.values import Fields, mapping, merged, sequence, text
 from k8slint.inputs.sources.go_templates.batching import Task
 from k8slint.inputs.sources.helm.values import sum_of
-from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.host import FilesRead
 from k8slint.inputs.sources.helmfile.lines import read_rendered_settings, rendered_file
 from k8slint.inputs.sources.helmfile.parts import Part, is_old_template, parts_of
 from k8slint.inputs.sources.helmfile.templates import Templates
@@ -51,7 +51,7 @@ class Stack:
 class State:
     path: str
     environment: str
-    reads: Reads
+    reads: FilesRead
     # The state values from the parent Helmfile and from the configuration.
     overrides: Fields
     # The selectors of the `helmfiles` entry that includes this file.

@@ -13,7 +13,7 @@ from k8slint.core.values import Fields
 from k8slint.inputs.sources.go_templates.batching import Task
 from k8slint.inputs.sources.go_templates.evaluation import Dialect, Job, TemplateFailed
 from k8slint.inputs.sources.go_templates.syntax import literal, rewritten
-from k8slint.inputs.sources.helmfile.host import Reads
+from k8slint.inputs.sources.helmfile.host import FilesRead
 from k8slint.inputs.sources.helmfile.unknowns import (
     DependsOnUnknown,
     guarded,
@@ -39,7 +39,7 @@ _PRINTS_NIL = re.compile(
 class Templates:
     """Renders the templates of one file with the data that is available to them."""
 
-    reads: Reads
+    reads: FilesRead
     path: str
     data: Fields
     # The folder where relative paths start, if it is not the file's own.

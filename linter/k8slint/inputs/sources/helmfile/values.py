@@ -10,7 +10,7 @@ from k8slint.core.values import as_written, strings_in, with_strings
 from k8slint.inputs.sources.go_templates.batching import Task, gather
 from k8slint.inputs.sources.helm.values import Layer, from_content, from_data
 from k8slint.inputs.sources.helmfile.hcl import hcl_values
-from k8slint.inputs.sources.helmfile.host import Reads, host_file_gap
+from k8slint.inputs.sources.helmfile.host import FilesRead, host_file_gap
 from k8slint.inputs.sources.helmfile.lines import (
     read_documents,
     read_rendered_settings,
@@ -85,7 +85,7 @@ def _reads_one_document() -> bool:
     return False
 
 
-def _without_secrets(layer: Layer, reads: Reads) -> Layer:
+def _without_secrets(layer: Layer, reads: FilesRead) -> Layer:
     """Replace secret values with a placeholder. SOPS leaves the keys readable, so they are kept."""
     if not re.search(rb"ENC\[|ref\+", layer.content):
         return layer
@@ -93,7 +93,7 @@ def _without_secrets(layer: Layer, reads: Reads) -> Layer:
     return from_data(without_hidden(data, reads), layer.place)
 
 
-def without_hidden(value: Any, reads: Reads) -> Any:
+def without_hidden(value: Any, reads: FilesRead) -> Any:
     hidden = dict.fromkeys(filter(_IS_HIDDEN.search, strings_in(value)), _HIDDEN)
     reads.has_hidden_values |= bool(hidden)
     return with_strings(value, hidden)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.helm.layout import is_encrypted
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.sources.terraform.expressions import Input, Scope
+from k8slint.inputs.sources.terraform.expressions import Input, ModuleScope
 from k8slint.inputs.sources.terraform.modules import EXAMPLE_FOLDERS, Module
 from k8slint.inputs.sources.terraform.syntax import parse, read
 from k8slint.inputs.syntax.documents import decode
@@ -21,7 +21,7 @@ _ROOT_BLOCK = r'(?m)^\s*(?:provider\s+"?\w|backend\s+"?\w|cloud\s*\{)'
 
 def root_scopes(
     module: Module, own: Sequence[str], stray: Sequence[str]
-) -> Iterator[tuple[str | None, Scope]]:
+) -> Iterator[tuple[str | None, ModuleScope]]:
     """Yield the name and the scope of each environment.
 
     `own` has the `.tfvars` files in and below the module's folder. `stray` has the files that set
@@ -58,7 +58,7 @@ def root_scopes(
             environment = os.path.basename(environment)
         yield (
             environment,
-            Scope(module, module.folder, "", inputs | _inputs(paths, run), is_open),
+            ModuleScope(module, module.folder, "", inputs | _inputs(paths, run), is_open),
         )
 
 

@@ -13,11 +13,11 @@ from k8slint.core.values import unknown
 from k8slint.inputs.sources.terraform import functions, syntax, templates, values
 from k8slint.inputs.sources.terraform.functions import string_of
 from k8slint.inputs.sources.terraform.modules import Module
-from k8slint.inputs.sources.terraform.syntax import Node
+from k8slint.inputs.sources.terraform.syntax import HclNode
 from k8slint.inputs.sources.terraform.values import (
     Map,
     Missing,
-    Text,
+    TracedText,
     unknown_names,
     unknown_result,
 )
@@ -31,7 +31,7 @@ _FAILURES = (ArithmeticError, AttributeError, InputError, LookupError, TypeError
 
 
 @dataclass(eq=False)
-class Reads:
+class ResourceReads:
     """What the evaluation of one resource has read and computed."""
 
     files: dict[str, File] = field(default_factory=dict)
@@ -43,12 +43,12 @@ class Reads:
 class Input(NamedTuple):
     """The expression that sets a variable, and the scope of the module call that contains it."""
 
-    expression: Node
-    scope: "Scope | None" = None
+    expression: HclNode
+    scope: "ModuleScope | None" = None
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class ModuleScope:
     """One use of a module, and the names that are defined at a point in it."""
 
     module: Module
@@ -60,12 +60,12 @@ class Scope:
     # Whether something that k8slint cannot read may override the defaults of the variables.
     has_unknown_inputs: bool = False
     names: Mapping[str, Any] = field(default_factory=dict)
-    reads: Reads = field(default_factory=Reads)
+    reads: ResourceReads = field(default_factory=ResourceReads)
 
-    def with_names(self, names: Mapping[str, Any]) -> "Scope":
+    def with_names(self, names: Mapping[str, Any]) -> "ModuleScope":
         return replace(self, names={**self.names, **names}) if names else self
 
-    def value(self, node: Node | None) -> Any:
+    def value(self, node: HclNode | None) -> Any:
         if node is None:
             return None
         self.reads.files[node.file.path] = node.file
@@ -80,7 +80,7 @@ class Scope:
             raise RecursionError
         return result
 
-    def _value(self, node: Node) -> Any:
+    def _value(self, node: HclNode) -> Any:
         kind, children = node.kind, node.children
         if kind in _TEMPLATES:
             return templates.render(node, lambda inner, names: self.with_names(names).value(inner))
@@ -112,11 +112,11 @@ class Scope:
             return self._call(node)
         return self._loop(node) if kind.startswith("for_") else unknown_result(node)
 
-    def _key(self, node: Node) -> str:
+    def _key(self, node: HclNode) -> str:
         is_name = node.kind in ("identifier", "keyword", "literal_value")
         return node.text if is_name else string_of(self.value(node))
 
-    def _loop(self, node: Node) -> Any:
+    def _loop(self, node: HclNode) -> Any:
         header, *rest = node.children
         results = [one for one in rest if one.kind != "for_cond"]
         collection = self.value(header.children[-1])
@@ -132,7 +132,7 @@ class Scope:
             return [row[0] for row in rows]
         return _object([(string_of(key), item, results[0]) for key, item in rows], node)
 
-    def _reference(self, node: Node) -> Any:
+    def _reference(self, node: HclNode) -> Any:
         steps: list[Any] = []
         while node.kind in ("get_attr_expr_term", "index_expr_term"):
             node, step = node.children
@@ -208,7 +208,7 @@ class Scope:
                     return [resource] if "count" in block.attributes else resource
         return missing
 
-    def _call(self, node: Node) -> Any:
+    def _call(self, node: HclNode) -> Any:
         name = "::".join(child.text for child in node.children if child.kind == "identifier")
         given = node.children[-1].children if node.children[-1].kind == "arguments" else ()
         arguments = [self.value(one) for one in given if one.kind != "ELLIPSIS"]
@@ -235,13 +235,13 @@ class Scope:
             return glob.globfilter(names, os.path.normpath(arguments[1]), flags=flags)
         self.reads.files[path] = file = run.once(("text", path), lambda: syntax.read(path, run))
         if name == "file":
-            return Text(file.text, list(_lines_of(file)))
+            return TracedText(file.text, list(_lines_of(file)))
         if not isinstance(arguments[1], Map):
             return unknown_result(node, arguments)
         return replace(self, names=arguments[1]).value(syntax.parse(file, run, is_template=True))
 
 
-def _object(entries: list[tuple[str, Any, Node]], node: Node) -> Any:
+def _object(entries: list[tuple[str, Any, HclNode]], node: HclNode) -> Any:
     """Return an object. If a key is unknown, the object may have any key, so it is unknown too."""
     keys = [str(key) for key, _, _ in entries]
     if any(map(values.is_unknown, keys)):
@@ -249,8 +249,8 @@ def _object(entries: list[tuple[str, Any, Node]], node: Node) -> Any:
     return Map((str(key), item, span) for key, item, span in entries)
 
 
-def _lines_of(file: File) -> Iterator[Node]:
+def _lines_of(file: File) -> Iterator[HclNode]:
     start = 0
     for line in file.text.split("\n"):
-        yield Node(file, start, start + len(line))
+        yield HclNode(file, start, start + len(line))
         start += len(line) + 1

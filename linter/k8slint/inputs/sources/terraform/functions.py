@@ -10,8 +10,14 @@ from typing import Any
 
 from k8slint.core.values import as_written
 from k8slint.inputs.sources.terraform import values
-from k8slint.inputs.sources.terraform.syntax import Node
-from k8slint.inputs.sources.terraform.values import Map, Missing, Text, is_unknown, unknown_names
+from k8slint.inputs.sources.terraform.syntax import HclNode
+from k8slint.inputs.sources.terraform.values import (
+    Map,
+    Missing,
+    TracedText,
+    is_unknown,
+    unknown_names,
+)
 
 
 def _number(value: Any) -> int | float:
@@ -96,7 +102,7 @@ _FOR_KNOWN: dict[str, Callable[..., Any]] = {
 }
 
 
-def call(name: str, arguments: list[Any], node: Node) -> Any:
+def call(name: str, arguments: list[Any], node: HclNode) -> Any:
     """Return the result of a function or an operator. Invalid arguments raise an exception."""
     if name == "try":
         return next((one for one in arguments if not isinstance(one, Missing)), arguments[-1])
@@ -124,10 +130,10 @@ def call(name: str, arguments: list[Any], node: Node) -> Any:
 
 def _with_spans(result: Any, arguments: list[Any]) -> Any:
     """Trace the lines of a result, or of its items, to the longest text among the arguments."""
-    source = max((one for one in arguments if isinstance(one, Text)), key=len, default=None)
+    source = max((one for one in arguments if isinstance(one, TracedText)), key=len, default=None)
     if source is not None and type(result) is list:
         return [_with_spans(item, arguments) for item in result]
     if source is None or type(result) is not str:
         return result
     skipped = source.count("\n", 0, max(0, source.find(result)))
-    return Text(result, source.spans[skipped:] or source.spans)
+    return TracedText(result, source.spans[skipped:] or source.spans)

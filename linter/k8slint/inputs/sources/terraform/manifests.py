@@ -9,9 +9,9 @@ from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE
 from k8slint.inputs.sources.renderers import GapFound, Output, Renderer, unknown_values_gap
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.sources.terraform import values
-from k8slint.inputs.sources.terraform.expressions import Scope
-from k8slint.inputs.sources.terraform.syntax import Node
-from k8slint.inputs.sources.terraform.values import Text, unknown_names
+from k8slint.inputs.sources.terraform.expressions import ModuleScope
+from k8slint.inputs.sources.terraform.syntax import HclNode
+from k8slint.inputs.sources.terraform.values import TracedText, unknown_names
 from k8slint.inputs.syntax.manifests import Manifest, gaps_in, read_file, read_text
 
 _KIND = re.compile(r"""(?m)^ *"?kind"?: *["']?([^\s"']+)""")
@@ -21,7 +21,7 @@ _UNKNOWN_SECTION = re.compile(r'\b(?:metadata|spec|template)"?:\s+"?\$\(unknown\
 class _Evaluated(Renderer):
     made_of = "Terraform manifest"
 
-    def __init__(self, manifest: Manifest, scope: Scope) -> None:
+    def __init__(self, manifest: Manifest, scope: ModuleScope) -> None:
         self.files = {path: file.text.encode() for path, file in scope.reads.files.items()}
         self._manifest = manifest
 
@@ -29,7 +29,7 @@ class _Evaluated(Renderer):
         return Output((self._manifest,), gaps_in([self._manifest]))
 
 
-def load_manifest(block: Node, scope: Scope, deployment: Deployment) -> Deployment:
+def load_manifest(block: HclNode, scope: ModuleScope, deployment: Deployment) -> Deployment:
     run = scope.module.run
     attributes = block.attributes
     node = attributes.get("yaml_body") or attributes.get("manifest") or block
@@ -70,7 +70,7 @@ def load_manifest(block: Node, scope: Scope, deployment: Deployment) -> Deployme
     )
 
 
-def _read(text: Text, run: Run) -> Manifest:
+def _read(text: TracedText, run: Run) -> Manifest:
     if path := text.whole_file:
         return read_file(run.workspace, path, run.wanted, named=True)
     return read_text(text.as_file(), run.wanted, named=True)

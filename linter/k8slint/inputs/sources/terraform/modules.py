@@ -9,7 +9,7 @@ from functools import cached_property
 from k8slint.core.objects import File
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.sources.terraform.syntax import Node, parse, read
+from k8slint.inputs.sources.terraform.syntax import HclNode, parse, read
 
 # The resources that deploy workloads, PDBs, autoscalers or releases, or that can deploy any object.
 DEPLOYING_TYPE = (
@@ -65,7 +65,7 @@ class Module:
     def called_folders(self) -> set[str]:
         return set[str]().union(*map(self.folders_called_in, self.files))
 
-    def blocks(self, *labels: str, word: str = "") -> Iterator[Node]:
+    def blocks(self, *labels: str, word: str = "") -> Iterator[HclNode]:
         """Yield the blocks that start with these labels, from the files that contain `word`."""
         header = r"(?m)^\s*" + r'"?\s+"?'.join(map(re.escape, labels))
         for file in self.files:
@@ -74,7 +74,7 @@ class Module:
                     blocks = parse(file, self.run).blocks
                     yield from (block for block in blocks if block.labels[: len(labels)] == labels)
 
-    def attributes(self, *labels: str, word: str = "") -> dict[str, Node]:
+    def attributes(self, *labels: str, word: str = "") -> dict[str, HclNode]:
         blocks = self.blocks(*labels, word=word)
         return {name: node for block in blocks for name, node in block.attributes.items()}
 

@@ -18,10 +18,10 @@ from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.renderers import GapFound, Output
 from k8slint.inputs.sources.terraform import values
-from k8slint.inputs.sources.terraform.expressions import Scope
+from k8slint.inputs.sources.terraform.expressions import ModuleScope
 from k8slint.inputs.sources.terraform.functions import string_of
-from k8slint.inputs.sources.terraform.syntax import Node
-from k8slint.inputs.sources.terraform.values import Map, Text, place_at, unknown_names
+from k8slint.inputs.sources.terraform.syntax import HclNode
+from k8slint.inputs.sources.terraform.values import Map, TracedText, place_at, unknown_names
 from k8slint.inputs.syntax.locations import path_of
 from k8slint.inputs.syntax.settings_files import read_settings
 
@@ -64,7 +64,7 @@ class _Release(ReleaseRenderer):
             yield from super().unseen_releases()
 
 
-def load_release(block: Node, scope: Scope, deployment: Deployment) -> Deployment:
+def load_release(block: HclNode, scope: ModuleScope, deployment: Deployment) -> Deployment:
     def setting(key: str) -> str:
         return str(string_of(scope.value(block.attributes.get(key))))
 
@@ -115,7 +115,9 @@ def _unknown_chart(settings: list[str]) -> GapFound | None:
     return GapFound(f"the chart depends on `{names[0]}`, which is unknown", "unsupported")
 
 
-def _chart(name: str, repository: str, version: str, at: Node, scope: Scope) -> str | RemoteChart:
+def _chart(
+    name: str, repository: str, version: str, at: HclNode, scope: ModuleScope
+) -> str | RemoteChart:
     workspace = scope.module.run.workspace
     if gap := _unknown_chart([name]):
         raise gap
@@ -139,13 +141,13 @@ def _chart(name: str, repository: str, version: str, at: Node, scope: Scope) -> 
     raise GapFound(f"the chart {path} does not exist in this repository", "missing-source")
 
 
-def _values(block: Node, scope: Scope) -> Iterator[_Entry]:
+def _values(block: HclNode, scope: ModuleScope) -> Iterator[_Entry]:
     for item, node in _items("values", block, scope):
         if item and isinstance(item, str):
             yield from _layers_of(values.as_text(item, node), scope)
 
 
-def _layers_of(text: Text, scope: Scope) -> Iterator[_Entry]:
+def _layers_of(text: TracedText, scope: ModuleScope) -> Iterator[_Entry]:
     if path := text.whole_file:
         yield helm_values.from_file(scope.module.run.workspace, path)
         return
@@ -164,7 +166,7 @@ def _layers_of(text: Text, scope: Scope) -> Iterator[_Entry]:
         yield Layer(place.value, text.encode(errors="replace"), place=place)
 
 
-def _set_values(block: Node, scope: Scope) -> Iterator[_Entry]:
+def _set_values(block: HclNode, scope: ModuleScope) -> Iterator[_Entry]:
     for kind in ("set", "set_list", "set_sensitive", "set_wo"):
         for item, node in _items(kind, block, scope):
             fields = item if isinstance(item, Map) else Map([("name", item, None)])
@@ -182,10 +184,10 @@ def _set_values(block: Node, scope: Scope) -> Iterator[_Entry]:
             yield helm_values.from_option(option, f"{name}={string_of(value)}", place)
 
 
-def _items(name: str, block: Node, scope: Scope) -> Iterator[tuple[Any, Node]]:
+def _items(name: str, block: HclNode, scope: ModuleScope) -> Iterator[tuple[Any, HclNode]]:
     """Yield the items of a setting that is written as a list, as blocks or as `dynamic` blocks."""
 
-    def fields(inner: Node, names: dict[str, Any]) -> tuple[Map, Node]:
+    def fields(inner: HclNode, names: dict[str, Any]) -> tuple[Map, HclNode]:
         attributes = inner.attributes.items()
         return Map((key, scope.with_names(names).value(one), one) for key, one in attributes), inner
 

@@ -9,7 +9,7 @@ from k8slint.core.results import InputError
 from k8slint.core.values import unknown
 from k8slint.inputs.sources.deployments import Deployment, in_environment, with_failure
 from k8slint.inputs.sources.renderers import GapFound, unknown_values_gap
-from k8slint.inputs.sources.terraform.expressions import Input, Reads, Scope
+from k8slint.inputs.sources.terraform.expressions import Input, ModuleScope, ResourceReads
 from k8slint.inputs.sources.terraform.layout import RootModule
 from k8slint.inputs.sources.terraform.manifests import load_manifest
 from k8slint.inputs.sources.terraform.modules import (
@@ -18,7 +18,7 @@ from k8slint.inputs.sources.terraform.modules import (
     Module,
 )
 from k8slint.inputs.sources.terraform.releases import load_release
-from k8slint.inputs.sources.terraform.syntax import Node, parse
+from k8slint.inputs.sources.terraform.syntax import HclNode, parse
 from k8slint.inputs.sources.terraform.values import (
     Map,
     items_of,
@@ -37,7 +37,7 @@ _MAX_CALL_DEPTH = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Environment:
+class RootEnvironment:
     """One root module with one set of variables. Its resources are checked together."""
 
     name: str | None
@@ -46,9 +46,11 @@ class Environment:
     # For each unknown value that decides whether a resource exists, the first expression with it.
     _conditions: dict[str, str] = field(default_factory=dict)
 
-    def deployments(self, scope: Scope, conditions: Mapping[str, str] = {}) -> Iterator[Deployment]:
+    def deployments(
+        self, scope: ModuleScope, conditions: Mapping[str, str] = {}
+    ) -> Iterator[Deployment]:
         module = scope.module
-        blocks: dict[tuple[str, ...], Node] = {}
+        blocks: dict[tuple[str, ...], HclNode] = {}
         for file in module.files:
             calls = self.modules.keys() & module.folders_called_in(file)
             if not (calls or file in module.deploying_files):
@@ -77,10 +79,10 @@ class Environment:
                     yield _failed(deployment, GapFound(reason, "unsupported"))
 
     def _of_block(
-        self, block: Node, outer: Scope, address: str, inherited: Mapping[str, str]
+        self, block: HclNode, outer: ModuleScope, address: str, inherited: Mapping[str, str]
     ) -> Iterator[Deployment]:
         run = outer.module.run
-        outer = replace(outer, reads=Reads())
+        outer = replace(outer, reads=ResourceReads())
         called = None
         if is_call := block.labels[0] == "module":
             source = str(outer.value(block.attributes.get("source")))
@@ -92,12 +94,12 @@ class Environment:
         conditions = {**inherited, **own_conditions}
         # A resource without instances is loaded once, to learn which files and kinds it has.
         for key, names in instances or [("", _unknown_instance("each"))]:
-            scope = replace(outer, names=names, reads=Reads(dict(outer.reads.files)))
+            scope = replace(outer, names=names, reads=ResourceReads(dict(outer.reads.files)))
             if called:
                 if address.count("module.") > _MAX_CALL_DEPTH:
                     raise RecursionError
                 inputs = {name: Input(node, scope) for name, node in block.attributes.items()}
-                inner = Scope(called, scope.root, f"{address}{key}.", inputs)
+                inner = ModuleScope(called, scope.root, f"{address}{key}.", inputs)
                 found = list(self.deployments(inner, conditions))
             else:
                 deployment = self._new(scope, block.file.path, address + key, block, conditions)
@@ -106,10 +108,10 @@ class Environment:
 
     def _new(
         self,
-        scope: Scope,
+        scope: ModuleScope,
         path: str,
         address: str,
-        block: Node | None = None,
+        block: HclNode | None = None,
         conditions: Mapping[str, str] = {},
     ) -> Deployment:
         run = scope.module.run
@@ -136,7 +138,7 @@ class Environment:
         return replace(deployment, gaps=(deployment.gap(gap),))
 
 
-def _overridden(block: Node | None, override: Node) -> Node:
+def _overridden(block: HclNode | None, override: HclNode) -> HclNode:
     """Apply a block from an override file. Its nested blocks replace those of the same type."""
     if block is None:
         return override
@@ -148,7 +150,7 @@ def _overridden(block: Node | None, override: Node) -> Node:
 
 
 def _instances(
-    block: Node, scope: Scope
+    block: HclNode, scope: ModuleScope
 ) -> tuple[list[tuple[str, dict[str, Map]]], dict[str, str]]:
     """Return the key and the names of each instance, and the unknown condition on it, if any."""
     node = block.attributes.get("for_each") or block.attributes.get("count")
@@ -177,7 +179,9 @@ def _unknown_instance(name: str) -> dict[str, Map]:
     return {"each": fields, "count": fields}
 
 
-def _loaded(block: Node, scope: Scope, deployment: Deployment, is_call: bool) -> Deployment:
+def _loaded(
+    block: HclNode, scope: ModuleScope, deployment: Deployment, is_call: bool
+) -> Deployment:
     scope.reads.files[block.file.path] = block.file
     try:
         if is_call:

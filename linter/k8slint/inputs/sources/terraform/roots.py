@@ -31,7 +31,7 @@ def deployments_in(paths: Sequence[str], run: Run) -> Iterator[Deployment]:
     if not deploying:
         return
     from k8slint.inputs.sources.terraform.environments import root_scopes
-    from k8slint.inputs.sources.terraform.resources import Environment
+    from k8slint.inputs.sources.terraform.resources import RootEnvironment
 
     variables = grouped(
         (path for path in paths if not path.endswith(CODE_ENDINGS)),
@@ -45,7 +45,7 @@ def deployments_in(paths: Sequence[str], run: Run) -> Iterator[Deployment]:
         for name, scope in root_scopes(
             modules[folder], variables.get(folder, []), variables.get(None, [])
         )
-        for deployment in Environment(name, deploying).deployments(scope)
+        for deployment in RootEnvironment(name, deploying).deployments(scope)
     ]
     # A resource that is switched off is listed once, and only if no environment switches it on.
     for group in grouped(found, _resource_of).values():

@@ -23,14 +23,14 @@ _DIRECTIVE = re.compile(
 _DIRECTIVE_KINDS = {"if": "template_if_start", "for": "template_for_start"}
 
 
-class Node(NamedTuple):
+class HclNode(NamedTuple):
     """A span of a file. Its kind is the name of a rule in the grammar of python-hcl2."""
 
     file: File
     start: int
     end: int
     kind: str = ""
-    children: tuple["Node", ...] = ()
+    children: tuple["HclNode", ...] = ()
 
     @property
     def text(self) -> str:
@@ -42,13 +42,13 @@ class Node(NamedTuple):
         return tuple(child.text.strip('"') for child in self.children[:-1])
 
     @property
-    def attributes(self) -> dict[str, "Node"]:
+    def attributes(self) -> dict[str, "HclNode"]:
         """The expressions of a block, by name."""
         items = (item for item in self.children[-1].children if item.kind == "attribute")
         return {item.children[0].text: item.children[1] for item in items}
 
     @property
-    def blocks(self) -> list["Node"]:
+    def blocks(self) -> list["HclNode"]:
         return [item for item in self.children[-1].children if item.kind == "block"]
 
 
@@ -56,10 +56,10 @@ def read(path: str, run: Run) -> File:
     return File(path, decode(run.workspace.read(path)).replace("\r\n", "\n"))
 
 
-def parse(file: File, run: Run, is_template: bool = False) -> Node:
+def parse(file: File, run: Run, is_template: bool = False) -> HclNode:
     """Return a file as a block without labels, or as a template. Raise InputError if it is bad."""
 
-    def load() -> Node:
+    def load() -> HclNode:
         compute = partial(_template_file if is_template else _file, file.text)
         stored = run.cache.value(key_of("hcl", is_template, file.text), compute, lambda _: True)
         if type(stored) is int:
@@ -69,9 +69,9 @@ def parse(file: File, run: Run, is_template: bool = False) -> Node:
     return run.once(("hcl", file.path, is_template), load)
 
 
-def _node(stored: Any, file: File) -> Node:
+def _node(stored: Any, file: File) -> HclNode:
     kind, start, end, children = stored
-    return Node(file, start, end, kind, tuple(_node(child, file) for child in children))
+    return HclNode(file, start, end, kind, tuple(_node(child, file) for child in children))
 
 
 def _file(text: str, shift: int = 0) -> Any:

@@ -7,16 +7,16 @@ from typing import Any
 from k8slint.core.results import InputError
 from k8slint.core.values import as_written, unknown
 from k8slint.inputs.sources.terraform import values
-from k8slint.inputs.sources.terraform.syntax import Node
-from k8slint.inputs.sources.terraform.values import Map, Text, is_unknown, unknown_result
+from k8slint.inputs.sources.terraform.syntax import HclNode
+from k8slint.inputs.sources.terraform.values import Map, TracedText, is_unknown, unknown_result
 
 # Evaluates an expression, with more names from `for` directives.
-Evaluate = Callable[[Node, dict[str, Any]], Any]
+Evaluate = Callable[[HclNode, dict[str, Any]], Any]
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-def render(template: Node, evaluate: Evaluate) -> Any:
+def render(template: HclNode, evaluate: Evaluate) -> Any:
     """Return a template's text.
 
     If a condition is unknown, the template is evaluated both ways. The result is the YAML that both
@@ -27,11 +27,11 @@ def render(template: Node, evaluate: Evaluate) -> Any:
     parts = _trimmed(template)
     conditions: list[str] = []
 
-    def pieces(todo: Sequence[Node], names: dict[str, Any], guess: bool) -> Iterator[Text]:
+    def pieces(todo: Sequence[HclNode], names: dict[str, Any], guess: bool) -> Iterator[TracedText]:
         remaining = iter(todo)
         for part in remaining:
             if part.kind == "text":
-                yield Text(_unescaped(part.text, template.kind == "string"), [part])
+                yield TracedText(_unescaped(part.text, template.kind == "string"), [part])
                 continue
             if not part.children:
                 raise ValueError("a directive has no start")
@@ -68,16 +68,16 @@ def render(template: Node, evaluate: Evaluate) -> Any:
     return difference
 
 
-def loop_names(header: Node, collection: Any) -> Iterator[dict[str, Any]]:
+def loop_names(header: HclNode, collection: Any) -> Iterator[dict[str, Any]]:
     """Yield the names that `for KEY, VALUE in` or `for VALUE in` defines for each item."""
     names = [name.text for name in header.children[:-1]]
     for key, item in values.items_of(collection):
         yield dict(zip(reversed(names), (item, key), strict=False))
 
 
-def _branches(remaining: Iterator[Node]) -> tuple[list[Node], list[Node]]:
+def _branches(remaining: Iterator[HclNode]) -> tuple[list[HclNode], list[HclNode]]:
     """Consume the parts up to the end of a directive, and return those before and after `else`."""
-    branches: list[list[Node]] = [[]]
+    branches: list[list[HclNode]] = [[]]
     depth = 1
     for part in remaining:
         depth += part.kind.endswith("_start") - part.kind.startswith("template_end")
@@ -90,7 +90,7 @@ def _branches(remaining: Iterator[Node]) -> tuple[list[Node], list[Node]]:
     raise ValueError("a directive has no end")
 
 
-def _trimmed(template: Node) -> list[Node]:
+def _trimmed(template: HclNode) -> list[HclNode]:
     """Remove the white space next to each `~`, and then the indentation of a `<<-` heredoc."""
     parts = list(template.children)
     for index, part in enumerate(parts):
@@ -124,7 +124,7 @@ def _unescaped(text: str, is_quoted: bool) -> str:
     return text.replace("$${", "${").replace("%%{", "%{")
 
 
-def _joined(pieces: Iterator[Text], template: Node) -> Text:
+def _joined(pieces: Iterator[TracedText], template: HclNode) -> TracedText:
     """Join texts. A line comes from the piece that has its first visible character."""
     texts = []
     spans = [template]
@@ -137,4 +137,4 @@ def _joined(pieces: Iterator[Text], template: Node) -> Text:
                 is_blank = True
             if is_blank and line.strip():
                 spans[-1], is_blank = piece.span_of(number), False
-    return Text("".join(texts), spans)
+    return TracedText("".join(texts), spans)

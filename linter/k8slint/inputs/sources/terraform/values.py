@@ -12,7 +12,7 @@ from typing import Any
 
 from k8slint.core.objects import Document, File, Location, Origin, Place
 from k8slint.core.values import UNKNOWN, unknown
-from k8slint.inputs.sources.terraform.syntax import Node
+from k8slint.inputs.sources.terraform.syntax import HclNode
 from k8slint.inputs.syntax.locations import line_at, locate_as_written, locate_span
 from k8slint.inputs.syntax.positions import SyntaxNode, members_of, root_of
 from k8slint.inputs.syntax.settings_files import as_place, first_value
@@ -23,17 +23,17 @@ MAX_LENGTH = 2_000_000
 _UNKNOWN_LINE = re.compile(rf"(?m)^[ \t]*{UNKNOWN.pattern}[ \t]*$")
 
 
-class Text(str):
+class TracedText(str):
     """A string, and the span that each of its lines comes from."""
 
-    spans: Sequence[Node]
+    spans: Sequence[HclNode]
 
-    def __new__(cls, text: str, spans: Sequence[Node]) -> "Text":
+    def __new__(cls, text: str, spans: Sequence[HclNode]) -> "TracedText":
         self = super().__new__(cls, text)
         self.spans = spans
         return self
 
-    def span_of(self, line: int) -> Node:
+    def span_of(self, line: int) -> HclNode:
         return self.spans[min(line, len(self.spans)) - 1]
 
     @property
@@ -48,12 +48,12 @@ class Text(str):
 class Map(dict[str, Any]):
     """An object, and the span in which each of its keys is written."""
 
-    def __init__(self, entries: Iterable[tuple[str, Any, Node | None]] = ()) -> None:
-        self.spans: dict[str, Node | None] = {}
+    def __init__(self, entries: Iterable[tuple[str, Any, HclNode | None]] = ()) -> None:
+        self.spans: dict[str, HclNode | None] = {}
         for key, value, span in entries:
             self[key], self.spans[key] = value, span
 
-    def entries(self) -> Iterator[tuple[str, Any, Node | None]]:
+    def entries(self) -> Iterator[tuple[str, Any, HclNode | None]]:
         return ((key, value, self.spans.get(key)) for key, value in self.items())
 
 
@@ -64,7 +64,7 @@ class Missing(str):
 class _Evaluated(Origin):
     why_not_editable = "--fix does not edit Terraform files or their templates"
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: TracedText) -> None:
         self._text = text
 
     def locate(self, place: Place) -> Location:
@@ -83,15 +83,15 @@ class _Evaluated(Origin):
         return replace(location, excerpt=None) if place.object.kind == "Secret" else location
 
 
-def as_text(value: Any, span: Node) -> Text:
-    return value if isinstance(value, Text) else Text(value, [span])
+def as_text(value: Any, span: HclNode) -> TracedText:
+    return value if isinstance(value, TracedText) else TracedText(value, [span])
 
 
-def place_at(span: Node) -> Place:
-    return as_place(Document(Text("", [span]).as_file(), 0, 0), {})
+def place_at(span: HclNode) -> Place:
+    return as_place(Document(TracedText("", [span]).as_file(), 0, 0), {})
 
 
-def line_of(span: Node) -> int:
+def line_of(span: HclNode) -> int:
     return line_at(span.file, span.start)[0]
 
 
@@ -113,7 +113,7 @@ def unknown_names(value: Any) -> list[str]:
     return UNKNOWN.findall(value) if isinstance(value, str) else []
 
 
-def unknown_result(node: Node, operands: Any = ()) -> str:
+def unknown_result(node: HclNode, operands: Any = ()) -> str:
     """Return the unknown result of an expression, named after its first unknown operand.
 
     A short hash tells different expressions apart without showing their text.
@@ -144,12 +144,12 @@ def _plain(key: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "_", key)
 
 
-def to_yaml(value: Any, span: Node) -> Text:
+def to_yaml(value: Any, span: HclNode) -> TracedText:
     lines = list(islice(_yaml_lines(value, span), MAX_LENGTH))
-    return Text("".join(f"{line}\n" for line, _ in lines), [span for _, span in lines])
+    return TracedText("".join(f"{line}\n" for line, _ in lines), [span for _, span in lines])
 
 
-def _yaml_lines(value: Any, span: Node) -> Iterator[tuple[str, Node]]:
+def _yaml_lines(value: Any, span: HclNode) -> Iterator[tuple[str, HclNode]]:
     if value and isinstance(value, Map):
         for key, item, own in value.entries():
             lines = _yaml_lines(item, own or span)
@@ -166,7 +166,7 @@ def _yaml_lines(value: Any, span: Node) -> Iterator[tuple[str, Node]]:
         yield json.dumps(value, ensure_ascii=False, default=str), span
 
 
-def from_yaml(text: Text) -> Any:
+def from_yaml(text: TracedText) -> Any:
     """Parse the first document of a text, or raise InputError."""
     root = first_value(File("", str(text)))
     document = root.object.document
@@ -175,7 +175,7 @@ def from_yaml(text: Text) -> Any:
         if type(value) not in (dict, list):
             return value
         members = {member.key: member for member in members_of(document, node)} if node else {}
-        entries: list[tuple[Any, Any, Node | None]] = []
+        entries: list[tuple[Any, Any, HclNode | None]] = []
         for key, item in value.items() if type(value) is dict else enumerate(value):
             member = members.get(key)
             span = text.span_of(line_at(document.file, member.start)[0]) if member else None
@@ -185,6 +185,6 @@ def from_yaml(text: Text) -> Any:
     return converted(root.value, root_of(document) if root.value else None)
 
 
-def without_unknown_lines(text: Text) -> tuple[Text, list[str]]:
+def without_unknown_lines(text: TracedText) -> tuple[TracedText, list[str]]:
     """Blank each line that is only an unknown value, and so stands for any number of fields."""
-    return Text(_UNKNOWN_LINE.sub("", text), text.spans), _UNKNOWN_LINE.findall(text)
+    return TracedText(_UNKNOWN_LINE.sub("", text), text.spans), _UNKNOWN_LINE.findall(text)
