@@ -69,7 +69,7 @@ def main(arguments: Sequence[str]) -> int:
 
             result = fix_and_check(command, partial(_review, options.since), options)
         else:
-            suggests = any(name in _SHOWING_FIXES for name, _ in reports)
+            suggests = not options.cluster and any(name in _SHOWING_FIXES for name, _ in reports)
             result = command.result_of(partial(_check, options.since, suggests))
     except UsageError as error:
         # A program that reads the report must find this error in it, and not an old report.
@@ -106,12 +106,6 @@ def settings_reader(arguments: Sequence[str]) -> Callable[[Workspace], Settings]
 
 
 def _check(since: str | None, suggests: bool, command: Command) -> Result:
-    if command.settings.collect.cluster:
-        from k8slint.inputs.sources.live import NOT_READ
-
-        result = _review(since, command).result
-        summary = replace(result.summary, notices=(*result.summary.notices, NOT_READ))
-        return replace(result, summary=summary)
     if not suggests:
         return _review(since, command).result
     from k8slint.engine.fixes.fixing import Fixer

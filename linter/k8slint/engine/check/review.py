@@ -71,14 +71,18 @@ def assess(
             exploration.identity for exploration in evaluation.explorations if exploration.is_whole
         },
     )
-    about_settings = _configuration_notices(command, evaluation, scope)
+    about_settings = _notices_about_settings(command, evaluation, scope)
     evaluation = evaluation._replace(notices=(*evaluation.notices, *about_settings))
     return evaluation, accept(evaluation, scope, baseline, command.settings.accept)
 
 
-def _configuration_notices(
+def _notices_about_settings(
     command: Command, evaluation: Evaluation, scope: CheckedScope
 ) -> Iterator[str]:
+    if command.settings.collect.cluster:
+        from k8slint.inputs.sources.live import NOT_READ
+
+        yield NOT_READ
     if (configuration := command.settings.configuration) is None:
         return
     inventory = replace(scope.inventory, later_gaps=evaluation.gaps)
