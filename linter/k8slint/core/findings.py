@@ -63,6 +63,8 @@ class Fix:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """A problem that a rule has found in one field."""
+
     place: Place
     message: str
     # A few words that are shown next to the marked line.
@@ -87,6 +89,8 @@ class Finding:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Rule:
+    """A check, with its name, its default level and its documentation."""
+
     name: str
     severity: Severity
     # The text is Markdown, and its first paragraph is the summary.

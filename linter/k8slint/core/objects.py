@@ -162,6 +162,8 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class File:
+    """The text of a file, or the output of a renderer."""
+
     path: str
     text: str
     # This is None for text that was not rendered.

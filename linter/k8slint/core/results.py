@@ -15,6 +15,8 @@ State = Literal["checked", "partial", "unchecked", "accepted", "left-out"]
 
 @dataclass(frozen=True, slots=True)
 class ObjectName:
+    """The kind, namespace and name of a Kubernetes object."""
+
     kind: str
     namespace: str | None
     name: str
@@ -29,6 +31,8 @@ def name_of(obj: Object) -> ObjectName:
 
 @dataclass(frozen=True, slots=True)
 class RelatedLocation:
+    """Another line that helps to explain a finding."""
+
     message: str
     object: ObjectName
     location: Location
@@ -212,6 +216,8 @@ class Statistics(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """The counts and notices at the end of a report."""
+
     files: int
     objects: int
     targets: int
@@ -263,6 +269,8 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """Everything that one check has found."""
+
     findings: tuple[Diagnostic, ...]
     errors: tuple[Problem, ...]
     skipped: tuple[Gap, ...]

@@ -20,6 +20,8 @@ _NOT_MASKED = frozenset(
 
 @dataclass(frozen=True)
 class Command:
+    """The files, settings and plugins that one command works with."""
+
     workspace: Workspace
     settings: Settings
     registry: Registry

@@ -36,6 +36,8 @@ class Limit(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Budget:
+    """A PodDisruptionBudget that is in the input, or that an operator would create."""
+
     # The PDB, or the custom resource whose operator creates it.
     object: Object
     name: str

@@ -29,6 +29,8 @@ INJECTED = (
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Pod:
+    """A pod, or a pod template that stands for all the pods made from it."""
+
     # The workload that the pod belongs to.
     subject: Object
     # The Pod object, or None for a template.

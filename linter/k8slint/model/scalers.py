@@ -78,6 +78,8 @@ class ResourceMetric(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Scaler:
+    """An autoscaler of pods, such as an HPA, a ScaledObject or a VPA."""
+
     object: Object
     # None for a ScaledJob, which creates its own Jobs.
     reference: Reference | None

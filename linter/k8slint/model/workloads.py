@@ -43,6 +43,8 @@ _PLAIN_MAP_SELECTORS = ("ReplicationController", "DeploymentConfig")
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Workload:
+    """An object that creates pods, whether its kind is built in or custom."""
+
     object: Object
     kind: WorkloadKind
     # The pods as the manifest describes them.

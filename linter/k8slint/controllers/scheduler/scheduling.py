@@ -40,6 +40,8 @@ _INJECTED_GATES = (
 
 @dataclass(frozen=True, slots=True)
 class Taint:
+    """A taint of a node, or of the nodes of a NodePool."""
+
     key: str
     effect: str
     # None means that the value differs each time, so only `Exists` tolerates the taint.

@@ -15,6 +15,8 @@ from k8slint.inputs.targets.units import Unit
 
 @dataclass(frozen=True, eq=False)
 class CheckedScope:
+    """What a run has checked, which decides whether an unused entry may be reported."""
+
     inventory: Inventory
     # A rule crashed, so any finding may be missing.
     has_crashed: bool

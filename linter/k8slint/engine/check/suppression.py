@@ -25,6 +25,8 @@ ANNOTATION = "k8slint/ignore"
 
 @dataclass(eq=False, slots=True)
 class Suppression:
+    """A comment, an annotation or a configuration entry that hides findings."""
+
     # "comment", "annotation" or "entry".
     form: str
     # An empty string names no rule. A configuration entry then applies to every rule.

@@ -18,6 +18,8 @@ from k8slint.inputs.syntax.locations import locate
 
 @dataclass(frozen=True, eq=False, slots=True)
 class RuleSetting:
+    """The level and the options that the configuration gives a rule."""
+
     # The level of all the rule's findings, if the configuration sets one.
     severity: Severity | None
     # The arguments that the rule's check receives after the cluster.

@@ -14,6 +14,8 @@ from k8slint.inputs.syntax.locations import locate, path_of
 
 @dataclass(frozen=True, eq=False)
 class Deployment(TargetSpec):
+    """A target before it is rendered. It is unrelated to the Kubernetes kind."""
+
     renderers: tuple[Renderer, ...] = ()
     # The file or folder where it was found. None if a deployer or the configuration defines it.
     path: str | None = None

@@ -55,6 +55,8 @@ Item = str | OtherFile | Reserved | Discovered | Gap | Problem
 
 @dataclass(slots=True)
 class Found:
+    """The files and deployments that a search of the repository has found."""
+
     # YAML and JSON files and templates of manifests, whether or not a deployment owns them.
     files: list[str] = field(default_factory=list)
     # Those files and all others, except program source, prose and binary formats.
@@ -114,6 +116,8 @@ def walk(paths: Iterable[str], run: Run) -> Iterator[Item]:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class _Walk:
+    """The state of one search through the folders."""
+
     run: Run
     links: list[tuple[str, list[Patterns]]] = field(default_factory=list)
     seen: set[object] = field(default_factory=set)

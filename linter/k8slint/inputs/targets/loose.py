@@ -24,6 +24,8 @@ _PATCH = re.compile(r"(?<![a-z])patch")
 
 @dataclass(frozen=True, eq=False, slots=True)
 class FileGroup:
+    """Plain manifests that are checked together as one target."""
+
     name: str
     manifests: Sequence[Manifest]
 

@@ -29,6 +29,8 @@ _MAX_PARENTS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Resolver:
+    """Renders deployments, and follows the Argo CD and Flux objects in their output."""
+
     run: Run
     # The paths that the run searches.
     paths: Sequence[str]
