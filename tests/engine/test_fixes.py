@@ -229,3 +229,20 @@ def test_each_item_of_a_list_is_fixed_and_nothing_else_changes(form):
     write({"list.yaml": listed("true")})
     assert k8slint("list.yaml", "--fix").returncode == 0
     assert Path("list.yaml").read_text() == listed('"true"')
+
+
+@pytest.mark.parametrize(
+    ("before", "path", "after"),
+    [
+        ("a:\n- b\nc: 1\n", ("a", 0), "a: []\nc: 1\n"),
+        ("a:  # why\r\n  - b: 1\r\n    c: 2\r\n", ("a", 0), "a: []  # why\r\n"),
+        ("a:\n  - b  # why\n", ("a", 0), "a: []\n  # why\n"),
+        ("a:\n  - b", ("a", 0), "a: []"),
+        ("- - b\n- c\n", (0, 0), "- []\n- c\n"),
+        ("a:\n  b: 1\n", ("a", "b"), "a: {}\n"),
+        ("a:\n  tolerations:\n  - key: b\nc: 1\n", ("a", "tolerations", 0), "a: {}\nc: 1\n"),
+        ('{\n  "a": [\n    1\n  ]\n}\n', ("a", 0), '{\n  "a": []\n}\n'),
+    ],
+)
+def test_the_only_item_or_key_can_be_removed(before, path, after):
+    assert edited(before, "remove", path, None) == after

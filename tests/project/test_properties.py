@@ -161,14 +161,14 @@ def test_the_selector_index_equals_the_naive_match(pods, wanted, terms):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_an_edit_changes_one_thing_and_keeps_every_comment(seed):
-    random, done = Random(seed), 0
+    random = Random(seed)
     documents = [document for fixture in FIXTURES for document in documents_of(fixture)]
     for document in random.sample(documents, 100):
         text = any_document(document, random)
         path = random.choice(list(paths_in(document))[1:])
         value, is_item = dig(document, *path), type(path[-1]) is int
         action, new = random.choice(
-            [("insert", {"a": "1", "b": 2})]
+            [("insert", {"a": "1", "b": 2}), ("remove", None)]
             if is_item
             else [("rename", "new/key"), ("remove", None)]
         )
@@ -179,18 +179,17 @@ def test_an_edit_changes_one_thing_and_keeps_every_comment(seed):
                 if type(value) is dict or value is None
                 else ()
             )
-        if action == "remove" and len(dig(document, *path[:-1])) == 1:
-            continue
         result = edited(text, action, path, new)
         data = json.loads(result) if text[0] == "{" else parse_yaml(result).value
-        assert dig(data, *path) == new if action in ("set", "insert") else not has_path(data, path)
+        if action == "remove":
+            assert len(dig(data, *path[:-1]) or ()) == len(dig(document, *path[:-1])) - 1
+        else:
+            assert not has_path(data, path) if action == "rename" else dig(data, *path) == new
         for comment in ("# why", "# é", "# end"):
             assert result.count(comment) == text.count(comment)
         assert result.count("\r") == (result.count("\n") if "\r" in text else 0)
         changed = Counter(text.splitlines()) - Counter(result.splitlines())
         assert action == "remove" or changed.total() <= 2
-        done += 1
-    assert done > 70
 
 
 HOMES = st.tuples(st.sampled_from([None, "a", "b", "${X}"]), st.sampled_from([None, "x", "y"]))

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Fix, Related, Severity, rule
+from k8slint import Cluster, Edit, Finding, Fix, Related, Severity, rule
 from k8slint.model.orphans import broken_references
-from k8slint_rules._edits import removing
 
 _PROBLEMS = {
     "absent": ("does not exist", "remove the reference, or create the owner"),
@@ -73,7 +72,7 @@ def missing_owner(cluster: Cluster) -> Iterator[Finding]:
         fix = None
         if broken.why == "wrong uid" and broken.owner.place:
             risk = "the object is not deleted with its owner, unless the owner adopts it"
-            fix = Fix("remove the reference", removing([broken.owner.place]), risk)
+            fix = Fix("remove the reference", [Edit("remove", broken.owner.place)], risk)
         yield Finding(
             broken.owner.place or broken.object.at(),
             f"{broken.object} is owned by {broken.owner}, which {problem}",

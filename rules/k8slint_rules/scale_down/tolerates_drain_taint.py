@@ -1,11 +1,10 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Fix, Pod, Related, Severity, rule
+from k8slint import Cluster, Edit, Finding, Fix, Pod, Related, Severity, rule
 from k8slint.controllers.node_autoscalers.detection import autoscaler_of
 from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
 from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
 from k8slint.model import keys
-from k8slint_rules._edits import removing
 
 
 @rule("tolerates-drain-taint", Severity.WARNING)
@@ -86,7 +85,8 @@ def _removal(pod: Pod, taints: list[Taint]) -> Fix | None:
         return None
     title = "remove the tolerations" if len(places) > 1 else "remove the toleration"
     risk = "the pods can no longer start on a node that is being drained"
-    return Fix(title, removing(places), risk)
+    last_first = sorted(places, key=lambda place: place.path, reverse=True)
+    return Fix(title, [Edit("remove", place) for place in last_first], risk)
 
 
 def _consequence(cluster: Cluster, pod: Pod, untolerated: list[Taint]) -> str:

@@ -17,8 +17,8 @@ from k8slint.inputs.syntax.positions import Member, SyntaxNode, members_of, rout
 from k8slint.inputs.system.limits import Unreadable
 
 _PROPERTIES = re.compile(r"(?:&\S+\s+)?")
-# These mappings are removed when their last key is removed. Any other mapping is left empty.
-_OPTIONAL = ("annotations", "labels")
+# These fields are removed together with their last key or item. Any other field is left empty.
+SAME_IF_EMPTY = ("annotations", "labels", "tolerations", "taints", "ownerReferences")
 
 
 class CannotEdit(Exception):
@@ -34,14 +34,13 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
         return source + added.replace("\n", _line_break_at(source, len(source)))
     if action == "append" and not dig(before, *path):
         action, value = "set", [value]
-    if action == "remove" and len(path) > 1 and _is_last_key(before, path):
-        action = "remove" if path[-2] in _OPTIONAL else "set"
-        value = None if action == "remove" else {}
-        path = path[:-1]
+    intended = applied(before, action, path, value)
+    is_in_optional = path[1:] and path[-2] in SAME_IF_EMPTY
+    if action == "remove" and is_in_optional and not dig(intended, *path[:-1]):
+        return edited(source, action, path[:-1], value)
     route = route_to(document, path)
     if any(step.is_alias or step.is_merged for step in route):
         raise CannotEdit("the field comes from a YAML alias, so it is defined somewhere else")
-    intended = applied(before, action, path, value)
     for start, end, text in _Writer(document, route).splices(action, path, value):
         result = source[:start] + text.replace("\n", _line_break_at(source, end)) + source[end:]
         try:
@@ -77,11 +76,6 @@ def _read(source: str) -> tuple[Document, Any]:
 def _dumped(value: Any) -> str:
     # Values are compared as JSON, because True equals 1 in Python.
     return json.dumps(value, sort_keys=True)
-
-
-def _is_last_key(root: Any, path: KeyPath) -> bool:
-    parent = dig(root, *path[:-1])
-    return type(parent) is dict and list(parent) == [path[-1]]
 
 
 def applied(root: Any, action: str, path: KeyPath, value: Any) -> Any:
@@ -133,7 +127,7 @@ class _Writer:
         if action == "rename":
             yield member.start, member.key_end, self._quoted_like(member.start, value)
         elif action == "remove":
-            yield from self._remove(member, self.steps[-2].value)
+            yield from self._leaving_empty(self._remove(member, self.steps[-2].value))
         elif action == "insert":
             yield self._insert(member, self.steps[-2].value, value)
         elif action == "append":
@@ -249,8 +243,23 @@ class _Writer:
             yield len(self.source[:first].removesuffix("\n").removesuffix("\r")), line_end, ""
         else:
             yield start, line_end, self._lines(iter(comments), self._column(start)).lstrip()
-        if not index and not following:
-            yield start, end, "{}"
+
+    def _leaving_empty(self, removals: Iterator[Splice]) -> Iterator[Splice]:
+        """Add `{}` or `[]` to the removal of an only member. An empty block would be a null."""
+        parent = self.steps[-2]
+        node = parent.value
+        empty = "{}" if node.kind == "mapping" else "[]"
+        if node.style or len(node.members) != 1:
+            if len(node.members) == 1 and not re.search(
+                r"[#&!]", self.source[node.start : node.end]
+            ):
+                yield node.start, node.end, empty
+            yield from removals
+            return
+        colon = self.source.find(":", parent.key_end) + 1
+        for start, end, text in removals if type(parent.key) is str and self.steps[2:] else ():
+            yield colon, end, f" {empty}{self.source[colon:start]}{text}".replace("\r\n", "\n")
+        yield node.start, self._end_of(self.steps[-1]), empty
 
     def _without_scalars(self, member: Member, start: int, end: int) -> str:
         text = self.source[start:end]

@@ -10,7 +10,7 @@ from k8slint.core.objects import Edit, File, Object, Place
 from k8slint.core.values import Fields, KeyPath, mapping, text
 from k8slint.inputs.syntax.document_objects import objects_in
 from k8slint.inputs.syntax.documents import documents_in
-from k8slint.inputs.syntax.editing import applied
+from k8slint.inputs.syntax.editing import SAME_IF_EMPTY, applied
 
 # A chart puts a checksum of its values on its pods, so that they restart when a value changes.
 _CHECKSUM = re.compile(r"[0-9a-f]{32,}")
@@ -80,5 +80,7 @@ def _differences(old: Any, new: Any, path: KeyPath) -> Iterator[tuple[KeyPath, A
 
 
 def _value_of(fields: Fields, key: str) -> Any:
+    if key in SAME_IF_EMPTY:
+        return fields.get(key) or None
     # Each apply of `replicas: null` scales a workload to one pod, which a missing field never does.
     return 1 if key == "replicas" and fields.get(key, 0) is None else fields.get(key)
