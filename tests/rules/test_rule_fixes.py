@@ -58,10 +58,12 @@ def tier_budget(name):
         ("job-fails-on-eviction/runners", 'karpenter.sh/do-not-disrupt: "true"', ""),
         ("system-pod/fires", f'{SAFE}: "true"', ""),
         ("scale-target-missing/fires", "namespace: shop  # expect", ""),
-        ("queue-missing/queues", "namespaceSelector: {}}", ""),
+        ("queue-missing/queues", "namespaceSelector: {}}", "stopPolicy"),
         ("misplaced-field/misspelt", "  minReplicas: 2", "  minReplica: 2"),
         ("misplaced-field/fires", "\n  maxReplicaCount: 12", 'maxReplicaCount: "12"'),
-        ("invalid-annotation/fires", "", "tmp,cahce"),
+        ("invalid-annotation/fires", '"tmp,cache"', "tmp,logs"),
+        ("misplaced-annotation/fires", f'{SAFE}: "false"', "scale-down-disabled"),
+        ("job-fails-on-eviction/fires", "{type: DisruptionTarget}]}, {action: Ignore", ""),
         ("selector-mismatch/fires", "labels: {app: db, tier: data}", ""),
         ("pdb-selects-nothing/fires", "namespace: shop  # expect", "{app: storefront}}  # expect"),
     ],
@@ -203,3 +205,159 @@ def test_a_rejected_field_that_has_one_correction_is_fixed():
     assert rules_of(result) == []
     assert "\n  minReplicaCount: 1\n" in after
     assert "\n    metricType: Utilization\n" in after
+
+
+# In these manifests, `<wrong|right>` is a mistake and what its fix writes.
+SAFE_CORRECTIONS = f"""\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  labels: {{version: <1.10|"1.10">, gpu: <yes|"yes">}}
+<  annotations: {{{SAFE[:-2]}t: "true"}}
+|>spec:
+  replicas: <"3"|3>
+  selector: {{matchLabels: {{app: web}}}}
+  template:
+    metadata:
+      labels: {{app: web}}
+      annotations: {{buffering: <off|"off">, port: <0800|"0800"><|, {SAFE}: "true">}}
+    spec:
+      hostNetwork: <"false"|false>
+      containers: [{{name: app, image: app}}]
+      tolerations: [{{key: a, operator: <exists|Exists>}}]
+      schedulingGates:
+      - name: a
+<      - name: a
+|>      affinity:
+        podAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - {{topologyKey: zone<, weight: 1|>}}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {{name: web}}
+spec:
+  scaleTargetRef: {{apiVersion: apps/v1, kind: Deployment, name: web}}
+  maxReplicas: 9
+  metrics:
+  - type: Resource
+    resource: {{name: cpu, <targetAverageValue: 1|target: {{type: AverageValue, averageValue: 1}}>}}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {{name: api}}
+spec:
+  scaleTargetRef: {{name: api}}
+  minReplicaCount: 1
+  triggers:
+  - {{type: kafka, metadata: {{value: <70|"70">}}}}
+  - {{type: memory, metricType: Utilization,
+     <useCachedMetrics: true, |>metadata: {{value: <80|"80">}}}}
+"""
+UNSAFE_CORRECTIONS = """\
+apiVersion: v1
+kind: Pod
+metadata: {name: a}
+spec:
+  <priorityClass|priorityClassName>: high
+  containers:
+  - name: app
+    image: app
+  <- resources: {requests: {cpu: 1}}|  resources:
+      requests:
+        cpu: 1>
+  tolerations:
+  - {key: a, operator: <Equals|Equal>}
+  - {key: b, operator: Exists<, value: b|>}
+  - {key: c, effect: <NoSchedule|NoExecute>, tolerationSeconds: 1}
+  topologySpreadConstraints:
+  - {maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway<, minDomains: 2|>}
+  - {maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule, <selector|labelSelector>: {
+      matchExpressions: [{key: a, operator: Exists<, values: [a]|>}]}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: a}
+spec:
+  selector: {<app: a, tier: b|matchLabels: {app: a, tier: b}>}
+---
+apiVersion: autoscaling/<v1|v2>
+kind: HorizontalPodAutoscaler
+metadata: {name: a}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}
+  maxReplicas: 9
+  behavior: {scaleDown: {selectPolicy: Min}}
+  <targetCPUUtilizationPercentage: 70|metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target:
+          type: Utilization
+          averageUtilization: 70>
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: b}
+spec:
+  scaleTargetRef: {name: b}
+  <minReplicas|minReplicaCount>: 1
+  triggers:
+  - {type: kafka, metricType: <Utilization|AverageValue>}
+  - {type: cpu, metadata: {value: "70"}<|, metricType: Utilization>}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: a}
+spec:
+  template:
+    spec:
+      startupTaints:
+<|      - key: cni/agent-not-ready
+        effect: NoExecute
+>      - key: a
+        effect: NoSchedule
+<      taints:
+      - {key: cni/agent-not-ready, effect: NoExecute}
+|>"""
+CORRECTING = (
+    "--select",
+    "invalid-field,invalid-annotation,misplaced-field,scaling-bounds,startup-taint-missing",
+)
+
+
+def versions(marked):
+    return [re.sub(r"<([^|]*)\|([^>]*)>", group, marked) for group in (r"\1", r"\2")]
+
+
+def test_a_correction_that_keeps_what_the_user_wrote_is_safe():
+    wrong, right = versions(SAFE_CORRECTIONS)
+    result, after = fixed(wrong, *CORRECTING)
+    assert (after, rules_of(result)) == (right, [])
+
+
+def test_a_correction_that_guesses_or_turns_on_a_setting_needs_the_flag():
+    wrong, right = versions(UNSAFE_CORRECTIONS)
+    assert fixed(wrong, *CORRECTING)[1] == wrong
+    result, after = fixed(wrong, *CORRECTING, "--unsafe-fixes")
+    assert (after, rules_of(result)) == (right, [])
+
+
+def test_a_value_is_not_quoted_if_its_spelling_is_in_doubt_or_a_selector_has_it():
+    content = stream(
+        deployment(pod_spec="nodeSelector: {v: 1.10}").replace("web}\n", "web, v: 2.00}\n"),
+        deployment("api").replace("{app: api}}", "{app: api, v: 1}}"),
+    )
+    result, after = fixed(content, "--select", "invalid-field", "--unsafe-fixes")
+    assert (len(result["findings"]) >= 3, after) == (True, content)
+
+
+def test_a_budget_for_pods_without_a_scale_keeps_one_available():
+    loose = budget(limit="<maxUnavailable: 100%|minAvailable: 1>")
+    job = (
+        deployment("b", None, app="web").replace("apps/v1", "batch/v1").replace("Deployment", "Job")
+    )
+    wrong, right = versions(stream(deployment(), job, loose))
+    flags = "--select", "budget-protects-nothing"
+    assert fixed(wrong, *flags, "--unsafe-fixes")[1] == right

@@ -1,9 +1,11 @@
 """Finds the reasons why Kueue would never admit a workload."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
+from k8slint.controllers.admission.corrections import Hint, removal, writing
 from k8slint.controllers.scheduler.fit import Demand, Misfit, NodeShape, misfit_of, tolerations_in
 from k8slint.controllers.scheduler.references import is_surely_missing
 from k8slint.controllers.scheduler.scheduling import taints_at
@@ -31,10 +33,11 @@ _MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
-class QueueFault(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class QueueFault:
     # Baselines store this text as the key of a finding, so it must never be reworded.
     why: str
-    fix_hint: str
+    fix_hint: Hint = field(compare=False)
     # The queue's field that causes the problem, or None if the workload's label causes it.
     place: Place | None = None
     # The queue that the label was probably meant to name.
@@ -173,7 +176,11 @@ def _no_local_queue(cluster: Cluster, queuing: Queuing) -> QueueFault | None:
         return QueueFault(f"`{name}` is a ClusterQueue", fix_hint, near_miss=near_miss)
     why = f"no LocalQueue is named `{name}`"
     if likely := closest(name, near, cutoff=0.8):
-        return QueueFault(why, f"write `{likely}`", near_miss=near[likely].at("metadata", "name"))
+        risk = "the workload starts to use that queue's quota"
+        # The name may come from a default queue, and then the workload has no label to correct.
+        advice = f"write `{likely}`"
+        hint = advice if queuing.place.value is None else writing(likely, advice, risk)
+        return QueueFault(why, hint, near_miss=near[likely].at("metadata", "name"))
     if not is_surely_absent:
         return None
     return QueueFault(why, "create this LocalQueue, or use the name of an existing one")
@@ -183,7 +190,8 @@ def _stop_policy_fault(queue: Object) -> QueueFault | None:
     policy = queue.at("spec", "stopPolicy")
     if policy.value not in ("Hold", "HoldAndDrain"):
         return None
-    return QueueFault(f"{queue} is on hold", "remove its `stopPolicy`", policy)
+    risk = "the queue may be on hold on purpose, and its waiting workloads then start"
+    return QueueFault(f"{queue} is on hold", removal("remove its `stopPolicy`", risk), policy)
 
 
 def _namespace_not_admitted(cluster: Cluster, queue: Object, queuing: Queuing) -> QueueFault | None:
@@ -191,7 +199,9 @@ def _namespace_not_admitted(cluster: Cluster, queue: Object, queuing: Queuing) -
     origin = queuing.place.subject
     if place.value is None:
         why = f"{queue} has no `namespaceSelector`, so it admits from no namespace"
-        return QueueFault(why, "add `namespaceSelector: {}` to allow all namespaces", place)
+        risk = "workloads from every namespace may use the queue's quota"
+        hint = writing({}, "add `namespaceSelector: {}` to allow all namespaces", risk)
+        return QueueFault(why, hint, place)
     selector = from_label_selector(place.value)
     if selector is None or origin.namespace is None:
         return None

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Place, Severity, rule
+from k8slint.controllers.admission.corrections import QUOTING, writing
 from k8slint.controllers.node_autoscalers.annotations import (
     AutoscalerAnnotation,
     autoscaler_annotations,
@@ -8,6 +9,7 @@ from k8slint.controllers.node_autoscalers.annotations import (
 from k8slint.core.values import as_written, is_placeholder
 from k8slint.core.wording import closest, listed
 from k8slint.model import keys
+from k8slint_rules._edits import moving
 
 _SYNONYMS = {
     **dict.fromkeys(("yes", "y", "on", "1", "enabled"), "true"),
@@ -117,15 +119,17 @@ def _check_keda(place: Place, key: str, value: str) -> Iterator[Finding]:
 
 def _unquoted(place: Place) -> Finding:
     # A parsed number can differ from what the user typed. For example, YAML reads `010` as 8.
-    is_unambiguous = type(place.value) is bool or place.value in range(8)
-    meant = as_written(place.value)
+    hint = QUOTING
+    if type(place.value) is bool or place.value in range(8):
+        meant = as_written(place.value)
+        hint = writing(meant, f'write "{meant}", with the quotes')
     return Finding(
         place,
         f"`{place.path[-1]}` on {place.subject} is not a string",
         consequence="The API server rejects the object.",
-        help=f'write "{meant}", with the quotes' if is_unambiguous else "put the value in quotes",
+        help=hint.text,
         severity=Severity.ERROR,
-        fix=Fix("quote the value", [Edit("set", place, meant)]) if is_unambiguous else None,
+        fix=hint.fix_at(place) if as_written(place.value) else None,
     )
 
 
@@ -136,6 +140,9 @@ def _misspelt(annotation: AutoscalerAnnotation) -> Finding:
         fix = Fix("correct the key", [Edit("rename", annotation.place, annotation.key.name)])
     elif annotation.holder in annotation.key.read_on:
         fix_hint += f" under {annotation.proper_field}"
+        # A selector may depend on a label, so a label is never moved.
+        if "labels" not in annotation.place.path:
+            fix = moving(annotation.place, annotation.proper_places)
     return Finding(
         annotation.place,
         f"`{annotation.written_key}` on {annotation.place.subject} is misspelt",
@@ -189,22 +196,24 @@ def _check_volume_list(annotation: AutoscalerAnnotation) -> Iterator[Finding]:
             volume.name for volume in annotation.pod.local_volumes() if volume.name not in names
         ]
         absent = listed(f"`{name}`" for name in unknown)
-        fix = None
+        kept = [name for name in names if name not in unknown]
         if likely := closest(unknown[0], local):
             fix_hint = f"write `{likely}`"
-            corrected = ",".join(likely if name == unknown[0] else name for name in names)
+            corrected = [likely if name == unknown[0] else name for name in names]
             risk = f"the data in `{likely}` is lost when a pod is evicted"
-            fix = Fix(fix_hint, [Edit("set", annotation.place, corrected)], risk)
         elif local:
-            fix_hint = (
-                f'write "{",".join([*(name for name in names if name not in unknown), *local])}"'
-            )
+            corrected = [*kept, *local]
+            fix_hint = f'write "{",".join(corrected)}"'
+            risk = "the data in these volumes is lost when a pod is evicted"
         else:
+            corrected = kept
             fix_hint = f"remove {absent} from the list"
+            risk = "if a webhook adds a volume with that name, the volume then blocks scale-down"
+        edit = Edit("set" if corrected else "remove", annotation.place, ",".join(corrected))
         yield Finding(
             annotation.place,
             f"{subject} names {absent}, which the pods do not have",
             consequence="A volume counts as safe to evict only if the list has its exact name.",
             help=fix_hint,
-            fix=fix,
+            fix=Fix(fix_hint, [edit], risk),
         )

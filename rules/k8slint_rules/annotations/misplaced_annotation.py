@@ -1,18 +1,20 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Place, Severity, rule
+from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
 from k8slint.controllers.node_autoscalers.annotations import (
     AutoscalerAnnotation,
     autoscaler_annotations,
 )
-from k8slint.core.values import as_written, dotted
+from k8slint.core.values import dotted
 from k8slint.model import keys
 from k8slint.model.queues import queue_label_at, queuing_of
+from k8slint_rules._edits import annotating, moving
 
 _SECTIONS = ("annotations", "labels")
+# For each annotation that protects a node, the one that does the same on a pod.
 _EQUIVALENTS = {
-    keys.SCALE_DOWN_DISABLED: f'to protect the node of a pod, use `{keys.SAFE_TO_EVICT}: "false"`',
-    keys.DO_NOT_CONSOLIDATE: f'to protect the node of a pod, use `{keys.DO_NOT_DISRUPT}: "true"`',
+    keys.SCALE_DOWN_DISABLED: f'{keys.SAFE_TO_EVICT}: "false"',
+    keys.DO_NOT_CONSOLIDATE: f'{keys.DO_NOT_DISRUPT}: "true"',
 }
 
 
@@ -101,7 +103,7 @@ def misplaced_annotation(cluster: Cluster) -> Iterator[Finding]:
                     "never starts."
                 ),
                 help=f"move it under `{dotted(label.path[:-1])}`",
-                fix=_move(place, [label]),
+                fix=moving(place, [label]),
             )
 
 
@@ -116,21 +118,25 @@ def _misplaced(cluster: Cluster, annotation: AutoscalerAnnotation) -> Finding:
         # A key among the pod's labels therefore moves only to the section that takes precedence.
         has_layers = annotation.pod and len(annotation.pod.set.sections("annotations")) > 1
         is_pod_label = has_layers and "labels" in annotation.place.path
+        fix = moving(annotation.place, proper[:1] if is_pod_label else proper)
         if _is_selected_on(cluster, annotation):
             fix_hint = (
                 f"copy it under {annotation.proper_field}, and keep the label because the selector "
                 "uses it"
             )
-        else:
-            fix = _move(annotation.place, proper[:1] if is_pod_label else proper)
+            fix = Fix("copy it to the correct place", fix.edits[:-1])
     else:
         label = (
             f"the node autoscaler reads it from {annotation.key.read_on[0]}s, not from "
             f"{annotation.holder}s"
         )
-        fix_hint = _EQUIVALENTS.get(
-            name, "move it to the annotations of the pods that it is meant for"
-        )
+        fix_hint = "move it to the annotations of the pods that it is meant for"
+        if equivalent := _EQUIVALENTS.get(name):
+            fix_hint = f"to protect the node of a pod, use `{equivalent}`"
+            edit = annotating(annotation.pod, equivalent) if annotation.pod else None
+            if edit and edit.place.value is None and annotation.value == "true":
+                risk = "the nodes of these pods are not scaled down while the pods run"
+                fix = Fix(f"use `{equivalent}`", [edit, Edit("remove", annotation.place)], risk)
     return Finding(
         annotation.place,
         f"`{name}` is in the wrong place in {annotation.place.subject}",
@@ -147,8 +153,3 @@ def _is_selected_on(cluster: Cluster, annotation: AutoscalerAnnotation) -> bool:
     return "labels" in annotation.place.path and any(
         requirement.key == annotation.key.name for requirement in requirements
     )
-
-
-def _move(source: Place, destinations: Sequence[Place]) -> Fix:
-    edits = [Edit("set", place, as_written(source.value)) for place in destinations]
-    return Fix("move it to the correct place", [*edits, Edit("remove", source)])

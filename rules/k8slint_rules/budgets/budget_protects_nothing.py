@@ -1,10 +1,9 @@
 from collections.abc import Iterator
-from dataclasses import replace
 
-from k8slint import Cluster, Edit, Finding, Severity, rule
+from k8slint import Cluster, Finding, Severity, rule
 from k8slint.controllers.budgets.disruption import must_stay
 from k8slint.model.budgets import MIN_AVAILABLE
-from k8slint_rules.budgets._fixes import one_at_a_time
+from k8slint_rules.budgets._fixes import limiting, one_at_a_time
 
 # This is used as the number of pods when there is no known maximum.
 _ANY_NUMBER = 10**9
@@ -78,16 +77,15 @@ def budget_protects_nothing(cluster: Cluster) -> Iterator[Finding]:
         is_unbounded = bool(selection.maybe) or any(size.most is None for size in sizes)
         if most < 2 or must_stay(limit, _ANY_NUMBER if is_unbounded else most) > 0:
             continue
-        fix = one_at_a_time(cluster, budget, "a drain must wait until each evicted pod is replaced")
-        keep_one = Edit("set", budget.limit_at, 1)
+        risk = "a drain must wait until each evicted pod is replaced"
+        keep_one = limiting(budget, MIN_AVAILABLE, risk)
+        fix = one_at_a_time(cluster, budget, risk) or keep_one
         yield Finding(
             budget.limit_at,
             f"{budget} allows all of its {most} pods to be evicted at once",
             label=f"with `{limit.field}: {limit.written}`, no pod has to stay available",
             consequence="A drain or a scale-down may evict all the pods, as if there were no PDB.",
-            help="use `maxUnavailable: 1`" if fix else "use `minAvailable: 1`",
+            help=fix.title,
             fix=fix,
-            other_fixes=[replace(fix, title="use `minAvailable: 1`", edits=[keep_one])]
-            if fix and limit.field == MIN_AVAILABLE
-            else (),
+            other_fixes=[keep_one] if fix is not keep_one and limit.field == MIN_AVAILABLE else (),
         )

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Place, Related, Severity, rule
+from k8slint import Cluster, Finding, Place, Related, Severity, rule
+from k8slint.controllers.admission.corrections import fix_from
 from k8slint.controllers.kueue import QueueFault, queue_fault
 from k8slint.core.wording import listed
 from k8slint.model.queues import Queuing, queuing_of
@@ -90,21 +91,9 @@ def queue_missing(cluster: Cluster) -> Iterator[Finding]:
             consequence=(
                 "A workload that is not admitted never runs, and no autoscaler adds a node for it."
             ),
-            help=fault.fix_hint,
+            help=str(fault.fix_hint),
             related=related,
             key=fault.why,
-            fix=_correction(place, fault),
+            fix=fix_from(fault.fix_hint, place),
             is_about_absence=True,
         )
-
-
-def _correction(place: Place, fault: QueueFault) -> Fix | None:
-    """Return a fix if the ClusterQueue selects no namespace, or a LocalQueue's name is mistyped."""
-    if place.path == ("spec", "namespaceSelector") and place.value is None:
-        risk = "workloads from every namespace may use the queue's quota"
-        return Fix("add `namespaceSelector: {}`", [Edit("set", place, {})], risk)
-    queue = fault.near_miss.subject if fault.near_miss else None
-    if queue is None or queue.kind != "LocalQueue" or place.value in (None, queue.name):
-        return None
-    edits = [Edit("set", place, queue.name)]
-    return Fix(f"write `{queue.name}`", edits, "the workload starts to use that queue's quota")

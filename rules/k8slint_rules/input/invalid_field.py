@@ -1,15 +1,11 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
-from k8slint.controllers.admission.checks import (
-    UNKNOWN_FIELD_EFFECT,
-    FieldProblem,
-    UnknownField,
-    WrongCase,
-)
+from k8slint import Cluster, Finding, Severity, rule
+from k8slint.controllers.admission.checks import UNKNOWN_FIELD_EFFECT, FieldProblem, UnknownField
 from k8slint.controllers.admission.pod_schema import AFFINITIES, PLACEMENT
 from k8slint.controllers.admission.validation import Rejection, rejections
 from k8slint.core.values import dotted
+from k8slint_rules._edits import is_in_fixed_selector
 
 
 @rule("invalid-field", Severity.ERROR, silences=["misplaced-field"], explored=True)
@@ -63,25 +59,11 @@ def invalid_field(cluster: Cluster) -> Iterator[Finding]:
             place,
             f"`{field}` of {place.subject} {rejection.problem}",
             consequence=_consequence(rejection),
-            help=rejection.fix_hint,
+            help=str(rejection.hint),
             key=field,
-            fix=_fix(rejection),
+            fix=None if is_in_fixed_selector(cluster, place) else rejection.fix,
             mistake="wrong field" if is_wrong_field else "wrong value",
         )
-
-
-def _fix(rejection: Rejection) -> Fix | None:
-    place = rejection.place
-    # Only booleans are quoted automatically. Parsing can change other values, such as `1.10`.
-    if type(place.value) is bool and place.path[-2:-1] == ("annotations",):
-        return Fix("quote the value", [Edit("set", place, str(place.value).lower())])
-    if isinstance(problem := rejection.problem, WrongCase):
-        is_taken = place.object.get(*place.path[:-1], problem.correct) is not None
-        # Correcting a key would change a selector, which the API server refuses for a workload.
-        if not is_taken and "selector" not in (str(key).lower() for key in place.path):
-            edits = [Edit("rename", place, problem.correct)]
-            return Fix(rejection.fix_hint, edits, "a setting that was ignored starts to apply")
-    return rejection.fix
 
 
 def _consequence(rejection: Rejection) -> str:

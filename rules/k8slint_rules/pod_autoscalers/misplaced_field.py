@@ -2,16 +2,17 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Place, Severity, rule
 from k8slint.controllers.admission.checks import UNKNOWN_FIELD_EFFECT
+from k8slint.controllers.admission.corrections import fix_from, move, renaming
 from k8slint.controllers.admission.strays import Stray, strays
-from k8slint.core.values import as_written, dotted, is_placeholder, strings_in
+from k8slint.core.values import as_written, dotted
 from k8slint.core.wording import listed
 from k8slint.model.node_labels import is_count
+from k8slint_rules._edits import is_in_fixed_selector
 
 _KEDA_SETTINGS = (
     *("minReplicaCount", "maxReplicaCount", "idleReplicaCount", "fallback"),
     *("cooldownPeriod", "initialCooldownPeriod", "pollingInterval"),
 )
-_RISK = "the field then takes effect, which can change how pods are placed or scaled"
 _IGNORED = "KEDA accepts any key in a trigger's `metadata`, but ignores this one."
 
 
@@ -91,16 +92,14 @@ def misplaced_field(cluster: Cluster) -> Iterator[Finding]:
 def _finding(cluster: Cluster, stray: Stray) -> Finding:
     place = stray.place
     message = _has_no_effect(place)
-    fix_hint = stray.fix_hint
+    fix_hint = str(stray.fix_hint)
     severity = None
-    fix = None
+    fix = fix_from(stray.fix_hint, place)
     home = stray.exact_home
     if stray.spellings:
         message = f"`{place.path[-1]}` is not a field of {place.subject}"
         fix_hint = "write " + listed((f"`{name}`" for name in stray.spellings), "or")
-        meant, *others = stray.spellings
-        if not others and place.object.get(*place.path[:-1], meant) is None:
-            fix = Fix(fix_hint, [Edit("rename", place, meant)], _RISK)
+        fix = None if stray.spellings[1:] else renaming(stray.spellings[0]).fix_at(place)
     elif home and home.value == place.value:
         fix_hint = f"remove it, because `{dotted(home.path)}` already has the same value"
         severity = Severity.NOTE
@@ -109,13 +108,7 @@ def _finding(cluster: Cluster, stray: Stray) -> Finding:
         fix_hint = f"merge it into `{dotted(home.path)}`, or remove it"
     elif stray.homes:
         fix_hint = "move it to " + listed((f"`{dotted(path)}`" for path in stray.homes), "or", 3)
-        # The fix would put a placeholder in quotes, which can change the type of its value.
-        if home and not any(map(is_placeholder, strings_in(place.value))):
-            edits = [Edit("set", home, place.value), Edit("remove", place)]
-            fix = Fix(f"move it to `{dotted(home.path)}`", edits, _RISK)
-    # The selector of an existing workload cannot be changed.
-    if cluster.workload_of(place.subject) and "selector" in place.path:
-        fix = None
+        fix = move(place, home, place.value) if home else None
     return Finding(
         place,
         message,
@@ -124,7 +117,7 @@ def _finding(cluster: Cluster, stray: Stray) -> Finding:
         severity=severity,
         # `invalid-field` replaces this finding only if it asks for the missing parent of the field.
         causes=[stray.missing_parent or (place,)],
-        fix=fix,
+        fix=None if is_in_fixed_selector(cluster, place) else fix,
         mistake="wrong field" if cluster.workload_of(place.subject) else "other",
     )
 
@@ -149,7 +142,6 @@ def _ignored_metadata(trigger: Place) -> Iterator[tuple[Place, Place, str]]:
 def _moved_out(place: Place, home: Place) -> Fix | None:
     """Return a fix that moves a setting out of `metadata`, where numbers are written as text."""
     value = as_written(place.value)
-    if home.value is not None or not (is_count(value) or home.path[-1] == "metricType"):
-        return None
-    edits = [Edit("set", home, int(value) if is_count(value) else value), Edit("remove", place)]
-    return Fix(f"move it to `{dotted(home.path)}`", edits, _RISK)
+    if is_count(value):
+        return move(place, home, int(value))
+    return move(place, home, value) if home.path[-1] == "metricType" else None

@@ -67,7 +67,7 @@ def scaling_bounds(cluster: Cluster) -> Iterator[Finding]:
                 rejection.place,
                 f"`{field}` of {scaler} {rejection.problem}",
                 consequence=_consequence(scaler),
-                help=rejection.fix_hint,
+                help=str(rejection.hint),
                 key=field,
                 fix=rejection.fix,
             )

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Edit, Finding, Fix, Object, Pod, Severity, rule
+from k8slint import Cluster, Finding, Fix, Object, Pod, Severity, rule
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
 from k8slint.controllers.node_autoscalers.detection import (
     NODE_AUTOSCALERS,
@@ -12,7 +12,7 @@ from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
 from k8slint.core.values import condition_in, integer
 from k8slint.model.jobs import ignores_disruption, job_spec
 from k8slint.model.kinds import CRON_JOB, JOB
-from k8slint_rules._edits import annotating
+from k8slint_rules._edits import adding, annotating
 
 _RUNNER_SET = ("actions.github.com", "AutoscalingRunnerSet")
 _IGNORE_DISRUPTION = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
@@ -86,7 +86,6 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
         spec = job_spec(obj)
         limits = (spec.at(name) for name in ("backoffLimit", "backoffLimitPerIndex"))
         place = next((limit for limit in limits if integer(limit.value) == 0), None)
-        policy = spec.at("podFailurePolicy")
         if place is None or ignores_disruption(spec) or not _may_be_evicted(cluster, pod):
             continue
         can_have_policy = pod.spec.get("restartPolicy") == "Never"
@@ -95,7 +94,7 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
             fix_hint += " and set `restartPolicy: Never`"
         fix = Fix(
             "retry after a disruption",
-            [Edit("set", policy, {"rules": [_IGNORE_DISRUPTION]})],
+            [adding(spec.at("podFailurePolicy", "rules"), _IGNORE_DISRUPTION)],
             "the work starts again after an eviction",
         )
         yield Finding(
@@ -104,7 +103,7 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
             consequence="An evicted pod counts as a failure, "
             "so one scale-down can stop the work before it is finished.",
             help=f"{fix_hint}, or annotate the pod with `{autoscaler_of(cluster, pod).PROTECTION}`",
-            fix=fix if can_have_policy and policy.value is None else None,
+            fix=fix if can_have_policy else None,
         )
 
 

@@ -53,15 +53,13 @@ def startup_taint_missing(cluster: Cluster) -> Iterator[Finding]:
         permanent = spec.at("taints").mappings()
         startup = spec.at("startupTaints")
         declared = [text(taint.value.get("key")) for taint in startup.mappings()]
-        can_rename = len(permanent) == 1 and startup.value is None
-        rename = Fix(
-            "make it a startup taint",
-            [Edit("rename", spec.at("taints"), "startupTaints")],
-            "the NodePool then accepts any pod, "
-            "and its nodes stay tainted unless the agent that removes the taint runs on them",
-        )
         for taint in permanent:
             if (key := text(taint.value.get("key"))).endswith("/agent-not-ready"):
+                edits = [Edit("remove", taint)]
+                if len(permanent) == 1 and startup.value is None:
+                    edits = [Edit("rename", spec.at("taints"), "startupTaints")]
+                elif key not in declared:
+                    edits.append(adding(startup, taint.value))
                 declared.append(key)
                 yield Finding(
                     taint,
@@ -70,7 +68,12 @@ def startup_taint_missing(cluster: Cluster) -> Iterator[Finding]:
                     "and launches no node for pods that do not tolerate it.",
                     help="move it to `startupTaints`",
                     key=key,
-                    fix=rename if can_rename else None,
+                    fix=Fix(
+                        "make it a startup taint",
+                        edits,
+                        "the NodePool then accepts pods that do not tolerate the taint, "
+                        "and its nodes stay tainted unless the agent that removes it runs on them",
+                    ),
                 )
         for key, setting in _cilium_taints(cluster):
             is_unknown = any(map(is_placeholder, (key, startup.value, *declared)))

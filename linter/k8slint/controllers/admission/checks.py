@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+from k8slint.controllers.admission.corrections import QUOTING, Hint, renaming, writing
 from k8slint.core.units import quantity
 from k8slint.core.values import KeyPath, as_written, integer, is_placeholder
 from k8slint.core.wording import closest, listed
 
 # The path of the field, what is wrong with it, and how to fix it.
-Fault = tuple[KeyPath, str, str]
+Fault = tuple[KeyPath, str, Hint]
 Check = Callable[[Any], list[Fault] | None]
 
 UNKNOWN_FIELD_EFFECT = (
@@ -32,8 +33,8 @@ class Structure:
 
     check: Check
     known: Mapping[str, Check]
-    # Keys that people write here by mistake, each with what to do instead.
-    mistaken: Mapping[str, str] = field(default_factory=dict)
+    # Keys that people write here by mistake, each with what to do or the path where it belongs.
+    mistaken: Mapping[str, Hint | KeyPath] = field(default_factory=dict)
     is_list: bool = False
     # False if the mapping may have any key, or if its check already reports every other key.
     reports_other_keys: bool = True
@@ -47,7 +48,7 @@ def unchecked(names: str = "", **nested: Check) -> Structure:
     return Structure(lambda _: None, {name: unchecked() for name in names.split()} | nested)
 
 
-def mistaken(structure: Structure, fix_hints: Mapping[str, str]) -> Structure:
+def mistaken(structure: Structure, fix_hints: Mapping[str, Hint | KeyPath]) -> Structure:
     """Add keys that do not belong in a mapping. Spaces separate keys that share a hint."""
     added = {key: fix_hint for keys, fix_hint in fix_hints.items() for key in keys.split()}
     return replace(structure, mistaken={**structure.mistaken, **added})
@@ -65,13 +66,7 @@ class UnknownField(FieldProblem):
     """A message about a key that only strict validation rejects. Otherwise it is dropped."""
 
 
-class WrongCase(UnknownField):
-    """A message about a key that is a field, except for its upper and lower case."""
-
-    correct = ""
-
-
-def stray_field(key: str, problem: str, fix_hint: str) -> list[Fault]:
+def stray_field(key: str, problem: str, fix_hint: Hint) -> list[Fault]:
     """Return the fault for a misplaced field."""
     return [((key,), FieldProblem(problem), fix_hint)]
 
@@ -84,7 +79,7 @@ def described(value: Any) -> str:
     return f"the {'boolean' if type(value) is bool else 'number'} {as_written(value)}"
 
 
-def wrong(value: Any, expected: str, fix_hint: str = "") -> list[Fault] | None:
+def wrong(value: Any, expected: str, fix_hint: Hint = "") -> list[Fault] | None:
     if value is None or is_placeholder(value):
         return None
     return [((), f"must be {expected}, not {described(value)}", fix_hint or f"write {expected}")]
@@ -93,20 +88,27 @@ def wrong(value: Any, expected: str, fix_hint: str = "") -> list[Fault] | None:
 def string(value: Any) -> list[Fault] | None:
     if type(value) is str:
         return None
-    fix_hint = "" if type(value) in (dict, list) else "put the value in quotes"
-    return wrong(value, "a string", fix_hint)
+    return wrong(value, "a string", "" if type(value) in (dict, list) else QUOTING)
+
+
+def unquoting(value: Any) -> Hint:
+    """Return the hint for a whole number in quotes, or an empty hint for any other value."""
+    is_number = type(value) is str and re.fullmatch("[0-9]{1,18}", value)
+    return writing(int(value), "remove the quotes") if is_number else ""
 
 
 def boolean(value: Any) -> list[Fault] | None:
-    return None if type(value) is bool else wrong(value, "true or false, without quotes")
+    if type(value) is bool:
+        return None
+    hint = writing(value == "true", "remove the quotes") if value in ("true", "false") else ""
+    return wrong(value, "true or false, without quotes", hint)
 
 
 def whole_number(least: int = -(2**31), most: int = 2**31 - 1) -> Check:
     def check(value: Any) -> list[Fault] | None:
         number = integer(value)
         if number is None:
-            is_quoted = type(value) is str and value.isdigit()
-            return wrong(value, "a whole number", "remove the quotes" if is_quoted else "")
+            return wrong(value, "a whole number", unquoting(value))
         if least <= number <= most:
             return None
         return wrong(value, f"at least {least}" if number < least else f"at most {most}")
@@ -126,8 +128,12 @@ def one_of(*words: str) -> Check:
         if value in words:
             return None
         shown = [word for word in words if word]
-        likely = "Off" if value is False and "Off" in words else closest(as_written(value), shown)
-        return wrong(value, listed(shown, "or", most=8), f'write "{likely}"' if likely else "")
+        typed = "off" if value is False and "Off" in words else as_written(value).lower()
+        hint: Hint = ""
+        if likely := closest(typed, shown):
+            risk = f"{likely} has the most similar spelling, but you may have meant another value"
+            hint = writing(likely, f'write "{likely}"', "" if likely.lower() == typed else risk)
+        return wrong(value, listed(shown, "or", most=8), hint)
 
     return check
 
@@ -194,9 +200,8 @@ def fields(
                 if nested := known[key](member):
                     faults += _under(key, nested)
             elif correct := by_lower_case.get(key.lower()):
-                problem = WrongCase("is not a field, because field names are case-sensitive")
-                problem.correct = correct
-                faults.append(((key,), problem, f"write `{correct}`"))
+                problem = UnknownField("is not a field, because field names are case-sensitive")
+                faults.append(((key,), problem, renaming(correct)))
         for key in required:
             if value.get(key) in (None, "", []) and not any(map(is_placeholder, value)):
                 faults.append(((key,), "is required", f"add `{key}`"))

@@ -10,6 +10,7 @@ from k8slint.controllers.admission.checks import (
     unchecked,
     with_any_key,
 )
+from k8slint.controllers.admission.corrections import renaming
 from k8slint.controllers.admission.pod_schema import AFFINITIES, PLACEMENT
 from k8slint.controllers.admission.schemas import spec_check_of
 from k8slint.core.objects import GroupKind, Object, Place
@@ -36,8 +37,8 @@ _STRIMZI = unchecked("replicas resources", template=unchecked(pod=_STRIMZI_POD))
 _POSTGRES_AFFINITY = mistaken(
     unchecked("nodeSelector nodeAffinity tolerations topologyKey podAntiAffinityType"),
     {
-        "podAffinity": "write `additionalPodAffinity`",
-        "podAntiAffinity": "write `additionalPodAntiAffinity`",
+        "podAffinity": renaming("additionalPodAffinity"),
+        "podAntiAffinity": renaming("additionalPodAntiAffinity"),
     },
 )
 _POSTGRES = unchecked(
@@ -53,7 +54,7 @@ LAYOUTS: dict[GroupKind, Check] = {
     ),
     ("argoproj.io", "Application"): _APPLICATION,
     ("argoproj.io", "ApplicationSet"): unchecked(template=unchecked(spec=_APPLICATION)),
-    ("postgresql.cnpg.io", "Cluster"): mistaken(_POSTGRES, {"replicas": "write `instances`"}),
+    ("postgresql.cnpg.io", "Cluster"): mistaken(_POSTGRES, {"replicas": renaming("instances")}),
     **{
         (f"kafka.strimzi.io/{version}", kind): layout
         for version in ("v1beta2", "v1")

@@ -16,14 +16,25 @@ from k8slint.controllers.admission.checks import (
     whole_number,
     wrong,
 )
+from k8slint.controllers.admission.corrections import (
+    STARTS_TO_APPLY,
+    Correction,
+    Hint,
+    beside,
+    move,
+    renaming,
+)
+from k8slint.core.findings import Fix
+from k8slint.core.objects import Edit, Place
 from k8slint.core.units import quantity
+from k8slint.core.values import dig, entries, integer
 from k8slint.model.scalers import METRIC_BLOCKS
 
-# The target fields of `autoscaling/v2beta1`, each with the fields that replace it.
+# The target fields of `autoscaling/v2beta1`, each with the type and field that replace it.
 _OLDER_TARGETS = {
-    "targetAverageUtilization": "type: Utilization, averageUtilization",
-    "targetAverageValue": "type: AverageValue, averageValue",
-    "targetValue": "type: Value, value",
+    "targetAverageUtilization": ("Utilization", "averageUtilization"),
+    "targetAverageValue": ("AverageValue", "averageValue"),
+    "targetValue": ("Value", "value"),
 }
 
 
@@ -44,7 +55,12 @@ def _has_target(source: Any) -> list[Fault] | None:
         return None
     if older := next((key for key in _OLDER_TARGETS if key in source), None):
         problem = "belongs to `autoscaling/v2beta1`, and this API version needs `target` instead"
-        return stray_field(older, problem, f"write `target: {{{_OLDER_TARGETS[older]}: ...}}`")
+        kind, field = _OLDER_TARGETS[older]
+        target = {"type": kind, field: source[older]}
+        text = f"write `target: {{type: {kind}, {field}: ...}}`"
+        hint = Correction(text, lambda place: move(place, beside(place, "target"), target, ""))
+        # In the other types of metric, more fields have changed than the target.
+        return stray_field(older, problem, hint if "name" in source else text)
     return [(("target",), "is required", "add `target`")]
 
 
@@ -62,6 +78,24 @@ def _policies(value: Any) -> list[Fault] | None:
     if value == []:
         return [((), "must contain at least one policy", "add a policy, or remove `policies`")]
     return list_of(_POLICY)(value)
+
+
+def _as_metric(place: Place) -> Fix | None:
+    """Return a fix that replaces a target of `autoscaling/v1` with the same one in `metrics`."""
+    name = "cpu" if "CPU" in str(place.path[-1]) else "memory"
+    metrics = beside(place, "metrics")
+    is_taken = any(dig(metric, "resource", "name") == name for _, metric in entries(metrics.value))
+    if is_taken or not integer(place.value) or "beta1" in place.object.data["apiVersion"]:
+        return None
+    target = {"type": "Utilization", "averageUtilization": place.value}
+    metric = {"type": "Resource", "resource": {"name": name, "target": target}}
+    edits = [Edit("append", metrics, metric), Edit("remove", place)]
+    return Fix("write it as a `Resource` metric", edits, STARTS_TO_APPLY)
+
+
+def _in_v2(place: Place) -> Fix:
+    edit = Edit("set", place.object.at("apiVersion"), "autoscaling/v2")
+    return Fix("use `apiVersion: autoscaling/v2`", [edit], STARTS_TO_APPLY)
 
 
 REFERENCE: dict[str, Check] = {"apiVersion": string, "kind": string, "name": string}
@@ -105,15 +139,15 @@ _COMMON: dict[str, Check] = {
     "maxReplicas": whole_number(),
     "targetCPUUtilizationPercentage": whole_number(1),
 }
-_MISTAKEN = {
-    "minReplicaCount": "write `minReplicas`",
-    "maxReplicaCount": "write `maxReplicas`",
+_MISTAKEN: dict[str, Hint] = {
+    "minReplicaCount": renaming("minReplicas"),
+    "maxReplicaCount": renaming("maxReplicas"),
     "selectionStrategy": "remove it, because no Kubernetes release has this field; "
     "use labels to keep other pods out of the workload's selector",
 }
 _V1_TARGETS = {
-    "targetCPUUtilizationPercentage targetMemoryUtilizationPercentage": (
-        "write it as a `Resource` metric under `spec.metrics`"
+    "targetCPUUtilizationPercentage targetMemoryUtilizationPercentage": Correction(
+        "write it as a `Resource` metric under `spec.metrics`", _as_metric
     )
 }
 HPA_V2 = mistaken(
@@ -130,4 +164,5 @@ _OLDER = fields(
     required=("scaleTargetRef",),
 )
 OLDER_HPA = mistaken(_OLDER, _MISTAKEN | _V1_TARGETS)
-HPA_V1 = mistaken(_OLDER, {**_MISTAKEN, "metrics behavior": "use `apiVersion: autoscaling/v2`"})
+_NEEDS_V2 = Correction("use `apiVersion: autoscaling/v2`", _in_v2)
+HPA_V1 = mistaken(_OLDER, {**_MISTAKEN, "metrics behavior": _NEEDS_V2})

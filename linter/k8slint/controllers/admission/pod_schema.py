@@ -20,7 +20,10 @@ from k8slint.controllers.admission.checks import (
     whole_number,
     with_any_key,
 )
-from k8slint.core.values import entries, is_placeholder, text
+from k8slint.controllers.admission.corrections import Correction, beside, move, removal, renaming
+from k8slint.core.findings import Fix
+from k8slint.core.objects import Edit, Place
+from k8slint.core.values import entries, integer, is_placeholder, text
 from k8slint.model.node_labels import BOUNDS, REQUIRED
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -32,22 +35,33 @@ def _expression(value: Any) -> list[Fault] | None:
         return None
     if takes_values:
         return [(("operator",), f"is {value['operator']}, which needs values", "add `values`")]
-    return [(("values",), f"must be empty for {value['operator']}", "remove `values`")]
+    hint = removal("remove `values`", "you may have meant `In` or `NotIn`, which compare values")
+    return [(("values",), f"must be empty for {value['operator']}", hint)]
 
 
 def _only_selector_fields(value: Any) -> list[Fault] | None:
     for key in value:
         if key not in ("matchLabels", "matchExpressions"):
-            fix_hint = "put labels under `matchLabels`"
-            return [((key,), UnknownField("is not a field of a selector"), fix_hint)]
+            hint = Correction("put labels under `matchLabels`", _under_match_labels)
+            return [((key,), UnknownField("is not a field of a selector"), hint)]
     return None
+
+
+def _under_match_labels(label: Place) -> Fix | None:
+    home = beside(label, "matchLabels", label.path[-1])
+    return move(label, home, label.value) if type(label.value) is str else None
+
+
+def _without_gate(name: Place) -> Fix:
+    return Fix("remove the repeated gate", [Edit("remove", beside(name))])
 
 
 def _gates(value: Any) -> list[Fault] | None:
     names = [(index, text(gate.get("name"))) for index, gate in entries(value)]
     first = {name: index for index, name in reversed(names)}
+    hint = Correction("remove it", _without_gate)
     return _GATES(value) or [
-        ((index, "name"), "repeats the name of an earlier scheduling gate", "remove it")
+        ((index, "name"), "repeats the name of an earlier scheduling gate", hint)
         for index, name in names
         if first[name] != index
     ]
@@ -59,13 +73,20 @@ def _toleration(value: Any) -> list[Fault] | None:
         fix_hint = "add a key, or `operator: Exists`"
         return [(("operator",), "must be Exists when there is no key", fix_hint)]
     if operator == "Exists" and value.get("value"):
-        return [(("value",), "must be empty with `operator: Exists`", "remove `value`")]
+        hint = removal("remove `value`", "the pods tolerate the taint whatever its value is")
+        return [(("value",), "must be empty with `operator: Exists`", hint)]
     if (
         value.get("tolerationSeconds") is not None
         and text(value.get("effect")) in _NON_EVICTING_EFFECTS
     ):
-        return [(("tolerationSeconds",), "needs `effect: NoExecute`", "set `effect: NoExecute`")]
+        hint = Correction("set `effect: NoExecute`", _with_no_execute)
+        return [(("tolerationSeconds",), "needs `effect: NoExecute`", hint)]
     return None
+
+
+def _with_no_execute(seconds: Place) -> Fix:
+    edit = Edit("set", beside(seconds, "effect"), "NoExecute")
+    return Fix("set `effect: NoExecute`", [edit], "the toleration no longer matches other effects")
 
 
 def _node_expression(value: Any) -> list[Fault] | None:
@@ -84,14 +105,23 @@ def _pool_requirement(value: Any) -> list[Fault] | None:
 def _min_domains(value: Any) -> list[Fault] | None:
     if value.get("minDomains") is None or value["whenUnsatisfiable"] != "ScheduleAnyway":
         return None
-    return [(("minDomains",), "needs `whenUnsatisfiable: DoNotSchedule`", "remove `minDomains`")]
+    hint = removal("remove `minDomains`", "the pods may run in fewer domains than you asked for")
+    return [(("minDomains",), "needs `whenUnsatisfiable: DoNotSchedule`", hint)]
 
 
 def _is_container(value: Any) -> list[Fault] | None:
     if "resources" not in value or "name" in value or "image" in value:
         return None
     problem = "is in a list item of its own, which is a container without a name"
-    return stray_field("resources", problem, "remove the `-` that starts the item")
+    hint = Correction("remove the `-` that starts the item", _in_previous_container)
+    return stray_field("resources", problem, hint)
+
+
+def _in_previous_container(resources: Place) -> Fix | None:
+    item = beside(resources)
+    if len(item.value) > 1 or not (index := integer(item.path[-1])):
+        return None
+    return move(item, beside(item, index - 1, "resources"), resources.value)
 
 
 def _requirements(whole: Check, *more_operators: str, **more_fields: Check) -> Check:
@@ -119,7 +149,7 @@ _NODE_TERM = mistaken(
     fields({"matchExpressions": _NODE_REQUIREMENTS, "matchFields": _NODE_REQUIREMENTS}),
     {"matchLabels labelSelector": "write the labels as `matchExpressions`"},
 )
-_SELECTS_PODS = {"selector": "write `labelSelector`"}
+_SELECTS_PODS = {"selector": renaming("labelSelector")}
 _POD_TERM = mistaken(
     fields(
         {
@@ -132,7 +162,7 @@ _POD_TERM = mistaken(
     ),
     _SELECTS_PODS,
 )
-_ONLY_PREFERRED = {"weight": "remove it, because only a preferred term has a weight"}
+_ONLY_PREFERRED = {"weight": removal("remove it, because only a preferred term has a weight")}
 _NODE_AFFINITY = fields(
     {
         REQUIRED: fields(
@@ -156,7 +186,7 @@ _POD_AFFINITY = fields(
         ),
     }
 )
-_NOT_IMPLEMENTED = {"requiredDuringSchedulingRequiredDuringExecution": f"write `{REQUIRED}`"}
+_NOT_IMPLEMENTED = {"requiredDuringSchedulingRequiredDuringExecution": renaming(REQUIRED)}
 AFFINITIES: dict[str, Check] = {
     "nodeAffinity": mistaken(_NODE_AFFINITY, _NOT_IMPLEMENTED),
     **dict.fromkeys(("podAffinity", "podAntiAffinity"), mistaken(_POD_AFFINITY, _NOT_IMPLEMENTED)),
@@ -180,7 +210,7 @@ _TAINT = fields(
     required=("key", "effect"),
 )
 _ONE_VALUE = {"values": "write `value`, with one string"}
-_ONLY_TOLERATIONS = "remove it, because a taint has only `key`, `value` and `effect`"
+_ONLY_TOLERATIONS = removal("remove it, because a taint has only `key`, `value` and `effect`")
 TAINTS = list_of(mistaken(_TAINT, {"operator tolerationSeconds": _ONLY_TOLERATIONS, **_ONE_VALUE}))
 _SPREAD = fields(
     {
@@ -241,8 +271,8 @@ POD_SPEC = mistaken(
     ),
     {
         **OTHER_OBJECTS,
-        "taints": "write `tolerations`",
-        "priorityClass": "write `priorityClassName`",
+        "taints": renaming("tolerations"),
+        "priorityClass": renaming("priorityClassName"),
     },
 )
 TEMPLATE = fields({"metadata": POD_METADATA, "spec": POD_SPEC})

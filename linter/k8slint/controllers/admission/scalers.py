@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from k8slint.controllers.admission.corrections import Correction, move, removal, writing
 from k8slint.controllers.admission.hpa_schema import BEHAVIOR
-from k8slint.controllers.admission.validation import Rejection, bound_rejections
+from k8slint.controllers.admission.validation import Rejection, bound_rejections, rejections_at
 from k8slint.controllers.admission.vpa import vpa_rejections
 from k8slint.core import cron
-from k8slint.core.findings import Fix
-from k8slint.core.objects import Edit, Object, Place
+from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
 from k8slint.core.values import (
     as_written,
@@ -93,7 +93,7 @@ def _triggers(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
         names.add(name)
         if trigger.value.get("useCachedMetrics") is True and kind in (*_RESOURCE_TRIGGERS, "cron"):
             problem = f"is not supported for {kind} triggers"
-            yield Rejection(trigger.at("useCachedMetrics"), problem, "remove it")
+            yield Rejection(trigger.at("useCachedMetrics"), problem, removal())
         if scaler.is_horizontal and not is_placeholder(kind):
             yield from _metric_type(cluster, trigger)
         if kind == "cron":
@@ -146,22 +146,20 @@ def _metric_type(cluster: Cluster, trigger: Place) -> Iterator[Rejection]:
     if trigger.value.get("type") not in _RESOURCE_TRIGGERS:
         if metric_type.value == "Utilization":
             problem = "can be Utilization only for cpu and memory triggers"
-            yield Rejection(metric_type, problem, "use AverageValue")
+            risk = "KEDA reads the threshold as an amount for each pod, and not as a percentage"
+            yield Rejection(metric_type, problem, writing("AverageValue", "use AverageValue", risk))
         return
     old = trigger.at("metadata", "type")
     if old.value is not None and _reads_type_in_metadata(cluster, trigger.object):
         metric_type = old
     elif old.value is not None:
-        edits = [Edit("remove", old)]
+        hint = removal("remove it, because `metricType` replaces it")
         if metric_type.value is None:
-            edits.append(Edit("set", metric_type, old.value))
-            fix_hint = (
-                f"write `metricType: {as_written(old.value)}` next to the trigger's `type` instead"
+            hint = Correction(
+                f"write `metricType: {as_written(old.value)}` next to the trigger's `type` instead",
+                lambda _: move(old, metric_type, old.value, risk=""),
             )
-        else:
-            fix_hint = "remove it, because `metricType` replaces it"
-        fix = Fix("use `metricType`", edits)
-        yield Rejection(old, "has been an error since KEDA 2.18", fix_hint, fix)
+        yield Rejection(old, "has been an error since KEDA 2.18", hint)
         return
     value = trigger.at("metadata", "value")
     is_known = not is_placeholder(value.value) and not is_placeholder(trigger.value.get("metadata"))
@@ -173,7 +171,9 @@ def _metric_type(cluster: Cluster, trigger: Place) -> Iterator[Rejection]:
             yield Rejection(value, "must be a quantity", "write an amount such as 500m or 512Mi")
     elif not is_placeholder(metric_type.value):
         fix_hint = "write `metricType: Utilization` next to the trigger's `type`"
-        yield Rejection(metric_type, "must be Utilization or AverageValue", fix_hint)
+        risk = "KEDA reads `value` as a percentage of the request, and not as an amount"
+        hint = writing("Utilization", fix_hint, risk)
+        yield Rejection(metric_type, "must be Utilization or AverageValue", hint)
 
 
 def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
@@ -194,9 +194,8 @@ def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
     ):
         minimum = _describe_count(scaler.minimum_at, 0)
         problem = f"is {minimum}, but cpu and memory triggers cannot scale to zero"
-        edits = [Edit("set", scaler.minimum_at, 1)]
-        fix = Fix("set `minReplicaCount: 1`", edits, "one pod always runs")
-        yield Rejection(scaler.minimum_at, problem, f"{fix.title}, or add another trigger", fix)
+        hint = writing(1, "set `minReplicaCount: 1`, or add another trigger", "one pod always runs")
+        yield Rejection(scaler.minimum_at, problem, hint)
     if mapping((fallback := spec.at("fallback")).value):
         for field in ("failureThreshold", "replicas"):
             if (integer(fallback.at(field).value, -1) or 0) < 0:
@@ -205,15 +204,15 @@ def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
         needs_formula = fallback.at("behavior").value == "scalingModifiers"
         if only_resources and not modifiers.value:
             problem = "does not work with only cpu and memory triggers"
-            yield Rejection(fallback, problem, "remove it")
+            risk = "a trigger that you add later has no fallback"
+            yield Rejection(fallback, problem, removal(risk=risk))
         elif needs_formula and not modifiers.at("formula").value:
             fix_hint = "add `advanced.scalingModifiers.formula`, or write `behavior: static`"
             yield Rejection(fallback.at("behavior"), "needs a formula", fix_hint)
     if mapping(modifiers.value):
         yield from _modifiers(modifiers)
     behavior = spec.at("advanced", "horizontalPodAutoscalerConfig", "behavior")
-    for path, problem, fix_hint in BEHAVIOR(behavior.value) or ():
-        yield Rejection(behavior.at(*path), problem, fix_hint)
+    yield from rejections_at(behavior, BEHAVIOR)
     yield from _long_names(scaler)
     if is_checked_by_webhook and not obj.live:
         yield from _triggers_without_requests(cluster, scaler)

@@ -18,9 +18,11 @@ from k8slint.controllers.admission.checks import (
     stray_field,
     string,
     unchecked,
+    unquoting,
     whole_number,
     wrong,
 )
+from k8slint.controllers.admission.corrections import Hint, renaming
 from k8slint.controllers.admission.hpa_schema import BEHAVIOR, HPA_V1, HPA_V2, OLDER_HPA, REFERENCE
 from k8slint.controllers.admission.pod_schema import (
     LABELS,
@@ -34,7 +36,7 @@ from k8slint.controllers.admission.pod_schema import (
     WEIGHT,
 )
 from k8slint.core.objects import GroupKind, Object, Place
-from k8slint.core.values import dig, is_placeholder, key_path
+from k8slint.core.values import KeyPath, dig, is_placeholder, key_path
 from k8slint.model.budgets import BUDGET, MAX_UNAVAILABLE, MIN_AVAILABLE, PERCENTAGE
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import CRON_JOB, JOB, POD, REPLICATION_CONTROLLER
@@ -48,7 +50,7 @@ def _budget_limit(value: Any) -> list[Fault] | None:
     if (match := PERCENTAGE.fullmatch(value)) and int(match[1]) <= 100:
         return None
     wanted = "a whole number, or a whole percentage up to 100%"
-    return wrong(value, wanted, "remove the quotes" if value.isdigit() else "")
+    return wrong(value, wanted, unquoting(value))
 
 
 def _one_limit(value: Any) -> list[Fault] | None:
@@ -122,13 +124,13 @@ _KEDA: dict[str, Check] = {
     "triggers": list_of(fields(_TRIGGER)),
 }
 _HPA_COUNTS = {
-    "minReplicas": "write `spec.minReplicaCount`",
-    "maxReplicas": "write `spec.maxReplicaCount`",
+    "minReplicas": ("spec", "minReplicaCount"),
+    "maxReplicas": ("spec", "maxReplicaCount"),
 }
-_HPA_BEHAVIOR = {"behavior": "move it to `spec.advanced.horizontalPodAutoscalerConfig.behavior`"}
-_KEDA_SPEC = {
-    "minReplicas": "write `minReplicaCount`",
-    "maxReplicas": "write `maxReplicaCount`",
+_HPA_BEHAVIOR = {"behavior": ("spec", "advanced", "horizontalPodAutoscalerConfig", "behavior")}
+_KEDA_SPEC: dict[str, Hint] = {
+    "minReplicas": renaming("minReplicaCount"),
+    "maxReplicas": renaming("maxReplicaCount"),
     "replicas": "write `minReplicaCount` or `maxReplicaCount`",
 }
 _SCALED_OBJECT: dict[str, Check] = {
@@ -163,8 +165,8 @@ _NODE_BUDGET = fields(
 )
 _POLICIES = one_of("WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced")
 _DISRUPTION: dict[str, Check] = {"consolidateAfter": _PERIOD, "budgets": list_of(_NODE_BUDGET)}
-_NODE_LABELS = {"labels": "move it under `spec.template.metadata`"}
-_NOT_FOR_NODES = {
+_NODE_LABELS = {"labels": ("spec", "template", "metadata", "labels")}
+_NOT_FOR_NODES: dict[str, Hint | KeyPath] = {
     **_NODE_LABELS,
     "tolerations": "write `spec.template.spec.taints`",
     "nodeSelector": "write the labels as `spec.template.spec.requirements`",
@@ -223,7 +225,7 @@ SPEC_CHECKS: dict[GroupKind, Structure] = {
     VPA: fields(
         {
             "targetRef": fields(REFERENCE, required=("kind", "name")),
-            "updatePolicy": mistaken(_VPA_UPDATES, {"mode": "write `updateMode`"}),
+            "updatePolicy": mistaken(_VPA_UPDATES, {"mode": renaming("updateMode")}),
             "resourcePolicy": fields({"containerPolicies": list_of(fields(_VPA_POLICY))}),
             "recommenders": unchecked(),
         },

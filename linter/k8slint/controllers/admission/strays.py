@@ -10,6 +10,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from k8slint.controllers.admission.checks import Check, Structure, unchecked
+from k8slint.controllers.admission.corrections import Hint
 from k8slint.controllers.admission.custom_resources import (
     CHART_VALUES,
     LAYOUTS,
@@ -46,7 +47,7 @@ class Stray(NamedTuple):
     """A field that the API server does not know. One of the next three says what was meant."""
 
     place: Place
-    fix_hint: str = ""
+    fix_hint: Hint = ""
     spellings: Sequence[str] = ()
     # The paths where the field is valid, the most likely first.
     homes: Sequence[KeyPath] = ()
@@ -133,8 +134,10 @@ def _searched_fields(structure: Structure) -> dict[str, Structure]:
 
 def _stray(obj: Object, levels: _Levels, name: str, value: Any) -> Stray | None:
     path, structure = levels[-1]
-    if fix_hint := structure.mistaken.get(name):
-        return Stray(obj.at(*path, name), fix_hint)
+    if isinstance(advice := structure.mistaken.get(name), Hint):
+        return Stray(obj.at(*path, name), advice)
+    if advice:
+        return Stray(obj.at(*path, name), homes=[advice], exact_home=obj.at(*advice))
     spellings = _spellings(structure, name)
     if not spellings and name not in _routes(levels[0][1]) and type(value) is not dict:
         return None

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from k8slint.controllers.admission.checks import Check
+from k8slint.controllers.admission.corrections import Hint, fix_from, writing
 from k8slint.controllers.admission.custom_resources import placement_fields
 from k8slint.controllers.admission.misnamed import misnamed
 from k8slint.controllers.admission.schemas import checks_of
 from k8slint.core.findings import Fix
-from k8slint.core.objects import Edit, Object, Place
+from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import Requirement
 from k8slint.core.values import entries
 from k8slint.model.caching import cached
@@ -20,15 +22,17 @@ class Rejection(NamedTuple):
     place: Place
     # Continues a sentence that starts with the field's name.
     problem: str
-    fix_hint: str
-    fix: Fix | None = None
+    hint: Hint
+
+    @property
+    def fix(self) -> Fix | None:
+        return fix_from(self.hint, self.place)
 
 
 def rejections(cluster: Cluster) -> Iterator[Rejection]:
     """Yield every rejection. Objects from a cluster have none, because they were accepted."""
     for place, check in placement_fields(cluster):
-        for path, problem, fix_hint in check(place.value) or ():
-            yield Rejection(place.at(*path), problem, fix_hint)
+        yield from rejections_at(place, check)
     for obj in cluster.catalog.parsed:
         if obj.live:
             continue
@@ -36,12 +40,10 @@ def rejections(cluster: Cluster) -> Iterator[Rejection]:
             problem = "is indented with no-break spaces"
             yield Rejection(obj.at(indented), problem, "use ordinary spaces")
         for place, check in checks_of(cluster, obj):
-            for path, problem, fix_hint in check(place.value) or ():
-                yield Rejection(place.at(*path), problem, fix_hint)
+            yield from rejections_at(place, check)
     for obj, field, correct in misnamed(cluster):
         problem = f"is wrong: `{obj.get('apiVersion')}` has no kind `{obj.kind}`"
-        fix = Fix(f"correct the `{field}`", [Edit("set", obj.at(field), correct)])
-        yield Rejection(obj.at(field), problem, f"write `{correct}`", fix)
+        yield Rejection(obj.at(field), problem, writing(correct, f"write `{correct}`"))
     for workload in cluster.workloads:
         if missed := missed_requirements(cluster, workload):
             problem = f"requires `{missed[0]}`, which the pod template's labels do not match"
@@ -49,6 +51,11 @@ def rejections(cluster: Cluster) -> Iterator[Rejection]:
             yield Rejection(workload.selector_at, problem, fix_hint)
     for scaler in cluster.scalers:
         yield from bound_rejections(scaler)
+
+
+def rejections_at(place: Place, check: Check) -> list[Rejection]:
+    faults = check(place.value) or ()
+    return [Rejection(place.at(*path), problem, hint) for path, problem, hint in faults]
 
 
 @cached

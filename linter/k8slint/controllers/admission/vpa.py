@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from k8slint.controllers.admission.corrections import removal
 from k8slint.controllers.admission.validation import Rejection
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import quantity
@@ -55,7 +56,7 @@ def _container_policy(container: Place) -> Iterator[Rejection]:
         yield Rejection(container, "has no `containerName`", fix_hint)
     values = container.at("controlledValues")
     if container.value.get("mode") == "Off" and values.value == "RequestsAndLimits":
-        yield Rejection(values, "cannot be RequestsAndLimits when `mode` is Off", "remove it")
+        yield Rejection(values, "cannot be RequestsAndLimits when `mode` is Off", removal())
     for resource, written in mapping(container.value.get("minAllowed")).items():
         max_allowed = container.at("maxAllowed", resource)
         low = quantity(written)
@@ -79,7 +80,8 @@ def _unsupported_by_installed_version(
         for place in (container.at("controlledResources") for container in containers):
             for index, name in enumerate(sequence(place.value)):
                 if name not in ("cpu", "memory") and not is_placeholder(name):
-                    yield Rejection(place.at(index), "must be cpu or memory", "remove it")
+                    hint = removal(risk="the name may be a misspelling of cpu or memory")
+                    yield Rejection(place.at(index), "must be cpu or memory", hint)
     if (gates := installed_flag(cluster.catalog, _WEBHOOK, "feature-gates")) is None:
         return
     enabled = set(re.findall(r"(\w+)=[tT1]", ",".join(gates)))
