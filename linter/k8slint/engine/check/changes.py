@@ -12,7 +12,7 @@ from typing import cast
 from k8slint.core.findings import Fix
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import Edit, File, Object, Place
-from k8slint.core.values import UNKNOWN, is_placeholder, strings_in
+from k8slint.core.values import UNKNOWN, Fields, is_placeholder, strings_in
 from k8slint.engine.check.matches import Match, map_by_origin
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
@@ -29,9 +29,12 @@ from k8slint.inputs.targets.units import Unit
 _SOPS_CHECKSUM = re.compile(r"mac[\"']?:\s*[\"']?ENC\[")
 # This matches a comment at the top of a file.
 _GENERATED = re.compile(
-    r"(?i)(?:\s*(?:---|#.*)\n){0,10}?\s*#.*"
-    r"(?:\bdo not (?:edit|modify)\b|@generated|auto-?generated|Source: \S+/templates/)"
+    r"(?i)(?:\s*(?:---\r?|#.*)\n){0,10}?\s*#"
+    r"(?:.*(?:\bdo(?: not|n't) (?:edit|modify)\b|@generated|auto(?:-|matically )?generated"
+    r"|\b(?:file|manifest) (?:is |was |has been )?generated|Source: \S+/templates/)"
+    r"|[# ]*generated (?:by|from)\b)"
 )
+_GENERATED_ATTRIBUTE = re.compile(r"([^#\s]\S*)\s(?:.*\s)?([-!]?)linguist-generated(=false)?")
 _MOST_OPTIONS = 8
 
 
@@ -85,25 +88,34 @@ def options_for(matches: Sequence[Match], run: Run) -> dict[Match, Options]:
 
 
 def _options_of(match: Match, run: Run) -> Options:
-    options = Options()
     if match.when:
-        options.reasons.append("only the template can fix it, and --fix does not edit templates")
-        return options
-    if match.finding.fix and has_made_up_value(match.finding.fix):
-        options.reasons.append(
-            "the new value depends on a name or value that k8slint does not know"
-        )
-        return options
+        return Options([], ["only the template can fix it, and --fix does not edit templates"])
+    options = Options()
     for fix in filter(None, (match.finding.fix, *match.finding.other_fixes)):
-        changes = _changes(Change(fix, fix.edits), run, options.reasons)
+        if has_made_up_value(fix):
+            reason = "the new value depends on a name or value that k8slint does not know"
+            options.reasons.append(reason)
+            continue
+        reasons: list[str] = []
+        changes = list(_changes(Change(fix, fix.edits), run, reasons))
         if options.changes:
-            changes = (change for change in changes if change.key)
+            changes = [change for change in changes if change.key]
         options.changes += {change.signature: change for change in changes}.values()
         # The other fixes are for a chart that has no value for the first one.
-        if any(change.key for change in options.changes) or not match.target.charts:
+        is_found = any(change.key for change in changes) or not match.target.charts
+        has_values = is_found or values_for(fix)
+        options.reasons = [*reasons, *options.reasons] if has_values else options.reasons + reasons
+        if is_found:
             break
     options.changes.sort(key=lambda change: not change.key)
     return options
+
+
+def values_for(fix: Fix) -> Fields | None:
+    """Return the Helm values that make a fix, whether or not there is a file to put them in."""
+    files = {edit.place.object.document.file for edit in fix.edits}
+    origin = files.pop().origin if len(files) == 1 else None
+    return origin.values_for(fix.edits) if origin and not has_made_up_value(fix) else None
 
 
 def has_made_up_value(fix: Fix) -> bool:
@@ -178,9 +190,20 @@ def _why_not_editable(file: File, run: Run) -> str:
         return f"{path} is encrypted with SOPS and would no longer decrypt; use `sops edit`"
     if _GENERATED.match(file.text):
         return f"a comment at the top of {path} shows that the file is generated"
+    if gitignore.covers(
+        workspace, run.once(_generated_files, partial(_generated_files, run)), path
+    ):
+        return f".gitattributes marks {path} as generated"
     if is_saved and os.stat(workspace.on_disk(path)).st_nlink > 1:
         return f"{path} has other hard links, which would keep the old content"
     return ""
+
+
+def _generated_files(run: Run) -> gitignore.Patterns:
+    attributes = gitignore.read_patterns(run.workspace, run.settings.repository, ".gitattributes")
+    found = filter(None, map(_GENERATED_ATTRIBUTE.match, attributes.lines))
+    lines = (f"!{line[1]}" if line[2] or line[3] else line[1] for line in found)
+    return replace(attributes, lines=tuple(lines))
 
 
 class Ranking:

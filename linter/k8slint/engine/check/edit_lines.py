@@ -9,15 +9,23 @@ from typing import NamedTuple
 from k8slint.core.findings import Fix
 from k8slint.core.objects import Location, Place, Source
 from k8slint.core.values import Fields, has_path
-from k8slint.engine.check.changes import Change, Options, Ranking, has_made_up_value, options_for
+from k8slint.engine.check.changes import (
+    Change,
+    Options,
+    Ranking,
+    has_made_up_value,
+    options_for,
+    values_for,
+)
 from k8slint.engine.check.matches import Match, is_key_in_template, map_by_origin, prepare_locations
 from k8slint.inputs.syntax.editing import CannotEdit
 from k8slint.inputs.syntax.locations import locate
-from k8slint.inputs.syntax.written import first_source, with_text_parsed
+from k8slint.inputs.syntax.written import first_source, is_in_text, with_text_parsed
 from k8slint.inputs.targets.inventory import Inventory
 
 # Only this many of a finding's related places are traced to values.
 _MOST_RELATED = 4
+_NO_VALUE = "k8slint found no Helm value that makes this change"
 
 
 class Remedy(NamedTuple):
@@ -32,6 +40,8 @@ class Remedy(NamedTuple):
     advice: str = ""
     # The best way to apply a fix to the user's files.
     change: Change | None = None
+    # The fix that `change` or `values` makes.
+    fix: Fix | None = None
 
 
 def remedies_for(
@@ -74,13 +84,20 @@ class _Lines:
         changed = next(filter(is_changed, self.causes()), None) if is_changed else None
         edit_at = changed or self._best()
         change = self._change
-        fix = change.fix if change else self._finding.fix
-        if fix and has_made_up_value(fix):
-            return Remedy(edit_at)
-        values = None if self._match.when else _values_for(fix)
-        if values or change or not self._is_from_chart or edit_at.key:
-            return Remedy(edit_at, values, change=change)
+        fixes = [change.fix] if change else [] if self._match.when else self._fixes
+        fix = next(filter(values_for, fixes), change.fix if change else None)
+        values = values_for(fix) if fix else None
+        if values or change or not self._is_from_chart or self._is_value_enough(edit_at):
+            return Remedy(edit_at, values, change=change, fix=fix)
         return self._without_values(edit_at)
+
+    def _is_value_enough(self, edit_at: Location) -> bool:
+        """Return whether the owner may be able to fix the finding by setting a value by hand."""
+        if not self._fixes:
+            return bool(edit_at.key)
+        edits = (edit for fix in self._fixes for edit in fix.edits if edit.action == "set")
+        keys = (self._source(edit.place).key for edit in edits if edit.place.value is not None)
+        return has_made_up_value(self._fixes[0]) or bool(edit_at.key and any(keys))
 
     def _best(self) -> Location:
         """Prefer a line that overrides a default, which is why only some targets are affected."""
@@ -92,6 +109,12 @@ class _Lines:
                 return self.line(source)
         if self._change and (line := self.of_change(self._change)):
             return line
+        # A chart's default is not worth editing if no value makes the template omit the field.
+        fix = self._finding.fix
+        is_removal = fix and [edit.action for edit in fix.edits] == ["remove"]
+        is_own_chart = self._is_from_chart and not self._is_vendors
+        if fix and is_removal and is_own_chart and not (self._change or values_for(fix)):
+            return self._match.location
         return self.line(own)
 
     def causes(self) -> Iterator[Location]:
@@ -127,7 +150,9 @@ class _Lines:
         location = self._match.target.shown_at(location)
         if not source.key:
             return location
-        is_missing = not has_path(with_text_parsed(place).object.data, place.path)
+        parsed = with_text_parsed(place)
+        # If the text does not parse, as in a template, the key may well be in it.
+        is_missing = not (has_path(parsed.object.data, place.path) or is_in_text(parsed))
         origin = self._match.origin
         # The line of a parent key, or a line of a private file, may have a password.
         is_hidden = is_missing or (origin and origin.is_private)
@@ -153,13 +178,13 @@ class _Lines:
     def _without_values(self, edit_at: Location) -> Remedy:
         fix = self._finding.fix
         if not self._is_vendors:
-            advice = "k8slint found no Helm value for this, so edit the template" if fix else ""
-            return Remedy(edit_at, advice=advice)
+            return Remedy(edit_at, advice=f"{_NO_VALUE}, so edit the template" if fix else "")
         from k8slint.inputs.sources.kustomize.new_patches import patch_entry
 
-        start = "this is a third-party chart, and k8slint found no Helm value for this"
+        start = f"this is a third-party chart, and {_NO_VALUE}"
         deployer = self._match.target.deployer
-        edit_at = self._declaration() or edit_at
+        if edit_at.is_key_missing or not edit_at.key:
+            edit_at = self._declaration() or edit_at
         with suppress(CannotEdit):
             if fix and fix.edits:
                 patch = {"patches": [patch_entry(fix.edits, fix.edits[0].place.object.name)]}
@@ -181,9 +206,3 @@ class _Lines:
 def _fields_of(fix: Fix) -> list[Place]:
     """Return the fields that a fix changes and that already exist."""
     return [edit.place for edit in fix.edits if edit.place.value is not None]
-
-
-def _values_for(fix: Fix | None) -> Fields | None:
-    files = {edit.place.object.document.file for edit in fix.edits} if fix else set()
-    origin = files.pop().origin if len(files) == 1 else None
-    return origin.values_for(fix.edits) if fix and origin else None

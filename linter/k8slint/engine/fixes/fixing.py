@@ -215,14 +215,17 @@ class Fixer:
         for match, remedy in remedies_for(list(plan.options), plan.review.inventory).items():
             options = plan.options[match]
             reasons = [*self._rejected.get(_key_of(match), {}).values(), *options.reasons]
-            fix = remedy.change.fix if remedy.change else match.finding.fix
+            has_no_file = all(map(plan.ranking.objection_to, options.changes))
+            if has_no_file:
+                reasons = [*options.reasons, *reasons]
+            fix = remedy.fix or match.finding.fix
             yield FixOutcome(
                 rule=match.rule.name,
                 object=name_of(match.finding.place.subject),
                 location=match.location,
                 edit_at=remedy.edit_at,
                 title=fix.title if fix else "",
-                state="values" if remedy.values and not options.changes else "left",
+                state="values" if remedy.values and has_no_file else "left",
                 risk=fix.risk if fix else "",
                 reason=next(iter(reasons), "it overlaps another fix; run `--fix` again"),
                 values=remedy.values,

@@ -77,7 +77,7 @@ def harmful_fixes(
 ) -> Iterator[Rejection]:
     """Yield each fix that changes a field of any target that no finding there asks to change."""
     intended: dict[str, set[FieldChange]] = {}
-    # A deployer, or a ConfigMap of values, changes whenever the values that it passes on change.
+    # A deployer, or a ConfigMap of values, changes with the values or patches that it passes on.
     carriers = set()
     changes = {change.signature: change for change in batch.values()}.values()
     for match, change in (pair for one in changes for pair in ranking.wanting(one)):
@@ -85,10 +85,9 @@ def harmful_fixes(
             continue
         for target in match.targets:
             intended.setdefault(target.name, set()).update(intended_changes(change.fix.edits))
-        if change.key:
-            edited = {edit.place.object for edit in change.fix.edits}
-            others = filter(None, (*change.through, match.target.deployer))
-            carriers |= {identity_of(obj) for obj in others if obj not in edited}
+        edited = {edit.place.object for edit in change.fix.edits}
+        others = filter(None, (*(change.through if change.key else ()), match.target.deployer))
+        carriers |= {identity_of(obj) for obj in others if obj not in edited}
     later = _by_key(after)
     for key, unit in _by_key(before).items():
         name = unit.target.name if unit.target else key[0]

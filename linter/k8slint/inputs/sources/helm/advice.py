@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any, TypeVar
 
 from k8slint.core.objects import Edit, File, Place
@@ -46,19 +45,31 @@ def assignments_for(origin: ChartOrigin, edits: Sequence[Edit]) -> list[Assignme
 
 
 def confirmed_key(origin: ChartOrigin, template: Template, place: Place) -> KeyPath | None:
-    """Return a key whose value changes a scalar, or adds a field that is missing."""
+    """Return a key whose value changes a field, or adds a field that is missing."""
 
     def search() -> KeyPath | None:
         value = place.value
-        other = value + 1 if type(value) is int else f"{value}0" if value else {"k8slint": "probe"}
-        for key in islice(dict.fromkeys(likely_keys(origin, template, place)), _MOST_KEYS):
-            changes = _changes_from(origin, template, place, [(key, other)], validate=False)
+        keys = list(dict.fromkeys(likely_keys(origin, template, place)))
+        if type(value) in (dict, list):
+            values = origin.values_of(template)[1]
+            keys = [key for key in keys if type(dig(values, *key)) is type(value)]
+        for key in keys[:_MOST_KEYS]:
+            trial = [(key, _other_than(value))]
+            changes = _changes_from(origin, template, place, trial, validate=False)
             if any(_is_within(change, place) for change in changes or ()):
                 return key
         return None
 
     key = _cached(origin, ("key", identity_of(place.object), place.path), search)
     return tuple(key) if key else None
+
+
+def _other_than(value: Any) -> Any:
+    if type(value) is int:
+        return value + 1
+    if type(value) is list:
+        return [*value, *(value[:1] or ["k8slint"])]
+    return f"{value}0" if value and type(value) is not dict else {"k8slint": "probe"}
 
 
 def random_fields(origin: ChartOrigin, file: File) -> set[tuple[str, KeyPath]]:

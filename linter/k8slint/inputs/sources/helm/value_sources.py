@@ -13,11 +13,12 @@ from k8slint.core.values import (
     dotted,
     has_path,
     is_placeholder,
+    nested,
     strings_in,
 )
 from k8slint.inputs.sources.helm.probing import Template
 from k8slint.inputs.sources.helm.tracing import ChartOrigin
-from k8slint.inputs.sources.helm.values import Layer, list_in
+from k8slint.inputs.sources.helm.values import Layer, list_in, sum_of
 
 
 class ValuesOrigin(ChartOrigin):
@@ -53,7 +54,7 @@ class ValuesOrigin(ChartOrigin):
         if key := likely_keys.traced_key(self, place):
             return key
         nodes = self.nodes_of(place) if place.value is not None else ()
-        if type(place.value) in (dict, list) or (nodes and not any(n.is_action for n in nodes)):
+        if nodes and not any(node.is_action for node in nodes):
             return None
         return advice.confirmed_key(self, template, place)
 
@@ -184,6 +185,11 @@ def _edits_to(
         if len(assignments) == 1 and _sets(layer, key) and as_written(value):
             written = as_written(value) if type(places[0].value) is str else value
             yield [Edit("set", places[0], written)]
+        return
+    if (item := layer.place) and item.value is None and item.path and type(item.path[-1]) is int:
+        # The layer would be a new item in a list of values, as in a Helmfile.
+        data = sum_of(Layer(nested(key, value), b"") for key, value in assignments)
+        yield [Edit("append", replace(item, path=item.path[:-1]), data)]
         return
     edits = [
         Edit("set", place, value) for place, (_, value) in zip(places, assignments, strict=True)

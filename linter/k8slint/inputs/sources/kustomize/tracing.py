@@ -162,13 +162,19 @@ class BuildOrigin(Origin):
                         yield InputEdits(
                             [replace(one, place=root.at(*one.place.path)) for one in edits]
                         )
+        # A deployer gets its first patch only if no file can be edited instead.
+        last_resorts = []
         for tree, names in reversed(steps):
             with suppress(CannotEdit):
                 entry = patch_entry(edits, names[-2:][0])
                 for written in tree.written:
+                    option = InputEdits([Edit("append", written.at("patches"), entry)])
                     is_own = written.object.document.file.path in tree.files
                     if is_own or "patches" in mapping(written.value):
-                        yield InputEdits([Edit("append", written.at("patches"), entry)])
+                        yield option
+                    elif written.object.kind in ("Application", "Kustomization"):
+                        last_resorts.append(option)
+        yield from last_resorts
 
     def _in_place(self, edits: Sequence[Edit]) -> list[Edit]:
         """Return the same edits to the files that set the fields, or an empty list."""
