@@ -454,3 +454,11 @@ def test_the_values_files_of_an_application_set_are_preferred_to_its_template():
     write({"a.yaml": "a: 1\n", "b.yaml": "b: 1\n", "c.yaml": "replicas: 9\n"}, "envs")
     assert line_to_edit() == "envs/a.yaml:1"
     assert sorted(fix()) == ["envs/a.yaml", "envs/b.yaml"]
+
+
+def test_a_disabled_subchart_is_fixed_although_its_parent_has_templates_of_the_same_name():
+    chart(more={"values.yaml": VALUES})
+    uses = {"name": "shop", "repository": "file://../shop", "condition": "shop.enabled"}
+    values = HEALTHY + "shop: {enabled: false}\n"
+    chart("all", {"values.yaml": values}, dependencies=[{**uses, "version": "1.0.0"}])
+    assert list(fix()) == ["shop/values.yaml"]

@@ -287,5 +287,11 @@ class Ranking:
 
 
 def _made_from(obj: Object) -> tuple[str, str]:
+    """Return an object's kind, and a name for its template or base that all targets share."""
+    from k8slint.inputs.sources.helm.tracing import ChartOrigin
+
     document = obj.document
+    origin = document.file.origin
+    if isinstance(origin, ChartOrigin) and (template := origin.template_of(obj)):
+        return obj.kind, f"{template.chart.name}/{template.name}"
     return obj.kind, os.path.basename(source_of(document) or document.file.path)
