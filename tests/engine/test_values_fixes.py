@@ -462,3 +462,10 @@ def test_a_disabled_subchart_is_fixed_although_its_parent_has_templates_of_the_s
     values = HEALTHY + "shop: {enabled: false}\n"
     chart("all", {"values.yaml": values}, dependencies=[{**uses, "version": "1.0.0"}])
     assert list(fix()) == ["shop/values.yaml"]
+
+
+def test_the_inline_values_of_one_release_are_fixed_in_a_helmfile_of_several():
+    release = "- name: %s\n  namespace: %s\n  chart: ./shop\n  values:\n  - replicas: %d\n"
+    text = "releases:\n" + release % ("big", "big", 5) + release % ("small", "small", 2)
+    write({"helmfile.yaml": text})
+    assert fix() == {"helmfile.yaml": f"{text}    budget:\n      minAvailable: 1\n"}

@@ -3,16 +3,16 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice, product
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from k8slint.core.findings import Fix
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import Edit, File, Object, Place
-from k8slint.core.values import UNKNOWN, Fields, is_placeholder, strings_in
+from k8slint.core.values import UNKNOWN, Fields, KeyPath, is_placeholder, strings_in
 from k8slint.engine.check.matches import Match, map_by_origin
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
@@ -24,6 +24,9 @@ from k8slint.inputs.syntax.written import is_in_text, text_of
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.targets.inventory import Inventory
 from k8slint.inputs.targets.units import Unit
+
+if TYPE_CHECKING:
+    from k8slint.inputs.sources.helm.tracing import ChartOrigin
 
 # The checksum of SOPS also covers the values that are not encrypted, so any edit breaks it.
 _SOPS_CHECKSUM = re.compile(r"mac[\"']?:\s*[\"']?ENC\[")
@@ -91,21 +94,19 @@ def _options_of(match: Match, run: Run) -> Options:
     if match.when:
         return Options([], ["only the template can fix it, and --fix does not edit templates"])
     options = Options()
+    has_values = False
     for fix in filter(None, (match.finding.fix, *match.finding.other_fixes)):
-        if has_made_up_value(fix):
-            reason = "the new value depends on a name or value that k8slint does not know"
-            options.reasons.append(reason)
-            continue
         reasons: list[str] = []
-        changes = list(_changes(Change(fix, fix.edits), run, reasons))
-        if options.changes:
-            changes = [change for change in changes if change.key]
+        if has_made_up_value(fix):
+            reasons.append("the new value depends on a name or value that k8slint does not know")
+        changes = [] if reasons else list(_changes(Change(fix, fix.edits), run, reasons))
+        changes = [change for change in changes if change.key or not options.changes]
         options.changes += {change.signature: change for change in changes}.values()
+        # The reasons are those of the first fix that values can make, or else of the first fix.
+        if not has_values and ((has_values := bool(values_for(fix))) or fix is match.finding.fix):
+            options.reasons = reasons
         # The other fixes are for a chart that has no value for the first one.
-        is_found = any(change.key for change in changes) or not match.target.charts
-        has_values = is_found or values_for(fix)
-        options.reasons = [*reasons, *options.reasons] if has_values else options.reasons + reasons
-        if is_found:
+        if any(change.key for change in changes) or not match.target.charts:
             break
     options.changes.sort(key=lambda change: not change.key)
     return options
@@ -280,18 +281,39 @@ class Ranking:
                 yield f"{start}, and k8slint could not render it to see the effect"
             # The target gets an object from the same template or base.
             elif unit.target and any(
-                obj.document.file.text not in texts and _made_from(obj) in made_from
+                obj.document.file.text not in texts
+                and _made_from(obj) in made_from
+                and not _has_other_values(obj, change.edits[0].place)
                 for obj in unit.target.objects
             ):
                 yield f"{start}, and the edit would change that target too"
 
 
-def _made_from(obj: Object) -> tuple[str, str]:
-    """Return an object's kind, and a name for its template or base that all targets share."""
+def _chart_origin(obj: Object) -> "ChartOrigin | None":
     from k8slint.inputs.sources.helm.tracing import ChartOrigin
 
-    document = obj.document
-    origin = document.file.origin
-    if isinstance(origin, ChartOrigin) and (template := origin.template_of(obj)):
+    origin = obj.document.file.origin
+    return origin if isinstance(origin, ChartOrigin) else None
+
+
+def _made_from(obj: Object) -> tuple[str, str]:
+    """Return an object's kind, and a name for its template or base that all targets share."""
+    if (origin := _chart_origin(obj)) and (template := origin.template_of(obj)):
         return obj.kind, f"{template.chart.name}/{template.name}"
-    return obj.kind, os.path.basename(source_of(document) or document.file.path)
+    return obj.kind, os.path.basename(source_of(obj.document) or obj.document.file.path)
+
+
+def _has_other_values(obj: Object, edited: Place) -> bool:
+    """Return whether an object's values are in another part of a file, such as a Helmfile."""
+    layers = origin.release.layers if (origin := _chart_origin(obj)) else ()
+    path = edited.object.document.file.path
+    places = [
+        place for one in layers if (place := one.place) and place.object.document.file.path == path
+    ]
+    return bool(places) and not any(
+        place.object.document.file.origin or overlaps(place.path, [edited.path]) for place in places
+    )
+
+
+def overlaps(path: KeyPath, others: Iterable[KeyPath]) -> bool:
+    return any(path[: len(other)] == other[: len(path)] for other in others)

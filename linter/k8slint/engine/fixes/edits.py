@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 
 import webencodings
@@ -10,7 +10,7 @@ import webencodings
 from k8slint.core.objects import Document, Edit, File, Object, Place
 from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath
-from k8slint.engine.check.changes import Change
+from k8slint.engine.check.changes import Change, overlaps
 from k8slint.inputs.syntax.documents import Splice, decode, spliced
 from k8slint.inputs.syntax.editing import CannotEdit, edited
 from k8slint.inputs.syntax.positions import find
@@ -34,7 +34,7 @@ class Draft:
     def add(self, change: Change) -> bool:
         """Add a change, or return False if it overlaps another. Raise CannotEdit if it fails."""
         affected = [(_document_key(edit.place), _affected_path(edit)) for edit in change.edits]
-        if any(_overlap(path, self._touched.get(key, ())) for key, path in affected):
+        if any(overlaps(path, self._touched.get(key, ())) for key, path in affected):
             return False
         # The YAML in a string is a document of its own, inside the document that has the string.
         if any(self._is_nested(key) for key, _ in affected):
@@ -148,7 +148,3 @@ def _affected_path(edit: Edit) -> KeyPath:
     if edit.action == "append":
         return (*path, repr(edit.value))
     return path[:-1] if path and type(path[-1]) is int and edit.action != "set" else path
-
-
-def _overlap(path: KeyPath, others: Iterable[KeyPath]) -> bool:
-    return any(path[: len(other)] == other[: len(path)] for other in others)
