@@ -293,6 +293,18 @@ def test_a_mapping_is_traced_through_a_helper():
     )
 
 
+def test_a_key_of_any_name_is_found_behind_a_helper():
+    body = PDB.replace(".Values.budget.minAvailable", ".keep")
+    files = {
+        "templates/_pdb.tpl": '{{ define "pdb" }}\n' + body + "{{ end }}",
+        "templates/pdb.yaml": '{{ include "pdb" .Values.safety }}',
+        "values.yaml": "replicas: 3\nweb: {}\nsafety:\n  keep: 3\n",
+    }
+    chart(more=files)
+    assert line_to_edit() == "shop/values.yaml:4"
+    assert fix() == {"shop/values.yaml": files["values.yaml"].replace("keep: 3", "keep: 2")}
+
+
 def test_a_deployer_gets_a_patch_if_it_has_no_overlay():
     base()
     overlay("trial")

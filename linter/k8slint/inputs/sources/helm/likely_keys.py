@@ -39,6 +39,7 @@ def likely_keys(origin: ChartOrigin, template: Template, place: Place) -> Iterat
     prefix = template.values_prefix
     words = set(re.findall(r"\w+", template.document.file.text))
     nearby = _words_around(origin, template, place)
+    is_printed = bool(nearby) and any(node.is_action for node in origin.nodes_of(place))
     path = place.path
     ranks: dict[KeyPath, tuple[int, ...]] = {}
     for read in origin.release.run.shared.kept(("reads", chart), partial(Reads, chart)).keys:
@@ -46,13 +47,17 @@ def likely_keys(origin: ChartOrigin, template: Template, place: Place) -> Iterat
             continue
         rests = [path[end + 1 :] for end, step in enumerate(path) if _is_named_like(read[-1], step)]
         is_named = bool(rests)
-        for rest in rests or ([()] if read[-1] in nearby else []):
+        for rest in rests or ([()] if nearby else []):
             for start in _expanded(values, read):
                 key = (*start, *rest)
-                is_parent = not is_named and type(dig(values, *key)) in (dict, list)
-                if _can_be_set(values, key) and not is_parent:
+                value = dig(values, *key)
+                # A helper may print a key of any name, so a key with the field's value is likely.
+                is_equal = is_printed and is_same_value(value, place.value)
+                is_near = read[-1] in nearby and type(value) not in (dict, list)
+                if (is_named or is_near or is_equal) and _can_be_set(values, key):
                     ranks[key] = (
                         is_named,
+                        is_named or is_near,
                         "template" in path and "pod" in dotted(start[-2:]).lower(),
                         _affinity(start, values, place),
                         all(ANY_ITEM in step or step in words for step in read[len(prefix) :]),
