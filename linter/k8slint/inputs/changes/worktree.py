@@ -32,7 +32,7 @@ _CONFLICT_MARKER = re.compile(rb"(?m)^<{7} ")
 class _GitEntry(NamedTuple):
     mode: bytes
     name: bytes
-    # In the index, this is the letter that `git ls-files -v` prints.
+    # In the index, this is the letter from `git ls-files -v`, such as C for an edited file.
     status: bytes = b""
 
 
@@ -58,30 +58,24 @@ class Worktree:
         # Git does not look at a file that is marked `skip-worktree` or `assume-unchanged`.
         marked = {path: entry for path, entry in self._index.items() if entry.status in b"Ssh"}
         absent = {path for path in marked if not os.path.lexists(path)}
-        old = self._differing(base)
-        not_checked_out = self._outside_sparse_checkout(old, absent)
-        old = {path: entry for path, entry in (marked | old).items() if path not in absent}
+        edited = {path: entry for path, entry in self._index.items() if entry.status in b"Cc"}
+        staged = self._staged(base)
+        not_checked_out = self._outside_sparse_checkout(staged, absent)
+        old = {path: one for path, one in (marked | edited | staged).items() if path not in absent}
         kept = {
             path: entry
             for path, entry in old.items()
             if entry.mode not in (NO_FILE, SUBMODULE) and path not in not_checked_out
         }
         files, links = self._contents(kept, base)
-        staged = self._paths("diff-index", "--cached", "--name-only", base, "--") if files else ()
-        # A file may differ only by a conversion that Git makes, such as of its line endings.
-        edited = {*marked, *staged, *self._paths("ls-files", "--modified")} if files else set()
-        files = {
-            path: blob
-            for path, blob in files.items()
-            if path in edited and not self._has_content(path, blob)
-        }
+        files = {path: blob for path, blob in files.items() if not self._has_content(path, blob)}
         filtered = self._filtered(files)
 
         folders = self._entries_at(base, "-rd")
         submodules = {
             path: entry.name.decode() for path, entry in folders.items() if entry.mode == SUBMODULE
         }
-        added = self._paths("ls-files", "--others", "--exclude-standard")
+        added = set(map(self._absolute, self._list("ls-files", "--others", "--exclude-standard")))
         added |= {path for path, entry in old.items() if entry.mode == NO_FILE}
         for path, entry in self._index.items():
             if entry.mode == SUBMODULE and path not in submodules:
@@ -128,9 +122,6 @@ class Worktree:
     def _list(self, *arguments: str, given: bytes = b"") -> list[bytes]:
         return self._read(*arguments, given=given).split(b"\0")[:-1]
 
-    def _paths(self, *arguments: str) -> set[str]:
-        return set(map(self._absolute, self._list(*arguments)))
-
     def _answer(self, *arguments: str) -> str:
         return answer(self.top, *arguments, is_ours=not self.is_submodule)
 
@@ -147,19 +138,20 @@ class Worktree:
 
     @cached_property
     def _index(self) -> dict[str, _GitEntry]:
-        """Return the index entries of submodules, and of files that are marked or unmerged."""
+        """Return the index entries of submodules, and of marked, edited and unmerged files."""
         found = {}
-        for line in self._list("ls-files", "--stage", "-v"):
+        # Unlike `git diff`, this never writes the index.
+        for line in self._list("ls-files", "--stage", "--modified", "-v"):
             if not line.startswith((b"H 10", b"H 12")):
                 details, _, path = line.partition(b"\t")
-                status, mode, name, _ = details.split()
+                status, mode, name, stage = details.split()
+                status = status if stage == b"0" else b"M"
                 found[self._absolute(path)] = _GitEntry(mode, name, status)
         return found
 
-    def _differing(self, base: str) -> dict[str, _GitEntry]:
-        """Return the commit's entry for each path that may differ from it."""
-        # Unlike `git diff`, this never refreshes the index, so it lists touched files as well.
-        options = "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=all"
+    def _staged(self, base: str) -> dict[str, _GitEntry]:
+        """Return the commit's entry for each path in which the index differs from it."""
+        options = "--cached", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=all"
         fields = self._list("diff-index", *options, base, "--")
         rows = (row.removeprefix(b":").split() for row in fields[::2])
         return {
