@@ -7,11 +7,6 @@ from k8slint import Cluster, Edit, Fix, Place, Pod
 from k8slint.core.values import as_written
 
 
-def adding(items: Place, item: object) -> Edit:
-    """Return the edit that adds an item to the start of a list, which may not exist yet."""
-    return Edit("insert", items.at(0), item) if items.value else Edit("set", items, [item])
-
-
 def annotating(pod: Pod, line: str) -> Edit:
     """Return the edit that sets a pod annotation, which is written as `key: "value"`."""
     key, _, value = line.partition(": ")

@@ -246,3 +246,23 @@ def test_each_item_of_a_list_is_fixed_and_nothing_else_changes(form):
 )
 def test_the_only_item_or_key_can_be_removed(before, path, after):
     assert edited(before, "remove", path, None) == after
+
+
+@pytest.mark.parametrize(
+    ("before", "action", "path", "after"),
+    [
+        (
+            "a:\r\n# why\r\n- c\r\n",
+            "insert",
+            ("a", 0),
+            "a:\r\n- b: 1\r\n# why\r\n- c\r\n",
+        ),
+        ("a: 1\nspec: 1\n", "set", ("metadata",), "a: 1\nmetadata:\n  b: 1\nspec: 1\n"),
+        # A comment at the top of a document may be about the whole document, so it stays there.
+        ("# why\nspec: 1\n", "set", ("metadata",), "# why\nmetadata:\n  b: 1\nspec: 1\n"),
+        ("a: [\n  c,\n]\n", "insert", ("a", 0), "a: [\n  {b: 1},\n  c,\n]\n"),
+        ('{\n\t"a": 1\n}\n', "set", ("c",), '{\n\t"a": 1,\n\t"c": {\n\t\t"b": 1\n\t}\n}\n'),
+    ],
+)
+def test_new_text_goes_where_a_person_would_write_it(before, action, path, after):
+    assert edited(before, action, path, {"b": 1}) == after

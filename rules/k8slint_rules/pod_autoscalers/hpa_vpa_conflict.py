@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Related, Scaler, Severity, rule
+from k8slint.controllers.admission.corrections import adding
 from k8slint.core.values import text
 from k8slint.core.wording import listed
 from k8slint.model.scale_targets import scalers_sharing_a_target
-from k8slint_rules._edits import adding
 
 
 @rule("hpa-vpa-conflict", Severity.WARNING)

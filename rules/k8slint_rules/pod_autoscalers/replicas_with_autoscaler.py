@@ -106,7 +106,9 @@ def _under_hpa(cluster: Cluster, workload: Workload) -> Iterator[tuple[Finding, 
         fix=Fix(
             "remove `replicas`",
             [Edit("remove", place)],
-            "the next client-side apply scales the workload down to one replica, "
+            "a workload that you stopped on purpose starts to run"
+            if place.value == 0
+            else "the next client-side apply scales the workload down to one replica, "
             "until the autoscaler scales it up again",
         ),
     )

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Fix, Severity, rule
+from k8slint.controllers.admission.corrections import adding
 from k8slint.controllers.node_autoscalers.consolidation import (
     node_pools,
     unlimited_disruption_window,
 )
 from k8slint.core.wording import listed
-from k8slint_rules._edits import adding
 
 
 @rule("budget-window-gap", Severity.NOTE)

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Fix, Object, Pod, Severity, rule
+from k8slint.controllers.admission.corrections import adding
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
 from k8slint.controllers.node_autoscalers.detection import (
     NODE_AUTOSCALERS,
@@ -12,7 +13,7 @@ from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
 from k8slint.core.values import condition_in, integer
 from k8slint.model.jobs import ignores_disruption, job_spec
 from k8slint.model.kinds import CRON_JOB, JOB
-from k8slint_rules._edits import adding, annotating
+from k8slint_rules._edits import annotating
 
 _RUNNER_SET = ("actions.github.com", "AutoscalingRunnerSet")
 _IGNORE_DISRUPTION = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from k8slint import Cluster, Finding, Fix, Pod, Related, Severity, rule
+from k8slint.controllers.admission.corrections import adding
 from k8slint.controllers.scheduler.fit import Misfit
 from k8slint.controllers.scheduler.pools import pool_shapes
 from k8slint.controllers.scheduler.provisioning import (
@@ -11,7 +12,6 @@ from k8slint.controllers.scheduler.provisioning import (
     refusal,
 )
 from k8slint.model.kinds import NODE_POOL
-from k8slint_rules._edits import adding
 
 # The finding describes the NodePool that comes closest to matching the pod.
 _CLOSEST_FIRST = ("pool", "taint", "label")

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Place, Related, Severity, rule
+from k8slint.controllers.admission.corrections import adding
 from k8slint.core.values import as_written, is_placeholder, text
 from k8slint.model.kinds import CONFIG_MAP, NODE_POOL
-from k8slint_rules._edits import adding
 
 
 @rule("startup-taint-missing", Severity.WARNING, silences=["no-matching-nodepool"])

@@ -36,6 +36,11 @@ def beside(place: Place, *path: str | int) -> Place:
     return place.object.at(*place.path[:-1], *path)
 
 
+def adding(items: Place, item: object) -> Edit:
+    """Return the edit that adds an item to the start of a list, which may not exist yet."""
+    return Edit("insert", items.at(0), item) if items.value else Edit("set", items, [item])
+
+
 def writing(value: Any, text: str, risk: str = "") -> Correction:
     title = text.partition(", or ")[0]
     return Correction(text, lambda place: Fix(title, [Edit("set", place, value)], risk))

@@ -20,6 +20,7 @@ from k8slint.controllers.admission.corrections import (
     STARTS_TO_APPLY,
     Correction,
     Hint,
+    adding,
     beside,
     move,
     renaming,
@@ -89,7 +90,7 @@ def _as_metric(place: Place) -> Fix | None:
         return None
     target = {"type": "Utilization", "averageUtilization": place.value}
     metric = {"type": "Resource", "resource": {"name": name, "target": target}}
-    edits = [Edit("append", metrics, metric), Edit("remove", place)]
+    edits = [adding(metrics, metric), Edit("remove", place)]
     return Fix("write it as a `Resource` metric", edits, STARTS_TO_APPLY)
 
 

@@ -199,20 +199,47 @@ class _Writer:
         if not node.style:
             start = members[0].start if members else self.source.find("<<", node.start)
             lines = self._lines(block(fields, self._indent), self._column(start))
+            # By convention, `metadata` comes before `spec`.
+            for spec in (member for member in members if member.key == "spec"):
+                if "metadata" in fields:
+                    yield self._before(spec.start, block(fields, self._indent))
             for end in (len(self.source[: node.end].rstrip()), node.end - 1):
                 yield self._line_end(end), self._line_end(end), lines
-            yield start, start, lines.lstrip() + "\n" + " " * self._column(start)
+            yield self._before(start, block(fields, self._indent))
             return
-        text = self._inline(fields)[1:-1]
         if not members:
+            text = self._inline(fields)[1:-1]
             opening = self.source.index("{", node.start) + 1
             yield opening, opening, text
             yield opening, opening, f"{text}, "
             return
         last = members[-1]
-        indentation = self.source[last.start - self._column(last.start) : last.start]
-        separator = "\n" + indentation if self._starts_line(last.start) else " "
-        yield last.end, last.end, f",{separator}{text}"
+        entries = (
+            f"{self._gap(last)}{self._inline(key)}: {self._like(last, value)}"
+            for key, value in fields.items()
+        )
+        yield last.end, last.end, "," + ",".join(entries)
+
+    def _gap(self, member: Member) -> str:
+        """Return the white space between a member in brackets and a new one next to it."""
+        margin = self.source[member.start - self._column(member.start) : member.start]
+        return " " if margin.strip() else f"\n{margin}"
+
+    def _like(self, member: Member, value: Any) -> str:
+        """Return the text of a value that is added next to a member in brackets."""
+        margins = re.findall(r"\n([ \t]*)\S", self.source)
+        if not (self.document.is_json and self._starts_line(member.start) and margins):
+            return self._inline(value)
+        step = margins[0].removeprefix(margins[-1])
+        return json.dumps(value, indent=step, ensure_ascii=False).replace("\n", self._gap(member))
+
+    def _before(self, start: int, lines: Iterator[str]) -> Splice:
+        """Add lines before a key or an item, and before the comments that describe it."""
+        column = self._column(start)
+        above = self.source[self.steps[0].start : start - column].splitlines(keepends=True)
+        while self._starts_line(start) and above and above[-1].startswith(" " * column + "#"):
+            start -= len(above.pop())
+        return start, start, f"{self._lines(lines, column).lstrip()}\n{' ' * column}"
 
     def _remove(self, member: Member, parent: SyntaxNode) -> Iterator[Splice]:
         members = [
@@ -278,17 +305,16 @@ class _Writer:
 
     def _insert(self, member: Member, parent: SyntaxNode, value: Any) -> Splice:
         if parent.style:
-            return member.start, member.start, f"{self._inline(value)}, "
+            return member.start, member.start, f"{self._like(member, value)},{self._gap(member)}"
         dash = self.source.rfind("-", 0, member.start)
         is_flow = member.value.style
         lines = iter([f"- {flow(value)}"]) if is_flow else list_item(value, self._indent)
-        column = self._column(dash)
-        return dash, dash, f"{self._lines(lines, column).lstrip()}\n{' ' * column}"
+        return self._before(dash, lines)
 
     def _append(self, node: SyntaxNode, value: Any) -> Splice:
         last = members_of(self.document, node)[-1]
         if node.style:
-            return last.end, last.end, f", {self._inline(value)}"
+            return last.end, last.end, f",{self._gap(last)}{self._like(last, value)}"
         column = self._column(self.source.rfind("-", 0, last.start))
         end = self._line_end(self._end_of(last))
         return end, end, self._lines(list_item(value, self._indent), column)
