@@ -236,7 +236,7 @@ def test_each_item_of_a_list_is_fixed_and_nothing_else_changes(form):
     [
         ("a:\n- b\nc: 1\n", ("a", 0), "a: []\nc: 1\n"),
         ("a:  # why\r\n  - b: 1\r\n    c: 2\r\n", ("a", 0), "a: []  # why\r\n"),
-        ("a:\n  - b  # why\n", ("a", 0), "a: []\n  # why\n"),
+        ("a:\n  - b  # why\n", ("a", 0), "a: []\n# why\n"),
         ("a:\n  - b", ("a", 0), "a: []"),
         ("- - b\n- c\n", (0, 0), "- []\n- c\n"),
         ("a:\n  b: 1\n", ("a", "b"), "a: {}\n"),

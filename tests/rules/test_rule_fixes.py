@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from k8slint_rules import k8slint_rules
-from support import ROOT, budget, deployment, hpa, report, rules_of, stream, write
+from support import ROOT, budget, deployment, hpa, need, report, rules_of, stream, write
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -361,3 +361,29 @@ def test_a_budget_for_pods_without_a_scale_keeps_one_available():
     wrong, right = versions(stream(deployment(), job, loose))
     flags = "--select", "budget-protects-nothing"
     assert fixed(wrong, *flags, "--unsafe-fixes")[1] == right
+
+
+def test_a_toleration_is_removed_from_a_base_and_from_values_and_the_others_keep_their_text():
+    need("helm", "kustomize")
+    item = "- key: node.kubernetes.io/unschedulable\n        operator: Exists"
+    kept = "tolerations:\n      # why\n      - {value: 'a', key: gpu}  # and why\n"
+    templated = "tolerations: {{ toJson .Values.tolerations }}"
+    write(
+        {
+            "base/web.yaml": deployment(pod_spec=f"tolerations:\n      {item}"),
+            "base/kustomization.yaml": "resources: [web.yaml]\n",
+            "prod/kustomization.yaml": "resources: [../base]\n",
+            "chart/Chart.yaml": "apiVersion: v2\nname: api\nversion: 1.0.0\n",
+            "chart/values.yaml": f"tolerations:\n      {item}\n",
+            "chart/templates/api.yaml": deployment("api", pod_spec=templated),
+            "other/Chart.yaml": "apiVersion: v2\nname: db\nversion: 1.0.0\n",
+            "other/values.yaml": f"{kept}      {item}\n",
+            "other/templates/db.yaml": deployment("db", pod_spec=templated),
+        }
+    )
+    assert (
+        rules_of(report(".", "--select", "tolerates-drain-taint", "--fix", "--unsafe-fixes")) == []
+    )
+    assert Path("base/web.yaml").read_text() == deployment()
+    assert Path("chart/values.yaml").read_text() == "tolerations: []\n"
+    assert Path("other/values.yaml").read_text() == kept

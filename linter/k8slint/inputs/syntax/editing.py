@@ -5,8 +5,10 @@ Each edit tries candidate texts, and accepts one only if it parses to exactly th
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from k8slint.core.objects import Document, File
@@ -35,9 +37,11 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
     if action == "append" and not dig(before, *path):
         action, value = "set", [value]
     intended = applied(before, action, path, value)
-    is_in_optional = path[1:] and path[-2] in SAME_IF_EMPTY
-    if action == "remove" and is_in_optional and not dig(intended, *path[:-1]):
-        return edited(source, action, path[:-1], value)
+    if action == "remove" and path[1:] and not (rest := dig(intended, *path[:-1])):
+        return edited(source, "remove" if path[-2] in SAME_IF_EMPTY else "set", path[:-1], rest)
+    if action == "set" and (parts := list(_in_parts(dig(before, *path), value, path))):
+        with suppress(CannotEdit):
+            return reduce(lambda text, part: edited(text, *part), parts, source)
     route = route_to(document, path)
     if any(step.is_alias or step.is_merged for step in route):
         raise CannotEdit("the field comes from a YAML alias, so it is defined somewhere else")
@@ -51,6 +55,31 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
     if any(step.value.anchored for step in route):
         raise CannotEdit("the field is inside a YAML anchor, so its aliases would change too")
     raise CannotEdit("the edit would reformat the YAML around the field; edit it by hand")
+
+
+def _in_parts(old: Any, new: Any, path: KeyPath) -> Iterator[tuple[str, KeyPath, Any]]:
+    """Yield the edits that turn one mapping or list into another, and keep the text of the rest."""
+    if not (old and new):
+        return
+    if type(old) is type(new) is dict:
+        changed = (key for key in new if key not in old or _dumped(old[key]) != _dumped(new[key]))
+        yield from (("set", (*path, key), new[key]) for key in changed)
+        yield from (("remove", (*path, key), None) for key in old if key not in new)
+    elif type(old) is type(new) is list:
+        from difflib import SequenceMatcher
+
+        matcher = SequenceMatcher(None, [*map(_dumped, old)], [*map(_dumped, new)])
+        # The last items go first, so that the positions of the earlier ones stay the same.
+        for tag, start, end, first, last in reversed(matcher.get_opcodes()):
+            items = new[first:last]
+            if tag == "equal":
+                continue
+            if len(items) == end - start:
+                yield from (("set", (*path, at), item) for at, item in enumerate(items, start))
+                continue
+            for at, item in enumerate(items, end):
+                yield ("append", path, item) if end == len(old) else ("insert", (*path, at), item)
+            yield from (("remove", (*path, at), None) for at in reversed(range(start, end)))
 
 
 def _line_break_at(source: str, offset: int) -> str:
@@ -127,7 +156,7 @@ class _Writer:
         if action == "rename":
             yield member.start, member.key_end, self._quoted_like(member.start, value)
         elif action == "remove":
-            yield from self._leaving_empty(self._remove(member, self.steps[-2].value))
+            yield from self._remove(member, self.steps[-2].value)
         elif action == "insert":
             yield self._insert(member, self.steps[-2].value, value)
         elif action == "append":
@@ -149,7 +178,7 @@ class _Writer:
             return "'" + value.replace("'", "''") + "'"
         return quoted(value) if quote == '"' else self._inline(value)
 
-    def _lines(self, lines: Iterator[str], column: int) -> str:
+    def _lines(self, lines: Iterable[str], column: int) -> str:
         return "".join(f"\n{' ' * column}{line}" for line in lines)
 
     @property
@@ -184,15 +213,24 @@ class _Writer:
             yield start, end, self._inline(value) + comment
         _, *inner = block({"": value}, self._indent)
         if inner and type(value) is not str and is_in_block and type(member.key) is str:
-            lines = self._lines(iter(inner), self._column(member.start))
+            lines = self._lines(inner, self._column(member.start))
             after = max(end, colon)
             yield colon, self._line_end(after), self.source[after : self._line_end(after)] + lines
         if node.start == node.end:
             yield colon, colon, f" {self._inline(value)}"
         elif node.kind == "scalar" or node.style:
             yield start, end, self._quoted_like(start, value)
-        elif len(node.members) == 1 and (only := node.members[0]):
-            yield only.start, self._end_of(only), self._inline(value)
+        elif type(member.key) is int:
+            yield start, end, self._inline(value)
+        else:
+            # The value goes on the line of its key. Comments inside the old value are kept.
+            key_line_end = self._line_end(colon)
+            comment = "".join(re.findall(r"\s+#.*", self.source[colon:key_line_end]))
+            end = self._line_end(end)
+            kept = self._lines(
+                self._comments(member, key_line_end, end), self._column(member.start)
+            )
+            yield colon, end, f" {self._inline(value)}{comment}{kept}"
 
     def _add(self, node: SyntaxNode, fields: dict[str, Any]) -> Iterator[Splice]:
         members = [member for member in members_of(self.document, node) if not member.is_merged]
@@ -259,36 +297,19 @@ class _Writer:
         start = member.start if type(member.key) is str else self.source.rfind("-", 0, member.start)
         line_end = self._line_end(end)
         # Comments inside the removed text are kept, each on its own line.
-        comments = re.findall(r"(?<=\s)#[^\r\n]*", self._without_scalars(member, start, line_end))
+        kept = self._lines(self._comments(member, start, line_end), self._column(start))
         if self._starts_line(start):
             first = start - self._column(start)
-            kept = self._lines(iter(comments), self._column(start))
-            if comments:
+            if kept:
                 yield first, line_end, kept[1:]
             if next_line := self.source.find("\n", line_end) + 1:
                 yield first, next_line, ""
             yield len(self.source[:first].removesuffix("\n").removesuffix("\r")), line_end, ""
         else:
-            yield start, line_end, self._lines(iter(comments), self._column(start)).lstrip()
+            yield start, line_end, kept.lstrip()
 
-    def _leaving_empty(self, removals: Iterator[Splice]) -> Iterator[Splice]:
-        """Add `{}` or `[]` to the removal of an only member. An empty block would be a null."""
-        parent = self.steps[-2]
-        node = parent.value
-        empty = "{}" if node.kind == "mapping" else "[]"
-        if node.style or len(node.members) != 1:
-            if len(node.members) == 1 and not re.search(
-                r"[#&!]", self.source[node.start : node.end]
-            ):
-                yield node.start, node.end, empty
-            yield from removals
-            return
-        colon = self.source.find(":", parent.key_end) + 1
-        for start, end, text in removals if type(parent.key) is str and self.steps[2:] else ():
-            yield colon, end, f" {empty}{self.source[colon:start]}{text}".replace("\r\n", "\n")
-        yield node.start, self._end_of(self.steps[-1]), empty
-
-    def _without_scalars(self, member: Member, start: int, end: int) -> str:
+    def _comments(self, member: Member, start: int, end: int) -> list[str]:
+        """Return the comments in a member's text. A `#` inside a scalar is not a comment."""
         text = self.source[start:end]
         pending = [member]
         while pending:
@@ -301,7 +322,7 @@ class _Writer:
                 text = text[:first] + " " * (last - first) + text[last:]
             elif not current.is_alias:
                 pending += [inner for inner in current.value.members if not inner.is_merged]
-        return text
+        return re.findall(r"(?<=\s)#[^\r\n]*", text)
 
     def _insert(self, member: Member, parent: SyntaxNode, value: Any) -> Splice:
         if parent.style:
