@@ -1,6 +1,7 @@
 """In seeded random repositories, `--since` and the hook agree with two cold full runs."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -33,6 +34,19 @@ class FullRun:
             for kind in cluster.catalog.kinds
             for obj in cluster.catalog.all(kind)
         }
+        self.budgets_with_pods = {
+            (place_of(budget.object, cluster.owner_of(budget.object)), name_of(budget.object))
+            for cluster in done.evaluation.clusters
+            for budget in cluster.budgets
+            if cluster.selected_by(budget).pods
+        }
+
+    def warnings_about_lost_pods(self, before):
+        """Yield the notes that a comparison may raise, because their PDB had pods before."""
+        for match in self.matches:
+            had_pods = (key_of(match)[-1], subject_of(match)) in before.budgets_with_pods
+            if match.rule.name == "pdb-selects-nothing" and had_pods:
+                yield replace(match, severity=k8slint.Severity.WARNING), False
 
     def findings_beyond(self, other, may_be_milder):
         """Yield each finding that the other run lacks, and whether its object may have moved."""
@@ -147,7 +161,7 @@ def test_new_findings_equal_the_difference_between_two_full_runs(seed, here, mon
     options = {"min_severity": "note", "ignore": IGNORED}
     since = k8slint.lint(since="HEAD", **options)
     assert missing_from(since.findings, added) == []
-    assert unexpected_among(since.findings, added) == []
+    assert unexpected_among(since.findings, [*added, *now.warnings_about_lost_pods(before)]) == []
     assert unexpected_among(since.comparison.cured, gone) == []
     if (before.result.errors, before.result.skipped) == (now.result.errors, now.result.skipped):
         assert missing_from(since.comparison.cured, gone) == []
