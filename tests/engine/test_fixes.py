@@ -260,6 +260,7 @@ def test_the_only_item_or_key_can_be_removed(before, path, after):
         ("a: 1\nspec: 1\n", "set", ("metadata",), "a: 1\nmetadata:\n  b: 1\nspec: 1\n"),
         # A comment at the top of a document may be about the whole document, so it stays there.
         ("# why\nspec: 1\n", "set", ("metadata",), "# why\nmetadata:\n  b: 1\nspec: 1\n"),
+        ("a:\n- c\n", "append", ("d",), "a:\n- c\nd:\n- b: 1\n"),
         ("a: [\n  c,\n]\n", "insert", ("a", 0), "a: [\n  {b: 1},\n  c,\n]\n"),
         ('{\n\t"a": 1\n}\n', "set", ("c",), '{\n\t"a": 1,\n\t"c": {\n\t\t"b": 1\n\t}\n}\n'),
     ],

@@ -26,22 +26,24 @@ def flow(value: object) -> str:
     return value if isinstance(value, str) and _PLAIN.fullmatch(value) else quoted(value)
 
 
-def block(fields: Mapping[str, object], step: int = 2) -> Iterator[str]:
+def block(fields: Mapping[str, object], step: int = 2, indent_lists: bool = True) -> Iterator[str]:
     """Yield the lines of a mapping as YAML in block style, with one line for each key."""
     for key, value in fields.items():
-        head, lines = "", None
+        head, lines, margin = "", None, step
         if isinstance(value, Mapping) and value:
-            lines = block(value, step)
+            lines = block(value, step, indent_lists)
         elif isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
-            lines = (line for item in value for line in list_item(item, step))
+            lines = (line for item in value for line in list_item(item, step, indent_lists))
+            margin = step if indent_lists else 0
         elif isinstance(value, str) and _LINES.fullmatch(value):
             head, lines = " |", iter(value.splitlines())
         yield f"{flow(key)}:{head}" if lines else f"{flow(key)}: {flow(value)}"
-        yield from (" " * step + line for line in lines or ())
+        yield from (" " * margin + line for line in lines or ())
 
 
-def list_item(value: object, step: int = 2) -> Iterator[str]:
+def list_item(value: object, step: int = 2, indent_lists: bool = True) -> Iterator[str]:
     """Yield the lines of one item of a list in block style."""
-    first, *rest = block(value, step) if isinstance(value, Mapping) and value else [flow(value)]
+    fields = value if isinstance(value, Mapping) else {}
+    first, *rest = block(fields, step, indent_lists) if fields else [flow(value)]
     yield f"- {first}"
     yield from (f"  {line}" for line in rest)

@@ -182,10 +182,12 @@ class _Writer:
         return "".join(f"\n{' ' * column}{line}" for line in lines)
 
     @property
-    def _indent(self) -> int:
-        """The number of spaces by which the document indents each level."""
+    def _indent(self) -> tuple[int, bool]:
+        """The number of spaces for each level of the document, and whether it indents lists."""
         match = re.search(r"(?m)^( *)[\w\"'].*:[ \t\r]*\n\1( +)[\w\"']", self.source)
-        return len(match[2]) if match else 2
+        first_list = re.search(r"(?m)^([ -]*)[\w\"'].*:[ \t\r]*\n( *)- ", self.source)
+        indents_lists = not first_list or len(first_list[2]) > len(first_list[1])
+        return len(match[2]) if match else 2, indents_lists
 
     def _column(self, offset: int) -> int:
         return offset - self.source.rfind("\n", 0, offset) - 1
@@ -211,7 +213,7 @@ class _Writer:
         if node.style in ("|", ">"):
             comment = re.sub(r"^\S+", "", self.source[start : self._line_end(start)])
             yield start, end, self._inline(value) + comment
-        _, *inner = block({"": value}, self._indent)
+        _, *inner = block({"": value}, *self._indent)
         if inner and type(value) is not str and is_in_block and type(member.key) is str:
             lines = self._lines(inner, self._column(member.start))
             after = max(end, colon)
@@ -236,14 +238,14 @@ class _Writer:
         members = [member for member in members_of(self.document, node) if not member.is_merged]
         if not node.style:
             start = members[0].start if members else self.source.find("<<", node.start)
-            lines = self._lines(block(fields, self._indent), self._column(start))
+            lines = self._lines(block(fields, *self._indent), self._column(start))
             # By convention, `metadata` comes before `spec`.
             for spec in (member for member in members if member.key == "spec"):
                 if "metadata" in fields:
-                    yield self._before(spec.start, block(fields, self._indent))
+                    yield self._before(spec.start, block(fields, *self._indent))
             for end in (len(self.source[: node.end].rstrip()), node.end - 1):
                 yield self._line_end(end), self._line_end(end), lines
-            yield self._before(start, block(fields, self._indent))
+            yield self._before(start, block(fields, *self._indent))
             return
         if not members:
             text = self._inline(fields)[1:-1]
@@ -329,7 +331,7 @@ class _Writer:
             return member.start, member.start, f"{self._like(member, value)},{self._gap(member)}"
         dash = self.source.rfind("-", 0, member.start)
         is_flow = member.value.style
-        lines = iter([f"- {flow(value)}"]) if is_flow else list_item(value, self._indent)
+        lines = iter([f"- {flow(value)}"]) if is_flow else list_item(value, *self._indent)
         return self._before(dash, lines)
 
     def _append(self, node: SyntaxNode, value: Any) -> Splice:
@@ -338,4 +340,4 @@ class _Writer:
             return last.end, last.end, f",{self._gap(last)}{self._like(last, value)}"
         column = self._column(self.source.rfind("-", 0, last.start))
         end = self._line_end(self._end_of(last))
-        return end, end, self._lines(list_item(value, self._indent), column)
+        return end, end, self._lines(list_item(value, *self._indent), column)
