@@ -1,5 +1,6 @@
 """The fixes that rules offer, and help that names the one cause of many findings."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -387,3 +388,58 @@ def test_a_toleration_is_removed_from_a_base_and_from_values_and_the_others_keep
     assert Path("base/web.yaml").read_text() == deployment()
     assert Path("chart/values.yaml").read_text() == "tolerations: []\n"
     assert Path("other/values.yaml").read_text() == kept
+
+
+def test_a_pdb_for_one_pod_of_a_stateful_set_is_not_told_to_use_max_unavailable():
+    pods = deployment("db", replicas=3).replace("Deployment", "StatefulSet")
+    one_pod = budget("db", "minAvailable: 1", app="X").replace(
+        "app: X", "statefulset.kubernetes.io/pod-name: db-1"
+    )
+    write({"a.yaml": stream(pods, one_pod)})
+    [finding] = report("a.yaml")["findings"]
+    assert finding["help"].startswith("remove the PDB")
+
+
+CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: NAME}\n"
+FIRST, SECOND, THIRD = (CONFIG_MAP.replace("NAME", name) for name in "abc")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [FIRST, SECOND],
+        [FIRST, f"# About b.\n{SECOND}", THIRD],
+        [f"{FIRST}...\n", deployment("web")],
+    ],
+)
+def test_a_missing_separator_is_added(parts, newline):
+    Path("a.yaml").write_text("".join(parts), newline=newline)
+    assert rules_of(report("a.yaml", "--fix")) == ["duplicate-key"]
+    assert rules_of(report("a.yaml", "--fix", "--unsafe-fixes")) == []
+    assert Path("a.yaml").read_bytes() == "---\n".join(parts).replace("\n", newline).encode()
+
+
+def test_no_separator_is_added_if_the_start_of_the_second_object_is_unclear():
+    content = f"{FIRST}data: {{a: b}}\n{SECOND.replace('apiVersion: v1', 'immutable: true')}"
+    result, text = fixed(content, "--unsafe-fixes")
+    assert (rules_of(result), text) == (["duplicate-key"], content)
+
+
+@pytest.mark.parametrize(("second", "is_fixed"), [("2", True), ("3", False)])
+def test_a_repeated_key_is_removed_only_if_its_values_are_the_same(second, is_fixed):
+    clean = deployment("web", replicas=2)
+    repeated = clean.replace("  replicas: 2\n", "  replicas: 2\n" + f"  replicas: {second}\n" * 2)
+    assert fixed(repeated, "--min-severity=note")[1] == (clean if is_fixed else repeated)
+
+
+def test_a_separator_is_added_in_the_folder_of_an_application():
+    application = {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        "metadata": {"name": "shop"},
+        "spec": {"source": {"repoURL": "https://example.com/shop.git", "path": "shop"}},
+    }
+    write({"app.json": json.dumps(application), "shop/a.yaml": FIRST + SECOND})
+    assert rules_of(report(".", "--fix", "--unsafe-fixes")) == []
+    assert Path("shop/a.yaml").read_text() == f"{FIRST}---\n{SECOND}"

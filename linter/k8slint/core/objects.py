@@ -282,9 +282,13 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Set a field to `value`, remove it, rename its key, or add a list item before or in it."""
+    """Set a field to `value`, remove it, rename its key, or add a list item before or in it.
 
-    action: Literal["set", "remove", "rename", "insert", "append"]
+    The last two actions are for `duplicate-key`. They remove a repetition of a key, and put `---`
+    between the objects of a document.
+    """
+
+    action: Literal["set", "remove", "rename", "insert", "append", "deduplicate", "separate"]
     place: Place
     value: Any = None
 

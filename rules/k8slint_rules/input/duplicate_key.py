@@ -2,7 +2,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from k8slint import Cluster, Finding, Object, Related, Severity, rule
+from k8slint import Cluster, Edit, Finding, Fix, Object, Related, Severity, rule
 from k8slint.core.values import KeyPath, dotted
 from k8slint.model.reading import is_read
 
@@ -35,7 +35,8 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
 
     ## Fix
 
-    Remove the repeated key, or put a `---` line between the objects.
+    Remove the repeated key, or put a `---` line between the objects. In a plain manifest, `--fix`
+    removes a repeated key if its values are the same, and `--fix --unsafe-fixes` adds the `---`.
 
     ```diff
     -  maxUnavailable: 1
@@ -46,6 +47,10 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
     - https://yaml.org/spec/1.2.2/#nodes
     """
     for obj in cluster.catalog.parsed:
+        # A renderer's output does not show which of its inputs repeats a key.
+        is_plain = obj.document.file.origin is None
+        risk = "the object that was ignored is then applied too"
+        separate = Fix("add `---`", [Edit("separate", obj.at())], risk) if is_plain else None
         if obj.dropped_at is not None:
             yield Finding(
                 obj.at(),
@@ -56,6 +61,7 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
                 ),
                 help="put a `---` line after this object",
                 severity=Severity.ERROR,
+                fix=separate,
             )
         if ("kind",) in obj.repeated_keys and ("metadata",) in obj.repeated_keys:
             yield Finding(
@@ -66,6 +72,7 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
                 related=[Related(replace(obj.at("kind"), written=0), "this object is not applied")],
                 severity=Severity.ERROR,
                 key="separator",
+                fix=separate,
                 mistake="repeated key",
             )
         elif obj.repeated_keys and is_read(cluster, obj):
@@ -73,6 +80,7 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
                 place = obj.at(*path)
                 times = "twice" if repeats == 1 else f"{repeats + 1} times"
                 severity, consequence = _effect(cluster, obj, path)
+                remove = Fix("remove the repeated key", [Edit("deduplicate", place)] * repeats)
                 yield Finding(
                     place,
                     f"{obj} sets `{dotted(path)}` {times}",
@@ -82,6 +90,7 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
                     help="keep only one of the values",
                     related=[Related(replace(place, written=0), "this value is ignored")],
                     key=dotted(path),
+                    fix=remove if is_plain and path not in obj.conflicting_keys else None,
                     mistake="repeated key",
                 )
 

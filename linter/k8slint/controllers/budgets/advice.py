@@ -7,6 +7,7 @@ from k8slint.model.budgets import MAX_UNAVAILABLE, Budget
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.selection import Selection
+from k8slint.model.workloads import POD_NAME
 
 
 def explain_blockage(budget: Budget, blocked: Blockage) -> str:
@@ -81,8 +82,19 @@ def _hint_for_limit(cluster: Cluster, budget: Budget, blocked: Blockage) -> str:
 
 
 def can_count_replicas(cluster: Cluster, budget: Budget) -> bool:
-    """Return whether every pod's controller has the scale that `maxUnavailable` needs."""
-    return _all_have_scales(cluster, cluster.selected_by(budget))
+    """Return whether `maxUnavailable` would be subtracted from the number of selected pods."""
+    selection = cluster.selected_by(budget)
+    return _all_have_scales(cluster, selection) and not _omits_ordinals(cluster, selection)
+
+
+@cached
+def _omits_ordinals(cluster: Cluster, selection: Selection) -> bool:
+    """Return whether only some pods of a StatefulSet are selected. Its scale counts them all."""
+    workloads = {
+        cluster.workload_of(pod.subject) for pod in selection.pods if POD_NAME in pod.labels
+    }
+    siblings = {pod for workload in workloads if workload for pod in workload.pods}
+    return any(cluster.size(pod).least for pod in siblings.difference(selection.pods))
 
 
 @cached

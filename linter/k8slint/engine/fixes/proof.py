@@ -19,6 +19,7 @@ from k8slint.inputs.syntax.field_changes import (
     identity_of,
     intended_changes,
 )
+from k8slint.inputs.syntax.manifests import Manifest
 from k8slint.inputs.targets.inventory import Inventory
 from k8slint.inputs.targets.units import Unit
 
@@ -118,11 +119,19 @@ def _changes_to(unit: Unit, later: Unit | None) -> dict[FieldChange, Place] | No
         return None
     found: dict[FieldChange, Place] = {}
     for old, new in zip(unit.output.manifests, later.output.manifests, strict=True):
-        if old.file and new.file and old.file.text != new.file.text:
+        if old.file and new.file and old.file.text != new.file.text and not _lacks_separator(old):
             if (changes := changes_between(old.file, new.file)) is None:
                 return None
             found |= changes
     return found
+
+
+def _lacks_separator(manifest: Manifest) -> bool:
+    """Return whether a plain file has objects that kubectl ignores until a fix adds `---`."""
+    return any(
+        obj.document.file.origin is None and (obj.dropped_at or ("kind",) in obj.repeated_keys)
+        for obj in manifest.objects
+    )
 
 
 def _suspects(batch: Batch, ranking: Ranking, unit: Unit, field: FieldChange | None) -> list[Match]:

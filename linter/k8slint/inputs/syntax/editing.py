@@ -14,7 +14,8 @@ from typing import Any
 from k8slint.core.objects import Document, File
 from k8slint.core.values import KeyPath, dig, has_path, nested
 from k8slint.core.yaml_text import block, flow, list_item, quoted
-from k8slint.inputs.syntax.documents import Splice, parse
+from k8slint.inputs.syntax.document_objects import objects_in
+from k8slint.inputs.syntax.documents import Splice, documents_in, parse, spliced
 from k8slint.inputs.syntax.positions import Member, SyntaxNode, members_of, route_to
 from k8slint.inputs.system.limits import Unreadable
 
@@ -34,6 +35,8 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
         lines = "".join(f"{line}\n" for line in block(nested(path, value)))
         added = lines if source[-1:] in ("", "\n") else f"\n{lines}"
         return source + added.replace("\n", _line_break_at(source, len(source)))
+    if action == "separate":
+        return _separated(document)
     if action == "append" and not dig(before, *path):
         action, value = "set", [value]
     intended = applied(before, action, path, value)
@@ -55,6 +58,24 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
     if any(step.value.anchored for step in route):
         raise CannotEdit("the field is inside a YAML anchor, so its aliases would change too")
     raise CannotEdit("the edit would reformat the YAML around the field; edit it by hand")
+
+
+def _separated(document: Document) -> str:
+    """Return the text with a `---` line between its objects, which must start with the same key."""
+    source = document.file.text
+    [root] = route_to(document, ())
+    first, *others = members_of(document, root.value)
+    starts = [member.start for member in others if member.key == first.key]
+    if after_end := re.search(r"(?m)(?<=^\.\.\.).*\n", source):
+        starts.append(after_end.end())
+    writer = _Writer(document, [root])
+    splices = (writer.before(start, iter(["---"])) for start in starts)
+    newline = _line_break_at(source, 0)
+    result = spliced(source, ((at, at, text.replace("\n", newline)) for at, _, text in splices))
+    parts = [objects_in(part) for part in documents_in(File("", result))]
+    if not (starts and all(parts)) or any(("kind",) in obj.repeated_keys for obj, *_ in parts):
+        raise CannotEdit("k8slint cannot tell where the next object starts")
+    return result
 
 
 def _in_parts(old: Any, new: Any, path: KeyPath) -> Iterator[tuple[str, KeyPath, Any]]:
@@ -111,6 +132,8 @@ def applied(root: Any, action: str, path: KeyPath, value: Any) -> Any:
     """Return a copy of a parsed document after one edit, or raise CannotEdit."""
     # The copy shares no values, so an edit that also changes an alias fails the comparison.
     result = parent = json.loads(json.dumps(root))
+    if action in ("deduplicate", "separate"):  # These change only how the text is written.
+        return result
     if not path or (action != "set" and not has_path(root, path)):
         raise CannotEdit("the field is not in that file")
     for step in path:
@@ -155,7 +178,7 @@ class _Writer:
         missing = path[len(self.steps) - 1 :]
         if action == "rename":
             yield member.start, member.key_end, self._quoted_like(member.start, value)
-        elif action == "remove":
+        elif action in ("remove", "deduplicate"):
             yield from self._remove(member, self.steps[-2].value)
         elif action == "insert":
             yield self._insert(member, self.steps[-2].value, value)
@@ -242,10 +265,10 @@ class _Writer:
             # By convention, `metadata` comes before `spec`.
             for spec in (member for member in members if member.key == "spec"):
                 if "metadata" in fields:
-                    yield self._before(spec.start, block(fields, *self._indent))
+                    yield self.before(spec.start, block(fields, *self._indent))
             for end in (len(self.source[: node.end].rstrip()), node.end - 1):
                 yield self._line_end(end), self._line_end(end), lines
-            yield self._before(start, block(fields, *self._indent))
+            yield self.before(start, block(fields, *self._indent))
             return
         if not members:
             text = self._inline(fields)[1:-1]
@@ -273,7 +296,7 @@ class _Writer:
         step = margins[0].removeprefix(margins[-1])
         return json.dumps(value, indent=step, ensure_ascii=False).replace("\n", self._gap(member))
 
-    def _before(self, start: int, lines: Iterator[str]) -> Splice:
+    def before(self, start: int, lines: Iterator[str]) -> Splice:
         """Add lines before a key or an item, and before the comments that describe it."""
         column = self._column(start)
         above = self.source[self.steps[0].start : start - column].splitlines(keepends=True)
@@ -332,7 +355,7 @@ class _Writer:
         dash = self.source.rfind("-", 0, member.start)
         is_flow = member.value.style
         lines = iter([f"- {flow(value)}"]) if is_flow else list_item(value, *self._indent)
-        return self._before(dash, lines)
+        return self.before(dash, lines)
 
     def _append(self, node: SyntaxNode, value: Any) -> Splice:
         last = members_of(self.document, node)[-1]
