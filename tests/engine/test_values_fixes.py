@@ -246,8 +246,9 @@ def test_a_value_that_changes_something_else_is_not_written():
     assert snapshot() == before
 
 
-def test_random_fields_and_checksums_do_not_prevent_a_fix():
-    notes = '{a: "{{ randAlpha 9 }}", b: "{{ toJson .Values | sha256sum }}"}'
+@pytest.mark.parametrize("call", ["randAlpha 9", 'genPrivateKey "ed25519" | b64enc'])
+def test_random_fields_and_checksums_do_not_prevent_a_fix(call):
+    notes = '{a: "{{ ' + call + ' }}", b: "{{ toJson .Values | sha256sum }}"}'
     other = f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n  annotations: {notes}\n"
     chart(more={"templates/other.yaml": other})
     assert list(fix()) == ["shop/values.yaml"]
@@ -481,3 +482,18 @@ def test_the_inline_values_of_one_release_are_fixed_in_a_helmfile_of_several():
     text = "releases:\n" + release % ("big", "big", 5) + release % ("small", "small", 2)
     write({"helmfile.yaml": text})
     assert fix() == {"helmfile.yaml": f"{text}    budget:\n      minAvailable: 1\n"}
+
+
+def test_a_note_is_not_exchanged_for_another_note():
+    job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: once}\nspec:\n  backoffLimit: 0\n"
+    job += (
+        "  template:\n    metadata:\n      annotations: {{ toJson .Values.web.podAnnotations }}\n"
+    )
+    job += (
+        f"    spec:\n      restartPolicy: Never\n      containers: [{CONTAINER}]\n      {SCRATCH}"
+    )
+    chart(more={"values.yaml": HEALTHY, "templates/web.yaml": job})
+    os.remove("shop/templates/pdb.yaml")
+    [outcome] = report(".", "--platform", "eks", "--min-severity", "note", *FIX)["fixes"]
+    assert "a new `job-fails-on-eviction` finding" in outcome["reason"]
+    assert Path("shop/values.yaml").read_text() == HEALTHY

@@ -55,13 +55,18 @@ def failed_fixes(batch: Batch, before: Review, after: Review, unsafe: bool) -> I
     for match in (new for old, new in pairs if new and not old):
         if match.identity in fixed:
             yield Rejection([fixed[match.identity]], "the edit would not resolve the finding")
-        elif match.severity >= Severity.WARNING and match in standing:
+        elif match in standing:
+            names = {match.identity.object, *match.others}
+            suspects = [one for one in batch if names & {one.identity.object, *one.others}]
+            if match.severity < Severity.WARNING:
+                # A new note is worth accepting in exchange for a warning, but not for another note.
+                suspects = [one for one in suspects if one.severity < Severity.WARNING]
+                if not suspects:
+                    continue
             # A new finding that has a fix of its own is fixed in the next round.
             options = options_for([match], after.inventory.run).values()
             if any(unsafe or not change.fix.risk for own in options for change in own.changes):
                 continue
-            names = {match.identity.object, *match.others}
-            suspects = [one for one in batch if names & {one.identity.object, *one.others}]
             nearby = [one for one in suspects if one.target.name == match.target.name]
             reason = (
                 f"the edit would lead to a new `{match.rule.name}` finding: {match.finding.message}"

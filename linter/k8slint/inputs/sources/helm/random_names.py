@@ -48,8 +48,6 @@ class RandomNames:
         self._texts = _text_of(release.chart), _Text(given)
         self._is_random = any(text.is_random for text in self._texts)
         self._reads_clock = any(text.reads_clock for text in self._texts)
-        # Whether anything in the output may be random or come from the clock.
-        self.is_possible = self._is_random or self._reads_clock
         self._differing: set[str] | None = None
 
     def words_in(self, name: str) -> list[str]:
@@ -58,7 +56,7 @@ class RandomNames:
         A word that is in neither the chart nor the values may also be a checksum, so a second
         render decides.
         """
-        if not self.is_possible:
+        if not (self._is_random or self._reads_clock):
             return []
         unwritten = [
             word

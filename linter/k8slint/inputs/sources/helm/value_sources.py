@@ -144,7 +144,7 @@ class ValuesOrigin(ChartOrigin):
         return is_own or layer not in self.release.layers
 
     def is_random(self, place: Place) -> bool:
-        return self._random_names.is_possible and (place.object.kind, place.path) in self._random
+        return (place.object.kind, place.path) in self._random
 
     @cached_property
     def _random(self) -> set[tuple[str, KeyPath]]:
