@@ -11,6 +11,7 @@ from support import (
     budget,
     deployment,
     found,
+    git,
     hpa,
     k8slint,
     need,
@@ -207,3 +208,16 @@ def test_a_secret_in_a_rendered_gitops_object_is_not_cached(gitops_object):
     result = report(".", env={"K8SLINT_CACHE_DIR": "cache"})
     assert (result["summary"]["coverage"]["unchecked"], result["errors"]) == (0, [])
     assert WORD not in str(snapshot("cache"))
+
+
+@pytest.mark.parametrize(
+    ("before", "ignored"),
+    [(f"password: {WORD}", ""), (f"token: |\n  {WORD}", ""), (f"login: {WORD}", "prod.yaml")],
+)
+def test_a_diff_of_a_values_file_shows_no_password_as_context(before, ignored):
+    need("helm")
+    git("init")
+    chart()
+    write({"prod.yaml": f"{before}\nreplicas: 2\n", ".gitignore": ignored})
+    diff = k8slint("shop", "-f", "prod.yaml", "--diff", "--unsafe-fixes").stdout
+    assert ("+++ b/prod.yaml" in diff, WORD in diff) == (True, False)

@@ -8,12 +8,13 @@ from k8slint.engine.fixes.lines import LineMatcher, lines_of, secret_lines
 from k8slint.reports.terminal import printable
 
 
-def diff_lines(path: str, old: str, new: str) -> Iterator[str]:
+def diff_lines(path: str, old: str, new: str, is_private: bool) -> Iterator[str]:
+    """Yield the diff. Any line of a private file may have a password, so it gets no context."""
     before, after = lines_of(old), lines_of(new)
     secret = set(secret_lines(File(path, old), before))
     matcher = LineMatcher(before, after)
     # Lines near an edit may belong to a Secret, so the context shrinks until it has none of them.
-    for context in (3, 2, 1, 0):
+    for context in range(0 if is_private else 3, -1, -1):
         hunks = list(matcher.get_grouped_opcodes(context))
         if all(secret.isdisjoint(range(hunk[0][1], hunk[-1][2])) for hunk in hunks):
             name = printable(path)
@@ -21,7 +22,9 @@ def diff_lines(path: str, old: str, new: str) -> Iterator[str]:
             for line in (line for hunk in hunks for line in _hunk_lines(hunk, before, after)):
                 yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
             return
-    print_notices([f"The edits to {path} are not shown, because the diff would show a Secret."])
+    print_notices(
+        [f"The edits to {path} are not shown, because the diff would show a Secret or a password."]
+    )
 
 
 def _hunk_lines(

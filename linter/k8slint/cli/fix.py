@@ -11,6 +11,8 @@ from k8slint.engine.check.review import Review
 from k8slint.engine.command import Command
 from k8slint.engine.fixes.fixing import Fixer
 from k8slint.inputs.syntax.documents import decode
+from k8slint.inputs.system.once import Once
+from k8slint.inputs.system.privacy import Privacy
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.terminal import Painter
 
@@ -23,10 +25,13 @@ def fix_and_check(
     fixer = Fixer(command, review, unsafe=options.unsafe_fixes)
     result = command.result_of(lambda _: fixer.run(write=not options.diff))
     if options.diff:
+        privacy = Privacy(command.workspace, command.settings.collect.repository, Once())
         lines = [
             line
             for path, new in sorted(fixer.after.items())
-            for line in diff_lines(path, decode(fixer.before[path]), decode(new))
+            for line in diff_lines(
+                path, decode(fixer.before[path]), decode(new), privacy.is_private(path, ".")
+            )
         ]
         if sys.stdout.isatty() and not options.output:
             paint = Painter(wants_colour(sys.stdout))

@@ -10,7 +10,7 @@ from k8slint.core.objects import File
 from k8slint.core.results import Replacement
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.locations import line_at
-from k8slint.inputs.syntax.secrets import secret_values, with_secrets_masked
+from k8slint.inputs.syntax.secrets import holds_password, secret_values, with_secrets_masked
 from k8slint.inputs.system.limits import Unreadable
 from k8slint.inputs.system.masking import masker
 
@@ -72,7 +72,7 @@ class LineMatcher(difflib.SequenceMatcher[str]):
 
 
 def secret_lines(file: File, lines: Sequence[str]) -> Iterator[int]:
-    """Yield the index of each line that is in a Secret's document or has one of its values."""
+    """Yield the index of each line that is in a Secret's document or has a password."""
     for span in documents_in(file):
         with suppress(Unreadable):
             if with_secrets_masked(span, lambda _: "") == span.text:
@@ -80,3 +80,11 @@ def secret_lines(file: File, lines: Sequence[str]) -> Iterator[int]:
         yield from range(line_at(file, span.start)[0] - 1, line_at(file, span.end - 1)[0])
     mask = masker(secret_values(file.text))
     yield from (number for number, line in enumerate(lines) if mask(line) != line)
+    key_indent = None
+    for number, line in enumerate(lines):
+        indent = len(line) - len(line.lstrip(" -"))
+        # The value of a key such as `password` may continue on lines that are indented further.
+        if key_indent is None or (indent <= key_indent and line.strip()):
+            key_indent = indent if holds_password(line) else None
+        if key_indent is not None:
+            yield number
