@@ -169,3 +169,12 @@ def test_a_dependency_whose_archive_git_ignores():
     assert report("--since", "HEAD")["status"] == 0
     build("2.0.0", replicas=2)
     assert rules_of(report("--since", "HEAD")) == ["pdb-blocks-eviction"]
+
+
+@pytest.mark.parametrize("value", ["1.0.0", "${WANTED:-1.0.0}"])
+def test_the_version_of_a_remote_chart_in_a_variable_of_a_script(value):
+    install = "helm install cache oci://charts.example.invalid/cache --version $V -f cache.yaml"
+    script = f"V={value}\n{install}\n"
+    commit({**EXTRAS, "ship.sh": script, "cache.yaml": "size: 1"})
+    assert statuses({"ship.sh": script.replace("1.0.0", "2.0.0")}) == (2, 2)
+    assert statuses({"ship.sh": f"{script}echo done\n"}) == (0, 0)

@@ -28,8 +28,8 @@ _STARTS_TEST_CLUSTER = re.compile(
     | action-k3[sd] | k3d-action | actions-microk8s | context[\s="']+(?:kind-|minikube|k3d-)"""
 )
 _TEST_NAME = re.compile(r"(?i)(?:^|[-._/\s])(?:hack|local|demo|bench\w*)(?:$|[-._/\s:])|^test\W")
-_PATH_ASSIGNMENT = r"""(?m)^[ \t]*(?:export\ |readonly\ |local\ |def\ )?{}\ *(?:[:?]?=|:)\ *(.*)"""
-_LITERAL_PATH = re.compile(r"""["']?([\w./-]*(?:/[\w.-]*|\.ya?ml))["']?\s*""")
+_ASSIGNMENT = r"""(?m)^[ \t]*(?:export\ |readonly\ |local\ |def\ )?{}\ *(?:[:?]?=|:)\ *(.*)"""
+_PATH_OR_VERSION = re.compile(r"""["']?([\w./-]*(?:/[\w.-]*|\.ya?ml)|v?\d+\.\d[\w.+-]*)["']?\s*""")
 
 
 @dataclass(eq=False, slots=True)
@@ -95,7 +95,9 @@ def _read_arguments(command: HelmCommand, words: list[str], templates: Mapping[s
             positional.append(word)
         elif name != "--values":
             takes_next = not has_value and _WITH_VALUE.fullmatch(name)
-            command.options.append((name, next(remaining, "") if takes_next else value))
+            value = next(remaining, "") if takes_next else value
+            value = _literal(value, command.file) if name == "--version" else value
+            command.options.append((name, value))
         else:
             for path in (value if has_value else next(remaining, "")).split(","):
                 path = templates.get(os.path.normpath(path), path)
@@ -107,13 +109,17 @@ def _read_arguments(command: HelmCommand, words: list[str], templates: Mapping[s
     return subcommand in ("upgrade", "install")
 
 
+def assignments_to(variable: str, file: File) -> list[str]:
+    """Return each text that a file assigns to a variable."""
+    return re.findall(_ASSIGNMENT.format(re.escape(variable.removeprefix("env."))), file.text)
+
+
 def _literal(word: str, file: File) -> str:
-    """Replace each variable that the file sets exactly once, and to a literal path."""
+    """Replace each variable that the file sets exactly once, and to a literal path or version."""
 
     def value_of(match: re.Match[str]) -> str:
-        name = re.escape(match[1].removeprefix("env."))
-        values = re.findall(_PATH_ASSIGNMENT.format(name), file.text)
-        literal = _LITERAL_PATH.fullmatch(values[0]) if len(values) == 1 else None
+        values = assignments_to(match[1], file)
+        literal = _PATH_OR_VERSION.fullmatch(values[0]) if len(values) == 1 else None
         return literal[1] if literal else match[0]
 
     return UNKNOWN.sub(value_of, word)

@@ -17,6 +17,7 @@ from k8slint.inputs.sources.helm.inferred import InferredReleases, inferred
 from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE, is_encrypted
 from k8slint.inputs.sources.helm.values import Layer, from_option
 from k8slint.inputs.sources.helm.with_values import with_release, with_unseen_values
+from k8slint.inputs.sources.pipelines.commands import assignments_to
 from k8slint.inputs.sources.pipelines.installs import Install, installs_in
 from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound
@@ -200,6 +201,11 @@ def _load(
     files = [path for path, text in contents.items() if b"sops" in text or not is_encrypted(text)]
     if install.chart or run.settings.fetch:
         deployment = _with_gaps(deployment, install, files)
+    if not install.chart:
+        # A variable may hold the version of the remote chart, or one of its values.
+        variables = UNKNOWN.findall(repr((command.positional, command.options)))
+        assigned = [assignments_to(name, command.file) for name in variables]
+        deployment = replace(deployment, unseen_inputs=(repr(assigned),))
     return with_release(
         replace(deployment, generator_files=(command.file.path, *install.files)),
         chart=chart,
