@@ -178,3 +178,9 @@ def test_the_version_of_a_remote_chart_in_a_variable_of_a_script(value):
     commit({**EXTRAS, "ship.sh": script, "cache.yaml": "size: 1"})
     assert statuses({"ship.sh": script.replace("1.0.0", "2.0.0")}) == (2, 2)
     assert statuses({"ship.sh": f"{script}echo done\n"}) == (0, 0)
+
+
+def test_a_library_of_a_generator_that_is_not_run():
+    commit({**EXTRAS, "env/main.jsonnet": "import 'k.libsonnet'", "lib/size.libsonnet": "3"})
+    assert statuses({"lib/size.libsonnet": "2"}) == (2, 2)
+    assert statuses({"notes.txt": "2"}) == (0, 0)

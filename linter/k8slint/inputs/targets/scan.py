@@ -87,11 +87,10 @@ class Scan:
         accounted = [unit for unit in units if unit.entries or unit.target]
         listed = {path for unit in accounted for path in unit.paths}
         listed |= {gap.path for unit in units for entry in unit.entries for gap in entry.gaps}
-        signs = self._signs_in(
-            path
-            for path in seen
-            if path not in listed and path not in used and real(path) not in used
-        )
+        unused = [
+            path for path in seen if path not in listed and used.isdisjoint([path, real(path)])
+        ]
+        signs = self._signs_in(unused)
         others = [
             unit
             for unit in units
@@ -99,14 +98,17 @@ class Scan:
         ]
         manifests = (manifest for unit in units for manifest in unit.output.manifests)
         nested = nested_objects(manifests, self._kinds)
-        return [*others, *starmap(self._unit_of, [*signs.items(), *dict.fromkeys(nested)])]
+        unread = (
+            self._unit_of(path, sign, _inputs_of(path, unused)) for path, sign in signs.items()
+        )
+        return [*others, *unread, *starmap(self._unit_of, dict.fromkeys(nested))]
 
-    def _unit_of(self, path: str, sign: Sign) -> Unit:
+    def _unit_of(self, path: str, sign: Sign, inputs: Iterable[str] = ()) -> Unit:
         gap = Gap(path, sign.reason, sign.cause)
         fails = sign.is_clear and not _NOT_DEPLOYED_FOLDER.search(self._run.stored_path(path))
         subject = self._run.stored_path(path)
         entry = LedgerEntry(subject, "unchecked", fails, [gap], cause=sign.cause, paths=[path])
-        return Unit([entry], paths=[path])
+        return Unit([entry], paths=list(dict.fromkeys([path, *inputs])))
 
     def _signs_in(self, paths: Iterable[str]) -> dict[str, Sign]:
         """Return the sign of deploying in each of these files that has one."""
@@ -180,6 +182,13 @@ class Scan:
         # A nested Pod is often a static pod in the user data of a node.
         is_clear = kind is not None and (is_manifest or kind not in SHORT_LIVED)
         return self._unit_of(gap.path, Sign(gap.reason, is_clear, gap.cause))
+
+
+def _inputs_of(program: str, paths: Sequence[str]) -> list[str]:
+    """Return the files in the language of a generator, because it may import any of them."""
+    language = _GENERATORS.get(os.path.splitext(program)[1])
+    endings = tuple(ending for ending in _GENERATORS if _GENERATORS[ending] == language)
+    return [path for path in paths if path.endswith(endings)] if endings else []
 
 
 def _installs_chart(source: str) -> bool:
