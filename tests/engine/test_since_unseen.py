@@ -184,3 +184,9 @@ def test_a_library_of_a_generator_that_is_not_run():
     commit({**EXTRAS, "env/main.jsonnet": "import 'k.libsonnet'", "lib/size.libsonnet": "3"})
     assert statuses({"lib/size.libsonnet": "2"}) == (2, 2)
     assert statuses({"notes.txt": "2"}) == (0, 0)
+
+
+def test_the_source_of_a_cdk8s_project():
+    commit({**EXTRAS, "infra/cdk8s.yaml": "app: npx ts-node main.ts", "infra/lib/size.ts": "3"})
+    assert statuses({"infra/lib/size.ts": "2"}) == (2, 2)
+    assert statuses({"web/index.ts": "2"}) == (0, 0)

@@ -74,6 +74,16 @@ def test_private_values_are_not_stored(way, tmp_path_factory):
     assert_checked_and_not_stored("shop", *given, stdin=LOGIN)
 
 
+@pytest.mark.parametrize(("name", "is_stored"), [("git-crypt", False), ("lfs", True)])
+def test_values_that_a_git_filter_may_have_decrypted_are_not_stored(name, is_stored):
+    chart(more=PRINTS_LOGIN)
+    write({"live/prod.yaml": LOGIN})
+    git("add", "live")
+    write({"live/.gitattributes": f"prod.yaml filter={name}"})
+    assert BLOCKED in rules_of(report("shop", "-f", "live/prod.yaml"))
+    assert (WORD in stored()) == is_stored
+
+
 @pytest.mark.parametrize("way", ["tracked", "untracked", "no repository"])
 def test_other_values_and_built_dependencies_are_stored(way):
     more = {**PRINTS_LOGIN, "Chart.lock": "{}", "charts/db.tgz": packaged(chart_files("db"), "db")}

@@ -132,6 +132,7 @@ def foreign_environment() -> dict[str, str]:
         "GIT_INDEX_FILE",
         "GIT_OBJECT_DIRECTORY",
         "GIT_COMMON_DIR",
+        "GIT_LITERAL_PATHSPECS",
     )
     return {name: value for name, value in os.environ.items() if name not in hook_variables}
 

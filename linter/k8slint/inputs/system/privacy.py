@@ -15,6 +15,10 @@ from k8slint.inputs.system.once import Once
 from k8slint.inputs.system.programs import ProgramFailed
 from k8slint.inputs.system.workspace import Workspace, paths_above
 
+# These are options of `git ls-files`. Tools such as git-crypt decrypt files with a Git filter.
+_IGNORED = ("--others", "--ignored", "--exclude-standard", "--directory")
+_FILTERED = tuple(f":(exclude,attr:{state})" for state in ("!filter", "-filter", "filter=lfs"))
+
 
 @dataclass(eq=False)
 class Privacy:
@@ -32,7 +36,7 @@ class Privacy:
     config_map_values: set[str] = field(default_factory=set)
 
     def is_private(self, path: str, user: str) -> bool:
-        """Return whether a file is a pipe, is ignored by Git or is outside the repository.
+        """Return whether a file is a pipe, is outside the repository, or is ignored or encrypted.
 
         `user` is the folder of the chart or the kustomization that reads the file.
         """
@@ -51,7 +55,9 @@ class Privacy:
     def _is_private(self, path: str, repositories: tuple[str, ...]) -> bool:
         workspace = self.workspace
         absolute = workspace.absolute(path)
-        if absolute.startswith(("/dev/", "/proc/")) or self.is_ignored(path):
+        if absolute.startswith(("/dev/", "/proc/")):
+            return True
+        if self.is_ignored(path) or self._is_listed(path, _FILTERED):
             return True
         real = workspace.real(path)
         folders = (workspace.real(folder) for folder in (*repositories, *self.source_folders))
@@ -75,21 +81,24 @@ class Privacy:
 
     def is_ignored(self, path: str) -> bool:
         """Return whether Git ignores a path. It never ignores a file that it tracks."""
+        return self._is_listed(path, _IGNORED)
+
+    def _is_listed(self, path: str, options: tuple[str, ...]) -> bool:
         workspace = self.workspace
         real = workspace.absolute(workspace.real(path))
         if (repository := workspace.repository_of(os.path.dirname(real))) is None:
             return False
         top = workspace.absolute(repository)
-        return self.once(("ignored", top), partial(_ignore_test, top))(real)
+        return self.once((options, top), partial(_listing_test, top, options))(real)
 
 
-def _ignore_test(top: str) -> Callable[[str], bool]:
+def _listing_test(top: str, options: tuple[str, ...]) -> Callable[[str], bool]:
+    """Return a function that tells whether `git ls-files` lists a path, or a folder above it."""
     marker = os.path.join(top, ".git")
     if os.path.isdir(marker) and not os.path.exists(os.path.join(marker, "HEAD")):
         return lambda _: False  # A fetched checkout holds only committed files.
-    options = ["--others", "--ignored", "--exclude-standard", "--directory"]
     try:
-        ignored = listed_files(top, *options, is_ours=False)
+        listed = listed_files(top, *options, is_ours=False)
     except ProgramFailed:
-        return lambda _: True  # If Git fails, any file may be an ignored one.
-    return lambda path: not ignored.isdisjoint(paths_above(path))
+        return lambda _: True  # If Git fails, any file may be private.
+    return lambda path: not listed.isdisjoint(paths_above(path))

@@ -15,7 +15,7 @@ from k8slint.inputs.sources.helm.file_names import NOT_DEPLOYED
 from k8slint.inputs.sources.helm.layout import is_encrypted
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
-from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS
+from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, manifests_under
 from k8slint.inputs.targets.nested import nested_objects
 from k8slint.inputs.targets.signs import SHORT_LIVED, CheckedKinds, Sign
 from k8slint.inputs.targets.units import Unit
@@ -31,6 +31,7 @@ _GENERATORS = {
     ".pkl": "Pkl",
     ".star": "Starlark",
 }
+_CDK8S_ENDINGS = (".go", ".java", ".js", ".py", ".ts")
 # Each of these files marks a project that generates manifests, if it matches the pattern.
 _PROJECTS = {
     "cdk8s.yaml": ("cdk8s", r"(?m)^app:"),
@@ -99,7 +100,7 @@ class Scan:
         manifests = (manifest for unit in units for manifest in unit.output.manifests)
         nested = nested_objects(manifests, self._kinds)
         unread = (
-            self._unit_of(path, sign, _inputs_of(path, unused)) for path, sign in signs.items()
+            self._unit_of(path, sign, self._inputs_of(path, unused)) for path, sign in signs.items()
         )
         return [*others, *unread, *starmap(self._unit_of, dict.fromkeys(nested))]
 
@@ -109,6 +110,15 @@ class Scan:
         subject = self._run.stored_path(path)
         entry = LedgerEntry(subject, "unchecked", fails, [gap], cause=sign.cause, paths=[path])
         return Unit([entry], paths=list(dict.fromkeys([path, *inputs])))
+
+    def _inputs_of(self, program: str, paths: Sequence[str]) -> Iterable[str]:
+        """Return the files in the language of a generator, because it may import any of them."""
+        folder, name = os.path.split(program)
+        if name.startswith("cdk8s."):
+            return manifests_under(self._run.workspace, folder or ".", endings=_CDK8S_ENDINGS)
+        language = _GENERATORS.get(os.path.splitext(name)[1])
+        endings = tuple(ending for ending in _GENERATORS if _GENERATORS[ending] == language)
+        return [path for path in paths if path.endswith(endings)] if endings else []
 
     def _signs_in(self, paths: Iterable[str]) -> dict[str, Sign]:
         """Return the sign of deploying in each of these files that has one."""
@@ -182,13 +192,6 @@ class Scan:
         # A nested Pod is often a static pod in the user data of a node.
         is_clear = kind is not None and (is_manifest or kind not in SHORT_LIVED)
         return self._unit_of(gap.path, Sign(gap.reason, is_clear, gap.cause))
-
-
-def _inputs_of(program: str, paths: Sequence[str]) -> list[str]:
-    """Return the files in the language of a generator, because it may import any of them."""
-    language = _GENERATORS.get(os.path.splitext(program)[1])
-    endings = tuple(ending for ending in _GENERATORS if _GENERATORS[ending] == language)
-    return [path for path in paths if path.endswith(endings)] if endings else []
 
 
 def _installs_chart(source: str) -> bool:
