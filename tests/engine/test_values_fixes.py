@@ -497,3 +497,14 @@ def test_a_note_is_not_exchanged_for_another_note():
     [outcome] = report(".", "--platform", "eks", "--min-severity", "note", *FIX)["fixes"]
     assert "a new `job-fails-on-eviction` finding" in outcome["reason"]
     assert Path("shop/values.yaml").read_text() == HEALTHY
+
+
+@pytest.mark.parametrize("values", ["", "  values:\n  - common.yaml\n"])
+def test_a_helmfile_release_gets_inline_values_if_its_files_are_shared(values):
+    chart(more={"values.yaml": VALUES})
+    release = "- name: %s\n  namespace: %s\n  chart: ./shop\n"
+    big = release % ("big", "big") + "  values: [common.yaml, {replicas: 5}]\n"
+    text = "releases:\n" + big + release % ("small", "small") + values
+    write({"helmfile.yaml": text, "common.yaml": "a: 1\n"})
+    added = "  values:\n" * (not values) + "  - budget:\n      minAvailable: 1\n"
+    assert fix() == {"helmfile.yaml": text + added}

@@ -12,6 +12,8 @@ from k8slint.inputs.syntax.settings_files import read_settings
 
 @dataclass(frozen=True)
 class _Template(Origin):
+    why_not_editable = "--fix does not edit templates"
+
     file: File
     # The lines of the file that the text was rendered from, counted from 0.
     lines: range

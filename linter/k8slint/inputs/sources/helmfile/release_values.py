@@ -49,6 +49,10 @@ def values_of_release(spec: Spec, state: State) -> Task[ReleaseValues]:
         layers += own or ()
         winning = [] if own is None else [*winning, *own]
     files = [layer.place.object.document.file.path for layer in winning if layer.place]
+    written = spec.stack.places[-1].at("values")
+    if type(next(reversed(sequence(written.value)), None)) is not dict:
+        # An empty layer tells `--fix` where it can add values.
+        layers.append(values.from_data({}, written.at(len(sequence(written.value)))))
     return ReleaseValues(layers, None in results, files)
 
 
