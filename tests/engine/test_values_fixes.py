@@ -443,9 +443,8 @@ def test_an_invented_release_name_is_never_written():
     )
     web = WEB.replace("{{- with .Values.volumes", volume)
     chart(more={"values.yaml": HEALTHY, "templates/web.yaml": web})
-    [outcome] = report(".", "--platform", "eks", *FIX)["fixes"]
-    assert "k8slint does not know" in outcome["reason"]
-    assert Path("shop/values.yaml").read_text() == HEALTHY
+    whole_pod = '\n    cluster-autoscaler.kubernetes.io/safe-to-evict: "true"'
+    assert fix(".", "--platform", "eks") == {"shop/values.yaml": HEALTHY.replace(" {}", whole_pod)}
 
 
 def test_the_saved_output_of_helm_is_not_edited():

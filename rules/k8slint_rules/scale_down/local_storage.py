@@ -4,6 +4,7 @@ from k8slint import Cluster, Finding, Severity, rule
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import settings_in
 from k8slint.controllers.node_autoscalers.obstacles import Reason
 from k8slint.controllers.node_autoscalers.scale_down import obstacles
+from k8slint.model import keys
 from k8slint_rules.scale_down._fixes import annotate
 from k8slint_rules.scale_down._wording import blocks_scale_down, node_stays
 
@@ -67,6 +68,8 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
             exception = f", unless {obstacle.unless}"
         elif is_uncertain:
             exception = ", except on GKE and AKS"
+        risk = "the data in these volumes is lost when a pod is evicted"
+        whole_pod = annotate(pod, obstacle._replace(annotation=(keys.SAFE_TO_EVICT, "true")), risk)
         yield Finding(
             obstacle.place,
             f"{pod} {blocks_scale_down(pod)} because it uses local storage",
@@ -75,5 +78,7 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
             help=obstacle.fix_hint,
             severity=Severity.NOTE if pod.finite or is_uncertain or obstacle.unless else None,
             key=pod.part or "volumes",
-            fix=annotate(pod, obstacle, "the data in these volumes is lost when a pod is evicted"),
+            fix=(fix := annotate(pod, obstacle, risk)),
+            # This fix needs no names of volumes, which may contain an unknown release name.
+            other_fixes=[whole_pod] if fix and whole_pod else (),
         )
