@@ -37,7 +37,10 @@ def fix_and_check(
             paint = Painter(wants_colour(sys.stdout))
             lines = [paint(_STYLES.get(line[0], "dim"), line.rstrip()) + "\n" for line in lines]
         write_report("".join(lines), options.output)
-        print_notices(list(fix_lines(result.fixes, "Would fix")) or ["Nothing to fix."])
+        nothing = "Nothing to fix."
+        if result.summary.fixable_unsafely and not options.unsafe_fixes:
+            nothing = "There are no safe fixes. To see the unsafe ones, add --unsafe-fixes."
+        print_notices(list(fix_lines(result.fixes, "Would fix")) or [nothing])
     elif options.format != "text":
         print_notices(fix_lines(result.fixes))
     return result
