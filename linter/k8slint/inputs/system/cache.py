@@ -25,7 +25,7 @@ T = TypeVar("T")
 MAX_BYTES = 256 * 1024**2
 _CHECKSUM_BYTES = 32
 # Increase this number when entries that older code stored must not be used again.
-_FORMAT = 3
+_FORMAT = 4
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}")
 _TEMPORARY_PREFIX = "k8slint-draft-"
 CACHE_VARIABLE = "K8SLINT_CACHE_DIR"
