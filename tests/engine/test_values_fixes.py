@@ -507,3 +507,25 @@ def test_a_helmfile_release_gets_inline_values_if_its_files_are_shared(values):
     write({"helmfile.yaml": text, "common.yaml": "a: 1\n"})
     added = "  values:\n" * (not values) + "  - budget:\n      minAvailable: 1\n"
     assert fix() == {"helmfile.yaml": text + added}
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("shop/values-prod.yaml", "KEY: 6  # For the sale.\n"),
+        ("release.yaml", RELEASE + "  values:\n    KEY: 6\n"),
+        ("app.yaml", APPLICATION + "      values: |\n        KEY: 6\n"),
+    ],
+)
+def test_a_value_that_the_chart_never_reads_gets_the_name_that_it_reads(path, text):
+    write({path: text.replace("KEY", "replicaCount")})
+    assert rules_of(report(".", "--fix")) == ["unused-value"]
+    assert fix() == {path: text.replace("KEY", "replicas")}
+
+
+def test_an_unused_value_does_not_replace_the_one_that_is_used():
+    values = "replicaCount: 6\nreplicas: 4\n"
+    write({"shop/values-prod.yaml": values})
+    [outcome] = report(".", *FIX)["fixes"]
+    assert (outcome["state"], outcome["reason"]) == ("left", "`replicas` already exists")
+    assert Path("shop/values-prod.yaml").read_text() == values

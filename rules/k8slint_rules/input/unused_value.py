@@ -55,7 +55,8 @@ def unused_value(cluster: Cluster) -> Iterable[Finding]:
     ## Fix
 
     Use the key that the chart reads. This changes the release, so check that you still want the
-    value. If you do not, remove it.
+    value. If you do not, remove it. `--fix --unsafe-fixes` renames the key if the finding is a
+    warning, and the chart has exactly one similar key in the same mapping.
 
     ```diff
      # File: values-production.yaml

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
-from k8slint.core.findings import Finding, Severity
-from k8slint.core.objects import Document, File, Location, Object, Origin, Place
+from k8slint.core.findings import Finding, Fix, Severity
+from k8slint.core.objects import Document, Edit, File, Location, Object, Origin, Place
 from k8slint.core.results import Problem
 from k8slint.core.values import dotted, has_path, value_at
 from k8slint.core.wording import listed
@@ -186,7 +186,18 @@ def _finding(value: UnusedValue, setting: _Setting, release: Release, why_minor:
         consequence=why_minor or "Helm ignores the value, so the release runs without it.",
         help=f"did you mean {meant}?" if meant else "use a key that the chart reads, or remove it",
         severity=Severity.NOTE if why_minor else None,
+        fix=None if why_minor else _renaming(value, setting.layer),
     )
+
+
+def _renaming(value: UnusedValue, layer: Layer) -> Fix | None:
+    """Return a fix if only one key can be meant, and it belongs to the same mapping."""
+    place = layer.place_of(value.key)
+    if place is None or layer.root is None or [key[:-1] for key in value.meant] != [value.key[:-1]]:
+        return None
+    name = value.meant[0][-1]
+    risk = "the value then takes effect, which changes the release"
+    return Fix(f"rename it to `{name}`", [Edit("rename", place, name)], risk, is_to_values=True)
 
 
 def _why_minor(value: UnusedValue, setting: _Setting, unit: Unit, release: Release) -> str:

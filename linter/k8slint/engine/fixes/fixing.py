@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import NamedTuple
 
 from k8slint.core.results import Diagnostic, FixOutcome, Problem, Result, name_of
@@ -159,8 +160,9 @@ class Fixer:
         return replace(self.command, workspace=workspace, settings=widened)
 
     def _draft(self, plan: _Plan) -> tuple[Batch, Files]:
-        # Safe fixes go first, because they may make an unsafe fix unnecessary.
-        for is_risky in (False, True):
+        # Safe fixes go first, because they may make an unsafe fix unnecessary. A fix to values
+        # may change any field of its target, so it would hide the mistakes of other fixes.
+        for kind in product((False, True), repeat=2):
             draft = Draft(plan.review.inventory.run.workspace)
             batch = {}
             drafted = set()
@@ -168,7 +170,8 @@ class Fixer:
             for match, options in plan.options.items():
                 rejected = self._rejected.setdefault(_key_of(match), {})
                 for change in plan.ranking.sorted(options.changes):
-                    if change.outline in rejected or bool(change.fix.risk) != is_risky:
+                    fix = change.fix
+                    if change.outline in rejected or (bool(fix.risk), fix.is_to_values) != kind:
                         continue
                     if change.outline in postponed:
                         break

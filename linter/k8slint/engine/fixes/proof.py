@@ -85,18 +85,25 @@ def harmful_fixes(
     intended: dict[str, set[FieldChange]] = {}
     # A deployer, or a ConfigMap of values, changes with the values or patches that it passes on.
     carriers = set()
+    # Any field of these targets may change, because a value that they ignored now takes effect.
+    unrestricted = set()
     changes = {change.signature: change for change in batch.values()}.values()
     for match, change in (pair for one in changes for pair in ranking.wanting(one)):
         if not any(target.identity for target in match.targets):
             continue
-        for target in match.targets:
-            intended.setdefault(target.name, set()).update(intended_changes(change.fix.edits))
+        if change.fix.is_to_values:
+            unrestricted.add(match.target.name)
+        else:
+            for target in match.targets:
+                intended.setdefault(target.name, set()).update(intended_changes(change.fix.edits))
         edited = {edit.place.object for edit in change.fix.edits}
         others = filter(None, (*(change.through if change.key else ()), match.target.deployer))
         carriers |= {identity_of(obj) for obj in others if obj not in edited}
     later = _by_key(after)
     for key, unit in _by_key(before).items():
         name = unit.target.name if unit.target else key[0]
+        if name in unrestricted and key in later and later[key].target:
+            continue
         changed = _changes_to(unit, later.get(key))
         if changed is None:
             reason = f"the edit would add or remove objects of {name}, or stop it from rendering"
