@@ -124,7 +124,7 @@ def _misplaced(cluster: Cluster, annotation: AutoscalerAnnotation) -> Finding:
                 f"copy it under {annotation.proper_field}, and keep the label because the selector "
                 "uses it"
             )
-            fix = Fix("copy it to the correct place", fix.edits[:-1])
+            fix = Fix(f"copy it under {annotation.proper_field}", fix.edits[:-1])
     else:
         label = (
             f"the node autoscaler reads it from {annotation.key.read_on[0]}s, not from "

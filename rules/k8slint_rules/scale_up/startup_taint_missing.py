@@ -72,7 +72,8 @@ def startup_taint_missing(cluster: Cluster) -> Iterator[Finding]:
                         "make it a startup taint",
                         edits,
                         "the NodePool then accepts pods that do not tolerate the taint, "
-                        "and its nodes stay tainted unless the agent that removes it runs on them",
+                        "and its nodes stay tainted until a program, such as a DaemonSet, "
+                        "removes the taint",
                     ),
                 )
         for key, setting in _cilium_taints(cluster):

@@ -121,7 +121,8 @@ def _doubts_about(added: set[Match], versions: Versions) -> Iterator[Problem]:
         advice = shlex.join(["git", "-C", folder or ".", "add", "--", name])
         message = (
             "k8slint cannot tell whether this file has changed, because Git stores it through a "
-            f"filter; run `{advice}`, and then run k8slint again"
+            f"filter such as git-crypt; run `{advice}`, which stages nothing if the file is "
+            "unchanged, and then run k8slint again"
         )
         yield Problem(path, None, message)
 
