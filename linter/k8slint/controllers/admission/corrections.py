@@ -84,8 +84,8 @@ def _quoted(place: Place) -> Fix | None:
     risk = ""
     if document.file.origin:
         risk = (
-            f"Helm or Kustomize printed `{parsed}`, which may not be what you typed; "
-            "for example, they turn `1.10` into `1.1`"
+            f'this writes "{parsed}", so check that you typed exactly that; '
+            "Helm and Kustomize turn `1.10` into `1.1`"
         )
     text = parsed if parsed in spellings else spellings.pop()
     return Fix("quote the value", [Edit("set", place, text)], risk)

@@ -218,7 +218,7 @@ class Worktree:
             files, links = moved._contents(entries, commit)
             return Past(files=files, links=links) | nested
         notice = (
-            f"The submodule {self._shown(path)} is gone, so its earlier files cannot be read. "
+            f"The submodule {self._shown(path)} was removed, so its old files cannot be read. "
             "Existing findings in the targets that used them may be shown as new."
         )
         return Past(unknown={path: notice})
