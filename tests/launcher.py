@@ -3,6 +3,7 @@
 Importing takes most of a small run's time, and the tests make thousands of runs.
 """
 
+import gc
 import json
 import os
 import signal
@@ -10,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from pkgutil import walk_packages
 
 SECONDS = 120
 
@@ -43,7 +46,14 @@ def _serve():
     import k8slint.cli.main
     import k8slint_rules
 
+    # The command imports many of these modules only when it needs them.
+    for layer in ("controllers", "engine", "inputs"):
+        package = import_module(f"k8slint.{layer}")
+        for module in walk_packages(package.__path__, f"{package.__name__}."):
+            import_module(module.name)
     k8slint_rules.k8slint_rules()
+
+    gc.freeze()
 
     for line in sys.stdin:
         if child := os.fork():
