@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from k8slint.core.objects import Document, File, GroupKind, Object, Unread, group_of
@@ -12,6 +12,9 @@ from k8slint.inputs.syntax.documents import parse, split
 from k8slint.inputs.syntax.positions import find
 from k8slint.inputs.syntax.yaml_values import Parsed, parse_yaml
 from k8slint.inputs.system.limits import Unreadable
+
+# The text of a larger document is not kept in memory for reuse.
+_LARGEST_SHARED = 100_000
 
 
 def items_in(file: File, wanted: Collection[GroupKind]) -> Iterator[Object | Unread | Unreadable]:
@@ -52,24 +55,34 @@ def _read_span(
 ) -> Iterator[Object | Unread | NotAnObject]:
     # Skimming needs a copy of the text, and does not apply to JSON.
     source = "" if span.file.text.startswith("{", span.start) else span.text
-    group_kind = skimming.header(source)
-    if group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted:
-        try:
-            without_schemas = parse_yaml(skimming.without_schemas(source))
-        except Unreadable:
-            pass  # Parse the complete text below, so that the error has the correct line.
-        else:
-            if without_schemas.dropped_at is None:
-                yield from objects_of(span, without_schemas)
-                return
-    elif (
-        group_kind and group_kind not in wanted and skimming.can_stay_unread(source, group_kind[1])
-    ):
+    outline = skimming.without_schemas(source)
+    group_kind = skimming.header(outline)
+    skips_schemas = group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted
+    is_unwanted = group_kind and not skips_schemas and group_kind not in wanted
+    if group_kind and is_unwanted and skimming.can_stay_unread(source, group_kind[1]):
         yield Unread(group_kind, span, partial(objects_in, span))
         return
-    del source
+    source = outline if skips_schemas else source
+    is_usual = group_kind and (skips_schemas or len(source) < _LARGEST_SHARED)
+    if is_usual and (shared := _parsed_once(source, is_strict=not skips_schemas)):
+        yield from objects_of(span, shared)
+        return
+    del source, outline
     for document, parsed in parse(span):
         yield from objects_of(document, parsed)
+
+
+@lru_cache(maxsize=256)
+def _parsed_once(source: str, is_strict: bool) -> Parsed | None:
+    """Parse a document that other environments may repeat. Their objects then share its data.
+
+    Return None if it has a mistake, whose line only a parse of the complete span can give.
+    """
+    try:
+        parsed = parse_yaml(source, is_strict)
+    except Unreadable:
+        return None
+    return parsed if parsed.dropped_at is None else None
 
 
 def objects_in(span: Document) -> list[Object]:

@@ -24,7 +24,7 @@ NEVER_ENTERED = frozenset(
 _MARKER_AS_COMMENT = re.compile(r"#\{(?<=: #\{)[\w.]+\}")
 # These markers are valid YAML too, but no number is written in that way.
 _MARKERS_AS_NUMBERS = [
-    re.compile(rf"{key}: (?:[A-Z]\w{{4}}|\(\()") for key in ("eplicas", "vailable")
+    re.compile(rf"{key}: (?:[A-Z]\w{{4}}|\(\()") for key in ("plicas", "vailable")
 ]
 _YTT_CODE = re.compile(r"(?m)^\s*#@ ?(?:load\(|if\b|for\b|def\b|overlay/)|: +#@ ")
 

@@ -4,6 +4,7 @@ Nearly all the text in real manifests belongs to CRD schemas, and to kinds that 
 """
 
 import re
+from functools import lru_cache
 
 from k8slint.core.objects import GroupKind, group_of
 from k8slint.inputs.syntax.yaml_events import passes_syntax_check
@@ -17,7 +18,9 @@ _HEADER = re.compile(r"\n(apiVersion|kind)[ \t]*:[ \t]*[\"']?([\w./-]*)[\"']?[ \
 _SCHEMA = re.compile(r"openAPIV3Schema:[ \r]*\n")
 # Signs of text that has valid syntax but may still be rejected: aliases, merges, keys that are not
 # strings, deep nesting, a second document, and an escape that kubectl does not support.
-_SIGNS = ("<<", "{{", "\n...", "- - - ", " " * (MAX_DEPTH // 5), "? ", "\\/")
+_SIGNS = ("\n...", "- - - ", " " * (MAX_DEPTH // 5))
+# For two characters, a regular expression is several times as fast as `in`.
+_SHORT_SIGNS = [re.compile(re.escape(sign)) for sign in ("<<", "{{", "? ", "\\/")]
 _ALIAS = re.compile(r"\*(?<=[\s\[{,]\*)[\w-]")
 # Scripts and dashboards in block scalars often contain those signs, which are harmless there.
 BLOCK_SCALAR = re.compile(r"\n( *)[\w\"][^\s:#]*: [|>][-+]?(?:\n\1 .*|\n(?=\n))*")
@@ -32,6 +35,8 @@ def header(source: str) -> GroupKind | None:
     return group_of(fields["apiVersion"]), fields["kind"]
 
 
+# The environments of a repository repeat many documents.
+@lru_cache(maxsize=256)
 def can_stay_unread(source: str, kind: str) -> bool:
     """Return whether parsing can be skipped, because a document is valid and runs no pods."""
     may_run_pods = kind != "ConfigMap" and "containers" in source
@@ -48,6 +53,7 @@ def needs_full_parse(source: str) -> bool:
 def _has_risky_text(source: str) -> bool:
     return (
         any(sign in source for sign in _SIGNS)
+        or any(sign.search(source) for sign in _SHORT_SIGNS)
         or ("*" in source and bool(_ALIAS.search(source)))
         or source.count("[") + source.count("{") > MAX_DEPTH // 2
     )
