@@ -163,6 +163,16 @@ def test_an_excerpt_shows_only_its_own_field(content, shown):
     assert (shown in said, WORD in said) == (True, False), said
 
 
+@pytest.mark.parametrize("kind", ["Secret", "!!str Secret", "&kind Secret", ">-\n  Secret"])
+def test_an_excerpt_hides_the_value_of_a_secret_however_its_kind_is_written(kind):
+    schema = {"properties": {"stringData": {"properties": {"pin": {"maxLength": 4}}}}}
+    policy = {"name": "short-pin", "kinds": ["Secret"], "schema": schema}
+    secret = f"apiVersion: v1\nkind: {kind}\nmetadata: {{name: a}}\nstringData:\n  pin: {WORD}\n"
+    write({".k8slint.yaml": json.dumps({"policies": [policy]}), "secret.yaml": secret})
+    said = k8slint().stdout
+    assert ("|   pin\n" in said, WORD in said) == (True, False), said
+
+
 @pytest.mark.parametrize(
     ("demand", "is_checked"),
     [({"additionalProperties": {"minLength": 1}}, False), ({"required": ["password"]}, True)],

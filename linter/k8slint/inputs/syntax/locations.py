@@ -7,6 +7,7 @@ from itertools import accumulate
 from k8slint.core.objects import Document, Excerpt, File, Location, Place
 from k8slint.core.results import InputError
 from k8slint.inputs.syntax.positions import Member, members_of, route_to
+from k8slint.inputs.syntax.secrets import may_hold_secret
 
 _LONGEST_EXCERPT = 160
 _BLOCK = 4096
@@ -127,7 +128,5 @@ def _has_other_fields(before: str, after: str) -> bool:
     return "," in around or bool(re.search(r"[{\[]", around) and _PRIVATE.search(around))
 
 
-@lru_cache(maxsize=64)
-def _holds_secret(document: Document) -> bool:
-    pattern = re.compile(r"kind[\"']?\s*:\s*[\"']?Secret")
-    return pattern.search(document.file.text, document.start, document.end) is not None
+# A large document may have many findings.
+_holds_secret = lru_cache(maxsize=64)(may_hold_secret)
