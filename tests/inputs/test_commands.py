@@ -106,6 +106,14 @@ def test_nothing_runs_without_the_flag(here):
     assert "`run-commands`" in k8slint().stderr
 
 
+@pytest.mark.parametrize(("options", "causes"), [([], ["needs-command"]), ([RUN], [])])
+def test_a_values_file_among_the_inputs_is_not_called_unused(options, causes):
+    write({"source/values.yaml": "replicas: 2\n", "source/web.yaml": deployment()})
+    target("[cat, source/web.yaml]")
+    result = report("--changed", "source/values.yaml", *options)
+    assert [gap["cause"] for gap in result["skipped"]] == causes
+
+
 def test_the_command_has_no_shell_and_sees_only_a_copy_of_its_inputs():
     write({"source/$(pod) *.txt": pod(), "other.txt": pod()})
     target("[cat, 'source/$(pod) *.txt']")

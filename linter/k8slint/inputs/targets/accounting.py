@@ -16,7 +16,7 @@ from k8slint.inputs.sources.renderers import Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.system.gitignore import Patterns, covers
 from k8slint.inputs.system.workspace import paths_above
-from k8slint.inputs.targets.claims import claims_of
+from k8slint.inputs.targets.claims import claims_of, values_files_of
 from k8slint.inputs.targets.signs import CheckedKinds
 from k8slint.inputs.targets.units import Unit
 
@@ -192,12 +192,7 @@ def unused_values(
     if not (candidates := list(filter(_VALUES_FILE_NAME.search, named))):
         return
     workspace = run.workspace
-    used: set[str] = set()
-    for deployment in deployments:
-        used.update(path for renderer in deployment.renderers for path in renderer.values_files)
-        used.update(deployment.requested_paths, deployment.unseen_paths)
-        if deployment.is_layered:
-            used.update(deployment.files)
+    used = values_files_of(deployments)
     for path in candidates:
         content = workspace.read_or_empty(path)
         if content and not holds_object(content) and workspace.real(path) not in used:

@@ -48,7 +48,9 @@ def configured_deployment(target: TargetSettings, run: Run) -> Deployment:
         if target.command:
             command = CommandRenderer(target.command, run)
             unrun = (deployment.gap(command.gap),) if command.is_idle else ()
-            return replace(deployment, renderers=(command,), gaps=unrun)
+            # The command may pass any of its inputs to Helm as values.
+            requested = (*target.optional, *command.files)
+            return replace(deployment, renderers=(command,), gaps=unrun, requested_paths=requested)
         if target.chart:
             return replace(deployment, renderers=(release_of(run.workspace.real(target.chart)),))
         found = discover(target.paths, run)
