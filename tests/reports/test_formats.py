@@ -115,7 +115,7 @@ def test_markdown(faults, hostile):
 def test_no_format_lets_a_name_start_a_line_or_a_control_sequence(name, hostile):
     output = hostile(name)
     assert not re.search(r"[\x00-\x09\x0b-\x1f]|\n\s*::error::", output)
-    assert name == "gitlab" or "##[" not in output
+    assert "##[" not in output
 
 
 def test_one_run_prints_for_people_and_writes_files():

@@ -1,12 +1,12 @@
 """GitLab's Code Quality report."""
 
 import hashlib
-import json
 from typing import Any
 
 from k8slint.core.results import Result
 from k8slint.reports.coverage import coverage_line, describe_gap
 from k8slint.reports.details import description, edit_notes, headline, in_repository, lines_to_edit
+from k8slint.reports.json import dumps
 from k8slint.reports.terminal import printable
 
 _SEVERITIES = {"error": "critical", "warning": "major", "note": "info"}
@@ -58,7 +58,7 @@ def render(result: Result) -> str:
         for gap in result.skipped
         if gap.state != "left-out"
     ]
-    return json.dumps([*unchecked, *issues], indent=2) + "\n"
+    return dumps([*unchecked, *issues])
 
 
 def _hashed(value: object) -> str:

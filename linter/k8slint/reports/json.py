@@ -43,7 +43,7 @@ def render(result: Result) -> str:
     )
 
 
-def dumps(document: dict[str, Any]) -> str:
+def dumps(document: object) -> str:
     # CI runners treat `##[` as the start of a command, anywhere in a line.
     return json.dumps(document, indent=2).replace("##[", "##\\u005b") + "\n"
 
