@@ -303,6 +303,14 @@ def test_fail_on(options, status):
     assert run(objects, *options.split()).returncode == status
 
 
+def test_a_dump_without_nodes_fails_beside_one_with_nodes():
+    blocked = running("web", "aa", volumes=SCRATCH)[0]
+    write({"a.json": listing(*nodes("ab"), *running("web", "ab")), "b.json": listing(blocked)})
+    done = k8slint("drain", "a.json", "b.json", "--fail-on", "blocked")
+    assert "2 nodes: 2 drainable.\n1 workload: 1 blocked." in done.stdout
+    assert done.returncode == 1
+
+
 def test_a_change_fails_only_if_it_starts_to_block():
     git("init")
     commit({"web.yaml": stream(deployment(replicas=3), budget())})

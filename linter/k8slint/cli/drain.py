@@ -127,11 +127,9 @@ def _statuses(result: DrainResult | DrainChanges | AutoscalerComparison) -> set[
         return {"blocked" for change in result.changes if change.starts_pinning}
     if isinstance(result, AutoscalerComparison):
         return {"blocked" for item in result.differences if item.kind == "starts_pinning"}
-    workloads = without_manifests(result).workloads
-    # The nodes of a dump already have the verdicts of its workloads.
-    unplaced = (workload for workload in workloads if not (workload.live and result.nodes))
+    workloads = without_manifests(result).workloads_without_nodes
     unchecked = ("unknown" for gap in result.gaps if gap.state != "accepted")
-    return {*map(node_status, result.nodes), *map(workload_status, unplaced), *unchecked}
+    return {*map(node_status, result.nodes), *map(workload_status, workloads), *unchecked}
 
 
 def _selector(written: str) -> Selector:

@@ -215,6 +215,12 @@ class DrainResult:
     upgrade: UpgradeEffects | None = None
 
     @property
+    def workloads_without_nodes(self) -> list[WorkloadVerdict]:
+        """Return the workloads whose verdicts are not already part of those of the nodes."""
+        dumps = {node.target for node in self.nodes}
+        return [one for one in self.workloads if not (one.live and one.target in dumps)]
+
+    @property
     def missing_kinds(self) -> list[str]:
         for_nodes = {kind for node in self.nodes for kind in node.placement.missing_kinds}
         return sorted(for_nodes.union(*(pod.missing_kinds for pod in self.pending)))

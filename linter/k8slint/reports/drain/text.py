@@ -52,12 +52,7 @@ _OwnObstacle = tuple[tuple[str, str, str], list[NodeVerdict]]
 def render(result: DrainResult, colour: bool = False, verbose: bool = False) -> str:
     result = without_manifests(result)
     # A dump has many workloads, and those that block a node are already in the ranking.
-    dumps = {node.target for node in result.nodes}
-    workloads = [
-        workload
-        for workload in result.workloads
-        if not (workload.live and workload.target in dumps)
-    ]
+    workloads = result.workloads_without_nodes
     paint = Painter(colour)
     tables = Tables(paint, Folder(verbose), has_several_targets(result))
     blocks = [

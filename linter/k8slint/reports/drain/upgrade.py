@@ -54,7 +54,7 @@ def _totals(result: DrainResult, effects: UpgradeEffects) -> Iterator[str]:
     yield from map(heading, result.clusters)
     if result.nodes:
         yield f"Upgrade of {totals_line('node', list(map(node_status, result.nodes)))}"
-    workloads = [workload for workload in result.workloads if not (workload.live and result.nodes)]
+    workloads = result.workloads_without_nodes
     if workloads or not result.nodes:
         yield f"In an upgrade, {totals_line('workload', list(map(workload_status, workloads)))}"
     if result.workloads:
@@ -85,13 +85,9 @@ def _stalls(result: DrainResult, tables: Tables) -> list[str]:
         details = [*obstacle_lines(entry.obstacles), *provenance_lines(entry.provenance)]
         cells = [str(entry.workload), "blocked", names, *tables.target_cell([entry.target])]
         rows.append((cells, details))
-    others = [
-        workload
-        for workload in result.workloads
-        if workload.verdict != "drainable"
-        and not (workload.pins and workload.live and result.nodes)
-    ]
-    others.sort(key=lambda workload: not workload.pins)
+    blocking = (workload for workload in result.workloads_without_nodes if workload.pins)
+    doubtful = (workload for workload in result.workloads if not workload.pins)
+    others = [workload for workload in (*blocking, *doubtful) if workload.verdict != "drainable"]
     for alike in grouped(others, _workload_key).values():
         first = alike[0]
         names = tables.folder.listed(
