@@ -59,8 +59,8 @@ class Fix:
     edits: Sequence[Edit]
     # What could go wrong, if the fix makes a decision for the user. A fix with a risk is unsafe.
     risk: str = ""
-    # The edits are to Helm values, so they do not say which rendered fields will change.
-    is_to_values: bool = False
+    # The edits make ignored text take effect, so they do not say which fields will change.
+    may_change_any_field: bool = False
 
 
 @dataclass(frozen=True, slots=True)

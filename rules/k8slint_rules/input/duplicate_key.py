@@ -50,7 +50,8 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
         # A renderer's output does not show which of its inputs repeats a key.
         is_plain = obj.document.file.origin is None
         risk = "the object that was ignored is then applied too"
-        separate = Fix("add `---`", [Edit("separate", obj.at())], risk) if is_plain else None
+        edits = [Edit("separate", obj.at())]
+        separate = Fix("add `---`", edits, risk, may_change_any_field=True) if is_plain else None
         if obj.dropped_at is not None:
             yield Finding(
                 obj.at(),

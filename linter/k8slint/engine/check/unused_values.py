@@ -197,7 +197,9 @@ def _renaming(value: UnusedValue, layer: Layer) -> Fix | None:
         return None
     name = value.meant[0][-1]
     risk = "the value then takes effect, which changes the release"
-    return Fix(f"rename it to `{name}`", [Edit("rename", place, name)], risk, is_to_values=True)
+    return Fix(
+        f"rename it to `{name}`", [Edit("rename", place, name)], risk, may_change_any_field=True
+    )
 
 
 def _why_minor(value: UnusedValue, setting: _Setting, unit: Unit, release: Release) -> str:

@@ -160,8 +160,8 @@ class Fixer:
         return replace(self.command, workspace=workspace, settings=widened)
 
     def _draft(self, plan: _Plan) -> tuple[Batch, Files]:
-        # Safe fixes go first, because they may make an unsafe fix unnecessary. A fix to values
-        # may change any field of its target, so it would hide the mistakes of other fixes.
+        # Safe fixes go first, because they may make an unsafe fix unnecessary. A fix that may
+        # change any field is tried apart from the others, because it would hide their mistakes.
         for kind in product((False, True), repeat=2):
             draft = Draft(plan.review.inventory.run.workspace)
             batch = {}
@@ -171,7 +171,10 @@ class Fixer:
                 rejected = self._rejected.setdefault(_key_of(match), {})
                 for change in plan.ranking.sorted(options.changes):
                     fix = change.fix
-                    if change.outline in rejected or (bool(fix.risk), fix.is_to_values) != kind:
+                    if (
+                        change.outline in rejected
+                        or (bool(fix.risk), fix.may_change_any_field) != kind
+                    ):
                         continue
                     if change.outline in postponed:
                         break

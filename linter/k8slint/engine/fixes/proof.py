@@ -19,7 +19,6 @@ from k8slint.inputs.syntax.field_changes import (
     identity_of,
     intended_changes,
 )
-from k8slint.inputs.syntax.manifests import Manifest
 from k8slint.inputs.targets.inventory import Inventory
 from k8slint.inputs.targets.units import Unit
 
@@ -85,16 +84,16 @@ def harmful_fixes(
     intended: dict[str, set[FieldChange]] = {}
     # A deployer, or a ConfigMap of values, changes with the values or patches that it passes on.
     carriers = set()
-    # Any field of these targets may change, because a value that they ignored now takes effect.
+    # Any field of these targets may change, because text that they ignored now takes effect.
     unrestricted = set()
     changes = {change.signature: change for change in batch.values()}.values()
     for match, change in (pair for one in changes for pair in ranking.wanting(one)):
         if not any(target.identity for target in match.targets):
             continue
-        if change.fix.is_to_values:
-            unrestricted.add(match.target.name)
-        else:
-            for target in match.targets:
+        for target in match.targets:
+            if change.fix.may_change_any_field:
+                unrestricted.add(target.name)
+            else:
                 intended.setdefault(target.name, set()).update(intended_changes(change.fix.edits))
         edited = {edit.place.object for edit in change.fix.edits}
         others = filter(None, (*(change.through if change.key else ()), match.target.deployer))
@@ -131,19 +130,11 @@ def _changes_to(unit: Unit, later: Unit | None) -> dict[FieldChange, Place] | No
         return None
     found: dict[FieldChange, Place] = {}
     for old, new in zip(unit.output.manifests, later.output.manifests, strict=True):
-        if old.file and new.file and old.file.text != new.file.text and not _lacks_separator(old):
+        if old.file and new.file and old.file.text != new.file.text:
             if (changes := changes_between(old.file, new.file)) is None:
                 return None
             found |= changes
     return found
-
-
-def _lacks_separator(manifest: Manifest) -> bool:
-    """Return whether a plain file has objects that kubectl ignores until a fix adds `---`."""
-    return any(
-        obj.document.file.origin is None and (obj.dropped_at or ("kind",) in obj.repeated_keys)
-        for obj in manifest.objects
-    )
 
 
 def _suspects(batch: Batch, ranking: Ranking, unit: Unit, field: FieldChange | None) -> list[Match]:
