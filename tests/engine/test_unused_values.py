@@ -88,7 +88,7 @@ def check(*arguments, rule="unused-value"):
         (
             "pools: {a: {replica: 3}}",
             "{{ range .Values.pools }}{{ .replicas }}{{ end }}",
-            "pools.NAME.replicas",
+            "pools.a.replicas",
         ),
         (
             "annotations: {karpenter.sh/do-not-disrupt: 'true'}",

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -26,7 +27,9 @@ from support import (
 URL = "https://git.example.com/team/deploy.git"
 FIX = ("--fix", "--unsafe-fixes")
 HEALTHY = VALUES.replace("replicas: 2", "replicas: 3")
-LOCAL_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+NOTES = ("--min-severity", "note")
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+LOCAL_VOLUMES = f"{SAFE_TO_EVICT}-local-volumes"
 SCRATCH = "volumes: [{name: tmp, emptyDir: {}}]\n"
 ANY_LIMIT = PDB.replace(
     "minAvailable: {{ .Values.budget.minAvailable }}", "{{- toYaml .Values.budget | nindent 2 }}"
@@ -69,7 +72,7 @@ def fix(*arguments):
     """Fix the tree, check that a second run does nothing, and return the changed files."""
     before = snapshot()
     result = report(*(arguments or ["."]), *FIX)
-    assert (result["errors"], rules_of(result)) == ([], []), result["fixes"]
+    assert (result["errors"], rules_of(result)) == ([], []), json.dumps(result["fixes"])
     after = snapshot()
     assert (report(*(arguments or ["."]), *FIX)["fixes"], snapshot()) == ([], after)
     changed = (path for path in after if after[path] != before[path] and ".git" not in path.parts)
@@ -526,6 +529,107 @@ def test_a_value_that_the_chart_never_reads_gets_the_name_that_it_reads(path, te
 def test_an_unused_value_does_not_replace_the_one_that_is_used():
     values = "replicaCount: 6\nreplicas: 4\n"
     write({"shop/values-prod.yaml": values})
-    [outcome] = report(".", *FIX)["fixes"]
-    assert (outcome["state"], outcome["reason"]) == ("left", "`replicas` already exists")
+    result = report(".", *FIX)
+    assert (rules_of(result), result["fixes"]) == (["unused-value"], [])
     assert Path("shop/values-prod.yaml").read_text() == values
+
+
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "patched HelmRelease"])
+def test_an_unused_value_is_moved_to_the_mapping_that_the_chart_reads(layout):
+    [(path, text)] = [pair for pair in LAYOUTS[layout].items() if "# here" in pair[1]]
+    indent = re.search(r"(?m)^([ -]*)replicas: 2", text)[1]
+    lines = f"image: a\n{' ' * len(indent)}minAvailable: 1"
+    write({**LAYOUTS[layout], path: text.replace("replicas: 2  # here", lines)})
+    moved = lines.replace("minAvailable: 1", f"budget:\n{' ' * len(indent)}  minAvailable: 1")
+    assert fix() == {path: text.replace("replicas: 2  # here", moved)}
+
+
+@pytest.mark.parametrize("field", ["values: |", "valuesObject:"])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("minAvailable: 1", "budget:\n        minAvailable: 1"),
+        ("replicaCount: 3", "replicas: 3"),
+        ("replicas: 4\n      replicaCount: 4", "replicas: 4"),
+    ],
+)
+def test_an_unused_value_is_fixed_in_the_parent_chart(field, before, after):
+    values = "apps:\n  - name: shop\n    values:\n      image: a\n      %s\n"
+    parent(values % before, field=field)
+    assert fix(".", *NOTES) == {"fleet/values-live.yaml": values % after}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("web:\n  replicas: 6\nimage: a\n", "image: a\nreplicas: 6\n"),
+        ("web:\n  replicas: 6\n  image: a\n", "web:\n  image: a\nreplicas: 6\n"),
+        ("web:\r\n  replicas: 6\r\n", "replicas: 6\r\n"),
+        ("replicas: 4\nreplicaCount: 4\n", "replicas: 4\n"),
+        ("old:\n  pods:\n    replicas: 4\nreplicas: 4\n", "replicas: 4\n"),
+        ("# Live\nold:\n  autoscaling: false\n", "# Live\n"),
+    ],
+)
+def test_fixing_an_unused_value_leaves_no_empty_mapping(before, after):
+    write({"shop/values-prod.yaml": before})
+    assert fix(".", *NOTES) == {"shop/values-prod.yaml": after}
+
+
+@pytest.mark.parametrize("path", ["shop/values.yaml", "shop/values-prod.yaml"])
+def test_an_unused_value_that_the_release_lacks_is_not_removed(path):
+    write({path: f"{HEALTHY}priorityClassName: critical\n"})
+    result = report(".", *NOTES, *FIX)
+    assert (rules_of(result), result["fixes"]) == (["unused-value"], [])
+
+
+def test_an_unused_value_that_a_variable_fills_in_is_not_moved():
+    files = {
+        "live/release.yaml": RELEASE + "  values:\n    web:\n      replicas: ${COUNT}\n",
+        "flux.yaml": "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\n"
+        "metadata: {name: live, namespace: flux-system}\n"
+        "spec:\n  path: ./live\n  sourceRef: {kind: GitRepository, name: flux-system}\n"
+        "  postBuild: {substitute: {COUNT: '6'}}\n",
+    }
+    write(files)
+    before = snapshot()
+    assert (rules_of(report(".", *FIX)), snapshot()) == (["unused-value"], before)
+
+
+@pytest.mark.parametrize(
+    ("volumes", "annotation"),
+    [
+        (SCRATCH, f"{LOCAL_VOLUMES}: tmp"),
+        (SCRATCH.replace("tmp", "cache"), f'{SAFE_TO_EVICT}: "true"'),
+        ("volumes: []\n", None),
+    ],
+)
+def test_a_value_of_two_workloads_is_set_only_if_both_need_it(volumes, annotation):
+    worker = WEB.replace("-web", "-worker").replace("app: web", "app: worker")
+    worker = worker.replace(".Values.volumes", ".Values.worker.volumes")
+    values = f"{HEALTHY}{SCRATCH}worker:\n  {volumes}"
+    chart(more={"templates/worker.yaml": worker, "values.yaml": values})
+    result = report(".", "--platform", "eks", *FIX)
+    added = f"podAnnotations:\n    {annotation}" if annotation else "podAnnotations: {}"
+    assert Path("shop/values.yaml").read_text() == values.replace("podAnnotations: {}", added)
+    assert rules_of(result) == ([] if annotation else ["local-storage"])
+
+
+@pytest.mark.parametrize(
+    ("annotations", "after"),
+    [
+        ("{}", "retries: 1\n"),
+        (
+            "{{ toJson .Values.podAnnotations }}",
+            f'retries: 0\npodAnnotations:\n  {SAFE_TO_EVICT}: "false"\n',
+        ),
+    ],
+)
+def test_a_job_is_protected_or_else_retried_if_its_chart_has_no_failure_policy(annotations, after):
+    job = (
+        "apiVersion: batch/v1\nkind: Job\nmetadata: {name: backup}\nspec:\n"
+        "  backoffLimit: {{ .Values.retries }}\n  template:\n"
+        f"    metadata:\n      annotations: {annotations}\n"
+        f"    spec: {{restartPolicy: Never, containers: [{CONTAINER}]}}\n"
+    )
+    chart(more={"templates/job.yaml": job, "values.yaml": f"{HEALTHY}retries: 0\n"})
+    assert fix(".", *NOTES) == {"shop/values.yaml": HEALTHY + after}

@@ -59,8 +59,9 @@ class Fix:
     edits: Sequence[Edit]
     # What could go wrong, if the fix makes a decision for the user. A fix with a risk is unsafe.
     risk: str = ""
-    # The edits make ignored text take effect, so they do not say which fields will change.
-    may_change_any_field: bool = False
+    # Which deployed fields may change. Most fixes edit those fields. A fix that edits Helm values,
+    # or the syntax of a file, cannot name them.
+    changes: Literal["edited fields", "no field", "any field"] = "edited fields"
 
 
 @dataclass(frozen=True, slots=True)

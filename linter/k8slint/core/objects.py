@@ -309,6 +309,8 @@ class InputEdits(NamedTuple):
     edits: Sequence[Edit]
     # The dotted key of the first edit, if the edits are to Helm values.
     key: str = ""
+    # The values also make the same change to other objects of the release.
+    is_shared: bool = False
 
 
 @dataclass(frozen=True, eq=False, slots=True)

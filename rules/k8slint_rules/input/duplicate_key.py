@@ -51,7 +51,7 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
         is_plain = obj.document.file.origin is None
         risk = "the object that was ignored is then applied too"
         edits = [Edit("separate", obj.at())]
-        separate = Fix("add `---`", edits, risk, may_change_any_field=True) if is_plain else None
+        separate = Fix("add `---`", edits, risk, changes="any field") if is_plain else None
         if obj.dropped_at is not None:
             yield Finding(
                 obj.at(),

@@ -55,8 +55,11 @@ def unused_value(cluster: Cluster) -> Iterable[Finding]:
     ## Fix
 
     Use the key that the chart reads. This changes the release, so check that you still want the
-    value. If you do not, remove it. `--fix --unsafe-fixes` renames the key if the finding is a
-    warning, and the chart has exactly one similar key in the same mapping.
+    value. If you do not, remove it.
+
+    If the chart reads exactly one similar key, and the same file does not set that key yet,
+    `--fix --unsafe-fixes` moves the value to that key. Otherwise it removes the value, but only if
+    the chart already renders what the value asks for.
 
     ```diff
      # File: values-production.yaml

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Fix, Object, Pod, Severity, rule
+from k8slint import Cluster, Edit, Finding, Fix, Object, Place, Pod, Severity, rule
 from k8slint.controllers.admission.corrections import adding
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
 from k8slint.controllers.node_autoscalers.detection import (
@@ -56,6 +56,10 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
     `restartPolicy: Never`. If the work must not run twice, protect the pod from eviction with an
     annotation instead.
 
+    If a chart has no value for `podFailurePolicy`, `--fix --unsafe-fixes` adds the annotation. If
+    it has no value for that either, the fix sets `backoffLimit` to 1, so that the Job retries once
+    after any failure.
+
     ```diff
        backoffLimit: 0
     +  podFailurePolicy:
@@ -93,6 +97,7 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
         fix_hint = "add a `podFailurePolicy` rule that ignores the pod condition `DisruptionTarget`"
         if not can_have_policy:
             fix_hint += " and set `restartPolicy: Never`"
+        protection = autoscaler_of(cluster, pod).PROTECTION
         fix = Fix(
             "retry after a disruption",
             [adding(spec.at("podFailurePolicy", "rules"), _IGNORE_DISRUPTION)],
@@ -103,9 +108,18 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
             f"{pod} fails if its pod is evicted, since `{place.path[-1]}` is 0",
             consequence="An evicted pod counts as a failure, "
             "so one scale-down can stop the work before it is finished.",
-            help=f"{fix_hint}, or annotate the pod with `{autoscaler_of(cluster, pod).PROTECTION}`",
+            help=f"{fix_hint}, or annotate the pod with `{protection}`",
             fix=fix if can_have_policy else None,
+            other_fixes=list(_other_fixes(pod, place, protection)) if can_have_policy else (),
         )
+
+
+def _other_fixes(pod: Pod, limit: Place, protection: str) -> Iterator[Fix]:
+    """Yield the fixes for a chart that has no value for `podFailurePolicy`."""
+    risk = "the pod's node is not removed until the Job has finished"
+    yield Fix(f"add `{protection}`", [annotating(pod, protection)], risk)
+    risk = "the Job then also retries once after a failure that is not an eviction"
+    yield Fix(f"set `{limit.path[-1]}` to 1", [Edit("set", limit, 1)], risk)
 
 
 def _is_unprotected_runner(cluster: Cluster, pod: Pod) -> bool:

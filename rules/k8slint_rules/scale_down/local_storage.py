@@ -79,6 +79,7 @@ def local_storage(cluster: Cluster) -> Iterator[Finding]:
             severity=Severity.NOTE if pod.finite or is_uncertain or obstacle.unless else None,
             key=pod.part or "volumes",
             fix=(fix := annotate(pod, obstacle, risk)),
-            # This fix needs no names of volumes, which may contain an unknown release name.
+            # This fix names no volumes. Their names may contain an unknown release name, or may
+            # differ between workloads that get their annotations from one Helm value.
             other_fixes=[whole_pod] if fix and whole_pod else (),
         )

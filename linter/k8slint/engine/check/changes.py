@@ -51,6 +51,8 @@ class Change:
     through: Sequence[Object] = ()
     # The dotted key, if the first edit is to Helm values.
     key: str = ""
+    # The values also change other objects, so the change works only if those need it too.
+    is_shared: bool = False
 
     @property
     def paths(self) -> list[str]:
@@ -105,8 +107,9 @@ def _options_of(match: Match, run: Run) -> Options:
         # The reasons are those of the first fix that values can make, or else of the first fix.
         if not has_values and ((has_values := bool(values_for(fix))) or fix is match.finding.fix):
             options.reasons = reasons
-        # The other fixes are for a chart that has no value for the first one.
-        if any(change.key for change in changes) or not match.target.charts:
+        # The other fixes are for a chart that has no value which makes only the first one.
+        has_own_value = any(change.key and not change.is_shared for change in changes)
+        if has_own_value or not match.target.charts:
             break
     options.changes.sort(key=lambda change: not change.key)
     return options
@@ -152,10 +155,10 @@ def _changes(change: Change, run: Run, reasons: list[str]) -> Iterator[Change]:
     steps = list(file.origin.edits_for(change.edits))
     if not steps:
         reasons.append(file.origin.why_not_editable)
-    for edits_to_input, key in steps:
-        yield from _changes(
-            Change(change.fix, edits_to_input, through, key or change.key), run, reasons
-        )
+    for step in steps:
+        key = step.key or change.key
+        is_shared = step.is_shared or change.is_shared
+        yield from _changes(Change(change.fix, step.edits, through, key, is_shared), run, reasons)
 
 
 def _editable(edit: Edit) -> Place:

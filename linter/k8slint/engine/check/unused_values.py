@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
-from k8slint.core.findings import Finding, Fix, Severity
-from k8slint.core.objects import Document, Edit, File, Location, Object, Origin, Place
+from k8slint.core.findings import Finding, Severity
+from k8slint.core.objects import Document, File, Location, Object, Origin, Place
 from k8slint.core.results import Problem
 from k8slint.core.values import dotted, has_path, value_at
 from k8slint.core.wording import listed
@@ -16,6 +16,7 @@ from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import Key
 from k8slint.inputs.sources.helm.tracing import ChartOrigin
+from k8slint.inputs.sources.helm.unused.fixes import fix_for
 from k8slint.inputs.sources.helm.unused.lines import is_reused, line_of
 from k8slint.inputs.sources.helm.unused.proof import UnusedValue, may_read, unused_values
 from k8slint.inputs.sources.helm.values import Layer, layers_seen_by
@@ -84,7 +85,7 @@ def with_unused_values(evaluation: Evaluation, inventory: Inventory) -> Evaluati
             setting = _setting_of(value.key, release)
             if setting is None or _is_needed_elsewhere(setting, unit, release, inventory):
                 continue
-            finding = _finding(value, setting, release, _why_minor(value, setting, unit, release))
+            finding = _finding(value, setting, release, _doubt_about(setting, unit, release))
             severity = settings[target].severity or finding.severity or enabled.rule.severity
             name = run.secrets.mask(str(finding.place.object))
             identity = Identity(target.source, UNUSED_VALUE, name, "", *target.key[1:])
@@ -176,9 +177,10 @@ def _reads(file: File, setting: _Setting, own: Release) -> bool:
     return str(setting.location) in lines and may_read(release, key)
 
 
-def _finding(value: UnusedValue, setting: _Setting, release: Release, why_minor: str) -> Finding:
+def _finding(value: UnusedValue, setting: _Setting, release: Release, doubt: str) -> Finding:
     chart = release.chart.subchart(value.key[0]) if value.key[1:] else None
     meant = listed((f"`{dotted(key)}`" for key in value.meant), "or", most=4)
+    why_minor = _why_minor(value, doubt)
     return Finding(
         value_place(value.key, setting.location),
         f"the chart {(chart or release.chart).name} never reads the value `{dotted(value.key)}`",
@@ -186,29 +188,16 @@ def _finding(value: UnusedValue, setting: _Setting, release: Release, why_minor:
         consequence=why_minor or "Helm ignores the value, so the release runs without it.",
         help=f"did you mean {meant}?" if meant else "use a key that the chart reads, or remove it",
         severity=Severity.NOTE if why_minor else None,
-        fix=None if why_minor else _renaming(value, setting.layer),
+        fix=None if doubt else fix_for(value, setting.layer),
     )
 
 
-def _renaming(value: UnusedValue, layer: Layer) -> Fix | None:
-    """Return a fix if only one key can be meant, and it belongs to the same mapping."""
-    place = layer.place_of(value.key)
-    if place is None or layer.root is None or [key[:-1] for key in value.meant] != [value.key[:-1]]:
-        return None
-    name = value.meant[0][-1]
-    risk = "the value then takes effect, which changes the release"
-    return Fix(
-        f"rename it to `{name}`", [Edit("rename", place, name)], risk, may_change_any_field=True
-    )
-
-
-def _why_minor(value: UnusedValue, setting: _Setting, unit: Unit, release: Release) -> str:
+def _doubt_about(setting: _Setting, unit: Unit, release: Release) -> str:
+    """Return why a chart that k8slint did not render may read the value, if one may."""
     deployment = cast(Deployment, unit.deployment)
     pins = [pin for renderer in deployment.renderers for pin in renderer.pins().values()]
     if not setting.layer.file:
         pins += deployment.pins.values()
-    if value.is_harmless:
-        return "The chart already renders what this value asks for, so nothing is wrong today."
     if not all(pin.is_satisfied for pin in pins):
         return (
             "The release uses another version of the chart than the one that k8slint checked. "
@@ -216,14 +205,20 @@ def _why_minor(value: UnusedValue, setting: _Setting, unit: Unit, release: Relea
         )
     if _may_have_unseen_users(setting.layer.file, deployment, release.run):
         return "Another chart, outside the paths of this run, may read the value from this file."
+    return ""
+
+
+def _why_minor(value: UnusedValue, doubt: str) -> str:
+    if value.is_harmless:
+        return "The chart already renders what this value asks for, so nothing is wrong today."
+    if doubt or not value.is_leftover:
+        return doubt
     if value.is_in_unused_mapping and not value.meant:
         holder = dotted(value.key[:-1])
         return (
             f"The chart reads nothing in `{holder}`, so it may be left over from an older version."
         )
-    if value.is_default and (value.is_meant_set or not value.meant):
-        return "This is in the chart's own values.yaml, and may be left over from an older version."
-    return ""
+    return "This is in the chart's own values.yaml, and may be left over from an older version."
 
 
 def _may_have_unseen_users(file: str | None, deployment: Deployment, run: Run) -> bool:

@@ -170,11 +170,8 @@ class Fixer:
             for match, options in plan.options.items():
                 rejected = self._rejected.setdefault(_key_of(match), {})
                 for change in plan.ranking.sorted(options.changes):
-                    fix = change.fix
-                    if (
-                        change.outline in rejected
-                        or (bool(fix.risk), fix.may_change_any_field) != kind
-                    ):
+                    own_kind = bool(change.fix.risk), change.fix.changes == "any field"
+                    if change.outline in rejected or own_kind != kind:
                         continue
                     if change.outline in postponed:
                         break

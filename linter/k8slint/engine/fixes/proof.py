@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from k8slint.core.findings import Severity
 from k8slint.core.grouping import grouped, paired
-from k8slint.core.objects import Place
+from k8slint.core.objects import Edit, Place
 from k8slint.core.results import Problem
 from k8slint.core.values import dotted
 from k8slint.engine.check.changes import Change, Ranking, options_for
@@ -62,15 +62,25 @@ def failed_fixes(batch: Batch, before: Review, after: Review, unsafe: bool) -> I
                 suspects = [one for one in suspects if one.severity < Severity.WARNING]
                 if not suspects:
                     continue
-            # A new finding that has a fix of its own is fixed in the next round.
-            options = options_for([match], after.inventory.run).values()
-            if any(unsafe or not change.fix.risk for own in options for change in own.changes):
+            if _is_fixed_next(match, after, unsafe):
                 continue
             nearby = [one for one in suspects if one.target.name == match.target.name]
             reason = (
                 f"the edit would lead to a new `{match.rule.name}` finding: {match.finding.message}"
             )
             yield Rejection(nearby or suspects or list(batch), reason)
+
+
+def _is_fixed_next(match: Match, review: Review, unsafe: bool) -> bool:
+    """Return whether the next round can apply the preferred fix of a new finding.
+
+    Its other fixes do not count, because they may undo what the first edit achieved.
+    """
+    fix = match.finding.fix
+    if fix is None or (fix.risk and not unsafe):
+        return False
+    options = options_for([match], review.inventory.run).values()
+    return any(change.fix is fix for own in options for change in own.changes)
 
 
 def _without_line(problem: Problem) -> Problem:
@@ -90,13 +100,14 @@ def harmful_fixes(
     for match, change in (pair for one in changes for pair in ranking.wanting(one)):
         if not any(target.identity for target in match.targets):
             continue
+        edits = _edits_to_deployed_fields(change)
         for target in match.targets:
-            if change.fix.may_change_any_field:
+            intended.setdefault(target.name, set()).update(intended_changes(edits))
+            if change.fix.changes == "any field":
                 unrestricted.add(target.name)
-            else:
-                intended.setdefault(target.name, set()).update(intended_changes(change.fix.edits))
-        edited = {edit.place.object for edit in change.fix.edits}
-        others = filter(None, (*(change.through if change.key else ()), match.target.deployer))
+        edited = {edit.place.object for edit in edits}
+        through = change.through if change.key or not edits else ()
+        others = filter(None, (*through, match.target.deployer))
         carriers |= {identity_of(obj) for obj in others if obj not in edited}
     later = _by_key(after)
     for key, unit in _by_key(before).items():
@@ -116,6 +127,10 @@ def harmful_fixes(
                     f"the edit would also change `{dotted(place.path)}` of {place.object} in {name}"
                 )
                 yield Rejection(_suspects(batch, ranking, unit, field), reason)
+
+
+def _edits_to_deployed_fields(change: Change) -> Sequence[Edit]:
+    return change.fix.edits if change.fix.changes == "edited fields" else ()
 
 
 def _by_key(inventory: Inventory) -> dict[tuple[str, object, int], Unit]:
@@ -149,7 +164,7 @@ def _suspects(batch: Batch, ranking: Ranking, unit: Unit, field: FieldChange | N
     alike = [
         match
         for match in readers
-        for own in intended_changes(batch[match].fix.edits)
+        for own in intended_changes(_edits_to_deployed_fields(batch[match]))
         if field and (own.path[-1], own.value) == (field.path[-1], field.value)
     ]
     return alike or readers

@@ -50,7 +50,8 @@ def edited(source: str, action: str, path: KeyPath, value: Any) -> str:
     for start, end, text in SpliceWriter(document, route).splices(action, path, value):
         result = source[:start] + text.replace("\n", _line_break_at(source, end)) + source[end:]
         try:
-            if _dumped(_read(result)[1]) == _dumped(intended):
+            # A values file whose last key is removed is left empty, and so parses as null.
+            if _dumped(_read(result)[1] or {}) == _dumped(intended or {}):
                 return result
         except CannotEdit:
             continue

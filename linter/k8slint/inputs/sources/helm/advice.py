@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from k8slint.core.objects import Edit, File, Place
 from k8slint.core.results import InputError
@@ -27,21 +27,32 @@ T = TypeVar("T")
 
 # A key and its new value. None removes the key.
 Assignment = tuple[KeyPath, Any]
+# Some values, and what they change in the output.
+_Trial = tuple[list[Assignment], set[FieldChange]]
+
+
+class Solution(NamedTuple):
+    """The values that make some edits to a chart's output."""
+
+    assignments: list[Assignment]
+    # The values also make the same change to other objects, because no value changes only one.
+    is_shared: bool
+
 
 # Each key that is tried takes one render.
 _MOST_KEYS = 5
 
 
-def assignments_for(origin: ChartOrigin, edits: Sequence[Edit]) -> list[Assignment]:
-    """Return the values that make the edits and no other change, or an empty list.
-
-    One value may make the same change to several objects, if no value changes only this one.
-    """
+def solution_for(origin: ChartOrigin, edits: Sequence[Edit]) -> Solution | None:
+    """Return the values that make the edits and no change of another kind, if there are any."""
     purpose = [
         (identity_of(edit.place.object), edit.place.path, edit.action, edit.value) for edit in edits
     ]
-    found = _cached(origin, ("values for edits", purpose), lambda: _Search(origin, edits).run())
-    return [(tuple(key), value) for key, value in found or ()]
+    found = _cached(origin, ("solution", purpose), lambda: _Search(origin, edits).run())
+    if found is None:
+        return None
+    assignments, is_shared = found
+    return Solution([(tuple(key), value) for key, value in assignments], is_shared)
 
 
 def confirmed_key(origin: ChartOrigin, template: Template, place: Place) -> KeyPath | None:
@@ -111,7 +122,13 @@ class _Search:
         # New fields come first, because setting one often removes the field that it replaces.
         self._goals = sorted(dict(_goals_of(edits)).items(), key=lambda goal: goal[1] is None)
 
-    def run(self) -> list[Assignment]:
+    def run(self) -> Solution | None:
+        chosen, done = self._one_by_one() or self._all_at_once() or ([], set())
+        if not (chosen and self._intended <= done):
+            return None
+        return Solution(chosen, is_shared=done != self._intended)
+
+    def _one_by_one(self) -> _Trial | None:
         chosen: list[Assignment] = []
         done: set[FieldChange] = set()
         for place, value in self._goals:
@@ -120,16 +137,16 @@ class _Search:
                 continue
             trials = ([*chosen, (key, value)] for key in self._keys_for(place))
             if (best := self._narrowest(place, trials, needed)) is None:
-                return self._all_at_once()
+                return None
             chosen, done = best
-        return chosen if self._intended <= done else []
+        return chosen, done
 
-    def _all_at_once(self) -> list[Assignment]:
+    def _all_at_once(self) -> _Trial | None:
         """Try the likeliest key of each field, since a chart may reject half of a change."""
         trial = [(key, value) for place, value in self._goals for key in self._keys_for(place)[:1]]
         if len(trial) < 2:
-            return []
-        return trial if self._narrowest(self._goals[0][0], iter([trial]), self._intended) else []
+            return None
+        return self._narrowest(self._goals[0][0], iter([trial]), self._intended)
 
     def _keys_for(self, place: Place) -> list[KeyPath]:
         origin = self._origin
@@ -147,7 +164,7 @@ class _Search:
 
     def _narrowest(
         self, place: Place, trials: Iterator[list[Assignment]], needed: set[FieldChange]
-    ) -> tuple[list[Assignment], set[FieldChange]] | None:
+    ) -> _Trial | None:
         template = self._origin.template_of(place.object)
         alike = {(change.path[-1], change.value) for change in self._intended}
         best = None

@@ -67,11 +67,11 @@ class ValuesOrigin(ChartOrigin):
         template = self.template_of(edits[0].place.object)
         if template is None or self._passes_on_values(edits[0].place.object):
             return None
-        assignments = advice.assignments_for(self, edits)
+        solution = advice.solution_for(self, edits)
         # A whole list would have to be shown, and its other items may have passwords.
-        if any(list_in(key) for key, _ in assignments):
+        if solution is None or any(list_in(key) for key, _ in solution.assignments):
             return None
-        return advice.as_values(assignments, {}) or None
+        return advice.as_values(solution.assignments, {})
 
     def edits_for(self, edits: Sequence[Edit]) -> Iterator[InputEdits]:
         from k8slint.inputs.sources.helm import advice
@@ -80,7 +80,8 @@ class ValuesOrigin(ChartOrigin):
             return
         if self._passes_on_values(edits[0].place.object):
             yield from self._edits_to_parent(template, edits)
-        elif assignments := advice.assignments_for(self, edits):
+        elif solution := advice.solution_for(self, edits):
+            assignments = solution.assignments
             keys = [key for key, _ in assignments]
             layers, current = self.values_of(template)
             for layer in self._layers_for(template, keys):
@@ -93,7 +94,7 @@ class ValuesOrigin(ChartOrigin):
                     tops = dict.fromkeys(list_in(key) or key for key in keys)
                     own = [(key, dig(values, *key)) for key in tops]
                 for option in _edits_to(layer, own, layers):
-                    yield InputEdits(option, _shown(keys[0], layer))
+                    yield InputEdits(option, _shown(keys[0], layer), solution.is_shared)
 
     def _edits_to_parent(self, template: Template, edits: Sequence[Edit]) -> Iterator[InputEdits]:
         from k8slint.inputs.sources.helm import likely_keys

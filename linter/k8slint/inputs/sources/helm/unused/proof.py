@@ -21,6 +21,8 @@ from k8slint.inputs.system.programs import InputRejected
 
 # If the output changes when all suspect values do, this many of them are tried one by one.
 _MAX_RETRIES = 4
+# In a key that may have been meant, this stands for a name that the user chooses.
+ANY_NAME = "NAME"
 _COUNT = re.compile(r" replicas: *\d")
 
 
@@ -36,6 +38,13 @@ class UnusedValue(NamedTuple):
     is_in_unused_mapping: bool
     # Whether only the chart's own values.yaml sets it, and it is not for a subchart.
     is_default: bool
+
+    @property
+    def is_leftover(self) -> bool:
+        """Whether the value is probably left over from an older version of the chart."""
+        if self.meant:
+            return self.is_default and self.is_meant_set
+        return self.is_default or self.is_in_unused_mapping
 
 
 def _reads_of(release: Release) -> list[Reads]:
@@ -85,8 +94,8 @@ def _find(release: Release, output: str) -> list[UnusedValue]:
         # A chart that has no such switch may act as if it were on.
         is_idle_switch = usual_name(key[-1]) == "enabled" and (is_harmless or not meant)
         is_default = _is_own_default(key, release)
-        is_leftover = is_harmless and is_default
-        if not (is_idle_switch or is_leftover or _is_switched_off(key, values)):
+        is_idle_default = is_harmless and is_default
+        if not (is_idle_switch or is_idle_default or _is_switched_off(key, values)):
             is_meant_set = any(other is not None for other in current)
             suspects.append(
                 UnusedValue(key, meant, is_meant_set, is_harmless, is_alone, is_default)
@@ -136,7 +145,13 @@ def _meant(key: Key, reads: Reads, chart: Chart, may_be_renamed: bool = False) -
         other for other in reads.keys if other[: len(prefix)] == prefix and "global" not in other
     ]
     found = (may_be_renamed and renamed_keys(key, read)) or likely_meant(key, read)
-    return [tuple("NAME" if step == ANY_ITEM else step for step in other) for other in found]
+    return [_with_names(other, key) for other in found]
+
+
+def _with_names(read: Key, written: Key) -> Key:
+    """Replace each wildcard of a key by the name that the user wrote at that level, if any."""
+    names = written if len(written) == len(read) else [ANY_NAME] * len(read)
+    return tuple(name if step == ANY_ITEM else step for step, name in zip(read, names, strict=True))
 
 
 def _is_switched_off(key: Key, values: Fields) -> bool:
