@@ -17,8 +17,8 @@ from k8slint.inputs.sources.helm.fetching import RemoteChart
 from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.kustomize.addresses import REMOTE, download, is_file_address, local_copy
-from k8slint.inputs.sources.kustomize.ignored import would_be_ignored
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
+from k8slint.inputs.sources.missing_files import would_be_ignored
 from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound, Pins
 from k8slint.inputs.sources.run import Run
