@@ -214,6 +214,12 @@ def test_an_ignored_file_that_argo_cd_reads_is_not_stored(is_generated):
     assert_checked_and_not_stored("app.yaml")
 
 
+def test_an_ignored_override_file_of_argo_cd_is_not_stored():
+    chart(more=PRINTS_LOGIN | {".argocd-source.yaml": f"helm: {{valuesObject: {{{LOGIN}}}}}"})
+    write({"app.yaml": application(path="shop"), ".gitignore": ".argocd-source.yaml"})
+    assert_checked_and_not_stored("app.yaml")
+
+
 @pytest.fixture
 def wrap(tmp_path_factory):
     """Return a function that makes an environment in which a script runs before a program."""

@@ -247,6 +247,19 @@ def test_a_values_file_that_git_ignores_may_be_absent():
     assert (result["status"], gaps(result)) == (0, [("needs-host", "partial")])
 
 
+def test_a_missing_values_file_is_an_error_if_a_deeper_gitignore_includes_it_again():
+    write({"helmfile.yaml": releases("name: a, values: [live/a.local.yaml]")})
+    write({".gitignore": "*.local.yaml", "live/.gitignore": "!a.local.yaml"})
+    [error] = report(".")["errors"]
+    assert error["message"] == "the values file live/a.local.yaml does not exist"
+
+
+@pytest.mark.parametrize("name", ["helmfile.yaml", "helmfile.yml"])
+def test_a_helmfile_in_the_folder_of_a_chart_is_not_its_values_file(name):
+    write({f"shop/{name}": "releases: [{name: a, chart: .}]"})
+    assert report(f"shop/{name}")["summary"]["targets"] == 1
+
+
 def test_an_expression_in_hcl_is_unknown_and_a_syntax_error_names_the_file():
     source = "values: [a.hcl]\n---\n" + releases("name: a, values: [{replicas: {{ .Values.n }} }]")
     write({"helmfile.yaml.gotmpl": source, "a.hcl": "values {\n  n = 1 + 1\n}\n"})

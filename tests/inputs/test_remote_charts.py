@@ -55,3 +55,18 @@ def test_one_missing_chart_is_one_message(more, repository):
     ):
         write({".k8slint.yaml": f"unchecked: [{{{accepted}, reason: retired}}]"})
         assert k8slint(".", "--fetch").returncode == status
+
+
+@pytest.mark.parametrize("suffix", [":1.0.0", "@sha256:abcd", ":1.0.0@sha256:abcd"])
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("deploy.sh", "helm upgrade web %s -f site.yaml"),
+        ("main.tf", 'resource "helm_release" "web" {\n  name = "web"\n  chart = "%s"\n}\n'),
+        ("helmfile.yaml", 'releases: [{name: web, chart: "%s"}]'),
+    ],
+)
+def test_a_tag_or_a_digest_is_not_a_part_of_the_name_of_a_chart(path, text, suffix):
+    write({path: text % f"oci://127.0.0.1:1/charts/web{suffix}", "site.yaml": "size: 1"})
+    [gap] = report(".")["skipped"]
+    assert gap["reason"].endswith("the chart web from oci://127.0.0.1:1/charts is remote")

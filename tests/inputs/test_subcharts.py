@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from charts import chart, chart_files, packaged
-from support import budget, deployment, hpa, need, pod, report, rules_of, stream, write
+from support import budget, commit, deployment, git, hpa, need, pod, report, rules_of, stream, write
 
 EMPTY = {"templates/web.yaml": None, "templates/pdb.yaml": None, "values.yaml": "{}"}
 BLOCKED = stream(deployment(), budget())
@@ -119,3 +119,36 @@ def test_exploring_turns_on_a_nested_subchart(top, middle, switch):
     }
     nested_charts(top, middle, files, **switch)
     assert "scale-target-missing" in rules_of(report("shop", "--min-severity", "note"))
+
+
+@pytest.mark.parametrize(("is_on", "declared"), [(True, []), (False, []), (False, uses("other"))])
+def test_an_undeclared_subchart_may_lack_a_dependency_too(is_on, declared):
+    chart(more=EMPTY, **({"dependencies": declared} if declared else {}))
+    chart("shop/charts/other", EMPTY)
+    files = EMPTY | {"values.yaml": json.dumps({"wanted": is_on})}
+    chart("shop/charts/middle", files, dependencies=uses("leaf", condition="wanted"))
+    causes = [gap["cause"] for gap in report("shop")["skipped"]]
+    chart("shop/charts/middle/charts/leaf", EMPTY | {"templates/pod.yaml": pod()})
+    done = subprocess.run(["helm", "template", "shop"], capture_output=True, text=True, check=True)
+    assert ("missing-dependency" in causes) == ("kind: Pod" in done.stdout)
+
+
+def test_the_lock_file_of_an_old_chart_chooses_the_version_to_fetch(repository):
+    wanted = {"name": "shop", "repository": repository[0]}
+    files = {
+        "requirements.yaml": json.dumps({"dependencies": [wanted | {"version": "^1.0.0"}]}),
+        "requirements.lock": json.dumps({"dependencies": [wanted | {"version": "1.0.7"}]}),
+    }
+    chart("top", EMPTY | files, apiVersion="v1")
+    [error] = report("top", "--fetch")["errors"]
+    assert "1.0.7" in error["message"]
+
+
+def test_a_broken_lock_file_is_named_in_a_comparison():
+    chart(dependencies=uses("db", repository="http://127.0.0.1:1"))
+    chart("shop/charts/db", EMPTY)
+    git("init")
+    commit()
+    write({"shop/Chart.lock": "<<<<<<< HEAD\na: 1\n=======\nb: 1\n"})
+    [error] = report("--since", "HEAD")["errors"]
+    assert "Chart.lock" in error["message"]

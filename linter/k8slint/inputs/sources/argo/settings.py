@@ -32,7 +32,8 @@ def with_overrides(source: Place, folder: str, context: DeployerContext) -> Plac
     paths = [workspace.real(folder, name) for name in names]
     context.requested.values_files += paths
     patches = [
-        read_settings_file(path, workspace.read(path)) for path in paths if workspace.is_file(path)
+        read_settings_file(path, context.run.privacy.read_for_deployer(path, folder))
+        for path in filter(workspace.is_file, paths)
     ]
     if not patches:
         return source

@@ -79,11 +79,13 @@ class Chart:
 
     @cached_property
     def values(self) -> Place:
-        path = self.path_of("values.yaml")
+        return self._settings_in("values.yaml")
+
+    def _settings_in(self, name: str) -> Place:
         try:
-            return read_settings_file(path, self.files.get("values.yaml", b""))
+            return read_settings_file(self.path_of(name), self.files.get(name, b""))
         except InputError:  # Helm reports the error when the chart is rendered.
-            return read_settings_file(path, b"")
+            return read_settings_file(self.path_of(name), b"")
 
     @cached_property
     def templates(self) -> str:
@@ -126,17 +128,21 @@ class Chart:
         digest.update(" ".join(subchart.digest for subchart in self.subcharts).encode())
         return digest.hexdigest()
 
-    def subchart(self, key: str) -> "Chart | None":
-        return self._subcharts_by_key.get(key)
-
     @cached_property
-    def _subcharts_by_key(self) -> dict[str, "Chart | None"]:
-        found: dict[str, Chart | None] = {chart.name: chart for chart in reversed(self.subcharts)}
+    def subcharts_by_key(self) -> dict[str, "Chart"]:
+        """The subcharts that are present, each by its name and by its aliases."""
+        found = {chart.name: chart for chart in reversed(self.subcharts)}
         for dependency in reversed(self.dependencies):
             same_name = [chart for chart in self.subcharts if chart.name == dependency.name]
             same_version = [chart for chart in same_name if chart.version == dependency.version]
-            found[dependency.key] = next(iter(same_version or same_name), None)
+            if same_name:
+                found[dependency.key] = (same_version or same_name)[0]
+            else:
+                found.pop(dependency.key, None)
         return found
+
+    def subchart(self, key: str) -> "Chart | None":
+        return self.subcharts_by_key.get(key)
 
     @cached_property
     def absent(self) -> list[Dependency]:
@@ -144,7 +150,8 @@ class Chart:
         return [dependency for dependency in self.dependencies if not self.subchart(dependency.key)]
 
     def locked_version(self, dependency: Dependency) -> str:
-        lock = read_settings_file(self.path_of("Chart.lock"), self.files.get("Chart.lock", b""))
+        is_old_format = "requirements.lock" in self.files and "Chart.lock" not in self.files
+        lock = self._settings_in("requirements.lock" if is_old_format else "Chart.lock")
         rows = (row for _, row in entries(lock.at("dependencies").value))
         locked = [row.get("version") for row in rows if row.get("name") == dependency.name]
         return as_written(locked[0]) if len(locked) == 1 else dependency.version

@@ -48,6 +48,17 @@ class RemoteChart:
         return " ".join(filter(None, (self.name, "from", without_login(self.repository))))
 
 
+def split_reference(reference: str, version: str) -> tuple[str, str, str]:
+    """Return the repository, the name and the version for `REPOSITORY/NAME[:TAG][@DIGEST]`.
+
+    A digest overrides the given version, which overrides a tag.
+    """
+    repository, _, last = reference.rpartition("/")
+    tagged, _, digest = last.partition("@")
+    name, _, tag = tagged.partition(":")
+    return repository, name, digest or version or tag
+
+
 def fetch_chart(chart: RemoteChart, run: Run) -> bytes:
     tag = chart.version or chart.name.partition(":")[2]
     if (

@@ -113,7 +113,7 @@ def _keys_of(chart: Chart) -> set[str]:
 
 def _subchart_keys(chart: Chart) -> set[str]:
     declared = (dependency.key for dependency in chart.dependencies)
-    return {"global", *declared, *(subchart.name for subchart in chart.subcharts)}
+    return {"global", *declared, *chart.subcharts_by_key}
 
 
 def _common_depth(chart: str, path: str) -> int:

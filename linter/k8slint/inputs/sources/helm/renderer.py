@@ -13,7 +13,6 @@ from k8slint.core.wording import listed
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.charts import (
     Chart,
-    Dependency,
     fetched_chart,
     load_chart,
     mapped_chart,
@@ -127,9 +126,7 @@ class ReleaseRenderer(Renderer):
             return
         for owner, dependency in values.absent_dependencies(chart, layers):
             # The values of an indirect dependency are under the key of a direct one.
-            direct = (
-                parent.key for parent in chart.dependencies if _leads_to(chart, parent, owner)
-            )
+            direct = (key for key, sub in chart.subcharts_by_key.items() if owner in sub.family())
             keys = ["global", *([dependency.key] if owner is chart else direct)]
             lock = owner.locked_version(dependency)
             yield repr(dependency.place.value), lock, repr([self._values_for(key) for key in keys])
@@ -241,11 +238,6 @@ def _has_private_file(chart: Chart, run: Run) -> bool:
     needed = {chart.path_of(name) for name in chart.needed_files if not name.endswith(".lock")}
     paths = needed.intersection(chart.owned_files)
     return any(privacy.is_private(path, chart.path) for path in paths)
-
-
-def _leads_to(chart: Chart, dependency: Dependency, descendant: Chart) -> bool:
-    subchart = chart.subchart(dependency.key)
-    return subchart is not None and descendant in subchart.family()
 
 
 def _command_line_layers(run: Run) -> list[Layer]:

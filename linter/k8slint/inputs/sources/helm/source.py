@@ -11,6 +11,7 @@ from k8slint.inputs.sources.helm.layout import (
     ARCHIVE_ENDINGS,
     CHART_FILE,
     DEFAULT_NAMESPACE,
+    HELMFILES,
     RENDERED_FOLDERS,
     RESERVED_FOLDERS,
     holds_object,
@@ -25,7 +26,7 @@ _NOT_VALUES_FILES = (
     "requirements.yaml",
     "kustomization.yaml",
     "kustomization.yml",
-    "helmfile.yaml",
+    *HELMFILES,
 )
 
 

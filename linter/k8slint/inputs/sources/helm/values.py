@@ -145,36 +145,33 @@ def sum_of(layers: Iterable[Layer]) -> dict[str, Any]:
     return reduce(merged, (layer.data for layer in layers), {})
 
 
-def absent_dependencies(
-    top: Chart, given: Sequence[Layer], chart: Chart | None = None, prefix: tuple[str, ...] = ()
-) -> Iterator[tuple[Chart, Dependency]]:
+def absent_dependencies(top: Chart, given: Sequence[Layer]) -> Iterator[tuple[Chart, Dependency]]:
     """Yield each dependency that is enabled but missing, after the chart that declares it."""
-    chart = chart or top
-    if not any(member.absent for member in chart.family()):
+    if any(member.absent for member in top.family()):
+        for chart, enabled in _enabled_dependencies(top, given, top, ()):
+            yield from ((chart, one) for one in enabled if not chart.subchart(one.key))
+
+
+def enabled_charts(top: Chart, given: Sequence[Layer]) -> Iterator[Chart]:
+    """Yield a chart and its enabled subcharts."""
+    return (chart for chart, _ in _enabled_dependencies(top, given, top, ()))
+
+
+def _enabled_dependencies(
+    top: Chart, given: Sequence[Layer], chart: Chart, prefix: tuple[str, ...]
+) -> Iterator[tuple[Chart, Sequence[Dependency]]]:
+    """Yield `chart` and each subchart that Helm renders, with their enabled dependencies."""
+    if not chart.dependencies:  # Helm then ignores the conditions in all its subcharts.
+        yield from ((member, member.dependencies) for member in chart.family())
         return
-    for dependency in chart.dependencies:
-        if not _is_enabled(dependency, top, given, prefix):
-            continue
-        if subchart := chart.subchart(dependency.key):
-            yield from absent_dependencies(top, given, subchart, (*prefix, dependency.key))
-        else:
-            yield chart, dependency
-
-
-def enabled_charts(
-    top: Chart, given: Sequence[Layer], chart: Chart | None = None, prefix: tuple[str, ...] = ()
-) -> Iterator[Chart]:
-    """Yield a chart and its enabled subcharts. Helm always renders an undeclared subchart."""
-    chart = chart or top
-    yield chart
+    enabled = [one for one in chart.dependencies if _is_enabled(one, top, given, prefix)]
+    yield chart, enabled
+    # Helm always renders a subchart that is not declared.
     declared = {chart.subchart(dependency.key) for dependency in chart.dependencies}
-    for child in chart.subcharts:
-        if child not in declared:
-            yield from child.family()
-    for dependency in chart.dependencies:
-        subchart = chart.subchart(dependency.key)
-        if subchart and _is_enabled(dependency, top, given, prefix):
-            yield from enabled_charts(top, given, subchart, (*prefix, dependency.key))
+    rendered = [(child.name, child) for child in chart.subcharts if child not in declared]
+    rendered += [(one.key, child) for one in enabled if (child := chart.subchart(one.key))]
+    for key, child in rendered:
+        yield from _enabled_dependencies(top, given, child, (*prefix, key))
 
 
 def _is_enabled(
@@ -248,10 +245,8 @@ def from_setting(written: Fields, chart: Chart, before: Iterable[Layer]) -> Iter
 
 
 def defaults_of(chart: Chart, prefix: KeyPath = ()) -> Iterator[Layer]:
-    declared = {dependency.key for dependency in chart.dependencies}
-    for key in declared | {subchart.name for subchart in chart.subcharts}:
-        if subchart := chart.subchart(key):
-            yield from defaults_of(subchart, (*prefix, key))
+    for key, subchart in chart.subcharts_by_key.items():
+        yield from defaults_of(subchart, (*prefix, key))
     yield Layer(nested(prefix, chart.values.value), b"")
 
 

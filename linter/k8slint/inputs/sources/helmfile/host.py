@@ -10,7 +10,6 @@ from k8slint.inputs.sources.helmfile.unknowns import require_known
 from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.system.gitignore import covers, read_patterns
 from k8slint.inputs.system.globs import paths_matching
 
 
@@ -83,12 +82,6 @@ class FilesRead:
         if (path := self.path(folder, name)) is None:
             raise host_file_gap(name)
         return path
-
-    def is_ignored(self, path: str) -> bool:
-        """Return whether a `.gitignore` file matches a path, which need not exist."""
-        workspace = self.run.workspace
-        folders = workspace.folders_above(path)[1:] if workspace.repository_of(self.home) else []
-        return any(covers(workspace, read_patterns(workspace, folder), path) for folder in folders)
 
     def matches(self, pattern: str) -> list[str]:
         workspace = self.run.workspace

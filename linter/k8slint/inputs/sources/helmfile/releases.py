@@ -12,7 +12,7 @@ from k8slint.inputs.sources.deployments import Deployment, in_environment, with_
 from k8slint.inputs.sources.derived import written_at
 from k8slint.inputs.sources.go_templates.batching import Task
 from k8slint.inputs.sources.helm.charts import mapped_chart
-from k8slint.inputs.sources.helm.fetching import RemoteChart
+from k8slint.inputs.sources.helm.fetching import RemoteChart, split_reference
 from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.helm.values import sum_of
@@ -170,9 +170,7 @@ def _remote_chart(spec: Spec, state: State) -> RemoteChart:
         state.combined.value("helmDefaults", "plainHttp"),
     )
     if name.startswith("oci://"):
-        home, _, last = name.rpartition("/")
-        last, _, tag = last.partition(":")
-        return RemoteChart(home, last, version or tag, at, "", is_plain_http)
+        return RemoteChart(*split_reference(name, version), at, is_plain_http=is_plain_http)
     alias, _, rest = name.partition("/")
     for repository in (mapping(at.value) for at in reversed(state.combined.items("repositories"))):
         if repository.get("name") == alias:

@@ -17,6 +17,7 @@ from k8slint.inputs.sources.helmfile.lines import (
     rendered_file,
 )
 from k8slint.inputs.sources.helmfile.templates import Templates
+from k8slint.inputs.sources.missing_files import ignored_parts
 from k8slint.inputs.sources.output import version_of
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.syntax.documents import decode
@@ -42,13 +43,14 @@ def layers_of(
     path = reads.path(folder, name) if may_be_missing else reads.needed(folder, name)
     paths = reads.matches(path) if path else []
     # A file that Git ignores is created or decrypted on the machine that deploys.
-    is_on_host = path is None or (not (paths or may_be_missing) and reads.is_ignored(path))
+    is_missing = not (paths or may_be_missing)
+    is_on_host = path is None or (is_missing and any(ignored_parts(reads.run.workspace, path)))
     if is_on_host and not may_be_missing and "Release" not in templates.data:
         raise host_file_gap(name)
     if is_on_host:
         reads.lacking.append(name)
         return []
-    if not (paths or may_be_missing):
+    if is_missing:
         raise error_at(entry, f"the values file {path} does not exist")
     is_patch = any(str(step).endswith("Patches") for step in entry.path)
     files = yield from gather(_layers(match, templates, is_patch) for match in paths)

@@ -18,7 +18,7 @@ from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.kustomize.addresses import REMOTE, download, is_file_address, local_copy
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
-from k8slint.inputs.sources.missing_files import would_be_ignored
+from k8slint.inputs.sources.missing_files import ignored_parts
 from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound, Pins
 from k8slint.inputs.sources.run import Run
@@ -283,7 +283,8 @@ class _Loader:
         workspace = self.run.workspace
         if workspace.exists(path) or not workspace.may_read(path, self.tree.folder):
             return False
-        if not would_be_ignored(workspace, path):
+        # A missing file in an ignored folder that exists is a mistake, as the folder was created.
+        if all(map(workspace.exists, ignored_parts(workspace, path))):
             return False
         self.tree.watched.append(path := workspace.relative(path))
         reason = (

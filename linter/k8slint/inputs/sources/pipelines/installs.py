@@ -137,7 +137,7 @@ class _Finder(NamedTuple):
     def _chart_by_keys(self, reference: str, files: Sequence[str]) -> str | None:
         """Return the local chart that a packaged, published or unknown chart is made from."""
         name = os.path.basename(reference.rstrip("/")).lower()
-        name = re.sub(r"(?<=.)-v?(?:[\d*]|\$\().*\.tgz$|\.tgz$|:.*", "", name)
+        name = re.sub(r"(?<=.)-v?(?:[\d*]|\$\().*\.tgz$|\.tgz$|[:@].*", "", name)
         among = [chart for chart in self.charts.charts if name in self.charts.names_of(chart)]
         is_unknown = UNKNOWN.search(name) or name in (".", "..")
         best = self.charts.best_for(files, None if is_unknown else among)

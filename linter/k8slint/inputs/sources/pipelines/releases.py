@@ -10,7 +10,7 @@ from functools import partial
 from k8slint.core.objects import Document, File, Location, Origin, Place, title
 from k8slint.core.values import UNKNOWN, unknown
 from k8slint.inputs.sources.deployments import Deployment, in_environment, load_or_record
-from k8slint.inputs.sources.helm.fetching import RemoteChart
+from k8slint.inputs.sources.helm.fetching import RemoteChart, split_reference
 from k8slint.inputs.sources.helm.file_names import NOT_DEPLOYED, SHARED, distinctive_parts
 from k8slint.inputs.sources.helm.fitting import LocalCharts
 from k8slint.inputs.sources.helm.inferred import InferredReleases, inferred
@@ -269,9 +269,7 @@ def _set_options(install: Install, place: Place) -> Iterator[Layer]:
 
 def _remote_chart(install: Install, repositories: Mapping[str, str], place: Place) -> RemoteChart:
     command = install.command
-    repository, _, name = install.reference.rpartition("/")
-    name, _, tag = name.partition(":")
-    version = command.last("--version") or tag
+    repository, name, version = split_reference(install.reference, command.last("--version"))
     alias = "" if "://" in repository else repository
     if alias:
         known = repositories.get(alias, "$")

@@ -12,7 +12,7 @@ from k8slint.core.wording import listed
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm import unknowns
 from k8slint.inputs.sources.helm import values as helm_values
-from k8slint.inputs.sources.helm.fetching import RemoteChart
+from k8slint.inputs.sources.helm.fetching import RemoteChart, split_reference
 from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.helm.values import Layer
@@ -124,9 +124,7 @@ def _chart(
     if not name:
         raise InputError("the release has no `chart`", at.file.path, values.line_of(at))
     if name.startswith("oci://"):
-        repository, _, name = name.rpartition("/")
-        name, _, tag = name.partition(":")
-        version = version or tag
+        repository, name, version = split_reference(name, version)
     if "://" in name:
         raise GapFound("the chart is the URL of an archive, which is not supported", "unsupported")
     if "://" in repository or unknown_names(repository):
