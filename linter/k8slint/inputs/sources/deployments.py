@@ -100,8 +100,11 @@ class Deployment(TargetSpec):
         path, message = self._path_and_message(error)
         return Problem(path, locate(self.deployer.at()).line if self.deployer else None, message)
 
-    def gap(self, error: GapFound) -> Gap:
+    def gap(self, error: GapFound | InputError) -> Gap:
         return Gap(*self._path_and_message(error), error.cause)
+
+    def with_gaps(self, *reasons: GapFound) -> "Deployment":
+        return replace(self, gaps=(*self.gaps, *map(self.gap, reasons)))
 
     def _path_and_message(self, error: Exception) -> tuple[str, str]:
         path = self.environment_file or self.home or self.name
@@ -132,7 +135,7 @@ def load_or_record(
 def with_failure(deployment: Deployment, error: GapFound | InputError) -> Deployment:
     if isinstance(error, InputError) and not deployment.excuses(error):
         return replace(deployment, errors=(deployment.problem(error),))
-    return replace(deployment, gaps=(deployment.gap(GapFound(str(error), error.cause)),))
+    return replace(deployment, gaps=(deployment.gap(error),))
 
 
 def in_environment(name: str, environment: str | None) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from k8slint.core.ledger import LedgerEntry
 from k8slint.core.objects import File, GroupKind, Object, Origin, Place, title
 from k8slint.core.results import InputError
-from k8slint.core.values import is_placeholder, string_map, text
+from k8slint.core.values import Fields, is_placeholder, string_map, text
 from k8slint.inputs.sources.deployments import Deployment, in_environment, load_or_record
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.interface import DeployerContext, ObjectIndex, RequestedInputs
@@ -259,6 +259,21 @@ def values_files(
             yield values.from_file(workspace, path)
         elif not may_be_missing:
             raise InputError(f"the values file {path} does not exist", cause="needs-values")
+
+
+def used_components(
+    names: Sequence[Any], options: Fields, folder: str, context: DeployerContext
+) -> list[Any]:
+    """Return a deployer's components. `ignoreMissingComponents` keeps remote and existing ones."""
+    if options.get("ignoreMissingComponents") is not True:
+        return list(names)
+    from k8slint.inputs.sources.kustomize.addresses import REMOTE
+
+    workspace = context.run.workspace
+    context.requested.values_files += [workspace.real(folder, text(name)) for name in names]
+    return [
+        name for name in map(text, names) if REMOTE.search(name) or workspace.exists(folder, name)
+    ]
 
 
 def reference(obj: Object, *path: str | int) -> tuple[str, str, str | None]:

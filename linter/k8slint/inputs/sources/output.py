@@ -58,6 +58,10 @@ def version_of(*command: str) -> bytes:
     return _version_on(os.environ.get("PATH"), command)
 
 
+def helm_version() -> bytes:
+    return version_of("helm", "version", "--short")
+
+
 @cache
 def _version_on(search_path: str | None, command: tuple[str, ...]) -> bytes:
     return run_program(command, 60)

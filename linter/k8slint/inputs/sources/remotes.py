@@ -55,29 +55,25 @@ def mapped_folder(run: Run, addresses: Iterable[str]) -> str | None:
 
 
 def mapped_repository(url: str, revision: str, pins: Pins, run: Run) -> str | None:
-    folder = mapped_folder(run, [url])
+    if (folder := mapped_folder(run, [url])) is None:
+        return None
     # Require a checkout, or an untrusted configuration could read any local file as values.
     workspace = run.workspace
-    if (
-        folder
-        and workspace.repository_of(run.settings.repository)
-        and not workspace.repository_of(folder)
-    ):
+    if workspace.repository_of(run.settings.repository) and not workspace.repository_of(folder):
         raise InputError(
             f"`sources` maps {without_login(url)} to {folder}, which is not a Git checkout; "
             "use a folder in a clone of that repository"
         )
-    is_ours = folder == run.workspace.real(run.settings.repository)
-    if folder:
-        pins[folder] = Pin(revision, is_satisfied=True)
-    if folder and not is_ours and revision not in ("", "HEAD"):
+    is_satisfied = revision in ("", "HEAD") or folder == workspace.real(run.settings.repository)
+    if not is_satisfied:
         compare = partial(commits_of, workspace, folder, "HEAD", revision)
-        if len(set(run.shared.once(("commits", folder, revision), compare))) != 1:
-            pins[folder] = Pin(revision, is_satisfied=False)
-            run.notify(
-                f"Revision {revision} of {without_login(url)} is requested, but k8slint used "
-                f"the local copy in {folder}, which is not at that revision."
-            )
+        is_satisfied = len(set(run.shared.once(("commits", folder, revision), compare))) == 1
+    if not is_satisfied:
+        run.notify(
+            f"Revision {revision} of {without_login(url)} is requested, but k8slint used "
+            f"the local copy in {folder}, which is not at that revision."
+        )
+    pins[folder] = Pin(revision, is_satisfied)
     return folder
 
 

@@ -1,14 +1,19 @@
 """The interface of a renderer, which produces objects from files, a release or a build."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from k8slint.core.causes import Cause
 from k8slint.core.results import Gap, Problem
 from k8slint.core.targets import UnseenRelease
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.manifests import Manifest, gaps_in, manifests_under, read_file
-from k8slint.inputs.syntax.manifests import unknown_values_gap as unknown_values_gap
+from k8slint.inputs.syntax.manifests import (
+    Manifest,
+    gaps_in,
+    manifests_under,
+    read_file,
+    unknown_values_gap,
+)
 from k8slint.inputs.system.workspace import Workspace
 
 
@@ -18,6 +23,16 @@ class GapFound(Exception):
     def __init__(self, reason: str, cause: Cause) -> None:
         super().__init__(reason)
         self.cause = cause
+
+
+def unknown_values(names: Sequence[str]) -> GapFound:
+    gap = unknown_values_gap("", names)
+    return GapFound(gap.reason, gap.cause)
+
+
+def skipped_post_renderer() -> GapFound:
+    reason = "the release was checked without its post-renderer, which k8slint never runs"
+    return GapFound(reason, "plugin")
 
 
 class Pin(NamedTuple):

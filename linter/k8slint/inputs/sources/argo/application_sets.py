@@ -64,12 +64,13 @@ def _generator_deployments(
         pairs.extend(zip_longest(apps, variants if len(variants) == len(apps) else ()))
         unknown = [reason for reason in first.empty_reasons if reason.cause == "unknown-cluster"]
         reasons = unknown if unknown or apps else first.empty_reasons
-        return replace(deployment, gaps=tuple(map(deployment.gap, reasons[:1])))
+        return deployment.with_gaps(*reasons[:1])
 
     of_set = deployment_of(obj, context, expand, None, None)
     if of_set.gaps or of_set.errors:
         yield of_set
-    for (app, generated), variant in pairs:
+    for first, variant in pairs:
+        app, generated = first
         cluster = generated.cluster
         destination = destination_of(app, context)
         written = mapping(app.spec.get("destination"))
@@ -92,9 +93,7 @@ def _generator_deployments(
             pins=of_set.pins | deployment.pins,
             requested_paths=(*deployment.requested_paths, *generated.paths),
         )
-        if generated.is_guessed and _depends_on_cluster(
-            _GeneratedApp(app, generated), variant, obj
-        ):
+        if generated.is_guessed and _depends_on_cluster(first, variant, obj):
             deployment = _unchecked(deployment, obj, context)
         yield deployment
 

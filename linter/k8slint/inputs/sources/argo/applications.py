@@ -10,38 +10,23 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.results import Gap, InputError
 from k8slint.core.values import Fields, as_written, dig, mapping, sequence, string_map, text
 from k8slint.core.wording import listed
-from k8slint.inputs.sources.argo.helm_sources import (
-    helm_release,
-    not_a_chart,
-    referenced_values_files,
-)
+from k8slint.inputs.sources.argo.helm_sources import HelmSource, not_a_chart
 from k8slint.inputs.sources.argo.patterns import files_under, matches_filter
 from k8slint.inputs.sources.argo.settings import build_variables, git_source, with_overrides
 from k8slint.inputs.sources.deployments import Deployment
-from k8slint.inputs.sources.gitops import local_path
+from k8slint.inputs.sources.gitops import local_path, used_components
 from k8slint.inputs.sources.helm.layout import CHART_FILE, holds_object
 from k8slint.inputs.sources.interface import DeployerContext
 from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
-from k8slint.inputs.sources.kustomize.trees import (
-    Overlay,
-    existing_components,
-    load_tree,
-    overlaid_tree,
-)
+from k8slint.inputs.sources.kustomize.trees import Overlay, load_tree, overlaid_tree
 from k8slint.inputs.sources.remotes import mapped_folder
 from k8slint.inputs.sources.renderers import Files, GapFound, Renderer, Unloaded
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS
 from k8slint.inputs.system.workspace import Workspace
 
-_KUSTOMIZATION_FIELDS = (
-    "namePrefix",
-    "nameSuffix",
-    "namespace",
-    "commonAnnotations",
-    "patches",
-)
+_KUSTOMIZATION_FIELDS = ("namePrefix", "nameSuffix", "namespace", "commonAnnotations", "patches")
 _SOURCE_TYPES = ("helm", "kustomize", "directory", "plugin")
 _SKIP_MARKER = b"+argocd:skip-file-rendering"
 # Matches documentation and hidden files. A folder that has only these is empty on purpose.
@@ -81,7 +66,7 @@ def application(obj: Object, context: DeployerContext, deployment: Deployment) -
 
 def _local_paths(source: Place, others: list[Place], context: DeployerContext) -> Iterator[str]:
     """Yield the local paths that an incompletely rendered source reads."""
-    yield from referenced_values_files(source, others, context)
+    yield from HelmSource(source, others, context).referenced_values_files()
     if path := text(source.at("path").value):
         with suppress(GapFound, InputError):
             yield local_path(context, path, git_source(source))[1]
@@ -106,7 +91,7 @@ def _renderers(
     if fields.get("plugin") is not None:
         raise GapFound(_NEEDS_PLUGIN, "plugin")
     if _is_remote_chart(fields, run):
-        return [helm_release(source, others, None, deployment.namespace, context)]
+        return [HelmSource(source, others, context).release(deployment.namespace)]
     root, folder = local_path(context, text(fields.get("path")), git_source(source))
     source = with_overrides(source, folder, context)
     fields = source.value
@@ -114,7 +99,7 @@ def _renderers(
     if kind == "plugin":
         raise GapFound(_NEEDS_PLUGIN, "plugin")
     if kind == "helm":
-        return [helm_release(source, others, (root, folder), deployment.namespace, context)]
+        return [HelmSource(source, others, context, (root, folder)).release(deployment.namespace)]
     if kind == "kustomize":
         options = mapping(fields.get("kustomize"))
         overlay = _overlay(options, build_variables(source))
@@ -148,11 +133,8 @@ def _is_remote_chart(fields: Fields, run: Run) -> bool:
 
 def _added_components(options: Fields, folder: str, context: DeployerContext) -> list[str]:
     """Return the source's components, except those that the kustomization already lists."""
-    workspace = context.run.workspace
-    names = list(dict.fromkeys(map(text, sequence(options.get("components")))))
-    if options.get("ignoreMissingComponents") is True:
-        context.requested.values_files += [workspace.real(folder, name) for name in names]
-        names = existing_components(names, folder, workspace)
+    unique = list(dict.fromkeys(map(text, sequence(options.get("components")))))
+    names = used_components(unique, options, folder, context)
     written = load_tree(folder, context.run).written if names else []
     own = [name for place in written for name in sequence(place.at("components").value)]
     return [name for name in names if name not in own]

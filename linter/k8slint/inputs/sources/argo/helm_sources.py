@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from k8slint.core.objects import Place
 from k8slint.core.results import InputError
@@ -18,12 +19,10 @@ from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.interface import DeployerContext
 from k8slint.inputs.sources.remotes import without_login
 from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import manifests_under
 from k8slint.inputs.system.globs import matches_glob
-
-# The root of a chart's repository, and the chart's folder. None for a chart from a registry.
-ChartLocation = tuple[str, str] | None
 
 # Matches Helm's messages for an OCI artifact that has no chart.
 _OTHER_ARTIFACT = re.compile(r"(?i)media ?type|number of descriptors")
@@ -32,48 +31,127 @@ _WILDCARD = re.compile(r"[*?\[]")
 _INCOMPLETE_NAME = re.compile(r"(?:^|[-._/])\.ya?ml$|(?<!:)//|<no value>")
 
 
-def helm_release(
-    source: Place,
-    others: list[Place],
-    location: ChartLocation,
-    namespace: str | None,
-    context: DeployerContext,
-) -> ReleaseRenderer:
-    fields = mapping(source.at("helm").value)
-    chart = location[1] if location else _remote_chart(source)
-    is_available = isinstance(chart, str) or context.run.settings.fetch
-    if isinstance(chart, RemoteChart) and (mapped := mapped_chart(chart, context.run)):
-        is_available = True
-        location = mapped.path, mapped.path
-    elif isinstance(chart, RemoteChart) and is_available:
-        _reject_other_artifact(chart, text(source.value.get("repoURL")), context)
-    try:
-        layers = list(_file_layers(source, others, location, chart, context))
-    except (GapFound, InputError):
-        if is_available:
-            raise
-        layers = []  # The remote chart is reported instead, because it must be fixed first.
-    return ReleaseRenderer(
-        chart,
-        context.run,
-        name=text(fields.get("releaseName")) or source.object.name[:53].rstrip("-."),
-        namespace=text(fields.get("namespace")) or namespace,
-        layers=[
-            *layers,
-            *_inline_layers(source),
-            *_file_parameters(source, others, location, context),
-        ],
-        kube_version=as_written(fields.get("kubeVersion")) or None,
-        api_versions=map(as_written, sequence(fields.get("apiVersions"))),
-        checks_schema=fields.get("skipSchemaValidation") is not True,
-    )
+class HelmSource(NamedTuple):
+    place: Place
+    # All sources of the Application. A file's name may refer to one of them, as `$ref/path`.
+    others: list[Place]
+    context: DeployerContext
+    # The root of the chart's repository, and the chart's folder. None for a chart from a registry.
+    location: tuple[str, str] | None = None
+
+    def release(self, namespace: str | None) -> ReleaseRenderer:
+        run = self.context.run
+        fields = mapping(self.place.at("helm").value)
+        chart = self.location[1] if self.location else _remote_chart(self.place)
+        source = self
+        if isinstance(chart, RemoteChart) and (mapped := mapped_chart(chart, run)):
+            source = self._replace(location=(mapped.path, mapped.path))
+        elif isinstance(chart, RemoteChart) and run.settings.fetch:
+            _reject_other_artifact(chart, text(self.place.value.get("repoURL")), run)
+        try:
+            layers = list(source._file_layers(chart))
+        except (GapFound, InputError):
+            if source.location or run.settings.fetch:
+                raise
+            layers = []  # The remote chart is reported instead, because it must be fixed first.
+        return ReleaseRenderer(
+            chart,
+            run,
+            name=text(fields.get("releaseName")) or self.place.object.name[:53].rstrip("-."),
+            namespace=text(fields.get("namespace")) or namespace,
+            layers=[*layers, *_inline_layers(self.place), *source._file_parameters()],
+            kube_version=as_written(fields.get("kubeVersion")),
+            api_versions=map(as_written, sequence(fields.get("apiVersions"))),
+            checks_schema=fields.get("skipSchemaValidation") is not True,
+        )
+
+    def referenced_values_files(self) -> Iterator[str]:
+        """Yield each values file that is named as `$ref/path`. For a pattern, yield its folder."""
+        for name in self._values_files:
+            with suppress(GapFound, InputError):
+                if found := self._resolved(name):
+                    yield _folder_of(found[1]) if _WILDCARD.search(found[1]) else found[1]
+
+    @property
+    def _values_files(self) -> list[str]:
+        return list(map(text, sequence(self.place.at("helm", "valueFiles").value)))
+
+    def _file_layers(self, chart: str | RemoteChart) -> Iterator[Layer]:
+        context = self.context
+        may_be_missing = self.place.at("helm", "ignoreMissingValueFiles").value is True
+        found: list[tuple[str, str] | Layer] = []
+        for name in self._values_files:
+            if context.parent.top.is_bare and _INCOMPLETE_NAME.search(name):
+                raise InputError(
+                    f"part of the file name {name} in `valueFiles` is missing, "
+                    "because a value of the parent chart is not set",
+                    cause="needs-values",
+                )
+            if resolved := self._resolved(name):
+                found.append(resolved)
+            elif isinstance(chart, RemoteChart) and context.run.settings.fetch:
+                found += values.from_chart(fetched_chart(chart, context.run), name, may_be_missing)
+        # A file that is listed by name keeps its position, even if an earlier pattern matches it.
+        used = {item[1] for item in found if type(item) is tuple}
+        for item in dict.fromkeys(found):
+            if isinstance(item, Layer):
+                yield item
+                continue
+            root, path = item
+            paths = [path]
+            if _WILDCARD.search(path):
+                paths = [one for one in _matches(path, may_be_missing, context) if one not in used]
+                used.update(paths)
+            yield from values_files(context, paths, root, may_be_missing)
+
+    def _file_parameters(self) -> Iterator[Layer]:
+        if not (self.location or self.others):
+            return
+        run = self.context.run
+        for place in self.place.at("helm", "fileParameters").mappings():
+            if found := self._resolved(text(place.value.get("path"))):
+                root, path = found
+                self.context.requested.values_files.append(path)
+                if not run.workspace.may_read(path, root):
+                    raise InputError(
+                        f"the file {path} in `fileParameters` is outside the repository, "
+                        "so it is not read"
+                    )
+                content = decode(run.privacy.read_for_deployer(path, root))
+                yield values.at_path(text(place.value.get("name")), content, place, is_literal=True)
+
+    def _resolved(self, name: str) -> tuple[str, str] | None:
+        """Return a file's repository root and its path, or None for a file in a remote chart."""
+        workspace = self.context.run.workspace
+        fill = build_variables(self.place)
+        first, _, rest = name.partition("/")
+        if referenced := [one for one in self.others if f"${one.value.get('ref')}" == first]:
+            # The file may be missing, so its first folder decides whether this is our repository.
+            inner = os.path.normpath(fill(rest))
+            top = inner.partition("/")[0]
+            if _WILDCARD.search(top):
+                top = "."
+            try:
+                root, _ = local_path(self.context, top, git_source(referenced[0]))
+            except GapFound as gap:
+                if gap.cause != "missing-source":
+                    raise
+                root = workspace.repository_of(self.context.home) or "."
+            return root, workspace.real(root, inner)
+        if "://" in name:
+            raise GapFound("a values file is a URL, which k8slint never fetches", "unsupported")
+        if self.location is None:
+            return None
+        name = fill(name)
+        root, folder = self.location
+        return root, workspace.real(root if name.startswith("/") else folder, name.lstrip("/"))
 
 
-def _reject_other_artifact(chart: RemoteChart, url: str, context: DeployerContext) -> None:
+def _reject_other_artifact(chart: RemoteChart, url: str, run: Run) -> None:
     """Raise a gap if the download shows that an `oci://` source is not a chart."""
     try:
         if url.startswith("oci://"):
-            fetched_chart(chart, context.run)
+            fetched_chart(chart, run)
     except (GapFound, InputError) as error:  # The renderer reports any other failure.
         if _OTHER_ARTIFACT.search(str(error)):
             raise not_a_chart(url) from None
@@ -98,98 +176,19 @@ def _remote_chart(source: Place) -> RemoteChart:
     return RemoteChart(url if "://" in url else f"oci://{url}", name, version, asked_at=at)
 
 
-def _file_layers(
-    source: Place,
-    others: list[Place],
-    location: ChartLocation,
-    chart: str | RemoteChart,
-    context: DeployerContext,
-) -> Iterator[Layer]:
-    fields = mapping(source.at("helm").value)
-    run = context.run
-    may_be_missing = fields.get("ignoreMissingValueFiles") is True
-    found: list[tuple[str, str] | Layer] = []
-    for name in map(text, sequence(fields.get("valueFiles"))):
-        if context.parent.top.is_bare and _INCOMPLETE_NAME.search(name):
-            raise InputError(
-                f"part of the file name {name} in `valueFiles` is missing, "
-                "because a value of the parent chart is not set",
-                cause="needs-values",
-            )
-        if resolved := _resolved(name, source, others, location, context):
-            found.append(resolved)
-        elif isinstance(chart, RemoteChart) and run.settings.fetch:
-            if (content := fetched_chart(chart, run).files.get(os.path.normpath(name))) is not None:
-                found.append(Layer(values.from_content(name, content).data, content))
-            elif not may_be_missing:
-                raise InputError(f"the chart {chart.name} has no values file {name}")
-    # A file that is listed by name keeps its position, even if an earlier pattern matches it.
-    used = {item[1] for item in found if type(item) is tuple}
-    for item in dict.fromkeys(found):
-        if isinstance(item, Layer):
-            yield item
-            continue
-        root, path = item
-        paths = [path]
-        if _WILDCARD.search(path):
-            paths = [
-                match for match in _matches(path, may_be_missing, context) if match not in used
-            ]
-            used.update(paths)
-        yield from values_files(context, paths, root, may_be_missing)
-
-
-def referenced_values_files(
-    source: Place, others: list[Place], context: DeployerContext
-) -> Iterator[str]:
-    """Yield each values file that is named as `$ref/path`. For a pattern, yield its folder."""
-    for name in map(text, sequence(source.at("helm", "valueFiles").value)):
-        with suppress(GapFound, InputError):
-            if found := _resolved(name, source, others, None, context):
-                start, *pattern = _WILDCARD.split(found[1])
-                yield (os.path.dirname(start) or ".") if pattern else start
+def _folder_of(pattern: str) -> str:
+    return os.path.dirname(_WILDCARD.split(pattern)[0]) or "."
 
 
 def _matches(pattern: str, may_be_missing: bool, context: DeployerContext) -> list[str]:
     workspace = context.run.workspace
-    top = os.path.dirname(_WILDCARD.split(pattern)[0]) or "."
+    top = _folder_of(pattern)
     context.requested.values_files.append(top)
     files = manifests_under(workspace, top, endings=("",))
     paths = sorted(path for path in files if matches_glob(path, pattern, has_globstar=True))
     if not (paths or may_be_missing):
         raise InputError(f"no values file matches {pattern}", cause="needs-values")
     return paths
-
-
-def _resolved(
-    name: str, source: Place, others: list[Place], location: ChartLocation, context: DeployerContext
-) -> tuple[str, str] | None:
-    """Return a file's repository root and its path, or None for a file inside a remote chart."""
-    workspace = context.run.workspace
-    fill = build_variables(source)
-    first, _, rest = name.partition("/")
-    if referenced := next(
-        (other for other in others if f"${other.value.get('ref')}" == first), None
-    ):
-        # The file may be missing, so its first folder decides whether this is our repository.
-        inner = os.path.normpath(fill(rest))
-        top = inner.partition("/")[0]
-        if _WILDCARD.search(top):
-            top = "."
-        try:
-            root, _ = local_path(context, top, git_source(referenced))
-        except GapFound as gap:
-            if gap.cause != "missing-source":
-                raise
-            root = workspace.repository_of(context.home) or "."
-        return root, workspace.real(root, inner)
-    if "://" in name:
-        raise GapFound("a values file is a URL, which k8slint never fetches", "unsupported")
-    if location is None:
-        return None
-    name = fill(name)
-    root, folder = location
-    return root, workspace.real(root if name.startswith("/") else folder, name.lstrip("/"))
 
 
 def _inline_layers(source: Place) -> Iterator[Layer]:
@@ -213,21 +212,3 @@ def _escaped(value: str) -> str:
     """Escape the commas at which `--set` would start another key, unless the value is a list."""
     is_list = value.startswith("{") and value.endswith("}")
     return value if is_list else re.sub(r"(?<!\\),", r"\\,", value)
-
-
-def _file_parameters(
-    source: Place, others: list[Place], location: ChartLocation, context: DeployerContext
-) -> Iterator[Layer]:
-    if not (location or others):
-        return
-    for place in source.at("helm", "fileParameters").mappings():
-        if found := _resolved(text(place.value.get("path")), source, others, location, context):
-            root, path = found
-            context.requested.values_files.append(path)
-            if not context.run.workspace.may_read(path, root):
-                raise InputError(
-                    f"the file {path} in `fileParameters` is outside the repository, "
-                    "so it is not read"
-                )
-            content = decode(context.run.privacy.read_for_deployer(path, root))
-            yield values.at_path(text(place.value.get("name")), content, place, is_literal=True)

@@ -22,17 +22,15 @@ from k8slint.inputs.sources.flux.references import (
     within_root,
 )
 from k8slint.inputs.sources.flux.substitution import substituted
-from k8slint.inputs.sources.gitops import find_object, reference
+from k8slint.inputs.sources.gitops import find_object, reference, used_components
 from k8slint.inputs.sources.interface import DeployerContext
 from k8slint.inputs.sources.kustomize.builds import Build
-from k8slint.inputs.sources.kustomize.layout import KUSTOMIZATION_FILES, kustomization_in
-from k8slint.inputs.sources.kustomize.trees import (
-    Overlay,
-    Tree,
-    existing_components,
-    load_tree,
-    overlaid_tree,
+from k8slint.inputs.sources.kustomize.layout import (
+    FLUX_OBJECT,
+    KUSTOMIZATION_FILES,
+    kustomization_in,
 )
+from k8slint.inputs.sources.kustomize.trees import Overlay, Tree, load_tree, overlaid_tree
 from k8slint.inputs.sources.remotes import mapped_folder
 from k8slint.inputs.sources.renderers import Files, GapFound
 from k8slint.inputs.sources.run import Run
@@ -67,9 +65,8 @@ def kustomization(obj: Object, context: DeployerContext, deployment: Deployment)
         deployment, applies=_is_applied, unseen_inputs=(variables,) if substitute else ()
     )
     fields = overlay_fields(obj.at("spec"))
-    if spec.get("ignoreMissingComponents") is True and (names := fields.pop("components", None)):
-        context.requested.values_files += [workspace.real(folder, text(name)) for name in names]
-        fields["components"] = existing_components(names, folder, workspace)
+    if names := sequence(spec.get("components")):
+        fields["components"] = used_components(names, spec, folder, context)
     fields |= {key: spec[key] for key in ("namePrefix", "nameSuffix") if spec.get(key)}
     fields |= {"namespace": deployment.namespace} if deployment.namespace else {}
     fields |= common_metadata(obj)
@@ -137,10 +134,8 @@ def _artifact_contents(artifact: Artifact, top: str, obj: Object, run: Run) -> _
     folders: dict[str, str] = {}
     for path in sorted(paths, key=lambda path: path.count("/")):
         inner, folder = (os.path.dirname(file) or "." for file in (path, local[path]))
-        is_kustomization = os.path.basename(path) in KUSTOMIZATION_FILES and (
-            b"kustomize.toolkit.fluxcd.io/" not in workspace.read_or_empty(local[path])
-            or kustomization_in(workspace, folder) == local[path]
-        )
+        has_name = os.path.basename(path) in KUSTOMIZATION_FILES
+        is_kustomization = has_name and not FLUX_OBJECT.search(workspace.read_or_empty(local[path]))
         if is_kustomization and not any(workspace.is_within(inner, other) for other in folders):
             artifact.require_copy(path, workspace.relative(f"{folder}/{os.path.basename(path)}"))
             require_same_files(inner, folder, load_tree(folder, run))
@@ -212,7 +207,5 @@ def _generated_resources(
             kustomizations.append(folder)
         return not is_kustomization
 
-    files = manifests_under(workspace, top, enters)
-    return [
-        path for path in files if not (path.endswith(".json") or is_ignored(path))
-    ], kustomizations
+    files = manifests_under(workspace, top, enters, endings=(".yaml", ".yml"))
+    return [path for path in files if not is_ignored(path)], kustomizations

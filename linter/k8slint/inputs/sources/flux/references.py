@@ -18,7 +18,7 @@ from k8slint.inputs.system.cache import key_of
 SOURCE_GROUP = "source.toolkit.fluxcd.io"
 # The fields of a GitRepository's `ref`. The first one that is set takes effect.
 _REFERENCE_KEYS = ("commit", "name", "semver", "tag", "branch")
-_OVERLAY_FIELDS = ("patches", "patchesStrategicMerge", "patchesJson6902", "images", "components")
+_OVERLAY_FIELDS = ("patches", "patchesStrategicMerge", "patchesJson6902", "images")
 
 
 class DataReference(NamedTuple):

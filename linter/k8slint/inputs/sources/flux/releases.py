@@ -83,9 +83,8 @@ def helm_release(obj: Object, context: DeployerContext, deployment: Deployment) 
         )
     encrypted = [ref.holder for ref in references if ref.holder and ref.is_unseen]
     return replace(
-        deployment,
+        deployment.with_gaps(*(GapFound(reason, "unseen-values") for reason in reasons)),
         renderers=(_post_rendered(release, obj, run),),
-        gaps=tuple(deployment.gap(GapFound(reason, "unseen-values")) for reason in reasons),
         unseen_inputs=tuple(repr(holder.data) for holder in encrypted),
         changed_name_parts=_long_name_forms(name),
         lacks_values=bool(unseen),
@@ -99,12 +98,8 @@ def _post_rendered(release: ReleaseRenderer, obj: Object, run: Run) -> Renderer:
     from k8slint.inputs.sources.kustomize.builds import post_rendered
     from k8slint.inputs.sources.kustomize.trees import Overlay
 
-    overlays = [
-        Overlay(place, {k: v for k, v in overlay_fields(place).items() if k != "components"})
-        for place in (
-            renderer.at("kustomize") for renderer in obj.at("spec", "postRenderers").mappings()
-        )
-    ]
+    places = (renderer.at("kustomize") for renderer in obj.at("spec", "postRenderers").mappings())
+    overlays = [Overlay(place, overlay_fields(place)) for place in places]
     if fields := common_metadata(obj):
         overlays.append(Overlay(obj.at("spec"), fields))
     return post_rendered(release, overlays, run)
@@ -267,11 +262,4 @@ def _oci_chart(source: Object, asked_at: Place) -> RemoteChart:
 
 
 def _packaged_values(names: Sequence[str], may_be_missing: bool, chart: Chart) -> list[Layer]:
-    layers = []
-    for name in map(os.path.normpath, names):
-        if name in chart.files:
-            layer = values.from_content(chart.path_of(name), chart.files[name])
-            layers.append(Layer(layer.data, layer.content) if chart.asked_at else layer)
-        elif not may_be_missing:
-            raise InputError(f"the chart {chart.name} has no values file {name}")
-    return layers
+    return [layer for name in names for layer in values.from_chart(chart, name, may_be_missing)]

@@ -57,12 +57,11 @@ def resource_set(obj: Object, context: DeployerContext, deployment: Deployment) 
         else:
             source = f"ResourceSetInputProvider {name}" if name else "a selector"
             reason = f"k8slint cannot list the inputs that come from {source}"
-            gaps.append(deployment.gap(GapFound(reason, "unsupported")))
+            gaps.append(GapFound(reason, "unsupported"))
     renderer = _ResourceSetRenderer(obj, inputs or [{}], context.run)
     return replace(
-        deployment,
+        deployment.with_gaps(*gaps),
         renderers=(renderer,) if inputs or not gaps else (),
-        gaps=tuple(gaps),
         unseen_inputs=(repr(obj.spec),),
     )
 

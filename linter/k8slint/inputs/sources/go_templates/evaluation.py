@@ -11,7 +11,12 @@ from typing import Any, NamedTuple
 from k8slint.core.causes import Cause
 from k8slint.core.values import Fields
 from k8slint.inputs.sources.go_templates.syntax import literal, rewritten, simply_filled
-from k8slint.inputs.sources.output import HELM_REJECTION, helm_environment, scratch_copy, version_of
+from k8slint.inputs.sources.output import (
+    HELM_REJECTION,
+    helm_environment,
+    helm_version,
+    scratch_copy,
+)
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.secrets import holds_password
@@ -83,7 +88,7 @@ def evaluate(jobs: Sequence[Job], run: Run) -> list[Outcome]:
 
 
 def _cached_outcomes(jobs: dict[str, Job], run: Run) -> Iterator[tuple[str, Outcome]]:
-    version = version_of("helm", "version", "--short") if jobs else b""
+    version = helm_version() if jobs else b""
     calls: dict[object, dict[Job, str]] = {}
     for key, job in jobs.items():
         if (stored := run.cache.read(key_of(version, key))) is not None:

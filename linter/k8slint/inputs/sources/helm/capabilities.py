@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from k8slint.core.apis import APIS
@@ -26,12 +27,13 @@ class Definitions:
 
     def __init__(self) -> None:
         self.files: Callable[[], Iterable[bytes]] = tuple
-        self._texts: list[bytes] | None = None
         self._served: dict[str, list[str]] = {}
 
+    @cached_property
+    def _texts(self) -> list[bytes]:
+        return [content for content in self.files() if CRD[1].encode() in content]
+
     def served(self, group: str) -> list[str]:
-        if self._texts is None:
-            self._texts = [content for content in self.files() if CRD[1].encode() in content]
         if group not in self._served:
             self._served[group] = list(_versions_in_crds(self._texts, group))
         return self._served[group]
@@ -51,10 +53,8 @@ def served_versions(chart: "Chart", kube_version: str, run: Run) -> list[str]:
     ]
     for group in set(_GROUP.findall("\n".join(templates))):
         if f"{group}/v1" not in _BUILT_IN:
-            served += [
-                *_versions_in_crds(own, group),
-                *run.once(Definitions, Definitions).served(group),
-            ]
+            served += _versions_in_crds(own, group)
+            served += run.once(Definitions, Definitions).served(group)
     return sorted(set(served))
 
 

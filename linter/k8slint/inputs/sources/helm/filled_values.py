@@ -1,12 +1,11 @@
 """Reads a values file that a pipeline fills in or decrypts before it runs Helm."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from k8slint.core.results import InputError
-from k8slint.core.values import unknown
+from k8slint.core.values import strings_in, unknown
 from k8slint.inputs.sources.helm.layout import is_encrypted
 from k8slint.inputs.sources.helm.values import Layer, from_content, from_data
 from k8slint.inputs.syntax.documents import decode
@@ -51,7 +50,7 @@ def filled_values(path: str, content: bytes) -> FilledValues:
     layer = from_content(path, content)
     if b"$" not in content and b"{{" not in content:
         return FilledValues(layer)
-    values = set(_texts(layer.data))
+    values = set(strings_in(layer.data))
 
     def replaced(match: re.Match[str]) -> str:
         # The line may be part of a longer text, such as an application's configuration file.
@@ -97,10 +96,3 @@ def _decrypted(value: Any) -> Any:
     if type(value) is list:
         return list(map(_decrypted, value))
     return unknown("encrypted") if type(value) is str and value.startswith("ENC[") else value
-
-
-def _texts(value: Any) -> Iterable[str]:
-    if type(value) in (dict, list):
-        items = value.values() if type(value) is dict else value
-        return (text for item in items for text in _texts(item))
-    return [value] if type(value) is str else []

@@ -21,11 +21,9 @@ class InferredReleases:
 
 def inferred(chart: Deployment, environment: str, file: str) -> Deployment:
     """Return a deployment of a chart in an environment that no naming convention marks."""
-    return replace(
-        chart,
-        name=in_environment(chart.name, environment),
-        is_bare=False,
-        is_inferred=True,
-        environment=environment,
-        environment_file=file,
-    )
+    return replace(for_environment(chart, environment, file), is_inferred=True)
+
+
+def for_environment(chart: Deployment, environment: str, file: str) -> Deployment:
+    name = in_environment(chart.name, environment)
+    return replace(chart, name=name, is_bare=False, environment=environment, environment_file=file)

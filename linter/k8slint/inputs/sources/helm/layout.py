@@ -52,4 +52,9 @@ def holds_object(content: bytes) -> bool:
 def is_encrypted(content: bytes) -> bool:
     """Return whether a file is encrypted with SOPS, git-crypt or Ansible Vault."""
     is_sops = b"sops" in content and _SOPS_KEY.search(content) is not None
-    return is_sops or content.startswith((b"\0GITCRYPT", b"$ANSIBLE_VAULT"))
+    return is_sops or is_fully_encrypted(content)
+
+
+def is_fully_encrypted(content: bytes) -> bool:
+    """Return whether even the keys of a file are encrypted. SOPS leaves them readable."""
+    return content.startswith((b"\0GITCRYPT", b"$ANSIBLE_VAULT"))

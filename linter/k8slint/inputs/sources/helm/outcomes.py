@@ -67,9 +67,8 @@ def _render(release: Release, may_use_placeholders: bool) -> tuple[File, list[Ke
             key = missing_key(_with_placeholders(release, keys), str(error)) if may_try else None
             if key is None or key in keys:
                 advice, cause = _advice(release.chart, first_error, release.layers)
-                if cause == "missing-dependency" and _only_remote_dependencies_are_missing(
-                    release.chart
-                ):
+                absent = (one for chart in release.chart.family() for one in chart.absent)
+                if cause == "missing-dependency" and all(one.is_remote for one in absent):
                     raise GapFound(f"{first_error}{advice}", cause) from None
                 raise InputError(f"{first_error}{advice}", cause=cause) from error
             # If an earlier key turns out to be a mapping, the key inside it replaces it.
@@ -127,11 +126,6 @@ def _outcome(release: Release) -> tuple[str, bool]:
     """Return the output, and whether a Flux or Argo CD object in it contains a password."""
     output = redacted(release.template(), release.run)
     return output, has_secret_in_deployer(output)
-
-
-def _only_remote_dependencies_are_missing(chart: Chart) -> bool:
-    missing = (dependency for member in chart.family() for dependency in member.absent)
-    return all(dependency.is_remote for dependency in missing)
 
 
 def _advice(chart: Chart, message: str, layers: Sequence[values.Layer]) -> tuple[str, Cause]:

@@ -48,7 +48,6 @@ class RandomNames:
         self._texts = _text_of(release.chart), _Text(given)
         self._is_random = any(text.is_random for text in self._texts)
         self._reads_clock = any(text.reads_clock for text in self._texts)
-        self._differing: set[str] | None = None
 
     def words_in(self, name: str) -> list[str]:
         """Return the words of a name that are random or come from the clock.
@@ -69,11 +68,11 @@ class RandomNames:
         ]
         if not (unwritten and self._is_random):
             return times
-        if self._differing is None:
-            self._differing = self._compare()
         return [word for word in unwritten if word in self._differing or word in times]
 
-    def _compare(self) -> set[str]:
+    @cached_property
+    def _differing(self) -> set[str]:
+        """The words in the objects' names that a second render does not have."""
         try:
             again = self._release.cached("names", lambda: _words_of(self._release.template()))
         except (ProgramFailed, InputError):

@@ -14,7 +14,12 @@ from k8slint.inputs.sources.helm.charts import Chart
 from k8slint.inputs.sources.helm.fetching import EXACT_VERSION
 from k8slint.inputs.sources.helm.layout import CHART_FILE, DEFAULT_NAMESPACE, DEFAULT_RELEASE
 from k8slint.inputs.sources.helm.values import Layer, private_values
-from k8slint.inputs.sources.output import HELM_REJECTION, helm_environment, scratch_copy, version_of
+from k8slint.inputs.sources.output import (
+    HELM_REJECTION,
+    helm_environment,
+    helm_version,
+    scratch_copy,
+)
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.system.cache import key_of
@@ -77,7 +82,7 @@ class Release:
             for layer in self.layers
             if layer.data or layer.option != "--values"
         ]
-        version = version_of("helm", "version", "--short")
+        version = helm_version()
         settings = self._options, self.name, self.checks_schema
         return key_of(version, self.chart.digest, layers, settings)
 

@@ -25,15 +25,9 @@ from k8slint.inputs.sources.helm.layout import CHART_FILE
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.output import read_rendered
-from k8slint.inputs.sources.renderers import (
-    GapFound,
-    Output,
-    Pin,
-    Pins,
-    Renderer,
-    unknown_values_gap,
-)
+from k8slint.inputs.sources.renderers import GapFound, Output, Pin, Pins, Renderer
 from k8slint.inputs.sources.run import Run
+from k8slint.inputs.syntax.manifests import unknown_values_gap
 
 
 class ReleaseRenderer(Renderer):

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from k8slint.inputs.sources.deployments import Deployment, in_environment, load_or_record
+from k8slint.inputs.sources.deployments import Deployment, load_or_record
 from k8slint.inputs.sources.helm.layout import (
     ARCHIVE_ENDINGS,
     CHART_FILE,
@@ -47,16 +47,12 @@ class Helm(Source):
             namespace = run.settings.default_namespace or DEFAULT_NAMESPACE
             is_bare = not (run.settings.helm.values or run.settings.helm.set_values)
             found = Deployment(path, (identity,), namespace=namespace, path=path, is_bare=is_bare)
-            load = partial(_load, run, listing.is_named)
-            owned = _own_files(listing, path, run)
-            loaded = load_or_record(found, partial(load, ()), run, [path], owned)
+            load = partial(_load, path, listing.is_named, run)
+            loaded = load_or_record(found, load, run, [path], _own_files(listing, path, run))
             if loaded.renderers:
                 yield loaded
             if is_bare and run.workspace.is_folder(path) and not (loaded.gaps or loaded.errors):
-                for deployment, files in _environments(found, listing, run):
-                    yield load_or_record(
-                        deployment, partial(load, files), run, [path, *files], files
-                    )
+                yield from _environments(path, found, listing, run)
 
     def has_part(self, folder: str, path: str, run: Run) -> bool:
         workspace = run.workspace
@@ -88,22 +84,16 @@ def may_be_values_file(path: str, run: Run) -> bool:
     return bool(is_yaml and content) and not re.search(rb"(?m)^(?:apiVersion|kind):", content)
 
 
-def _environments(
-    base: Deployment, listing: Listing, run: Run
-) -> Iterator[tuple[Deployment, tuple[str, ...]]]:
-    """Yield a target for each environment of a chart, with its values files."""
+def _environments(path: str, bare: Deployment, listing: Listing, run: Run) -> Iterator[Deployment]:
+    """Yield a deployment for each environment of a chart."""
     from k8slint.inputs.sources.helm.environments import environments_of
+    from k8slint.inputs.sources.helm.inferred import for_environment
+    from k8slint.inputs.sources.helm.with_values import with_release
 
-    for environment in environments_of(listing, run):
-        deployment = replace(
-            base,
-            name=in_environment(base.name, environment.name),
-            is_bare=False,
-            environment=environment.name,
-            environment_file=environment.files[-1],
-            is_test=environment.is_test,
-        )
-        yield deployment, environment.files
+    for name, files, is_test in environments_of(listing, run):
+        deployment = replace(for_environment(bare, name, files[-1]), is_test=is_test)
+        load = partial(with_release, chart=path, files=files, run=run)
+        yield load_or_record(deployment, load, run, [path, *files], files)
 
 
 def _own_files(listing: Listing, chart: str, run: Run) -> Iterator[str]:
@@ -114,11 +104,10 @@ def _own_files(listing: Listing, chart: str, run: Run) -> Iterator[str]:
             yield listing.path_of(name)
 
 
-def _load(run: Run, is_named: bool, files: Sequence[str], found: Deployment) -> Deployment:
+def _load(path: str, is_named: bool, run: Run, found: Deployment) -> Deployment:
     from k8slint.inputs.sources.helm.archives import contains_chart
     from k8slint.inputs.sources.helm.with_values import with_release
 
-    path = found.path or found.name
     if not (is_named or run.workspace.is_folder(path) or contains_chart(run.workspace, path)):
         return found
-    return with_release(found, chart=path, files=files, run=run)
+    return with_release(found, chart=path, files=(), run=run)

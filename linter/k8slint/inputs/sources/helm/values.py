@@ -1,6 +1,7 @@
 """Merges the values of a release, and records where each value was set."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -60,6 +61,17 @@ def from_file(workspace: Workspace, path: str) -> Layer:
 def from_content(path: str, content: bytes) -> Layer:
     place = read_settings_file(path, content)
     return Layer(place.value, content, place=place, file=path)
+
+
+def from_chart(chart: Chart, name: str, may_be_missing: bool) -> list[Layer]:
+    """Return the layer for a values file that is packaged with a chart, if it has that file."""
+    if (content := chart.files.get(inner := os.path.normpath(name))) is None:
+        if may_be_missing:
+            return []
+        raise InputError(f"the chart {chart.name} has no values file {inner}")
+    layer = from_content(chart.path_of(inner), content)
+    # A downloaded chart has no file that a report could point to.
+    return [Layer(layer.data, content) if chart.asked_at else layer]
 
 
 def from_data(data: Fields, place: Place | None = None) -> Layer:

@@ -45,8 +45,7 @@ def with_unseen_values(deployment: Deployment, reason: str, later: Sequence[str]
     if deployment.has_unseen_values:
         later = [path for path in later if path in deployment.overriding_files]
     return replace(
-        deployment,
-        gaps=(*deployment.gaps, deployment.gap(GapFound(reason, "unseen-values"))),
+        deployment.with_gaps(GapFound(reason, "unseen-values")),
         lacks_values=True,
         has_unseen_values=True,
         overriding_files=tuple(later),

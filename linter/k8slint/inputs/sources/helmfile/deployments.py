@@ -102,7 +102,8 @@ class _Expansion:
         releases: list[Deployment] = []
         empty = []
         while states:
-            for state, own in zip(states, (yield from gather(map(self._top, states))), strict=True):
+            tasks = (self._releases(state, (), bool(state.overrides)) for state in states)
+            for state, own in zip(states, (yield from gather(tasks)), strict=True):
                 releases += own
                 empty += [] if own else [state]
             states = [
@@ -132,9 +133,6 @@ class _Expansion:
             switched_off=self.switched_off,
         )
         return State(path, environment, reads, values, selectors)
-
-    def _top(self, state: State) -> Task[list[Deployment]]:
-        return self._releases(state, (), is_given_values=bool(state.overrides))
 
     def _helmfile(self, state: State) -> Deployment:
         """Return the deployment that represents the whole file in the state's environment."""

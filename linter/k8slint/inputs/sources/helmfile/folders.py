@@ -10,7 +10,6 @@ from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.derived import written_at
 from k8slint.inputs.sources.go_templates.batching import Task, gather
 from k8slint.inputs.sources.helm.values import sum_of
-from k8slint.inputs.sources.helmfile.lines import rendered_file
 from k8slint.inputs.sources.helmfile.release_values import values_of_release
 from k8slint.inputs.sources.helmfile.specs import Spec
 from k8slint.inputs.sources.helmfile.states import State
@@ -105,11 +104,11 @@ def _templates_in(folder: str, state: State) -> list[str]:
 
 
 def _rendered(path: str, templates: Templates) -> Task[File]:
-    file = File(path, decode(templates.reads.content(path)))
-    output = yield from replace(templates, path=path).rendered(file.text, 1, is_private=True)
-    rendered = rendered_file(file, range(file.text.count("\n") + 1), output)
-    if names_in(output) and read_text(rendered, (), named=True).errors:
-        require_known(path, output)
+    rendered = yield from templates.rendered_whole(
+        File(path, decode(templates.reads.content(path)))
+    )
+    if names_in(rendered.text) and read_text(rendered, (), named=True).errors:
+        require_known(path, rendered.text)
     return rendered
 
 

@@ -13,7 +13,7 @@ from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.values import Layer
 from k8slint.inputs.sources.helmfile.host import FilesRead
 from k8slint.inputs.sources.helmfile.specs import Spec
-from k8slint.inputs.sources.helmfile.states import State
+from k8slint.inputs.sources.helmfile.states import Stack, State
 from k8slint.inputs.sources.helmfile.unknowns import DependsOnUnknown, names_in, require_known
 from k8slint.inputs.sources.helmfile.values import layers_of, without_hidden
 from k8slint.inputs.sources.renderers import GapFound
@@ -124,7 +124,7 @@ def helm_arguments(state: State) -> Iterator[tuple[str, str, Place]]:
     """Yield each option that `helmDefaults` passes to Helm, with its argument and its place."""
     for key in ("syncArgs", "args"):
         lists = state.combined.all("helmDefaults", key).places
-        items = [lists[-1].at(n) for n in range(len(sequence(lists[-1].value)))] if lists else []
+        items = Stack(lists[-1:]).items()
         # Helmfile splits the items at spaces, and ignores quotes.
         words = [(word, item) for item in items for word in as_written(item.value).split()]
         while words:

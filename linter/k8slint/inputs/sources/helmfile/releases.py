@@ -1,7 +1,6 @@
 """Turns one release of a Helmfile into a deployment."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 
 from k8slint.core.objects import File, Place, title
@@ -31,7 +30,12 @@ from k8slint.inputs.sources.helmfile.unknowns import DependsOnUnknown, names_in,
 from k8slint.inputs.sources.kustomize.builds import post_rendered
 from k8slint.inputs.sources.kustomize.trees import Overlay
 from k8slint.inputs.sources.remotes import without_login
-from k8slint.inputs.sources.renderers import GapFound, Unloaded, unknown_values_gap
+from k8slint.inputs.sources.renderers import (
+    GapFound,
+    Unloaded,
+    skipped_post_renderer,
+    unknown_values,
+)
 
 _LISTS = (
     "inherit",
@@ -100,13 +104,11 @@ def release_deployment(
     except (GapFound, InputError) as error:
         if isinstance(chart, RemoteChart) and (local_copy := mapped_chart(chart, state.reads.run)):
             chart = local_copy.path
-        deployment = with_failure(deployment, error)
         # The release still claims its chart, so that the chart is not checked with its defaults.
+        workspace = state.reads.run.workspace
         paths = [chart] if isinstance(chart, str) else []
-        roots = list(filter(state.reads.run.workspace.exists, paths))
-        deployment = replace(
-            deployment, renderers=(Unloaded((), paths, state.reads.run.workspace, roots),)
-        )
+        unloaded = Unloaded((), paths, workspace, roots=list(filter(workspace.exists, paths)))
+        deployment = replace(with_failure(deployment, error), renderers=(unloaded,))
     return with_reads(deployment, state.reads)
 
 
@@ -213,8 +215,7 @@ def _loaded(
         and not workspace.is_file(chart, CHART_FILE)
     ):
         deployment = yield from with_folder(deployment, chart, overlays or [], spec, state)
-        gaps = (*deployment.gaps, *_gaps(deployment, reads, has_post_renderer))
-        return replace(deployment, gaps=gaps)
+        return deployment.with_gaps(*_gaps(reads, has_post_renderer))
     given = yield from values_of_release(spec, state)
     name = spec.text("name")
     kube_version = as_written(stack.value("kubeVersion") or state.combined.value("kubeVersion"))
@@ -222,30 +223,28 @@ def _loaded(
         text(at.value) for at in stack.items("apiVersions") or state.items("apiVersions")
     ]
     reads.unknown_names += names_in([sum_of(given.layers), kube_version, api_versions])
+    skips_schema = any(level.value("skipSchemaValidation") is True for level in (stack, defaults))
     release = _Release(
         chart,
         run,
         name=None if names_in(name) else name,
         namespace=deployment.namespace,
         layers=given.layers,
-        kube_version=None if names_in(kube_version) else kube_version or None,
+        kube_version=None if names_in(kube_version) else kube_version,
         api_versions=api_versions,
-        checks_schema=True
-        not in (level.value("skipSchemaValidation") for level in (stack, defaults))
-        and "--skip-schema-validation" not in options,
+        checks_schema=not (skips_schema or "--skip-schema-validation" in options),
     )
-    gaps = () if release.remote_chart_gap else tuple(_gaps(deployment, reads, has_post_renderer))
+    gaps = [] if release.remote_chart_gap else _gaps(reads, has_post_renderer)
     return replace(
-        deployment,
+        deployment.with_gaps(*gaps),
         renderers=(post_rendered(release, overlays or [], run),),
-        gaps=gaps,
         lacks_values=any(gap.cause != "unknown-value" for gap in gaps),
         has_unseen_values=given.has_unseen,
         overriding_files=(state.path, *given.overriding_files),
     )
 
 
-def _gaps(deployment: Deployment, reads: FilesRead, has_post_renderer: bool) -> Iterator[Gap]:
+def _gaps(reads: FilesRead, has_post_renderer: bool) -> list[GapFound]:
     reasons = [
         GapFound(f"{gap}, so k8slint rendered the release without those values", gap.cause)
         for gap in reads.unused_values
@@ -260,12 +259,10 @@ def _gaps(deployment: Deployment, reads: FilesRead, has_post_renderer: bool) -> 
     if reads.has_hidden_values:
         reasons.append(GapFound("some values are secrets, so they were not used", "unseen-values"))
     if has_post_renderer:
-        reason = "the release was checked without its post-renderer, which k8slint never runs"
-        reasons.append(GapFound(reason, "plugin"))
+        reasons.append(skipped_post_renderer())
     if reads.unknown_names:
-        gap = unknown_values_gap("", reads.unknown_names)
-        reasons.append(GapFound(gap.reason, gap.cause))
-    return map(deployment.gap, reasons)
+        reasons.append(unknown_values(reads.unknown_names))
+    return reasons
 
 
 def _overlays(spec: Spec, state: State) -> Task[list[Overlay] | None]:

@@ -3,17 +3,19 @@
 import base64
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from k8slint.core.objects import File
 from k8slint.core.results import InputError
 from k8slint.core.values import Fields
 from k8slint.inputs.sources.go_templates.batching import Task
 from k8slint.inputs.sources.go_templates.evaluation import Dialect, Job, TemplateFailed
 from k8slint.inputs.sources.go_templates.syntax import literal, rewritten
 from k8slint.inputs.sources.helmfile.host import FilesRead
+from k8slint.inputs.sources.helmfile.lines import rendered_file
 from k8slint.inputs.sources.helmfile.unknowns import (
     DependsOnUnknown,
     guarded,
@@ -79,6 +81,11 @@ class Templates:
             f"{self.path} reads more than {_MAX_REQUESTS} files, which is k8slint's limit",
             "unsupported",
         )
+
+    def rendered_whole(self, file: File) -> Task[File]:
+        """Render another file with the same data. Its output may have secrets, so is not cached."""
+        output = yield from replace(self, path=file.path).rendered(file.text, 1, is_private=True)
+        return rendered_file(file, range(file.text.count("\n") + 1), output)
 
     def _checked(self, output: str) -> str:
         """Raise a gap for a missing key, which Helmfile rejects but Helm prints as `<no value>`."""

@@ -2,23 +2,19 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from k8slint.core.objects import File, Place
 from k8slint.core.values import as_written, strings_in, with_strings
 from k8slint.inputs.sources.go_templates.batching import Task, gather
+from k8slint.inputs.sources.helm.layout import is_fully_encrypted
 from k8slint.inputs.sources.helm.values import Layer, from_content, from_data
 from k8slint.inputs.sources.helmfile.hcl import hcl_values
 from k8slint.inputs.sources.helmfile.host import FilesRead, host_file_gap
-from k8slint.inputs.sources.helmfile.lines import (
-    read_documents,
-    read_rendered_settings,
-    rendered_file,
-)
+from k8slint.inputs.sources.helmfile.lines import read_documents, read_rendered_settings
 from k8slint.inputs.sources.helmfile.templates import Templates
 from k8slint.inputs.sources.missing_files import ignored_parts
-from k8slint.inputs.sources.output import version_of
+from k8slint.inputs.sources.output import helm_version
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.locations import error_at
@@ -59,7 +55,7 @@ def layers_of(
 
 def _layers(path: str, templates: Templates, is_patch: bool) -> Task[list[Layer]]:
     content = templates.reads.content(path)
-    if content.startswith(b"\0GITCRYPT"):
+    if is_fully_encrypted(content):
         raise GapFound(f"the values file {path} is encrypted", "unseen-values")
     is_state = "Release" not in templates.data
     if is_state and path.endswith(".hcl"):
@@ -68,8 +64,7 @@ def _layers(path: str, templates: Templates, is_patch: bool) -> Task[list[Layer]
         return [from_content(path, content)]
     file = File(path, decode(content))
     if path.endswith(".gotmpl"):
-        output = yield from replace(templates, path=path).rendered(file.text, 1, is_private=True)
-        file = rendered_file(file, range(file.text.count("\n") + 1), output)
+        file = yield from templates.rendered_whole(file)
     if is_state:
         # Helm parses a release's values files, but Helmfile parses state values, as YAML 1.2.
         place = read_rendered_settings(file)
@@ -83,7 +78,7 @@ def _layers(path: str, templates: Templates, is_patch: bool) -> Task[list[Layer]
 def _reads_one_document() -> bool:
     """Return whether Helm ignores the later documents of a values file, as Helm 3 does."""
     with suppress(ProgramFailed):
-        return version_of("helm", "version", "--short").startswith(b"v3")
+        return helm_version().startswith(b"v3")
     return False
 
 

@@ -103,12 +103,6 @@ class Overlay:
     fields: Mapping[str, Any]
 
 
-def existing_components(names: object, folder: str, workspace: Workspace) -> list[str]:
-    """Return the components that are remote or exist, as `ignoreMissingComponents` does."""
-    written = map(text, sequence(names))
-    return [name for name in written if REMOTE.search(name) or workspace.exists(folder, name)]
-
-
 def load_tree(folder: str, run: Run, ancestors: tuple[str, ...] = ()) -> Tree:
     folder = run.workspace.real(folder)
     if folder in ancestors:

@@ -14,13 +14,13 @@ from k8slint.inputs.sources.helm.fetching import RemoteChart, split_reference
 from k8slint.inputs.sources.helm.file_names import NOT_DEPLOYED, SHARED, distinctive_parts
 from k8slint.inputs.sources.helm.fitting import LocalCharts
 from k8slint.inputs.sources.helm.inferred import InferredReleases, inferred
-from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE, is_encrypted
+from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE, is_fully_encrypted
 from k8slint.inputs.sources.helm.values import Layer, from_option
 from k8slint.inputs.sources.helm.with_values import with_release, with_unseen_values
 from k8slint.inputs.sources.pipelines.commands import assignments_to
 from k8slint.inputs.sources.pipelines.installs import Install, installs_in
 from k8slint.inputs.sources.remotes import without_login
-from k8slint.inputs.sources.renderers import GapFound
+from k8slint.inputs.sources.renderers import GapFound, skipped_post_renderer
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.settings_files import as_place
 
@@ -154,7 +154,7 @@ def _new_deployment(
     command = install.command
     path = command.file.path
     label = title("release", None, _known(install.release) or "")
-    chart = install.chart or UNKNOWN.sub(r"$\1", without_login(install.reference))
+    chart = install.chart or _shown(install.reference)
     name = f"{label} of {path}" if _known(install.release) else f"release of {chart} in {path}"
     if bare and environment:
         deployment = inferred(bare, environment, install.files[-1])
@@ -189,6 +189,10 @@ def _known(name: str) -> str | None:
     return name if _NAME.fullmatch(name) else None
 
 
+def _shown(argument: str) -> str:
+    return UNKNOWN.sub(r"$\1", without_login(argument))
+
+
 def _load(
     install: Install, repositories: Mapping[str, str], run: Run, deployment: Deployment
 ) -> Deployment:
@@ -196,9 +200,8 @@ def _load(
     assert deployment.deployer
     place = deployment.deployer.at()
     chart = install.chart or _remote_chart(install, repositories, place)
-    contents = {path: run.workspace.read_or_empty(path) for path in install.files}
-    # SOPS leaves the keys readable, but git-crypt and Ansible Vault do not.
-    files = [path for path, text in contents.items() if b"sops" in text or not is_encrypted(text)]
+    read = run.workspace.read_or_empty
+    files = [path for path in dict.fromkeys(install.files) if not is_fully_encrypted(read(path))]
     if install.chart or run.settings.fetch:
         deployment = _with_gaps(deployment, install, files)
     if not install.chart:
@@ -227,8 +230,7 @@ def _with_gaps(deployment: Deployment, install: Install, files: Sequence[str]) -
     for index, written in enumerate(command.all("--values")):
         if paths[index] in files:
             continue
-        shown = UNKNOWN.sub(r"$\1", without_login(written))
-        reason = f"the values file {shown} is encrypted, or is not in the repository"
+        reason = f"the values file {_shown(written)} is encrypted, or is not in the repository"
         later = [*filter(None, paths[index:]), script]
         unseen = with_unseen_values(deployment, reason, later)
         # A file of passwords does not change how a workload scales, so findings keep their level.
@@ -243,9 +245,7 @@ def _with_gaps(deployment: Deployment, install: Install, files: Sequence[str]) -
             reason = f"the command gets more values from `{match[1]}`"
             deployment = with_unseen_values(deployment, reason, ())
     if command.all("--post-renderer"):
-        reason = "the release was checked without its post-renderer, which k8slint never runs"
-        gaps = (*deployment.gaps, deployment.gap(GapFound(reason, "plugin")))
-        deployment = replace(deployment, gaps=gaps, has_unseen_patches=True)
+        deployment = replace(deployment.with_gaps(skipped_post_renderer()), has_unseen_patches=True)
     return deployment
 
 
@@ -276,7 +276,7 @@ def _remote_chart(install: Install, repositories: Mapping[str, str], place: Plac
         repository = f"@{alias}" if "$" in known or "{{" in known else known
     repository = command.last("--repo") or repository
     if UNKNOWN.search(repository + name) or name.endswith(".tgz"):
-        shown = UNKNOWN.sub(r"$\1", without_login(install.reference))
+        shown = _shown(install.reference)
         reason = f"k8slint cannot tell the repository and the name of the remote chart {shown}"
         raise GapFound(reason, "unsupported")
     return RemoteChart(repository, name, "" if UNKNOWN.search(version) else version, place, alias)

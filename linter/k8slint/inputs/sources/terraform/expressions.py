@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from wcmatch import glob
-
 from k8slint.core.objects import File
 from k8slint.core.results import InputError
 from k8slint.core.values import unknown
@@ -22,6 +20,7 @@ from k8slint.inputs.sources.terraform.values import (
     unknown_result,
 )
 from k8slint.inputs.syntax.manifests import manifests_under
+from k8slint.inputs.system.globs import matches_glob
 
 _LITERALS = {"true": True, "false": False, "null": None}
 _TEMPLATES = ("string", "template", "heredoc_template", "heredoc_template_trim")
@@ -231,8 +230,8 @@ class ModuleScope:
         if name == "fileset":
             paths = manifests_under(run.workspace, path, endings=("",))
             names = sorted(run.workspace.relative(one, path) for one in paths)
-            flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
-            return glob.globfilter(names, os.path.normpath(arguments[1]), flags=flags)
+            pattern = os.path.normpath(arguments[1])
+            return [one for one in names if matches_glob(one, pattern, has_globstar=True)]
         self.reads.files[path] = file = run.once(("text", path), lambda: syntax.read(path, run))
         if name == "file":
             return TracedText(file.text, list(_lines_of(file)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from k8slint.core.results import InputError
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE
-from k8slint.inputs.sources.renderers import GapFound, Output, Renderer, unknown_values_gap
+from k8slint.inputs.sources.renderers import GapFound, Output, Renderer, unknown_values
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.sources.terraform import values
 from k8slint.inputs.sources.terraform.expressions import ModuleScope
@@ -58,14 +58,13 @@ def load_manifest(block: HclNode, scope: ModuleScope, deployment: Deployment) ->
     if namespace := scope.value(attributes.get("override_namespace")):
         objects = (replace(obj, namespace=str(namespace)) for obj in manifest.objects)
         manifest = manifest._replace(objects=tuple(objects))
-    gaps = list(deployment.gaps)
     if names:
-        gaps.append(deployment.gap(GapFound(unknown_values_gap("", names).reason, "unknown-value")))
+        deployment = deployment.with_gaps(unknown_values(names))
     return replace(
         deployment,
         namespace=run.settings.default_namespace or DEFAULT_NAMESPACE,
         renderers=(_Evaluated(manifest, scope),),
-        gaps=tuple(gaps) if matters else (),
+        gaps=deployment.gaps if matters else (),
         has_unseen_patches=bool(unknown_lines or _UNKNOWN_SECTION.search(text)),
     )
 

@@ -16,7 +16,7 @@ from k8slint.inputs.sources.helm.fetching import RemoteChart, split_reference
 from k8slint.inputs.sources.helm.layout import DEFAULT_NAMESPACE
 from k8slint.inputs.sources.helm.renderer import ReleaseRenderer
 from k8slint.inputs.sources.helm.values import Layer
-from k8slint.inputs.sources.renderers import GapFound, Output
+from k8slint.inputs.sources.renderers import GapFound, Output, skipped_post_renderer
 from k8slint.inputs.sources.terraform import values
 from k8slint.inputs.sources.terraform.expressions import ModuleScope
 from k8slint.inputs.sources.terraform.functions import string_of
@@ -86,8 +86,7 @@ def load_release(block: HclNode, scope: ModuleScope, deployment: Deployment) -> 
         reason = f"k8slint does not know the values from {names}, so it did not use them"
         gaps.append(GapFound(reason, "unseen-values"))
     if has_post_renderer := any(one is not None for one, _ in _items("postrender", block, scope)):
-        reason = "the release was checked without its post-renderer, which k8slint never runs"
-        gaps.append(GapFound(reason, "plugin"))
+        gaps.append(skipped_post_renderer())
     # A file's values are certain if none of them comes before the last unknown layer.
     last = max(unseen, default=0)
     overriding = _paths_of(entries[last:]) - _paths_of(entries[:last])

@@ -8,15 +8,11 @@ from dataclasses import dataclass, field, replace
 from k8slint.core.results import InputError
 from k8slint.core.values import unknown
 from k8slint.inputs.sources.deployments import Deployment, in_environment, with_failure
-from k8slint.inputs.sources.renderers import GapFound, unknown_values_gap
+from k8slint.inputs.sources.renderers import GapFound, unknown_values
 from k8slint.inputs.sources.terraform.expressions import Input, ModuleScope, ResourceReads
 from k8slint.inputs.sources.terraform.layout import RootModule
 from k8slint.inputs.sources.terraform.manifests import load_manifest
-from k8slint.inputs.sources.terraform.modules import (
-    DEPLOYING_MODULE,
-    DEPLOYING_TYPE,
-    Module,
-)
+from k8slint.inputs.sources.terraform.modules import DEPLOYING_MODULE, DEPLOYING_TYPE, Module
 from k8slint.inputs.sources.terraform.releases import load_release
 from k8slint.inputs.sources.terraform.syntax import HclNode, parse
 from k8slint.inputs.sources.terraform.values import (
@@ -84,7 +80,7 @@ class RootEnvironment:
         run = outer.module.run
         outer = replace(outer, reads=ResourceReads())
         called = None
-        if is_call := block.labels[0] == "module":
+        if block.labels[0] == "module":
             source = str(outer.value(block.attributes.get("source")))
             folder = run.workspace.real(outer.module.folder, source)
             called = self.modules.get(folder) if folder in outer.module.called_folders else None
@@ -103,7 +99,7 @@ class RootEnvironment:
                 found = list(self.deployments(inner, conditions))
             else:
                 deployment = self._new(scope, block.file.path, address + key, block, conditions)
-                found = [_loaded(block, scope, deployment, is_call)]
+                found = [_loaded(block, scope, deployment)]
             yield from found if instances else (_absent(one, address) for one in found)
 
     def _new(
@@ -132,10 +128,7 @@ class RootEnvironment:
             path=run.workspace.real(path),
             destination=None if is_alternative else in_environment(cluster, self.name),
         )
-        if not conditions:
-            return deployment
-        gap = GapFound(unknown_values_gap(path, list(conditions)).reason, "unknown-value")
-        return replace(deployment, gaps=(deployment.gap(gap),))
+        return deployment.with_gaps(unknown_values(list(conditions))) if conditions else deployment
 
 
 def _overridden(block: HclNode | None, override: HclNode) -> HclNode:
@@ -179,12 +172,10 @@ def _unknown_instance(name: str) -> dict[str, Map]:
     return {"each": fields, "count": fields}
 
 
-def _loaded(
-    block: HclNode, scope: ModuleScope, deployment: Deployment, is_call: bool
-) -> Deployment:
+def _loaded(block: HclNode, scope: ModuleScope, deployment: Deployment) -> Deployment:
     scope.reads.files[block.file.path] = block.file
     try:
-        if is_call:
+        if block.labels[0] == "module":
             raise GapFound(
                 "it installs Helm charts, but k8slint does not download modules", "unsupported"
             )

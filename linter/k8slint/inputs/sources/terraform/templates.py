@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from k8slint.core.results import InputError
-from k8slint.core.values import as_written, unknown
+from k8slint.core.values import unknown
 from k8slint.inputs.sources.terraform import values
+from k8slint.inputs.sources.terraform.functions import string_of
 from k8slint.inputs.sources.terraform.syntax import HclNode
 from k8slint.inputs.sources.terraform.values import Map, TracedText, is_unknown, unknown_result
 
@@ -38,8 +39,7 @@ def render(template: HclNode, evaluate: Evaluate) -> Any:
             value = evaluate(part.children[-1], names)
             if part.kind == "interpolation":
                 is_scalar = isinstance(value, (str, int, float))
-                written = value if isinstance(value, str) else as_written(value)
-                yield values.as_text(written if is_scalar else unknown_result(part), part)
+                yield values.as_text(string_of(value) if is_scalar else unknown_result(part), part)
                 continue
             body, otherwise = _branches(remaining)
             is_loop = part.kind == "template_for_start"

@@ -14,7 +14,6 @@ from k8slint.inputs.sources.helm.switches.expressions import (
     Call,
     Expression,
     Value,
-    call,
     parts_of,
 )
 from k8slint.inputs.sources.helm.switches.outlines import CHOSEN_KINDS, TemplateOutline
@@ -46,7 +45,7 @@ class Choices:
         expressions = [branch.condition for outline in outlines for branch in outline.branches]
         for outline in outlines:
             expressions += outline.expressions
-        for part in parts_of(call("list", *expressions)):
+        for part in parts_of(*expressions):
             if type(part) is Value:
                 self._read.update(part.key[: end + 1] for end in range(len(part.key)))
             elif type(part) is Call and part.function in _COMPARISONS and part.arguments:

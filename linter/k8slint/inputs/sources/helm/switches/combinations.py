@@ -16,6 +16,7 @@ from k8slint.inputs.sources.helm.switches.expressions import (
     call,
     keys_in,
 )
+from k8slint.inputs.sources.helm.values import list_in
 
 Changes = Mapping[KeyPath, Any]
 
@@ -69,8 +70,8 @@ class Combination:
         """The changes as a values file. A changed list has all its items, as Helm replaces it."""
         found: Fields = {}
         for key in sorted((key for key in self.changes if key[0] != API_VERSIONS), key=str):
-            end = next((index for index, step in enumerate(key) if type(step) is int), len(key))
-            found = _with(found, key[:end], value_at(self.values, key[:end]))
+            whole = list_in(key) or key
+            found = _with(found, whole, value_at(self.values, whole))
         return found
 
     @property

@@ -39,9 +39,9 @@ def call(function: str, *arguments: Expression) -> Call:
     return Call(function, arguments, depth) if depth < _MAX_DEPTH else UNKNOWN
 
 
-def parts_of(expression: Expression) -> Iterator[Expression]:
-    """Yield an expression and all its subexpressions. A call that is used twice is yielded once."""
-    pending = [expression]
+def parts_of(*expressions: Expression) -> Iterator[Expression]:
+    """Yield the expressions and all their parts. A call that is used twice is yielded once."""
+    pending = list(reversed(expressions))
     seen = set()
     while pending:
         part = pending.pop()
@@ -53,8 +53,8 @@ def parts_of(expression: Expression) -> Iterator[Expression]:
             yield part
 
 
-def keys_in(expression: Expression) -> list[KeyPath]:
-    return list(dict.fromkeys(part.key for part in parts_of(expression) if type(part) is Value))
+def keys_in(*expressions: Expression) -> list[KeyPath]:
+    return list(dict.fromkeys(part.key for part in parts_of(*expressions) if type(part) is Value))
 
 
 class Evaluation:

@@ -11,6 +11,7 @@ from k8slint.inputs.sources.helm.switches.expressions import Expression, call, k
 from k8slint.inputs.sources.helm.switches.outlines import (
     HORIZONTAL_AUTOSCALER_KINDS,
     PDB_KIND,
+    FieldOutput,
     KindBranch,
     TemplateKind,
     TemplateOutline,
@@ -76,7 +77,7 @@ def _keys_of_fields(outlines: Iterable[TemplateOutline]) -> list[KeyPath]:
         if not all(branch.is_workload for branch in outline.branches)
         for expression in outline.expressions
     ]
-    return keys_in(call("list", *expressions))
+    return keys_in(*expressions)
 
 
 def samples(switches: Switches) -> Iterator[Goal]:
@@ -109,13 +110,7 @@ def overrides(
     `whole_names`.
     """
     # A key that only an autoscaler or a PDB reads lets the user point it at another workload.
-    printed = [
-        output.printed
-        for outline in outlines
-        if outline.has_workload
-        for output in outline.identifying_outputs
-    ]
-    own = keys_in(call("list", *printed))
+    own = keys_in(*(output.printed for output in _workload_outputs(outlines)))
     numbers = count()
     outputs = [output for outline in outlines for output in outline.identifying_outputs]
     keys = {key for output in outputs for key in output.keys if key}
@@ -133,16 +128,17 @@ def overrides(
 def naming_switches(outlines: Sequence[TemplateOutline], base: Combination) -> Iterator[Goal]:
     """Yield goals that flip each boolean which changes only a workload's name or labels."""
     conditions = [branch.condition for outline in outlines for branch in outline.branches]
-    guards = set(keys_in(call("list", *conditions)))
-    outputs = [
-        output
-        for outline in outlines
-        if outline.has_workload
-        for output in outline.identifying_outputs
-    ]
+    guards = set(keys_in(*conditions))
+    outputs = _workload_outputs(outlines)
     for key in dict.fromkeys(key for output in outputs for key in output.keys if key not in guards):
         if type(value := value_at(base.values, key)) is bool:
             yield setting({key: not value})
+
+
+def _workload_outputs(outlines: Iterable[TemplateOutline]) -> list[FieldOutput]:
+    """Return what the templates of workloads print for their names, labels and selectors."""
+    of_workloads = (outline for outline in outlines if outline.has_workload)
+    return [output for outline in of_workloads for output in outline.identifying_outputs]
 
 
 def well_known_switches(values: object, key: KeyPath = ()) -> Iterator[Goal]:
@@ -180,7 +176,7 @@ def mismatch_goals(
         if dependent.kind not in HORIZONTAL_AUTOSCALER_KINDS:
             continue
         outputs = switches.outlines[branch.source].replica_outputs
-        count_keys = keys_in(call("list", *(output.printed for output in outputs)))
+        count_keys = keys_in(*(output.printed for output in outputs))
         for output in outputs:
             has_both = call("and", output.condition, branch.condition, is_kept)
             for solution in _other_solutions(has_both, base, switches):

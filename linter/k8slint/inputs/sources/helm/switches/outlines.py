@@ -64,7 +64,7 @@ class FieldOutput:
 
     @property
     def keys(self) -> list[KeyPath]:
-        return keys_in(call("list", self.condition, self.printed))
+        return keys_in(self.condition, self.printed)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -121,16 +121,13 @@ class Outliner:
                 is_read = name in ("kind", "spec.replicas") or _IDENTIFYING_FIELD.fullmatch(name)
                 if not (is_read or (needs_whole_spec and name.startswith("spec"))):
                     continue
-                is_action = isinstance(printed, Action)
                 value = (
-                    self._runner.expression(printed, scope)
-                    if isinstance(printed, Action)
-                    else printed
+                    printed if isinstance(printed, str) else self._runner.expression(printed, scope)
                 )
                 output = FieldOutput(name, all_of(scope.conditions), value)
                 if name != "kind":
                     outline.outputs.append(output)
-                elif is_action or printed:
+                elif printed != "":
                     branches = list(self._branches(source, output, id(node)))
                     outline.branches.extend(branches)
                     needs_whole_spec = not all(branch.is_workload for branch in branches)

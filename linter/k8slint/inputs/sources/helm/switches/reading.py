@@ -58,7 +58,7 @@ class Switches:
         outlines = [self.outlines[source] for source in sources if source in self.outlines]
         parts = [branch.condition for outline in outlines for branch in outline.branches]
         parts += [expression for outline in outlines for expression in outline.expressions]
-        return set(keys_in(call("list", *parts)))
+        return set(keys_in(*parts))
 
     @cached_property
     def workload_keys(self) -> set[KeyPath]:
