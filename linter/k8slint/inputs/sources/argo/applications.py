@@ -19,7 +19,8 @@ from k8slint.inputs.sources.helm.layout import CHART_FILE, holds_object
 from k8slint.inputs.sources.interface import DeployerContext
 from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
-from k8slint.inputs.sources.kustomize.trees import Overlay, load_tree, overlaid_tree
+from k8slint.inputs.sources.kustomize.loading import load_tree, overlaid_tree
+from k8slint.inputs.sources.kustomize.trees import Overlay
 from k8slint.inputs.sources.remotes import mapped_folder
 from k8slint.inputs.sources.renderers import Files, GapFound, Renderer, Unloaded
 from k8slint.inputs.sources.run import Run

@@ -30,7 +30,8 @@ from k8slint.inputs.sources.kustomize.layout import (
     KUSTOMIZATION_FILES,
     kustomization_in,
 )
-from k8slint.inputs.sources.kustomize.trees import Overlay, Tree, load_tree, overlaid_tree
+from k8slint.inputs.sources.kustomize.loading import load_tree, overlaid_tree
+from k8slint.inputs.sources.kustomize.trees import Overlay, Tree
 from k8slint.inputs.sources.remotes import mapped_folder
 from k8slint.inputs.sources.renderers import Files, GapFound
 from k8slint.inputs.sources.run import Run

@@ -17,7 +17,8 @@ from k8slint.inputs.sources.helmfile.templates import Templates
 from k8slint.inputs.sources.helmfile.unknowns import names_in, require_known
 from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
-from k8slint.inputs.sources.kustomize.trees import Overlay, Tree, load_tree, overlaid_tree
+from k8slint.inputs.sources.kustomize.loading import load_tree, overlaid_tree
+from k8slint.inputs.sources.kustomize.trees import Overlay, Tree
 from k8slint.inputs.sources.renderers import Files, GapFound, Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode

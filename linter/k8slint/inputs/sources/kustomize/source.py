@@ -18,7 +18,7 @@ class Kustomize(Source):
         if not (is_marked and kustomization_in(run.workspace, listing.folder)):
             return
         from k8slint.inputs.sources.kustomize.builds import Build
-        from k8slint.inputs.sources.kustomize.trees import load_tree
+        from k8slint.inputs.sources.kustomize.loading import load_tree
 
         folder = run.workspace.real(listing.folder)
         build = Build(load_tree(folder, run), run)
@@ -38,7 +38,7 @@ class Kustomize(Source):
     def has_part(self, folder: str, path: str, run: Run) -> bool:
         if not kustomization_in(run.workspace, folder):
             return False
-        from k8slint.inputs.sources.kustomize.trees import load_tree
+        from k8slint.inputs.sources.kustomize.loading import load_tree
 
         tree = load_tree(folder, run)
         files = run.once(
