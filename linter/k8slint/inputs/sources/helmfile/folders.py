@@ -18,7 +18,7 @@ from k8slint.inputs.sources.helmfile.unknowns import names_in, require_known
 from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
 from k8slint.inputs.sources.kustomize.loading import load_tree, overlaid_tree
-from k8slint.inputs.sources.kustomize.trees import Overlay, Tree
+from k8slint.inputs.sources.kustomize.trees import Overlay
 from k8slint.inputs.sources.renderers import Files, GapFound, Output
 from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
@@ -94,8 +94,7 @@ def with_folder(
     for index, patch in enumerate(patches):
         # Kustomize rejects an overlay inside its base, so each overlay goes next to the folder.
         beside = workspace.real(folder, "..", f"k8slint-patch-{index}")
-        data = {**patch.fields, "resources": [workspace.relative(tree.folder, beside)]}
-        tree = Tree(beside, data, [patch.place], bases=[tree])
+        tree = tree.with_overlay(patch, beside, workspace)
     return replace(found, renderers=(Build(tree, run),))
 
 

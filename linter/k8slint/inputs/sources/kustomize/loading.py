@@ -127,7 +127,7 @@ class _Loader:
             path = copy
         if workspace.is_folder(path) and kustomization_in(workspace, path):
             child = load_tree(path, self.run, self.ancestors)
-            parts = {"components": tree.components}.get(key, tree.bases)
+            parts = tree.components if key == "components" else tree.bases
             (tree.helpers if is_plugin else parts).append(child)
             contents = [part.files[file] for part in child.family() for file in part.resource_files]
         elif workspace.is_folder(path):
@@ -180,11 +180,10 @@ class _Loader:
     def _are_built_in(self, key: str, contents: Sequence[bytes]) -> bool:
         for config in (obj for content in contents for obj in objects_of(content)):
             if config.get("apiVersion") != "builtin" or config.kind.startswith("HelmChart"):
-                message = (
+                reason = (
                     f"the kustomization needs the plugin {config.kind}, which k8slint never runs"
                 )
-                reason = GapFound(message, "plugin")
-                self._skip(reason, is_required=key == "transformers")
+                self._skip(GapFound(reason, "plugin"), is_required=key == "transformers")
                 return False
             self._read_named_files(config.data)
         return True
@@ -268,6 +267,6 @@ class _Loader:
             name=text(fields.get("releaseName")) or None,
             namespace=text(fields.get("namespace") or self.tree.data.get("namespace")) or None,
             layers=layers,
-            kube_version=as_written(fields.get("kubeVersion")) or None,
+            kube_version=as_written(fields.get("kubeVersion")),
             api_versions=map(as_written, sequence(fields.get("apiVersions"))),
         )

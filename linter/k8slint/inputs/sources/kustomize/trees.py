@@ -76,6 +76,11 @@ class Tree:
         self.charts[workspace.relative(os.path.join(self.folder, name))] = release
         self.data["resources"] = [*sequence(self.data.get("resources")), name]
 
+    def with_overlay(self, overlay: "Overlay", folder: str, workspace: Workspace) -> "Tree":
+        """Return a new kustomization in another folder, which has this one as its base."""
+        data = {**overlay.fields, "resources": [workspace.relative(self.folder, folder)]}
+        return Tree(folder, data, [overlay.place], bases=[self])
+
 
 @dataclass(frozen=True, slots=True)
 class Overlay:
