@@ -260,6 +260,13 @@ def test_a_helmfile_in_the_folder_of_a_chart_is_not_its_values_file(name):
     assert report(f"shop/{name}")["summary"]["targets"] == 1
 
 
+@pytest.mark.parametrize("header", ["\0GITCRYPT\0", "$ANSIBLE_VAULT;1.1;AES256\n"])
+def test_a_release_is_checked_without_a_fully_encrypted_values_file(header):
+    write({"helmfile.yaml": releases("name: a, values: [a.yaml]"), "a.yaml": header + "3132"})
+    result = report(".")
+    assert (result["errors"], gaps(result)) == ([], [("unseen-values", "partial")])
+
+
 def test_an_expression_in_hcl_is_unknown_and_a_syntax_error_names_the_file():
     source = "values: [a.hcl]\n---\n" + releases("name: a, values: [{replicas: {{ .Values.n }} }]")
     write({"helmfile.yaml.gotmpl": source, "a.hcl": "values {\n  n = 1 + 1\n}\n"})

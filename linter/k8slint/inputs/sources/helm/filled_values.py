@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from k8slint.core.results import InputError
-from k8slint.core.values import strings_in, unknown
+from k8slint.core.values import strings_in, unknown, with_strings
 from k8slint.inputs.sources.helm.layout import is_encrypted
 from k8slint.inputs.sources.helm.values import Layer, from_content, from_data
 from k8slint.inputs.syntax.documents import decode
@@ -42,9 +42,14 @@ def is_values_template(path: str, content: bytes) -> bool:
 def filled_values(path: str, content: bytes) -> FilledValues:
     """Return a file's values. Each one that is filled in or decrypted later is unknown."""
     if is_encrypted(content):
-        data = from_content(path, content).data
-        keys = {key: _decrypted(value) for key, value in data.items() if key != "sops"}
-        return FilledValues(replace(from_data(keys), file=path))
+        # SOPS encrypts the values, but leaves the keys readable.
+        data = {
+            key: item for key, item in from_content(path, content).data.items() if key != "sops"
+        }
+        hidden = {
+            text: unknown("encrypted") for text in strings_in(data) if text.startswith("ENC[")
+        }
+        return FilledValues(replace(from_data(with_strings(data, hidden)), file=path))
     if is_values_template(path, content):
         return _from_template(path, decode(content))
     layer = from_content(path, content)
@@ -87,12 +92,3 @@ def _common(first: Any, second: Any, name: str) -> Any:
     return {
         key: _common(first.get(key), second.get(key), f"{name}.{key}") for key in first | second
     }
-
-
-def _decrypted(value: Any) -> Any:
-    """Replace the values that SOPS has encrypted. It leaves the keys readable."""
-    if type(value) is dict:
-        return {key: _decrypted(item) for key, item in value.items()}
-    if type(value) is list:
-        return list(map(_decrypted, value))
-    return unknown("encrypted") if type(value) is str and value.startswith("ENC[") else value

@@ -8,7 +8,7 @@ from typing import Any, cast
 from k8slint.core.objects import File
 from k8slint.core.results import Gap
 from k8slint.core.targets import UnseenRelease
-from k8slint.core.values import Fields, dotted, mapping, merged
+from k8slint.core.values import UNKNOWN, Fields, dotted, mapping, merged
 from k8slint.core.wording import listed
 from k8slint.inputs.sources.helm import values
 from k8slint.inputs.sources.helm.charts import (
@@ -143,11 +143,12 @@ class ReleaseRenderer(Renderer):
         }
 
     def unseen_releases(self) -> Iterator[UnseenRelease]:
-        if self._run.settings.fetch:
-            return
-        if isinstance(chart := self._source, RemoteChart):
+        chart = self._source
+        if isinstance(chart, RemoteChart) and self.remote_chart_gap:
+            version = "" if UNKNOWN.search(chart.version) else chart.version
             given = values.sum_of(self._layers)
-            yield UnseenRelease(chart.name, chart.version, given, chart.alias or chart.repository)
+            yield UnseenRelease(chart.name, version, given, chart.alias or chart.repository)
+        if isinstance(chart, RemoteChart) or self._run.settings.fetch:
             return
         for owner, dependency in values.absent_dependencies(chart, self._layers):
             if owner is chart:

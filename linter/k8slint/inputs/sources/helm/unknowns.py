@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from k8slint.core.values import UNKNOWN, KeyPath, as_written
-from k8slint.inputs.sources.helm.values import Layer, from_option
+from k8slint.core.values import UNKNOWN, as_written
+from k8slint.inputs.sources.helm.values import Layer, from_option, leaves_of, set_key
 
 # A finding that depends on an unknown value is unlikely to appear with this number too.
 ANY_NUMBER = 97
@@ -68,20 +68,9 @@ def _replaced_in(layer: Layer, value_for: Callable[[str], object]) -> Layer:
     content = json.dumps(data, ensure_ascii=False, default=str).encode(errors="replace")
     if layer.option == "--values":
         return replace(layer, data=data, content=content)
-    return replace(layer, data=data, content=_as_assignments(data), option="--set-json")
-
-
-def _as_assignments(data: Any) -> bytes:
-    """Return an argument for `--set-json`, which overrides values files as `--set` does."""
-
-    def assignments(value: Any, path: KeyPath) -> Iterator[str]:
-        if type(value) is dict:
-            for key, item in value.items():
-                yield from assignments(item, (*path, key.replace(".", "\\.")))
-        else:
-            yield f"{'.'.join(map(str, path))}={json.dumps(value)}"
-
-    return ",".join(assignments(data, ())).encode()
+    # `--set-json` overrides values files, as `--set` does.
+    pairs = (f"{set_key(key)}={json.dumps(item)}" for key, item in leaves_of((), data, (dict,)))
+    return replace(layer, data=data, content=",".join(pairs).encode(), option="--set-json")
 
 
 def _replaced_data(value: Any, value_for: Callable[[str], object]) -> Any:

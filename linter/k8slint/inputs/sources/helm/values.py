@@ -3,14 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from typing import Any
 
 from k8slint.core.objects import Place
 from k8slint.core.results import InputError
-from k8slint.core.values import Fields, KeyPath, dig, mapping, merged, nested, sequence
+from k8slint.core.values import Fields, KeyPath, dig, dotted, mapping, merged, nested, sequence
 from k8slint.inputs.sources.helm.charts import Chart, Dependency
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.scalars import resolve
@@ -151,6 +151,22 @@ def _defaults_seen_by(chart: Chart, values_prefix: tuple[str, ...]) -> list[Laye
 def list_in(key: KeyPath) -> KeyPath:
     """Return the key of the first list on the way to a key, or an empty key."""
     return next((key[:end] for end, step in enumerate(key) if type(step) is int), ())
+
+
+def leaves_of(
+    key: KeyPath, value: Any, opened: Collection[type] = (dict, list)
+) -> Iterator[tuple[KeyPath, Any]]:
+    """Yield the innermost values below a key, with their keys. Only `opened` types are entered."""
+    if type(value) in opened:
+        for step in value if type(value) is dict else range(len(value)):
+            yield from leaves_of((*key, step), value[step], opened)
+    else:
+        yield key, value
+
+
+def set_key(key: KeyPath) -> str:
+    """Return a key in the syntax of `--set`."""
+    return dotted(tuple(re.sub(r"[.,=[]", r"\\\g<0>", s) if type(s) is str else s for s in key))
 
 
 def sum_of(layers: Iterable[Layer]) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from k8slint.core.objects import File, Place
 from k8slint.core.results import InputError
-from k8slint.core.values import as_written, dig, text
+from k8slint.core.values import as_written, dig, mapping, text
 from k8slint.inputs.sources.pipelines.files import JENKINSFILE, MAKEFILE
 from k8slint.inputs.syntax.locations import line_at, member_at
 from k8slint.inputs.syntax.settings_files import first_value
@@ -91,7 +91,7 @@ def _in_yaml(place: Place, job: Place | None, folder: str) -> Iterator[Script]:
 
 
 def _name_of(job: Place) -> str:
-    fields = job.value if isinstance(job.value, Mapping) else {}
+    fields = mapping(job.value)
     return " ".join(map(as_written, (*job.path[-1:], fields.get("job"), fields.get("name"))))
 
 

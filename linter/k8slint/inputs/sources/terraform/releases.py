@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from k8slint.core.results import InputError
-from k8slint.core.targets import UnseenRelease
 from k8slint.core.values import unknown
 from k8slint.core.wording import listed
 from k8slint.inputs.sources.deployments import Deployment
@@ -54,14 +53,6 @@ class _Release(ReleaseRenderer):
         if isinstance(chart, RemoteChart) and self._run.settings.fetch:
             return _unknown_chart([chart.repository, chart.version])
         return super().remote_chart_gap
-
-    def unseen_releases(self) -> Iterator[UnseenRelease]:
-        if isinstance(chart := self._source, RemoteChart) and self.remote_chart_gap:
-            version = "" if unknown_names(chart.version) else chart.version
-            given = helm_values.sum_of(self._layers)
-            yield UnseenRelease(chart.name, version, given, chart.alias or chart.repository)
-        else:
-            yield from super().unseen_releases()
 
 
 def load_release(block: HclNode, scope: ModuleScope, deployment: Deployment) -> Deployment:

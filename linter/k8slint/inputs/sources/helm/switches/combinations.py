@@ -1,6 +1,5 @@
 """Combinations of changed values, and the search for those that make a condition true."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations, islice, product
@@ -16,7 +15,7 @@ from k8slint.inputs.sources.helm.switches.expressions import (
     call,
     keys_in,
 )
-from k8slint.inputs.sources.helm.values import list_in
+from k8slint.inputs.sources.helm.values import leaves_of, list_in, set_key
 
 Changes = Mapping[KeyPath, Any]
 
@@ -53,7 +52,7 @@ class Combination:
     def plus(self, changes: Changes) -> "Combination":
         """Add changes. A mapping is added key by key, so a later change can undo a part of it."""
         leaves = dict(
-            leaf for key, value in changes.items() for leaf in _leaves(key, value, (dict,))
+            leaf for key, value in changes.items() for leaf in leaves_of(key, value, (dict,))
         )
         return Combination(self.defaults, {**self.changes, **leaves}) if changes else self
 
@@ -78,10 +77,10 @@ class Combination:
     def words(self) -> list[str]:
         """The changes as arguments for `--set` and `--api-versions`."""
         assignments = sorted(
-            _assignment(*leaf)
+            f"{set_key(path)}={'null' if item is None else as_written(item)}"
             for key, value in self.changes.items()
             if key[0] != API_VERSIONS
-            for leaf in _leaves(key, value)
+            for path, item in leaves_of(key, value)
         )
         return [*assignments, *(f"{API_VERSIONS} {version}" for version in self.api_versions)]
 
@@ -97,24 +96,6 @@ def _with(holder: Any, key: KeyPath, value: Any) -> Any:
     if type(holder) is list:
         return [inner if index == key[0] else item for index, item in enumerate(holder)]
     return {**mapping(holder), str(key[0]): inner}
-
-
-def _leaves(
-    key: KeyPath, value: Any, opened: Collection[type] = (dict, list)
-) -> Iterator[tuple[KeyPath, Any]]:
-    if type(value) in opened:
-        for step in value if type(value) is dict else range(len(value)):
-            yield from _leaves((*key, step), value[step], opened)
-    else:
-        yield key, value
-
-
-def _assignment(key: KeyPath, value: Any) -> str:
-    steps = (
-        f"[{step}]" if type(step) is int else "." + re.sub(r"[.,=[]", r"\\\g<0>", str(step))
-        for step in key
-    )
-    return f"{''.join(steps)[1:]}={'null' if value is None else as_written(value)}"
 
 
 def solutions_for(
