@@ -44,7 +44,7 @@ _NOT_APPLIED = {
 }
 
 
-class _Contents(NamedTuple):
+class _BuildInput(NamedTuple):
     """What a Kustomization's `path` leads to."""
 
     # The local folder that is built.
@@ -96,7 +96,7 @@ def _is_applied(obj: Object) -> bool:
     )
 
 
-def _contents_of(obj: Object, context: DeployerContext) -> _Contents:
+def _contents_of(obj: Object, context: DeployerContext) -> _BuildInput:
     kind, name, namespace = reference(obj, "spec", "sourceRef")
     path = within_root(text(obj.spec.get("path")))
     if not (kind and name):
@@ -110,11 +110,11 @@ def _contents_of(obj: Object, context: DeployerContext) -> _Contents:
         raise GapFound(reason, "remote-source")
     root, folder = source_path(context, source, name, path, obj.at("spec", "path"))
     if kustomization_in(context.run.workspace, folder):
-        return _Contents(folder)
-    return _Contents(folder, _generated_resources(context, source, root, folder), [folder])
+        return _BuildInput(folder)
+    return _BuildInput(folder, _generated_resources(context, source, root, folder), [folder])
 
 
-def _artifact_contents(artifact: Artifact, top: str, obj: Object, run: Run) -> _Contents:
+def _artifact_contents(artifact: Artifact, top: str, obj: Object, run: Run) -> _BuildInput:
     """Find the local files for a folder of an artifact.
 
     Each kustomization is built where it is written, so it must find the same files in both places.
@@ -142,7 +142,7 @@ def _artifact_contents(artifact: Artifact, top: str, obj: Object, run: Run) -> _
             require_same_files(inner, folder, load_tree(folder, run))
             folders[inner] = folder
     if top in folders:
-        contents = _Contents(folders[top])
+        contents = _BuildInput(folders[top])
     else:
         plain = artifact.without_ignored(
             path
@@ -158,7 +158,7 @@ def _artifact_contents(artifact: Artifact, top: str, obj: Object, run: Run) -> _
         if kustomization_in(workspace, folder) or not workspace.may_read(folder, local[paths[0]]):
             folder = workspace.real(local[paths[0]], "..", "k8slint-artifact")
         generated = [local[path] for path in plain], list(folders.values())
-        contents = _Contents(folder, generated, artifact.watched)
+        contents = _BuildInput(folder, generated, artifact.watched)
     for name in map(text, sequence(obj.spec.get("components"))):
         component = workspace.real(contents.folder, name)
         if kustomization_in(workspace, component):

@@ -94,7 +94,7 @@ class _ResourceSetRenderer(Renderer):
                 key = repr([data.get("apiVersion"), data.get("kind"), names])
                 unique.setdefault(key, _Resource(merged(data, common), place))
         documents = [f"---\n{json.dumps(data, indent=1)}\n" for data, _ in unique.values()]
-        origin = _Origin("".join(documents), [place for _, place in unique.values()])
+        origin = _ResourceSetOrigin("".join(documents), [place for _, place in unique.values()])
         origin.is_private = self._is_private
         file = File(path_of(obj.at()), redacted(origin.with_secrets(), self._run), origin)
         return Output((read_rendered(file, self._run),))
@@ -161,7 +161,7 @@ def _filled(value: Any, outputs: Mapping[str, str]) -> Any:
     return outputs[value] if _QUOTED.search(value) else parse_yaml(outputs[value]).value
 
 
-class _Origin(Origin):
+class _ResourceSetOrigin(Origin):
     """Traces a rendered field to the same field in the ResourceSet."""
 
     def __init__(self, rendered: str, places: Sequence[Place]) -> None:

@@ -44,7 +44,7 @@ class Fitted(NamedTuple):
     reasons: dict[str, str]
 
 
-class _File(NamedTuple):
+class _ValuesFile(NamedTuple):
     path: str
     keys: set[str]
     # The distinctive names in the path, without those such as `common`.
@@ -58,7 +58,7 @@ def may_be_values(path: str, charts: LocalCharts) -> bool:
 
 def fitted_environments(paths: Sequence[str], charts: LocalCharts) -> Fitted:
     fitted = Fitted({}, {})
-    by_chart: dict[str, list[_File]] = {}
+    by_chart: dict[str, list[_ValuesFile]] = {}
     for path in paths:
         keys = charts.keys_in(path)
         if keys & {"apiVersion", "kind"} or not (best := charts.best_for([path])):
@@ -66,7 +66,7 @@ def fitted_environments(paths: Sequence[str], charts: LocalCharts) -> Fitted:
         if len(best) == 1:
             parts = distinctive_parts(path, best[0], charts.names_of(best[0]))
             own = tuple(part for part in parts if not SHARED.fullmatch(part))
-            by_chart.setdefault(best[0], []).append(_File(path, keys, own, own != parts))
+            by_chart.setdefault(best[0], []).append(_ValuesFile(path, keys, own, own != parts))
         elif _looks_like_values(path, keys):
             fitted.reasons[path] = (
                 f"it looks like a values file for the charts {listed(best, most=3)}, "
@@ -89,7 +89,9 @@ def _looks_like_values(path: str, keys: Collection[str]) -> bool:
     return len(keys) > 2 or "values" in path or any(map(_SCALING_KEY.search, keys))
 
 
-def _environments(chart: str, files: list[_File], charts: LocalCharts) -> Iterator[Environment]:
+def _environments(
+    chart: str, files: list[_ValuesFile], charts: LocalCharts
+) -> Iterator[Environment]:
     own_names = charts.names_of(chart)
     other_names = {name for other in charts.charts for name in charts.names_of(other)} - own_names
     files = [
@@ -115,7 +117,7 @@ def _environments(chart: str, files: list[_File], charts: LocalCharts) -> Iterat
                 yield Environment(name, (*(layer.path for layer in layers), file.path))
 
 
-def _is_environment(file: _File, files: Sequence[_File], names_chart: bool) -> bool:
+def _is_environment(file: _ValuesFile, files: Sequence[_ValuesFile], names_chart: bool) -> bool:
     *folders, name = file.path.split("/")
     is_in_environments = any(map(ENVIRONMENTS_FOLDER.fullmatch, folders))
     if not file.parts:
@@ -141,7 +143,7 @@ def _is_environment(file: _File, files: Sequence[_File], names_chart: bool) -> b
     )
 
 
-def _is_fragment(file: _File, files: Sequence[_File]) -> bool:
+def _is_fragment(file: _ValuesFile, files: Sequence[_ValuesFile]) -> bool:
     """Return whether a file is probably combined with others in a way that k8slint cannot see."""
     if not file.parts:
         return False
@@ -160,7 +162,7 @@ def _is_fragment(file: _File, files: Sequence[_File]) -> bool:
     )
 
 
-def _is_layer_of(layer: _File, file: _File) -> bool:
+def _is_layer_of(layer: _ValuesFile, file: _ValuesFile) -> bool:
     """Return whether a shared file is above an environment's file, or in a `base` folder there."""
     folders = os.path.dirname(layer.path).split("/")
     top = "".join(f"{name}/" for name in folders if name and not SHARED.fullmatch(name))

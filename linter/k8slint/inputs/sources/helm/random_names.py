@@ -21,7 +21,7 @@ _RANDOM = [
 _CLOCK = re.compile(r"\{\{[^}]*\bnow\b")
 
 
-class _Text:
+class _SearchedText:
     def __init__(self, source: str) -> None:
         self._source = source
         self.is_random = any(pattern.search(source) for pattern in _RANDOM)
@@ -34,9 +34,9 @@ class _Text:
 
 # Many releases share a chart.
 @lru_cache(maxsize=256)
-def _text_of(chart: Chart) -> _Text:
+def _text_of(chart: Chart) -> _SearchedText:
     contents = (content for member in chart.family() for content in member.files.values())
-    return _Text(decode(b"\n".join(contents)))
+    return _SearchedText(decode(b"\n".join(contents)))
 
 
 class RandomNames:
@@ -45,7 +45,7 @@ class RandomNames:
         self._output = output
         given = decode(b"\n".join(layer.content for layer in release.layers))
         given += f" {release.name or DEFAULT_RELEASE} {release.namespace}"
-        self._texts = _text_of(release.chart), _Text(given)
+        self._texts = _text_of(release.chart), _SearchedText(given)
         self._is_random = any(text.is_random for text in self._texts)
         self._reads_clock = any(text.reads_clock for text in self._texts)
 

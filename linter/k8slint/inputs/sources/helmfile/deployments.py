@@ -41,7 +41,7 @@ def releases_of(found: Sequence[Deployment], run: Run) -> list[Deployment]:
 
     Helmfiles that include each other are all kept, so that the cycle is reported.
     """
-    expansions = [_Expansion(helmfile, run) for helmfile in found]
+    expansions = [_ExpandedHelmfile(helmfile, run) for helmfile in found]
     results = run_task(gather(expansion.releases() for expansion in expansions), run)
     kept = {
         expansion: releases
@@ -56,7 +56,9 @@ def releases_of(found: Sequence[Deployment], run: Run) -> list[Deployment]:
     return [*deployments, *_mistyped_environments(list(kept), run)]
 
 
-def _mistyped_environments(expansions: Sequence["_Expansion"], run: Run) -> Iterator[Deployment]:
+def _mistyped_environments(
+    expansions: Sequence["_ExpandedHelmfile"], run: Run
+) -> Iterator[Deployment]:
     """Yield an error for each environment that the configuration names and no Helmfile has."""
     settings = run.settings
     project = settings.config_folder or "."
@@ -79,7 +81,7 @@ def _mistyped_environments(expansions: Sequence["_Expansion"], run: Run) -> Iter
 
 
 @dataclass(eq=False)
-class _Expansion:
+class _ExpandedHelmfile:
     """Expands one Helmfile, with the files that it includes."""
 
     found: Deployment

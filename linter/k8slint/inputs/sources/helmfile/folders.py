@@ -13,7 +13,7 @@ from k8slint.inputs.sources.helm.values import sum_of
 from k8slint.inputs.sources.helmfile.release_values import values_of_release
 from k8slint.inputs.sources.helmfile.specs import Spec
 from k8slint.inputs.sources.helmfile.states import State
-from k8slint.inputs.sources.helmfile.templates import Templates
+from k8slint.inputs.sources.helmfile.templates import HelmfileTemplates
 from k8slint.inputs.sources.helmfile.unknowns import names_in, require_known
 from k8slint.inputs.sources.kustomize.builds import Build
 from k8slint.inputs.sources.kustomize.layout import kustomization_in
@@ -103,7 +103,7 @@ def _templates_in(folder: str, state: State) -> list[str]:
     return [path for path in paths if path not in state.reads.files]
 
 
-def _rendered(path: str, templates: Templates) -> Task[File]:
+def _rendered(path: str, templates: HelmfileTemplates) -> Task[File]:
     rendered = yield from templates.rendered_whole(
         File(path, decode(templates.reads.content(path)))
     )

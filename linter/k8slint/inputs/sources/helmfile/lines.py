@@ -11,7 +11,7 @@ from k8slint.inputs.syntax.settings_files import read_settings
 
 
 @dataclass(frozen=True)
-class _Template(Origin):
+class _TemplateOrigin(Origin):
     why_not_editable = "--fix does not edit templates"
 
     file: File
@@ -47,7 +47,7 @@ def _may_render(written: str, rendered: str) -> bool:
 def rendered_file(template: File, lines: range, output: str) -> File:
     """Return `output`, which was rendered from the given lines of the template, as a file."""
     is_same = output == "\n".join(template.text.split("\n")[lines.start : lines.stop])
-    origin = None if is_same else _Template(template, lines)
+    origin = None if is_same else _TemplateOrigin(template, lines)
     return File(template.path, "\n" * lines.start + output, origin)
 
 
@@ -58,7 +58,7 @@ def read_rendered_settings(file: File) -> Place:
     except InputError as error:
         # An unknown value may stand for several lines of YAML.
         require_known(file.path, file.text)
-        if not (isinstance(file.origin, _Template) and (number := error.problem.line)):
+        if not (isinstance(file.origin, _TemplateOrigin) and (number := error.problem.line)):
             raise
         at = file.origin.line_of(file.text.split("\n")[number - 1], number)
         raise InputError(

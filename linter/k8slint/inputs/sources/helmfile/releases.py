@@ -51,7 +51,7 @@ _LISTS = (
 _UNSUPPORTED = ("dependencies", "transformers")
 
 
-class _Release(ReleaseRenderer):
+class _HelmfileRelease(ReleaseRenderer):
     """A release whose values may be unknown. If so, a failed render is a gap and not an error.
 
     The deployment has the gap that lists those values, because it can name the release.
@@ -224,7 +224,7 @@ def _loaded(
     ]
     reads.unknown_names += names_in([sum_of(given.layers), kube_version, api_versions])
     skips_schema = any(level.value("skipSchemaValidation") is True for level in (stack, defaults))
-    release = _Release(
+    release = _HelmfileRelease(
         chart,
         run,
         name=None if names_in(name) else name,

@@ -21,7 +21,7 @@ from k8slint.inputs.sources.derived import written_at
 from k8slint.inputs.sources.go_templates.batching import Task, with_strings_rendered
 from k8slint.inputs.sources.helmfile.selectors import is_selected
 from k8slint.inputs.sources.helmfile.states import Stack, State
-from k8slint.inputs.sources.helmfile.templates import Templates
+from k8slint.inputs.sources.helmfile.templates import HelmfileTemplates
 from k8slint.inputs.sources.helmfile.unknowns import names_in
 from k8slint.inputs.sources.renderers import GapFound
 from k8slint.inputs.syntax.locations import error_at
@@ -38,7 +38,7 @@ class Spec:
     # The release's name, chart, namespace, version and labels.
     names: Fields
     # Renders the templates in the release's values.
-    templates: Templates
+    templates: HelmfileTemplates
 
     def text(self, key: str) -> str:
         return as_written(self.names.get(key))

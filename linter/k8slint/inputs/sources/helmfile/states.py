@@ -15,7 +15,7 @@ from k8slint.inputs.sources.helm.values import sum_of
 from k8slint.inputs.sources.helmfile.host import FilesRead
 from k8slint.inputs.sources.helmfile.lines import read_rendered_settings, rendered_file
 from k8slint.inputs.sources.helmfile.parts import Part, is_old_template, parts_of
-from k8slint.inputs.sources.helmfile.templates import Templates
+from k8slint.inputs.sources.helmfile.templates import HelmfileTemplates
 from k8slint.inputs.sources.helmfile.unknowns import require_known
 from k8slint.inputs.sources.helmfile.values import layers_of
 from k8slint.inputs.sources.renderers import GapFound
@@ -82,7 +82,7 @@ class State:
     def values(self) -> dict[str, Any]:
         return merged(merged(self.defaults, self.of_environment), self.overrides)
 
-    def templates(self, path: str | None = None, **more: Any) -> Templates:
+    def templates(self, path: str | None = None, **more: Any) -> HelmfileTemplates:
         values = self.values
         own = merged(self.of_environment, self.overrides)
         context = text(self.combined.value("environments", self.environment, "kubeContext"))
@@ -95,7 +95,7 @@ class State:
             "Namespace": text(self.combined.value("namespace")),
             **more,
         }
-        return Templates(self.reads, path or self.path, data)
+        return HelmfileTemplates(self.reads, path or self.path, data)
 
 
 def load_state(state: State, only_environments: bool = False, base: str = "") -> Task[None]:

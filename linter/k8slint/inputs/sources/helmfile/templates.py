@@ -38,7 +38,7 @@ _PRINTS_NIL = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Templates:
+class HelmfileTemplates:
     """Renders the templates of one file with the data that is available to them."""
 
     reads: FilesRead

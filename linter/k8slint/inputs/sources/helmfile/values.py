@@ -12,7 +12,7 @@ from k8slint.inputs.sources.helm.values import Layer, from_content, from_data
 from k8slint.inputs.sources.helmfile.hcl import hcl_values
 from k8slint.inputs.sources.helmfile.host import FilesRead, host_file_gap
 from k8slint.inputs.sources.helmfile.lines import read_documents, read_rendered_settings
-from k8slint.inputs.sources.helmfile.templates import Templates
+from k8slint.inputs.sources.helmfile.templates import HelmfileTemplates
 from k8slint.inputs.sources.missing_files import ignored_parts
 from k8slint.inputs.sources.output import helm_version
 from k8slint.inputs.sources.renderers import GapFound
@@ -28,7 +28,7 @@ _LENIENT_HANDLERS = ("Warn", "Info", "Debug")
 
 
 def layers_of(
-    entry: Place, value: Any, templates: Templates, folder: str, missing_handler: object
+    entry: Place, value: Any, templates: HelmfileTemplates, folder: str, missing_handler: object
 ) -> Task[list[Layer]]:
     """Return the layers of a values entry. `value` is the entry with its file name rendered."""
     reads = templates.reads
@@ -53,7 +53,7 @@ def layers_of(
     return [_without_secrets(layer, reads) for layers in files for layer in layers]
 
 
-def _layers(path: str, templates: Templates, is_patch: bool) -> Task[list[Layer]]:
+def _layers(path: str, templates: HelmfileTemplates, is_patch: bool) -> Task[list[Layer]]:
     content = templates.reads.content(path)
     if is_fully_encrypted(content):
         raise GapFound(f"the values file {path} is encrypted", "unseen-values")

@@ -40,7 +40,7 @@ class History:
 
 
 @dataclass(frozen=True, slots=True)
-class Writer:
+class FieldWriter:
     """A place in the input that sets a field of the output."""
 
     place: Place
@@ -210,7 +210,7 @@ class BuildOrigin(Origin):
                             return read_settings_file(path, content).at(*place.path[2:])
         return None
 
-    def _writer(self, place: Place, exactly: bool = False) -> Writer | None:
+    def _writer(self, place: Place, exactly: bool = False) -> FieldWriter | None:
         value = place.value
         writers = list(self._writers(place))
         same = [writer for writer in writers if _is_same(writer.place.value, value)]
@@ -223,20 +223,23 @@ class BuildOrigin(Origin):
             return None
         return self._writer(replace(place, path=place.path[:-1]))
 
-    def _writers(self, place: Place) -> Iterator[Writer]:
+    def _writers(self, place: Place) -> Iterator[FieldWriter]:
         obj = place.object
         history = self._history_of(obj)
         if history.base and (found := counterpart(obj.at(), place.path, history.base.at())):
-            yield Writer(found)
+            yield FieldWriter(found)
         if not place.path:
             return
         for tree, names in history.steps:
             for patch in self._patches_of(tree):
                 if patch.is_for(obj, names):
-                    yield from (Writer(field, patch.holder) for field in patch.places_of(place))
+                    yield from (
+                        FieldWriter(field, patch.holder) for field in patch.places_of(place)
+                    )
             for written in tree.written:
                 yield from (
-                    Writer(field, is_setting=True) for field in _settings(written, place, names)
+                    FieldWriter(field, is_setting=True)
+                    for field in _settings(written, place, names)
                 )
 
     def _history(self, obj: Object) -> History:

@@ -18,7 +18,7 @@ _KIND = re.compile(r"""(?m)^ *"?kind"?: *["']?([^\s"']+)""")
 _UNKNOWN_SECTION = re.compile(r'\b(?:metadata|spec|template)"?:\s+"?\$\(unknown\.')
 
 
-class _Evaluated(Renderer):
+class _ManifestRenderer(Renderer):
     made_of = "Terraform manifest"
 
     def __init__(self, manifest: Manifest, scope: ModuleScope) -> None:
@@ -63,7 +63,7 @@ def load_manifest(block: HclNode, scope: ModuleScope, deployment: Deployment) ->
     return replace(
         deployment,
         namespace=run.settings.default_namespace or DEFAULT_NAMESPACE,
-        renderers=(_Evaluated(manifest, scope),),
+        renderers=(_ManifestRenderer(manifest, scope),),
         gaps=deployment.gaps if matters else (),
         has_unseen_patches=bool(unknown_lines or _UNKNOWN_SECTION.search(text)),
     )

@@ -29,7 +29,7 @@ _SET_OPTIONS = {"string": "--set-string", "literal": "--set-literal"}
 _Entry = Layer | str
 
 
-class _Release(ReleaseRenderer):
+class _TerraformRelease(ReleaseRenderer):
     # The Terraform files and templates that it is made from, which may have suppression comments.
     written: Sequence[tuple[str, bytes]] = ()
 
@@ -67,7 +67,7 @@ def load_release(block: HclNode, scope: ModuleScope, deployment: Deployment) -> 
     at = block.attributes.get("chart", block)
     chart = _chart(setting("chart"), setting("repository"), setting("version"), at, scope)
     name_if_known = None if unknown_names(name) else name or None
-    release = _Release(chart, run, name=name_if_known, namespace=namespace, layers=layers)
+    release = _TerraformRelease(chart, run, name=name_if_known, namespace=namespace, layers=layers)
     release.written = [(path, file.text.encode()) for path, file in scope.reads.files.items()]
     release.values_files = {*release.values_files, *scope.reads.requested_paths}
     gaps = []

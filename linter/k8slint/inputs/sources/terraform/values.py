@@ -42,7 +42,7 @@ class TracedText(str):
         return self.spans[0].file.path if self == self.spans[0].file.text else None
 
     def as_file(self) -> File:
-        return File(self.spans[0].file.path, str(self), _Evaluated(self))
+        return File(self.spans[0].file.path, str(self), _TerraformOrigin(self))
 
 
 class Map(dict[str, Any]):
@@ -61,7 +61,7 @@ class Missing(str):
     """The unknown value of a key that does not exist, which `try` skips."""
 
 
-class _Evaluated(Origin):
+class _TerraformOrigin(Origin):
     why_not_editable = "--fix does not edit Terraform files or their templates"
 
     def __init__(self, text: TracedText) -> None:

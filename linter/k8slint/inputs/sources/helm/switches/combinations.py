@@ -10,7 +10,7 @@ from k8slint.inputs.sources.helm.switches.choices import Choices
 from k8slint.inputs.sources.helm.switches.expressions import (
     API_VERSIONS,
     Call,
-    Evaluation,
+    Evaluator,
     Expression,
     call,
     keys_in,
@@ -43,8 +43,8 @@ class Combination:
         return values
 
     @cached_property
-    def evaluation(self) -> Evaluation:
-        return Evaluation(self.values)
+    def evaluation(self) -> Evaluator:
+        return Evaluator(self.values)
 
     def may_hold(self, condition: Expression) -> bool:
         return self.evaluation.truth(condition) is not False

@@ -57,7 +57,7 @@ def keys_in(*expressions: Expression) -> list[KeyPath]:
     return list(dict.fromkeys(part.key for part in parts_of(*expressions) if type(part) is Value))
 
 
-class Evaluation:
+class Evaluator:
     """The results of expressions for one set of values."""
 
     def __init__(self, values: Fields) -> None:

@@ -66,7 +66,7 @@ class Switches:
         return self.keys_read_by({branch.source for branch in self.branches if branch.is_workload})
 
 
-class _Member(NamedTuple):
+class _ReleaseChart(NamedTuple):
     """The top chart of a release, or one of its subcharts."""
 
     chart: Chart
@@ -90,7 +90,7 @@ def read_switches(
     top = release.chart
     values = sum_of([*defaults_of(top), *release.layers])
     values = merged(values, {API_VERSIONS: dict.fromkeys(release.served_versions, True)})
-    members = list(_members(_Member(top, (), True), release))
+    members = list(_members(_ReleaseChart(top, (), True), release))
     own = [
         member
         for member in members
@@ -128,7 +128,7 @@ def _templates(chart: Chart) -> Iterator[tuple[str, str]]:
             yield name, decode(content)
 
 
-def _members(member: _Member, release: Release) -> Iterator[_Member]:
+def _members(member: _ReleaseChart, release: Release) -> Iterator[_ReleaseChart]:
     yield member
     chart = member.chart
     switches = {
@@ -144,10 +144,12 @@ def _members(member: _Member, release: Release) -> Iterator[_Member]:
             is_enabled = member.is_enabled
             if keys:
                 is_enabled = call("and", is_enabled, call("or", *map(Value, keys)))
-            yield from _members(_Member(subchart, (*member.prefix, name), is_enabled), release)
+            yield from _members(
+                _ReleaseChart(subchart, (*member.prefix, name), is_enabled), release
+            )
 
 
-def _root(member: _Member) -> Expression:
+def _root(member: _ReleaseChart) -> Expression:
     """Return the expression for `.` at the top level of a template."""
     values: Expression = Value(member.prefix)
     if member.prefix:
