@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from k8slint.controllers.admission.corrections import Hint, removal, writing
 from k8slint.controllers.scheduler.fit import Demand, Misfit, NodeShape, misfit_of, tolerations_in
-from k8slint.controllers.scheduler.references import is_surely_missing
 from k8slint.controllers.scheduler.scheduling import taints_at
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import from_label_selector
@@ -15,9 +14,10 @@ from k8slint.core.units import quantity
 from k8slint.core.values import as_written, is_placeholder, sequence, text
 from k8slint.core.wording import closest
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import CRON_JOB
+from k8slint.model.jobs import job_template
+from k8slint.model.kinds import is_count
 from k8slint.model.kueue_settings import counted_requests, ignores_undeclared
-from k8slint.model.node_labels import alternatives_of, is_count, needs_of_labels
+from k8slint.model.node_labels import alternatives_of, needs_of_labels
 from k8slint.model.pods import Pod
 from k8slint.model.queues import (
     CLUSTER_QUEUE,
@@ -86,8 +86,8 @@ def shortfalls(cluster: Cluster, queuing: Queuing, queue: Object, pod: Pod) -> I
 def _admitted_together(cluster: Cluster, queuing: Queuing, pod: Pod) -> int:
     if queuing.by_gate:
         return 1
-    job_path = ("spec", "jobTemplate") if pod.subject.group_kind == CRON_JOB else ()
-    minimum = as_written(pod.subject.get(*job_path, "metadata", "annotations", _MIN_PARALLELISM))
+    annotations = job_template(pod.subject).at("metadata", "annotations")
+    minimum = as_written(annotations.at(_MIN_PARALLELISM).value)
     count = cluster.size(pod).least or 1
     if not minimum:
         return count
@@ -233,7 +233,7 @@ def _references(cluster: Cluster, queue: Object) -> Iterator[tuple[Place, str]]:
 
 def _missing_reference(cluster: Cluster, reference: Place, kind: str) -> QueueFault | None:
     name = text(reference.value)
-    if not is_surely_missing(cluster, reference.subject, (KUEUE, kind), name):
+    if not cluster.is_surely_missing(reference.subject, (KUEUE, kind), name):
         return None
     why = f"{reference.subject} names the {kind} `{name}`, which does not exist"
     return QueueFault(why, f"create that {kind}, or correct the name", reference)

@@ -1,4 +1,4 @@
-"""Caches the results of a function for the lifetime of a cluster or catalog."""
+"""Caches the results of a function for the lifetime of a cluster, or of one of its indexes."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,7 +8,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def cached(function: F) -> F:
-    """Cache a function's results in its first argument, which is a cluster or a catalog."""
+    """Cache a function's results in its first argument, which must have `answers`."""
 
     @wraps(function)
     def wrapper(owner: Any, *arguments: Any) -> Any:

@@ -12,6 +12,7 @@ from k8slint.core.grouping import grouped
 from k8slint.core.objects import GroupKind, Object, Unread
 from k8slint.core.targets import Target
 from k8slint.core.values import is_placeholder
+from k8slint.model.caching import cached
 
 T = TypeVar("T")
 
@@ -86,7 +87,6 @@ class Catalog:
         self._homes: dict[Object, Home] = {}
         self.owners: dict[Object, Target] = {}
         self._names: dict[GroupKind, dict[str, list[Object]]] = {}
-        self._by_name_and_home: dict[tuple[GroupKind, str], ByHome[Object]] = {}
         self._unread: dict[GroupKind, dict[Target, list[Unread]]] = {}
         for target in targets:
             for unread in target.unread:
@@ -134,18 +134,27 @@ class Catalog:
             self._names[group_kind] = grouped(self.all(group_kind), lambda obj: obj.name)
         return self._names[group_kind].get(name, ())
 
+    def first_named(self, group_kind: GroupKind, name: str) -> Object | None:
+        """Return the object with this name, for a kind that has no namespace."""
+        return next(iter(self.named(group_kind, name)), None)
+
     def find(self, origin: Object, group_kind: GroupKind, name: str) -> Object | None:
         """Return the object that a reference in `origin` resolves to."""
         candidates = self.named(group_kind, name)
         if len(candidates) == 1 and self._homes.get(origin) == self._homes[candidates[0]]:
             return candidates[0]
         if candidates and group_kind not in CLUSTER_SCOPED:
-            key = (group_kind, name)
-            if key not in self._by_name_and_home:
-                self._by_name_and_home[key] = ByHome(candidates, self.home)
-            closest = self._by_name_and_home[key].closest(self.home(origin))
+            closest = self._named_by_home(group_kind, name).closest(self.home(origin))
             candidates = self.nearest(origin, closest, lambda obj: obj)
         return max(candidates, key=lambda obj: _closeness(origin, obj), default=None)
+
+    @cached
+    def _named_by_home(self, group_kind: GroupKind, name: str) -> ByHome[Object]:
+        return ByHome(self.named(group_kind, name), self.home)
+
+    @cached
+    def by_home(self, *group_kinds: GroupKind) -> ByHome[Object]:
+        return ByHome((obj for kind in group_kinds for obj in self.all(kind)), self.home)
 
     def home(self, obj: Object) -> Home:
         return self._homes[obj]

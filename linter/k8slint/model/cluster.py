@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -37,15 +37,6 @@ class Size(NamedTuple):
     def highest(self) -> int:
         """The largest number of pods that is known, or 0."""
         return max(self.least or 0, self.most or 0)
-
-
-def total_of(sizes: Sequence[Size]) -> Size:
-    """Return the sum of the sizes. A bound is unknown if it is unknown in any of them."""
-
-    def total(counts: list[int | None]) -> int | None:
-        return None if None in counts else sum(filter(None, counts))
-
-    return Size(total([size.least for size in sizes]), total([size.most for size in sizes]))
 
 
 _ONE = Size(1, 1)
@@ -130,6 +121,16 @@ class Cluster:
             for unseen in self.unseen
         )
 
+    def is_surely_missing(self, user: Object, group_kind: GroupKind, name: str) -> bool:
+        """Return whether the cluster-scoped object that `user` names certainly does not exist.
+
+        The input must have other objects of that kind, as they are often in another repository.
+        """
+        names = [obj.name for obj in self.catalog.all(group_kind)]
+        if not names or name in names or any(map(is_placeholder, (name, *names))):
+            return False
+        return self.has_all(group_kind, user)
+
     def lists(self, group_kind: GroupKind) -> bool:
         """Return whether the input includes this kind, so that a missing object does not exist."""
         is_listed = any(group_kind in target.listed for target in self.targets)
@@ -176,6 +177,19 @@ class Cluster:
     def size(self, pod: Pod) -> Size:
         return _ONE if pod.object else self._measure(pod)
 
+    def total_size(self, pods: Iterable[Pod]) -> Size:
+        """Return the sum of the pods' sizes. A bound is unknown if it is unknown for any pod."""
+
+        def total(counts: list[int | None]) -> int | None:
+            return None if None in counts else sum(filter(None, counts))
+
+        sizes = list(map(self.size, pods))
+        return Size(total([size.least for size in sizes]), total([size.most for size in sizes]))
+
+    def has_scalable_controller(self, pod: Pod) -> bool:
+        """Return whether a pod's controller certainly has a scale subresource."""
+        return bool(pod.controller and self.scales.exists(pod.controller.group_kind))
+
     @cached
     def _measure(self, pod: Pod) -> Size:
         least = pod.set.replicas
@@ -202,8 +216,8 @@ class Cluster:
         """Return the horizontal autoscalers whose target has this kind, and was not found."""
         return [
             scaler.object
-            for scaler, target in self._targets.items()
-            if target is None
+            for scaler in self.scalers
+            if self.target_of(scaler) is None
             and scaler.is_horizontal
             and (reference := scaler.reference)
             and reference.kind == kind
@@ -212,14 +226,13 @@ class Cluster:
 
     def highest_at(self, pod: Pod) -> Place:
         """Return the field that sets the largest number of pods for a template."""
-        scalers = [scaler for scaler in self.scalers_of(pod.subject) if scaler.is_horizontal]
-        if scalers and pod.set.scaled:
-            return max(scalers, key=lambda scaler: scaler.maximum or 0).maximum_at
+        if pod.set.scaled and (hpas := self.hpas_of(pod.subject)):
+            return max(hpas, key=lambda hpa: hpa.maximum or 0).maximum_at
         return pod.set.replicas_at or pod.subject.at()
 
     def scaled_range(self, obj: Object) -> Size | None:
         """Return the range of replicas that HPAs and ScaledObjects give an object, if any do."""
-        ranges = [replica_range(scaler) for scaler in self.scalers_of(obj) if scaler.is_horizontal]
+        ranges = [replica_range(hpa) for hpa in self.hpas_of(obj)]
         if not ranges or self.scales.exists(obj.group_kind) is False:
             return None
         minimums, maximums = zip(*ranges, strict=True)
@@ -228,19 +241,9 @@ class Cluster:
         return Size(least, most)
 
     def selected_by(self, budget: Budget) -> Selection:
-        return self._selections[budget]
+        return self._select(budget)
 
-    def budgets_of(self, pod: Pod) -> Sequence[Budget]:
-        """Return the PDBs that certainly select a pod."""
-        return self._budgets_by_pod[0].get(pod, ())
-
-    def may_have_other_budgets(self, pod: Pod) -> bool:
-        return pod in self._budgets_by_pod[1]
-
-    @cached_property
-    def _selections(self) -> dict[Budget, Selection]:
-        return {budget: self._select(budget) for budget in self.budgets}
-
+    @cached
     def _select(self, budget: Budget) -> Selection:
         if budget.selector:
             return self.index.reached_from(budget.object, budget.selector)
@@ -248,6 +251,13 @@ class Cluster:
             pods = self._workloads[budget.object].pods
             return Selection([pod for pod in pods if created.role in (None, pod.set.role)])
         return NO_PODS
+
+    def budgets_of(self, pod: Pod) -> Sequence[Budget]:
+        """Return the PDBs that certainly select a pod."""
+        return self._budgets_by_pod[0].get(pod, ())
+
+    def may_have_other_budgets(self, pod: Pod) -> bool:
+        return pod in self._budgets_by_pod[1]
 
     @cached_property
     def _budgets_by_pod(self) -> tuple[dict[Pod, list[Budget]], set[Pod]]:
@@ -289,7 +299,14 @@ class Cluster:
         ]
 
     def target_of(self, scaler: Scaler) -> Object | None:
-        return self._targets[scaler]
+        return self._resolve(scaler)
+
+    @cached
+    def _resolve(self, scaler: Scaler) -> Object | None:
+        name = scaler.reference.name if scaler.reference else ""
+        kinds = kinds_meant(scaler, self.known_kinds)
+        found = (self.catalog.find(scaler.object, kind, name) for kind in kinds)
+        return next(filter(None, found), None)
 
     def workload_scaled_by(self, scaler: Scaler) -> Workload | None:
         target = self.target_of(scaler)
@@ -297,6 +314,13 @@ class Cluster:
 
     def scalers_of(self, obj: Object) -> Sequence[Scaler]:
         return self._scalers_by_target.get(obj, ())
+
+    def hpas_of(self, obj: Object) -> list[Scaler]:
+        """Return the HPAs and ScaledObjects that scale an object."""
+        return [scaler for scaler in self.scalers_of(obj) if scaler.is_horizontal]
+
+    def has_active_vpa(self, obj: Object) -> bool:
+        return any(scaler.is_vertical and scaler.active for scaler in self.scalers_of(obj))
 
     def scale_selector(self, obj: Object) -> Selector | None:
         """Return the selector that an object's scale subresource reports, if it is known."""
@@ -310,16 +334,6 @@ class Cluster:
         """The workload kinds, and the kinds that the cluster has CRDs or objects for."""
         served = (kind for kind in self.kinds if kind[0] != "extensions")
         return dict.fromkeys([*served, *self.scales.defined, *self.catalog.kinds])
-
-    @cached_property
-    def _targets(self) -> dict[Scaler, Object | None]:
-        return {scaler: self._resolve(scaler) for scaler in self.scalers}
-
-    def _resolve(self, scaler: Scaler) -> Object | None:
-        name = scaler.reference.name if scaler.reference else ""
-        kinds = kinds_meant(scaler, self.known_kinds)
-        found = (self.catalog.find(scaler.object, kind, name) for kind in kinds)
-        return next(filter(None, found), None)
 
     @cached_property
     def _scalers_by_target(self) -> dict[Object | None, list[Scaler]]:

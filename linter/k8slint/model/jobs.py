@@ -7,9 +7,14 @@ from k8slint.model.kinds import CRON_JOB
 _DEFAULT_BACKOFF_LIMIT = 6
 
 
+def job_template(obj: Object) -> Place:
+    """Return a CronJob's template for its Jobs, or any other object itself."""
+    return obj.at("spec", "jobTemplate") if obj.group_kind == CRON_JOB else obj.at()
+
+
 def job_spec(obj: Object) -> Place:
     """Return the spec of a Job, or of the Jobs that a CronJob creates."""
-    return obj.at("spec", "jobTemplate", "spec") if obj.group_kind == CRON_JOB else obj.at("spec")
+    return job_template(obj).at("spec")
 
 
 def _disruption_rule(spec: Place) -> Place | None:

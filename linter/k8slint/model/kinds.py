@@ -19,6 +19,7 @@ POD = ("", "Pod")
 NODE = ("", "Node")
 NAMESPACE = ("", "Namespace")
 CONFIG_MAP = ("", "ConfigMap")
+PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 PROVISIONER = ("karpenter.sh", "Provisioner")
 NODE_POOL = ("karpenter.sh", "NodePool")
 NODE_CLAIM = ("karpenter.sh", "NodeClaim")
@@ -160,6 +161,11 @@ def from_template(
 def replica_count(place: Place, default: int | None = 1) -> int | None:
     count = integer(place.value, default)
     return count if count is None or 0 <= count < 2**31 else None
+
+
+def is_count(value: str) -> bool:
+    """Return whether text is a whole number of 0 or more that fits in 64 bits."""
+    return value.isascii() and value.isdigit() and len(value) < 19
 
 
 def job_pods(job: Place, **details: Any) -> PodSet:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from k8slint.core.objects import Place
 from k8slint.core.values import as_written, dig, integer, is_placeholder, sequence, string_map, text
 from k8slint.model.keys import POOL_LABEL, ZONE
+from k8slint.model.kinds import is_count
 from k8slint.model.pods import Pod
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -120,6 +121,11 @@ def heaviest_first(pod: Pod, affinity: str) -> list[Place]:
     return sorted(terms, key=lambda term: -(integer(term.value.get("weight")) or 0))
 
 
+def may_select_nodes(pod: Pod) -> bool:
+    """Return False if a pod accepts any node. This is much quicker than `alternatives_of`."""
+    return "nodeSelector" in pod.spec or "affinity" in pod.spec
+
+
 def alternatives_of(pod: Pod) -> tuple[Needs, ...]:
     """Return a pod's `nodeSelector` combined with each term of its required node affinity.
 
@@ -139,12 +145,12 @@ def rules_out_karpenter(needs: Needs) -> bool:
 
 
 def requires_non_karpenter_node(pod: Pod) -> bool:
-    return all(map(rules_out_karpenter, alternatives_of(pod)))
+    return may_select_nodes(pod) and all(map(rules_out_karpenter, alternatives_of(pod)))
 
 
 def allowed_values(pod: Pod, key: str) -> set[str] | None:
     """Return the values that a pod allows for a node label, or None if it does not list them."""
-    if "nodeSelector" not in pod.spec and not dig(pod.spec, "affinity", "nodeAffinity"):
+    if not may_select_nodes(pod):
         return None
     allowed: set[str] = set()
     for needs in alternatives_of(pod):
@@ -204,10 +210,6 @@ def implies(given: Sequence[Need], need: Need) -> bool:
     values = listed_values(same_key)
     is_comparable = values is not None and need.operator != "DoesNotExist"
     return is_comparable and listed_values([*same_key, need]) == values
-
-
-def is_count(value: str) -> bool:
-    return value.isascii() and value.isdigit() and len(value) < 19
 
 
 def _range(needs: Sequence[Need]) -> tuple[int, int]:

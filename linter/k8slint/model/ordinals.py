@@ -6,7 +6,7 @@ from functools import partial
 
 from k8slint.core.selectors import Selector
 from k8slint.core.values import integer
-from k8slint.model.kinds import STATEFUL_SET
+from k8slint.model.kinds import STATEFUL_SET, is_count
 from k8slint.model.workloads import POD_INDEX, POD_NAME, Workload
 
 _MAX_ORDINALS = 100
@@ -21,7 +21,7 @@ def highest_ordinal(selectors: Iterable[Selector]) -> int | None:
         if requirement.key in (POD_NAME, POD_INDEX)
         for value in requirement.values
     ]
-    numbers = [int(end) for end in endings if end.isascii() and end.isdigit() and len(end) < 10]
+    numbers = [int(end) for end in endings if is_count(end)]
     return max(numbers, default=0) if endings else None
 
 

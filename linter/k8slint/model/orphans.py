@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from k8slint.core.objects import Object
 from k8slint.core.values import is_placeholder
 from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import NODE, POD
 from k8slint.model.owners import Owner, owners_of, resolve
 
 
@@ -51,7 +52,7 @@ def _check_reference(cluster: Cluster, obj: Object, owner: Owner) -> BrokenRefer
     if same_uid:
         return BrokenReference(obj, owner, "other namespace", near_miss=min(same_uid, key=str))
     # A dump may list only some nodes or pods, so the owner may still exist.
-    if owner.group_kind in (("", "Node"), ("", "Pod")) and obj.live:
+    if owner.group_kind in (NODE, POD) and obj.live:
         return None
     includes_kind = any(other is not obj for other in catalog.all(owner.group_kind))
     is_absent = includes_kind and cluster.saw_all_input_for(obj)

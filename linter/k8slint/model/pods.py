@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from k8slint.core.objects import Object, Place
+from k8slint.core.objects import GroupKind, Object, Place
 from k8slint.core.values import (
     NOTHING,
     Fields,
@@ -79,6 +79,15 @@ class Pod:
         return (self.object or self.subject).name
 
     @property
+    def node_name(self) -> str:
+        """The node that runs the pod, or an empty string for a template or a Pending pod."""
+        return text(self.spec.get("nodeName")) if self.object else ""
+
+    @property
+    def controller_kind(self) -> GroupKind | None:
+        return self.controller.group_kind if self.controller else None
+
+    @property
     def has_whole_spec(self) -> bool:
         """False if an operator completes the spec, so that a missing field may still be set."""
         return self.set.spec is not None and self.set.whole_spec
@@ -120,15 +129,18 @@ class Pod:
             return "True"
         return text(self.condition("Ready").get("status"))
 
+    @property
+    def is_healthy(self) -> bool:
+        """Whether a PDB counts the pod as available."""
+        return self.readiness == "True" and not self.deleting
+
     def condition(self, name: str) -> Fields:
         """Return the status condition of this type, or an empty mapping."""
         return condition_in(self.status, name)
 
     @property
     def is_mirror(self) -> bool:
-        owner = self.controller
-        is_owned_by_node = owner is not None and owner.group_kind == NODE
-        return is_owned_by_node or MIRROR in self.annotations
+        return self.controller_kind == NODE or MIRROR in self.annotations
 
     @property
     def is_daemon(self) -> bool:

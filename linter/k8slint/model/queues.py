@@ -7,19 +7,21 @@ from typing import NamedTuple
 from k8slint.core.objects import Object, Place
 from k8slint.core.values import as_written, sequence, text
 from k8slint.model.cluster import Cluster
+from k8slint.model.jobs import job_template
 from k8slint.model.keys import QUEUE_NAME
 from k8slint.model.kinds import CRON_JOB, DEPLOYMENT, JOB, POD, STATEFUL_SET
 from k8slint.model.kueue_settings import counted_requests, manages
 from k8slint.model.owners import controller_of
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of
+from k8slint.model.table.serving import LEADER_WORKER_SET
 from k8slint.model.workloads import Workload
 
 KUEUE = "kueue.x-k8s.io"
 LOCAL_QUEUE, CLUSTER_QUEUE = (KUEUE, "LocalQueue"), (KUEUE, "ClusterQueue")
 
 # The pods of these kinds are created with Kueue's scheduling gate.
-_GATED = frozenset({POD, DEPLOYMENT, STATEFUL_SET, ("leaderworkerset.x-k8s.io", "LeaderWorkerSet")})
+_GATED = frozenset({POD, DEPLOYMENT, STATEFUL_SET, LEADER_WORKER_SET})
 # These kinds have no pods until Kueue admits them.
 _SUSPENDED = frozenset(
     {
@@ -51,11 +53,9 @@ class Queuing(NamedTuple):
 
 def queue_label_at(obj: Object) -> Place | None:
     """Return the label that names an object's queue, or None if Kueue does not support the kind."""
-    if obj.group_kind == CRON_JOB:
-        return obj.at("spec", "jobTemplate", "metadata", "labels", QUEUE_NAME)
     kind = obj.group_kind
     is_known = kind in _GATED or kind in _SUSPENDED or kind in _SUSPENDED_IF_LABELLED
-    return obj.at("metadata", "labels", QUEUE_NAME) if is_known else None
+    return job_template(obj).at("metadata", "labels", QUEUE_NAME) if is_known else None
 
 
 def queuing_of(cluster: Cluster, workload: Workload) -> Queuing | None:

@@ -10,7 +10,6 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.units import UNKNOWN_REQUESTS, Requests, quantity
 from k8slint.core.values import Fields, dig, entries, is_placeholder, mapping, text
 from k8slint.model.caching import cached
-from k8slint.model.catalog import ByHome
 from k8slint.model.cluster import Cluster
 from k8slint.model.node_labels import allowed_values
 from k8slint.model.pods import Pod
@@ -79,13 +78,8 @@ def limit_ranges_of(cluster: Cluster, obj: Object) -> list[Object]:
     catalog = cluster.catalog
     if not catalog.all(LIMIT_RANGE):
         return []
-    closest = _limit_ranges(cluster).closest(catalog.home(obj))
+    closest = catalog.by_home(LIMIT_RANGE).closest(catalog.home(obj))
     return catalog.nearest(obj, closest, lambda limit_range: limit_range)
-
-
-@cached
-def _limit_ranges(cluster: Cluster) -> ByHome[Object]:
-    return ByHome(cluster.catalog.all(LIMIT_RANGE), cluster.catalog.home)
 
 
 def pod_level_requests(pod: Pod) -> Requests:

@@ -9,7 +9,7 @@ from k8slint.core.objects import GroupKind, Object
 from k8slint.core.values import is_placeholder, text
 from k8slint.core.wording import closest
 from k8slint.model.caching import cached
-from k8slint.model.catalog import ByHome, Distance, Home
+from k8slint.model.catalog import Distance, Home
 from k8slint.model.cluster import Cluster
 from k8slint.model.scalers import VPA_BUILT_INS, Reference, Scaler, kinds_meant
 from k8slint.model.table import INTERMEDIATE_OWNERS
@@ -150,8 +150,7 @@ def _explain(cluster: Cluster, scaler: Scaler, reference: Reference) -> MissingT
         obj
         for obj in same_name
         if not (
-            _has_same_type_of_autoscaler(cluster, obj, scaler)
-            or cluster.may_hide_match(origin, obj)
+            has_same_type_of_autoscaler(cluster, obj, scaler) or cluster.may_hide_match(origin, obj)
         )
     ]
     unscaled.sort(key=lambda obj: (obj not in near, obj.group_kind not in kinds, str(obj)))
@@ -181,13 +180,7 @@ def _has_unknown_name(cluster: Cluster, kind: GroupKind) -> bool:
 
 @cached
 def _closest(cluster: Cluster, kinds: tuple[GroupKind, ...], home: Home) -> list[Object]:
-    return _by_home(cluster, kinds).closest(home)
-
-
-@cached
-def _by_home(cluster: Cluster, kinds: tuple[GroupKind, ...]) -> ByHome[Object]:
-    catalog = cluster.catalog
-    return ByHome((obj for kind in kinds for obj in catalog.all(kind)), catalog.home)
+    return cluster.catalog.by_home(*kinds).closest(home)
 
 
 def _most_similar(
@@ -200,7 +193,7 @@ def _most_similar(
     unscaled = {
         obj.name: obj
         for obj in near
-        if not (_has_same_type_of_autoscaler(cluster, obj, scaler) or _are_siblings(name, obj.name))
+        if not (has_same_type_of_autoscaler(cluster, obj, scaler) or _are_siblings(name, obj.name))
     }
     return unscaled.get(closest(name, unscaled, cutoff=0.8) or "")
 
@@ -255,7 +248,7 @@ def _operator_workloads(cluster: Cluster) -> list[str]:
     return [workload.object.name for workload in cluster.workloads if workload.has_unseen_labels]
 
 
-def _has_same_type_of_autoscaler(cluster: Cluster, obj: Object, scaler: Scaler) -> bool:
+def has_same_type_of_autoscaler(cluster: Cluster, obj: Object, scaler: Scaler) -> bool:
     return any(other.is_vertical == scaler.is_vertical for other in cluster.scalers_of(obj))
 
 

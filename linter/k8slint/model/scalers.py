@@ -19,6 +19,7 @@ from k8slint.core.values import (
     sequence,
     text,
 )
+from k8slint.model.kinds import is_count
 
 HPA = ("autoscaling", "HorizontalPodAutoscaler")
 SCALED_OBJECT = ("keda.sh", "ScaledObject")
@@ -26,6 +27,8 @@ SCALED_JOB = ("keda.sh", "ScaledJob")
 VPA = ("autoscaling.k8s.io", "VerticalPodAutoscaler")
 SCALERS = (HPA, SCALED_OBJECT, SCALED_JOB, VPA)
 
+# The field of a ScaledObject with the settings for the HPA that KEDA creates.
+KEDA_HPA_CONFIG = ("spec", "advanced", "horizontalPodAutoscalerConfig")
 _V1_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
 # For each type of metric, the field that describes it.
 METRIC_BLOCKS = {
@@ -119,14 +122,14 @@ class Scaler:
     def hpa_name(self) -> str:
         if not self.is_keda:
             return self.object.name
-        name = self.object.get("spec", "advanced", "horizontalPodAutoscalerConfig", "name")
+        name = self.object.get(*KEDA_HPA_CONFIG, "name")
         return text(name) or f"keda-hpa-{self.object.name}"
 
     @property
     def scale_up_tolerance(self) -> Fraction | None:
         """The share by which usage must exceed a target to cause a scale-up, or None if unknown."""
-        parent = ("advanced", "horizontalPodAutoscalerConfig") if self.is_keda else ()
-        place = self.object.at("spec")
+        parent = KEDA_HPA_CONFIG if self.is_keda else ("spec",)
+        place = self.object.at()
         for key in (*parent, "behavior", "scaleUp", "tolerance"):
             if is_placeholder(place.value):
                 return None
@@ -213,7 +216,7 @@ def read_scaler(obj: Object) -> Scaler:
 def replica_range(scaler: Scaler) -> tuple[int | None, int | None]:
     """Return the smallest number of replicas at which a pod runs, and the largest number."""
     if scaler.is_keda and (paused := scaler.object.annotations.get(_PAUSED_REPLICAS)) is not None:
-        count = int(paused) if paused.isascii() and paused.isdigit() and len(paused) < 10 else None
+        count = int(paused) if is_count(paused) else None
         return count, count
     least = scaler.minimum
     if scaler.is_keda and (idle := integer(scaler.object.spec.get("idleReplicaCount"))):

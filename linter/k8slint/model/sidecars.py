@@ -47,7 +47,7 @@ def sidecar_of(
     """Return the proxy that a service mesh will inject when it sees this pod, if any."""
     if spec.get("hostNetwork") is True or subject.namespace == "kube-system":
         return None
-    namespace = next(iter(catalog.named(NAMESPACE, subject.namespace or "")), None)
+    namespace = catalog.first_named(NAMESPACE, subject.namespace or "")
     if _gets_istio(namespace.labels if namespace else NOTHING, labels, annotations, spec):
         return _istio(annotations)
     # Linkerd takes each of its annotations from the namespace, unless the pod has its own.

@@ -17,6 +17,7 @@ from k8slint.model.caching import cached
 from k8slint.model.catalog import ByHome
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
+from k8slint.model.selection import unmet_requirements
 
 # Matches the labels that programs commonly put on running pods, such as `spilo-role`.
 _SET_AT_RUN_TIME = re.compile(r"role|leader|active|master|primary", re.IGNORECASE)
@@ -108,7 +109,7 @@ def _unprotected_in_release(cluster: Cluster, budget: Budget, selector: Selector
     # The platform runs pods in `kube-system` that are in no repository, such as those of CoreDNS.
     # A Service for the PDB's pods also suggests that something else creates them.
     services = _service_selectors(cluster).get(target, ())
-    has_service = any(_selects_all(selector, labels) for labels in services)
+    has_service = any(labels and selector.matches(labels) for labels in services)
     return None if has_service or budget.object.namespace == "kube-system" else best
 
 
@@ -116,10 +117,6 @@ def _is_named_after(cluster: Cluster, budget: Budget, pod: Pod) -> bool:
     workload = cluster.workload_of(pod.subject)
     has_same_name = budget.name.removesuffix("-pdb") == pod.subject.name
     return has_same_name and workload is not None and not workload.has_unseen_labels
-
-
-def _selects_all(selector: Selector, labels: Mapping[str, str]) -> bool:
-    return bool(labels) and all(each.holds(labels) for each in selector.requirements)
 
 
 @cached
@@ -157,7 +154,7 @@ def _names_operator(target: Target, selector: Selector) -> bool:
 
 def _may_match_at_run_time(selector: Selector, pod: Pod) -> bool:
     """Return whether a pod lacks only labels that it may get when it becomes the leader."""
-    failing = [each for each in selector.requirements if each.holds(pod.labels) is False]
+    failing = unmet_requirements(selector, pod.labels)
     return all(each.key not in pod.labels and _SET_AT_RUN_TIME.search(each.key) for each in failing)
 
 
@@ -172,11 +169,7 @@ def _typos(cluster: Cluster, budget: Budget, selector: Selector) -> Iterator[Unm
     if same_name is None:
         return
     for pod in same_name.closest(cluster.catalog.home(budget.object)):
-        failing = [
-            requirement
-            for requirement in selector.requirements
-            if requirement.holds(pod.labels) is False
-        ]
+        failing = unmet_requirements(selector, pod.labels)
         if len(failing) != 1 or failing[0].operator != "In" or _is_protected(cluster, pod):
             continue
         for (key, value), wanted in product(pod.labels.items(), failing[0].values):
@@ -219,7 +212,7 @@ def _is_protected(cluster: Cluster, template: Pod) -> bool:
     return any(cluster.budgets_of(pod) for pod in (workload.pods if workload else ()))
 
 
-class _Templates(NamedTuple):
+class _TemplateIndexes(NamedTuple):
     by_pod_labels: LabelIndex[Pod]
     by_workload_labels: LabelIndex[Pod]
     # The templates of workloads whose operator may add labels.
@@ -227,12 +220,12 @@ class _Templates(NamedTuple):
 
 
 @cached
-def _templates(cluster: Cluster) -> _Templates:
+def _templates(cluster: Cluster) -> _TemplateIndexes:
     unknown: list[Pod] = []
     known: list[Pod] = []
     for workload in cluster.workloads:
         (unknown if workload.has_unseen_labels else known).extend(workload.templates)
-    return _Templates(
+    return _TemplateIndexes(
         by_pod_labels=LabelIndex(cluster.templates, lambda pod: pod.labels),
         by_workload_labels=LabelIndex(known, lambda pod: pod.subject.labels),
         with_unknown_labels=_by_home(cluster, unknown),

@@ -64,7 +64,7 @@ def class_of(cluster: Cluster, spec: Place) -> Object | None:
     """Return the StorageClass of the claim with this `spec`, which may be the default one."""
     if (name := class_name(spec)) is None:
         return _default_class(cluster)
-    return next(iter(cluster.catalog.named(STORAGE_CLASS, name)), None)
+    return cluster.catalog.first_named(STORAGE_CLASS, name)
 
 
 def volumes_reserved_for(cluster: Cluster, name: str, namespace: str | None) -> list[Object]:

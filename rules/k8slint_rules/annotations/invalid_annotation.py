@@ -9,6 +9,7 @@ from k8slint.controllers.node_autoscalers.annotations import (
 from k8slint.core.values import as_written, is_placeholder
 from k8slint.core.wording import closest, listed
 from k8slint.model import keys
+from k8slint.model.kinds import is_count
 from k8slint_rules._edits import moving
 
 _SYNONYMS = {
@@ -105,7 +106,7 @@ def _check_keda(place: Place, key: str, value: str) -> Iterator[Finding]:
             help='write "false", or remove the annotation',
             fix=Fix('write "false"', [Edit("set", place, "false")]) if word else None,
         )
-    elif key == "autoscaling.keda.sh/paused-replicas" and not value.isdigit():
+    elif key == "autoscaling.keda.sh/paused-replicas" and not is_count(value):
         yield Finding(
             place,
             f'`{key}: "{value}"` on {place.subject} is not a number of replicas',

@@ -69,9 +69,7 @@ def missing_budget(cluster: Cluster) -> Iterator[Finding]:
             cluster.together(pdb, workload.object) for pdb in unmatched
         ):
             continue
-        has_scales = all(
-            pod.controller and cluster.scales.exists(pod.controller.group_kind) for pod in templates
-        )
+        has_scales = all(map(cluster.has_scalable_controller, templates))
         field = "maxUnavailable" if has_scales else "minAvailable"
         yield Finding(
             templates[0].set.replicas_at or workload.object.at(),

@@ -16,7 +16,6 @@ from k8slint.controllers.node_autoscalers.scale_down import (
 from k8slint.core.grouping import grouped
 from k8slint.core.wording import plural
 from k8slint.model.budgets import MIN_AVAILABLE
-from k8slint.model.cluster import total_of
 from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
 from k8slint_rules.budgets._fixes import one_at_a_time
 from k8slint_rules.budgets._jobs import HOLDS_UNTIL_DONE
@@ -150,8 +149,8 @@ def _replica_counts(cluster: Cluster, blocked: Blockage) -> list[Related]:
     by_workload = grouped(blocked.pods, lambda pod: pod.subject)
     related = []
     for pod in sorted((pods[-1] for pods in by_workload.values()), key=str):
-        count = total_of([cluster.size(sibling) for sibling in by_workload[pod.subject]]).least
-        hpas = [hpa for hpa in cluster.scalers_of(pod.subject) if hpa.is_horizontal]
+        count = cluster.total_size(by_workload[pod.subject]).least
+        hpas = cluster.hpas_of(pod.subject)
         if count is None or pod.object is pod.subject:
             related.append(Related(pod.subject.at(), f"the PDB selects {pod.subject}"))
         elif hpas and not pod.live:
@@ -182,7 +181,7 @@ def _other_fixes(cluster: Cluster, budget: Budget, blocked: Blockage) -> Iterato
     needed = replicas_needed(limit)
     if needed is None or len(blocked.pods) != 1 or (pod := blocked.pods[0]).live:
         return
-    hpas = [hpa for hpa in cluster.scalers_of(pod.subject) if hpa.is_horizontal]
+    hpas = cluster.hpas_of(pod.subject)
     place = hpas[0].minimum_at if hpas else pod.set.replicas_at
     if place and not (hpas and needed > cluster.size(pod).highest):
         risk = "the workload runs more pods, which it must support, and which cost more"

@@ -4,11 +4,12 @@ from k8slint import Cluster, Edit, Finding, Fix, Place, Related, Scaler, Severit
 from k8slint.core.findings import Mistake
 from k8slint.core.values import is_placeholder
 from k8slint.core.wording import listed, plural
-from k8slint.model.scale_targets import scalers_sharing_a_target
+from k8slint.model.scale_targets import has_same_type_of_autoscaler, scalers_sharing_a_target
+from k8slint.model.scalers import KEDA_HPA_CONFIG
 from k8slint_rules._intent import named_after
 
 _OWNERSHIP = "validations.keda.sh/hpa-ownership"
-_HPA_NAME = ("spec", "advanced", "horizontalPodAutoscalerConfig", "name")
+_HPA_NAME = (*KEDA_HPA_CONFIG, "name")
 _TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"
 
 
@@ -180,9 +181,7 @@ def _other_workloads(cluster: Cluster, scalers: list[Scaler]) -> dict[Scaler, Wo
         if scaler.reference
         and (workload := named_after(cluster, scaler.object))
         and workload.object.kind == scaler.reference.kind
-        and all(
-            other.is_vertical != scaler.is_vertical for other in cluster.scalers_of(workload.object)
-        )
+        and not has_same_type_of_autoscaler(cluster, workload.object, scaler)
     }
     return meant if len(scalers) - 1 <= len(meant) == len(set(meant.values())) else {}
 

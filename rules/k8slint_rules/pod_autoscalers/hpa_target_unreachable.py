@@ -109,7 +109,7 @@ def _above_limit(cluster: Cluster, scaler: Scaler, metric: ResourceMetric) -> Fi
     workload = cluster.workload_scaled_by(scaler)
     if not (workload and metric.target and metric.target_at):
         return None
-    if any(other.is_vertical and other.active for other in cluster.scalers_of(workload.object)):
+    if cluster.has_active_vpa(workload.object):
         return None
     pods = [pod for pod in workload.pods or workload.templates if pod.set.scaled]
     if len({pod.part for pod in pods}) != 1 or not (pod := pods[0]).has_whole_spec:

@@ -6,7 +6,7 @@ from k8slint.controllers.admission.corrections import fix_from, move, renaming
 from k8slint.controllers.admission.strays import Stray, strays
 from k8slint.core.values import as_written, dotted
 from k8slint.core.wording import listed
-from k8slint.model.node_labels import is_count
+from k8slint.model.kinds import is_count
 from k8slint_rules._edits import is_in_fixed_selector
 
 _KEDA_SETTINGS = (

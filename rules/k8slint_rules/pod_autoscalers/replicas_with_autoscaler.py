@@ -86,9 +86,7 @@ def replicas_with_autoscaler(cluster: Cluster) -> Iterator[Finding]:
 
 def _under_hpa(cluster: Cluster, workload: Workload) -> Iterator[tuple[Finding, Size]]:
     obj = workload.object
-    scalers = [
-        scaler for scaler in cluster.scalers_of(obj) if scaler.is_horizontal and scaler.active
-    ]
+    scalers = [scaler for scaler in cluster.hpas_of(obj) if scaler.active]
     # An operator may require `replicas`, and its scale subresource may set a different field.
     is_optional = workload.kind.selector or not workload.kind.pod_sets
     if not (scalers and is_optional and cluster.scales.exists(obj.group_kind)):

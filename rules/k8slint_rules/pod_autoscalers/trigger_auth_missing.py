@@ -61,9 +61,7 @@ def trigger_auth_missing(cluster: Cluster) -> Iterator[Finding]:
                 continue
             found = {
                 _NAMESPACED: cluster.find(scaler.object, "keda.sh", _NAMESPACED, name),
-                _CLUSTER_WIDE: next(
-                    iter(cluster.catalog.named(("keda.sh", _CLUSTER_WIDE), name)), None
-                ),
+                _CLUSTER_WIDE: cluster.catalog.first_named(("keda.sh", _CLUSTER_WIDE), name),
             }
             if found.pop(kind) is None and not cluster.may_lack(scaler.object):
                 yield from _near_miss(cluster, scaler, reference, kind, *found.values())

@@ -1,10 +1,10 @@
-import re
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Related, Scaler, Severity, rule
 from k8slint.core.values import integer, strings_in
 from k8slint.core.wording import plural
 from k8slint.model.installed import installed_flag
+from k8slint.model.kinds import is_count
 
 _UPDATER = "vpa-updater"
 _IN_PLACE_MODES = ("InPlaceOrRecreate", "InPlace")
@@ -66,8 +66,7 @@ def vpa_single_replica(cluster: Cluster) -> Iterator[Finding]:
         workload = cluster.workload_scaled_by(vpa)
         if workload is None or workload.kind.finite:
             continue
-        sizes = [cluster.size(pod).most for pod in workload.templates]
-        replicas = 0 if None in sizes else sum(size or 0 for size in sizes)
+        replicas = cluster.total_size(workload.templates).most or 0
         policy = vpa.object.at("spec", "updatePolicy")
         configured = policy.at("minReplicas").value
         min_replicas = _min_replicas(cluster, vpa)
@@ -106,4 +105,4 @@ def _min_replicas(cluster: Cluster, vpa: Scaler) -> int | None:
     flags = installed_flag(cluster.catalog, _UPDATER, "min-replicas")
     if flags is None or any("min-replicas" in word for word in strings_in(unseen)):
         return None
-    return min((int(flag) for flag in flags if re.fullmatch("[0-9]{1,9}", flag)), default=2)
+    return min((int(flag) for flag in flags if is_count(flag)), default=2)

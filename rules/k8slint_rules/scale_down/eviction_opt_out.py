@@ -5,7 +5,6 @@ from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.obstacles import Reason
 from k8slint.controllers.node_autoscalers.scale_down import obstacles
-from k8slint.model.cluster import total_of
 from k8slint.model.kinds import REPLICA_SET
 from k8slint_rules.scale_down._wording import blocks_scale_down, node_stays
 
@@ -68,7 +67,7 @@ def eviction_opt_out(cluster: Cluster) -> Iterator[Finding]:
             continue
         owner = pod.controller
         fix_hint = obstacle.fix_hint or "remove the annotation, since these pods never complete"
-        if owner and cluster.scales.exists(owner.group_kind) and not cluster.budgets_of(pod):
+        if cluster.has_scalable_controller(pod) and not cluster.budgets_of(pod):
             fix_hint += ", and use a PDB with `maxUnavailable: 1` to limit evictions"
         effect = blocks_scale_down(pod)
         consequence = node_stays(cluster, pod)
@@ -102,8 +101,8 @@ def _removal(pod: Pod, place: Place) -> Fix | None:
 def _overridden_budget(cluster: Cluster, pod: Pod) -> Budget | None:
     """Return the PDB that shows that a workload's interchangeable pods are safe to evict."""
     workload = cluster.workload_of(pod.subject)
-    if not (workload and pod.controller and pod.controller.group_kind == REPLICA_SET):
+    if not (workload and pod.controller_kind == REPLICA_SET):
         return None
-    if (total_of(list(map(cluster.size, workload.pods))).least or 0) < 2:
+    if (cluster.total_size(workload.pods).least or 0) < 2:
         return None
     return next((pdb for pdb in cluster.budgets_of(pod) if allowance(cluster, pdb).fewest), None)

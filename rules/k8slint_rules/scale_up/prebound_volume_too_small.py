@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from k8slint import Cluster, Finding, Object, Place, Related, Severity, rule
 from k8slint.core.units import quantity
 from k8slint.core.values import integer, text
-from k8slint.model.node_labels import is_count
+from k8slint.model.kinds import is_count
 from k8slint.model.volumes import (
     CLAIM,
     VOLUME,

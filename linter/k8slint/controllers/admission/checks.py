@@ -13,6 +13,7 @@ from k8slint.controllers.admission.corrections import QUOTING, Hint, renaming, w
 from k8slint.core.units import quantity
 from k8slint.core.values import KeyPath, as_written, integer, is_placeholder
 from k8slint.core.wording import closest, listed
+from k8slint.model.kinds import is_count
 
 # The path of the field, what is wrong with it, and how to fix it.
 Fault = tuple[KeyPath, str, Hint]
@@ -93,7 +94,7 @@ def string(value: Any) -> list[Fault] | None:
 
 def unquoting(value: Any) -> Hint:
     """Return the hint for a whole number in quotes, or an empty hint for any other value."""
-    is_number = type(value) is str and re.fullmatch("[0-9]{1,18}", value)
+    is_number = type(value) is str and is_count(value)
     return writing(int(value), "remove the quotes") if is_number else ""
 
 

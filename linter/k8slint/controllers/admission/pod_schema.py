@@ -24,9 +24,7 @@ from k8slint.controllers.admission.corrections import Correction, beside, move, 
 from k8slint.core.findings import Fix
 from k8slint.core.objects import Edit, Place
 from k8slint.core.values import entries, integer, is_placeholder, text
-from k8slint.model.node_labels import BOUNDS, REQUIRED
-
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+from k8slint.model.node_labels import BOUNDS, PREFERRED, REQUIRED
 
 
 def _expression(value: Any) -> list[Fault] | None:

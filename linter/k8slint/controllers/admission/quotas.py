@@ -10,8 +10,6 @@ from k8slint.core.objects import Object, Place
 from k8slint.core.units import Requests, quantity, written_amount
 from k8slint.core.values import Fields, entries, is_placeholder, mapping, sequence, text
 from k8slint.core.wording import listed, plural
-from k8slint.model.caching import cached
-from k8slint.model.catalog import ByHome
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 from k8slint.model.resources import (
@@ -23,6 +21,7 @@ from k8slint.model.resources import (
     requests_of,
 )
 
+_QUOTA = ("", "ResourceQuota")
 _COMPUTE = ("cpu", "memory")
 _STANDARD = (*_COMPUTE, "ephemeral-storage")
 
@@ -44,12 +43,12 @@ class QuotaRefusal(NamedTuple):
 
 def quota_refusals(cluster: Cluster, pod: Pod) -> Iterator[QuotaRefusal]:
     ranges = limit_ranges_of(cluster, pod.subject)
-    quotas = _quotas(cluster).together(cluster.catalog.home(pod.subject))
+    quotas = cluster.catalog.by_home(_QUOTA).together(cluster.catalog.home(pod.subject))
     if not (ranges or quotas):
         return
     if not all(cluster.together(pod.subject, limit_range) for limit_range in ranges):
         return
-    if any(scaler.is_vertical and scaler.active for scaler in cluster.scalers_of(pod.subject)):
+    if cluster.has_active_vpa(pod.subject):
         return
     for entry in (
         entry for limit_range in ranges for entry in limit_range.at("spec", "limits").mappings()
@@ -64,11 +63,6 @@ def quota_refusals(cluster: Cluster, pod: Pod) -> Iterator[QuotaRefusal]:
         if _applies_to(cluster, quota, pod):
             yield from _missing_amounts(cluster, quota, pod)
             yield from _over_quota(cluster, quota, pod)
-
-
-@cached
-def _quotas(cluster: Cluster) -> ByHome[Object]:
-    return ByHome(cluster.objects("", "ResourceQuota"), cluster.catalog.home)
 
 
 def _container_refusals(entry: Place, container: Container) -> Iterator[QuotaRefusal]:

@@ -23,7 +23,7 @@ from k8slint.model.cluster import Cluster
 from k8slint.model.installed import installed_version
 from k8slint.model.kinds import DEPLOYMENT, STATEFUL_SET
 from k8slint.model.resources import containers_of, lacks_request
-from k8slint.model.scalers import SCALED_OBJECT, Scaler
+from k8slint.model.scalers import KEDA_HPA_CONFIG, SCALED_OBJECT, Scaler
 
 _RESOURCE_TRIGGERS = ("cpu", "memory")
 # The fields of a cron trigger, all of which are required, each with an example.
@@ -211,7 +211,7 @@ def _scaled_object(cluster: Cluster, scaler: Scaler) -> Iterator[Rejection]:
             yield Rejection(fallback.at("behavior"), "needs a formula", fix_hint)
     if mapping(modifiers.value):
         yield from _modifiers(modifiers)
-    behavior = spec.at("advanced", "horizontalPodAutoscalerConfig", "behavior")
+    behavior = obj.at(*KEDA_HPA_CONFIG, "behavior")
     yield from rejections_at(behavior, BEHAVIOR)
     yield from _long_names(scaler)
     if is_checked_by_webhook and not obj.live:
@@ -223,7 +223,7 @@ def _long_names(scaler: Scaler) -> Iterator[Rejection]:
         return len(name) > _MAX_NAME_LENGTH and not is_placeholder(name)
 
     object_name = scaler.object.at("metadata", "name")
-    hpa_name = scaler.object.at("spec", "advanced", "horizontalPodAutoscalerConfig", "name")
+    hpa_name = scaler.object.at(*KEDA_HPA_CONFIG, "name")
     too_long = f"longer than {_MAX_NAME_LENGTH} characters"
     if places := [place for place in (object_name, hpa_name) if is_too_long(text(place.value))]:
         yield from (Rejection(place, f"is {too_long}", "shorten it") for place in places)

@@ -39,9 +39,17 @@ from k8slint.core.objects import GroupKind, Object, Place
 from k8slint.core.values import KeyPath, dig, is_placeholder, key_path
 from k8slint.model.budgets import BUDGET, MAX_UNAVAILABLE, MIN_AVAILABLE, PERCENTAGE
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import CRON_JOB, JOB, POD, REPLICATION_CONTROLLER
-from k8slint.model.scalers import HPA, SCALED_JOB, SCALED_OBJECT, VPA
-from k8slint.model.table.serving import ROLLOUT
+from k8slint.model.kinds import (
+    CRON_JOB,
+    JOB,
+    NODE_POOL,
+    POD,
+    PRIORITY_CLASS,
+    REPLICATION_CONTROLLER,
+)
+from k8slint.model.scalers import HPA, KEDA_HPA_CONFIG, SCALED_JOB, SCALED_OBJECT, VPA
+from k8slint.model.table.serving import DEPLOYMENT_CONFIG, ROLLOUT
+from k8slint.model.volumes import CLAIM, VOLUME
 
 
 def _budget_limit(value: Any) -> list[Fault] | None:
@@ -127,7 +135,7 @@ _HPA_COUNTS = {
     "minReplicas": ("spec", "minReplicaCount"),
     "maxReplicas": ("spec", "maxReplicaCount"),
 }
-_HPA_BEHAVIOR = {"behavior": ("spec", "advanced", "horizontalPodAutoscalerConfig", "behavior")}
+_HPA_BEHAVIOR = {"behavior": (*KEDA_HPA_CONFIG, "behavior")}
 _KEDA_SPEC: dict[str, Hint] = {
     "minReplicas": renaming("minReplicaCount"),
     "maxReplicas": renaming("maxReplicaCount"),
@@ -200,7 +208,7 @@ SPEC_CHECKS: dict[GroupKind, Structure] = {
         ("apps.kruise.io", kind): _controller() for kind in ("CloneSet", "StatefulSet", "DaemonSet")
     },
     ROLLOUT: _controller(),
-    ("apps.openshift.io", "DeploymentConfig"): _controller(selector=unchecked()),
+    DEPLOYMENT_CONFIG: _controller(selector=unchecked()),
     JOB: _JOB,
     CRON_JOB: fields({"jobTemplate": fields({"spec": _JOB})}),
     BUDGET: fields(
@@ -236,11 +244,11 @@ SPEC_CHECKS: dict[GroupKind, Structure] = {
         expireAfter=_PERIOD,
         terminationGracePeriod=unchecked(),
     ),
-    ("karpenter.sh", "NodePool"): _node_pool(
+    NODE_POOL: _node_pool(
         fields({**_DISRUPTION, "consolidationPolicy": unchecked(), "expireAfter": _PERIOD})
     ),
-    ("", "PersistentVolume"): fields({"capacity": _STORAGE}),
-    ("", "PersistentVolumeClaim"): fields({"resources": fields({"requests": _STORAGE})}),
+    VOLUME: fields({"capacity": _STORAGE}),
+    CLAIM: fields({"resources": fields({"requests": _STORAGE})}),
 }
 _PRIORITY_CLASS = fields({"value": whole_number(most=1_000_000_000), "globalDefault": boolean})
 
@@ -255,7 +263,7 @@ def checks_of(cluster: Cluster, obj: Object) -> Iterator[tuple[Place, Check]]:
     workload = cluster.workload_of(obj)
     if spec:
         yield obj.at("spec"), spec
-    elif obj.group_kind == ("scheduling.k8s.io", "PriorityClass"):
+    elif obj.group_kind == PRIORITY_CLASS:
         yield obj.at(), _PRIORITY_CLASS
     elif workload and not workload.kind.is_inferred:
         # Custom kinds have different schemas, so only the rules for every pod are checked.

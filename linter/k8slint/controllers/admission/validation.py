@@ -15,6 +15,7 @@ from k8slint.core.values import entries
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.scalers import HPA, Scaler
+from k8slint.model.selection import unmet_requirements
 from k8slint.model.workloads import Workload
 
 
@@ -69,11 +70,7 @@ def missed_requirements(cluster: Cluster, workload: Workload) -> list[Requiremen
         return []
     # The API server uses the labels as written, without those that controllers add later.
     labels = {key: template.labels[key] for key in written or () if key in template.labels}
-    return [
-        requirement
-        for requirement in workload.selector.requirements
-        if requirement.holds(labels) is False
-    ]
+    return unmet_requirements(workload.selector, labels)
 
 
 def bound_rejections(scaler: Scaler) -> Iterator[Rejection]:

@@ -99,5 +99,4 @@ def _omits_ordinals(cluster: Cluster, selection: Selection) -> bool:
 
 @cached
 def _all_have_scales(cluster: Cluster, selection: Selection) -> bool:
-    owners = {pod.controller and pod.controller.group_kind for pod in selection.pods}
-    return all(owner and cluster.scales.exists(owner) for owner in owners)
+    return all(map(cluster.has_scalable_controller, selection.pods))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from k8slint.core.values import integer
 from k8slint.model.budgets import ALL_BUT, MIN_AVAILABLE, Budget, Limit
 from k8slint.model.caching import cached
-from k8slint.model.cluster import Cluster, Size, total_of
+from k8slint.model.cluster import Cluster, Size
 from k8slint.model.kinds import DEPLOYMENT, REPLICA_SET
 from k8slint.model.pods import Pod
 from k8slint.model.selection import Selection
@@ -164,7 +164,7 @@ def _blockage(cluster: Cluster, limit: Limit, selection: Selection) -> Blockage 
         )
 
     running = [pod for pod in selection.pods if _has_replicas(cluster, pod)]
-    long_running = [pod for pod in running if not (pod.finite or pod.hook)]
+    long_running = [pod for pod in running if pod.is_long_running]
     when: Literal["always", "at minimum scale", "while a job runs"]
     if long_running and not allows(long_running, _least_or_many):
         pods = long_running
@@ -224,7 +224,7 @@ def _count_pods(
         if not pod.set.counted or not (count := count_of(cluster.size(pod))):
             continue
         selected += count
-        if all_ready or pod.object is None or (pod.readiness == "True" and not pod.deleting):
+        if all_ready or pod.is_healthy:
             healthy += count
         # A pod with no controller counts as healthy, but does not add to the expected pods.
         if limit.needs_scale and pod.controller:
@@ -248,7 +248,7 @@ def _is_scale_unknown(cluster: Cluster, pod: Pod) -> bool:
     is_plain = (
         workload and not pod.object and len(workload.pods) == 1 and not workload.kind.is_inferred
     )
-    return not (is_plain and cluster.scales.exists(pod.controller.group_kind))
+    return not (is_plain and cluster.has_scalable_controller(pod))
 
 
 @cached
@@ -266,7 +266,7 @@ def _scale(cluster: Cluster, pod: Pod) -> tuple[object, Size] | None:
             other.set.scaled for other in siblings
         ):
             return pod, _UNKNOWN
-        return (pod.subject, pod.controller), total_of(list(map(cluster.size, siblings)))
+        return (pod.subject, pod.controller), cluster.total_size(siblings)
     if (owner := cluster.chains.parent(pod.object)) is None:
         return pod, _UNKNOWN
     grandparent = cluster.chains.parent(owner)

@@ -275,7 +275,7 @@ def miscounts_gated_pods(autoscaler: Autoscaler) -> bool:
 
 def gets_fake_pods(cluster: Cluster, pod: Pod) -> bool:
     """Return whether proactive scale-up adds fake pods, which it copies from an existing pod."""
-    owner = pod.controller.group_kind if pod.controller else None
+    owner = pod.controller_kind
     in_parallel = pod.subject.get("spec", "podManagementPolicy") == "Parallel"
     if pod.object or not (owner in (REPLICA_SET, JOB) or (owner == STATEFUL_SET and in_parallel)):
         return False
@@ -304,7 +304,7 @@ def _outlived_timeout(cluster: Cluster, pod: Pod) -> bool:
 
 
 def _system_pod(cluster: Cluster, pod: Pod) -> Obstacle:
-    has_scale = pod.controller and cluster.scales.exists(pod.controller.group_kind)
+    has_scale = cluster.has_scalable_controller(pod)
     may_have_budget = cluster.may_have_other_budgets(pod) or cluster.owner_of(pod.subject).partial
     add_budget = "add a PodDisruptionBudget with `maxUnavailable: 1` for it"
     return Obstacle(

@@ -33,7 +33,7 @@ from k8slint.core.objects import Object
 from k8slint.core.settings import KARPENTER, NEWEST_PATCH
 from k8slint.core.targets import UnseenRelease
 from k8slint.core.units import duration, timestamp
-from k8slint.core.values import is_placeholder, text
+from k8slint.core.values import is_placeholder
 from k8slint.core.versions import containers_running, version_in
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
@@ -154,7 +154,7 @@ def is_destination(cluster: Cluster, node: Object) -> bool:
 
 
 def must_reschedule(cluster: Cluster, pod: Pod) -> bool:
-    owner = pod.controller.group_kind if pod.controller else None
+    owner = pod.controller_kind
     is_leaving = pod.finished or (pod.deleting and owner != STATEFUL_SET)
     return not (is_leaving or pod.is_mirror or owner == DAEMON_SET)
 
@@ -170,12 +170,10 @@ def waits_for(cluster: Cluster, pod: Pod) -> bool:
 
 def is_on_other_nodes(cluster: Cluster, pod: Pod) -> bool:
     """Return whether a pod runs only on nodes that Karpenter does not manage."""
-    name = text(pod.spec.get("nodeName")) if pod.live else ""
-    if name and _has_pooled_nodes(cluster) and (nodes := cluster.catalog.named(NODE, name)):
-        return POOL_LABEL not in nodes[0].labels
-    return ("nodeSelector" in pod.spec or "affinity" in pod.spec) and requires_non_karpenter_node(
-        pod
-    )
+    name = pod.node_name if pod.live else ""
+    if name and _has_pooled_nodes(cluster) and (node := cluster.catalog.first_named(NODE, name)):
+        return POOL_LABEL not in node.labels
+    return requires_non_karpenter_node(pod)
 
 
 def loses(cluster: Cluster, pod: Pod) -> bool:

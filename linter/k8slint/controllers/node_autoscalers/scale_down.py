@@ -58,10 +58,10 @@ def _stalled_pods(cluster: Cluster) -> dict[Pod, Obstacle]:
         evicted = (
             pod
             for pod in cluster.selected_by(budget).pods
-            if pod.spec.get("nodeName") and pod.readiness == "True" and not pod.deleting
+            if pod.node_name and pod.is_healthy
             if eviction_of(cluster, pod) == "allowed" and refusal_pins_node(cluster, pod)
         )
-        for pods in grouped(evicted, lambda pod: str(pod.spec["nodeName"])).values():
+        for pods in grouped(evicted, lambda pod: pod.node_name).values():
             lost = sorted((pod for pod in pods if not pod.controller), key=lambda pod: pod.name)
             if not allowed or len(lost) < allowed:
                 continue

@@ -4,7 +4,6 @@ from k8slint.controllers.scheduler.filter_reasons import Doubt
 from k8slint.controllers.scheduler.nodes import Node, NodeIndex, NodeSet, read_node
 from k8slint.controllers.scheduler.scheduling import Taint
 from k8slint.controllers.scheduler.snapshot import Snapshot
-from k8slint.core.values import text
 from k8slint.core.wording import listed
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
@@ -34,7 +33,7 @@ def node_index_of(cluster: Cluster) -> NodeIndex:
 def bound_pods(cluster: Cluster) -> dict[Pod, int]:
     """Return the pods that use resources on a node, each with the number of that node."""
     numbers = node_index_of(cluster).number_of
-    named = ((pod, text(pod.spec.get("nodeName"))) for pod in cluster.pods if pod.object)
+    named = ((pod, pod.node_name) for pod in cluster.pods if pod.object)
     return {pod: numbers[name] for pod, name in named if name in numbers and not pod.finished}
 
 
@@ -50,7 +49,7 @@ def missing_nodes(cluster: Cluster) -> dict[str, None]:
     names = {
         name
         for pod in cluster.pods
-        if pod.live and (name := text(pod.spec.get("nodeName"))) and name not in numbers
+        if pod.live and (name := pod.node_name) and name not in numbers
         # A drain leaves some pods behind, and they outlive their node for a minute or so.
         if not (numbers and (pod.finished or pod.deleting or pod.stays_with_node))
     }

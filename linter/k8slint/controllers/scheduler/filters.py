@@ -27,7 +27,7 @@ from k8slint.controllers.scheduler.terms import PodGroup, Spread, Term, strict_s
 from k8slint.core.values import entries
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
-from k8slint.model.node_labels import NODE_NAME, alternatives_of
+from k8slint.model.node_labels import NODE_NAME, alternatives_of, may_select_nodes
 from k8slint.model.pods import Pod
 from k8slint.model.resources import PODS, scheduled_requests
 
@@ -85,8 +85,7 @@ def rejections_of(
 
 
 def _matching(fleet: NodeIndex, pod: Pod) -> NodeSet:
-    has_requirements = "nodeSelector" in pod.spec or "affinity" in pod.spec
-    return fleet.meeting(alternatives_of(pod)) if has_requirements else fleet.all
+    return fleet.meeting(alternatives_of(pod)) if may_select_nodes(pod) else fleet.all
 
 
 def _filter_room(

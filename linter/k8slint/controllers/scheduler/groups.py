@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from k8slint.controllers.scheduler.terms import PodGroup, Term, required_terms, term_of
-from k8slint.core.grouping import grouped
-from k8slint.core.selectors import LabelIndex, Selector
+from k8slint.core.selectors import Selector
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import NAMESPACE
@@ -24,7 +23,7 @@ class Members(NamedTuple):
 def members_of(cluster: Cluster, group: PodGroup) -> Members:
     if group.selector is None:
         return Members()
-    indexes = _indexes(cluster)
+    indexes = cluster.index.by_namespace
     pods_by_match: dict[bool | None, set[Pod]] = {}
     namespaces = indexes.keys() if group.namespace_selector else indexes.keys() & group.namespaces
     for namespace in namespaces:
@@ -32,7 +31,7 @@ def members_of(cluster: Cluster, group: PodGroup) -> Members:
             cluster, group.namespace_selector or Selector(), namespace
         )
         if is_selected is not False:
-            pods = (pod for pod, _ in indexes[namespace].select(group.selector))
+            pods = (pod for pod, _ in indexes[namespace].select(group.selector) if pod.object)
             pods_by_match.setdefault(is_selected, set()).update(pods)
     return Members(frozenset(pods_by_match.get(True, ())), frozenset(pods_by_match.get(None, ())))
 
@@ -47,14 +46,6 @@ def selects_namespace(cluster: Cluster, selector: Selector, namespace: str | Non
     if Selector(by_name).matches({_NAME_LABEL: namespace or ""}) is False:
         return False
     return True if by_name == selector.requirements else None
-
-
-@cached
-def _indexes(cluster: Cluster) -> dict[str | None, LabelIndex[Pod]]:
-    by_namespace = grouped(
-        (pod for pod in cluster.pods if pod.object), lambda pod: pod.subject.namespace
-    )
-    return {name: LabelIndex(pods, lambda pod: pod.labels) for name, pods in by_namespace.items()}
 
 
 @cached

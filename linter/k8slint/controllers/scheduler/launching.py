@@ -42,10 +42,10 @@ from k8slint.core.units import Requests, quantity, written_amount
 from k8slint.core.values import integer, mapping, text
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import HOSTNAME, POOL_LABEL, ZONE
+from k8slint.model.kinds import is_count
 from k8slint.model.node_labels import (
     Needs,
     allows,
-    is_count,
     listed_values,
     rules_out_karpenter,
     standard_key,

@@ -6,7 +6,6 @@ from fractions import Fraction
 from functools import partial
 
 from k8slint.controllers.scheduler.fit import Misfit, NodeShape
-from k8slint.controllers.scheduler.references import is_surely_missing
 from k8slint.controllers.scheduler.scheduling import Taint, taints_at
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import GroupKind, Object, group_of
@@ -92,7 +91,7 @@ def pool_fault(cluster: Cluster, shape: NodeShape) -> Misfit | None:
         return None
     group_kind, name = class_of(pool)
     is_built_in = group_kind[0] in _BUILT_IN and name == "default"
-    if not is_built_in and is_surely_missing(cluster, pool, group_kind, name):
+    if not is_built_in and cluster.is_surely_missing(pool, group_kind, name):
         why = f"refers to the {group_kind[1]} `{name}`, which does not exist"
         fix_hint = "create that node class, or correct the NodePool's `nodeClassRef`"
         return Misfit("pool", why, fix_hint=fix_hint)

@@ -28,12 +28,12 @@ from k8slint.core.settings import Autoscaler
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import HOSTNAME, POOL_LABEL
+from k8slint.model.kinds import is_count
 from k8slint.model.node_labels import (
     BOUNDS,
     Need,
     Needs,
     heaviest_first,
-    is_count,
     needs_of_expressions,
     required_node_terms,
     rules_out_karpenter,

@@ -20,10 +20,10 @@ from k8slint.core.wording import closest
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import HOSTNAME
+from k8slint.model.kinds import PRIORITY_CLASS
 from k8slint.model.node_labels import required_node_terms
 from k8slint.model.pods import Pod
 
-_PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 _SYSTEM_PRIORITIES = {
     "system-cluster-critical": 2_000_000_000,
     "system-node-critical": 2_000_001_000,
@@ -124,7 +124,7 @@ def priority_of(cluster: Cluster, pod: Pod) -> Priority | None:
         return Priority(_SYSTEM_PRIORITIES[name])
     if not name:
         return _default_priority(cluster) if pod.set.spec else None
-    source = cluster.catalog.find(pod.subject, _PRIORITY_CLASS, name)
+    source = cluster.catalog.find(pod.subject, PRIORITY_CLASS, name)
     value = integer(source.get("value")) if source else None
     return None if value is None else Priority(value, source)
 
@@ -133,7 +133,7 @@ def priority_of(cluster: Cluster, pod: Pod) -> Priority | None:
 def _default_priority(cluster: Cluster) -> Priority:
     defaults = [
         Priority(value, source)
-        for source in cluster.catalog.all(_PRIORITY_CLASS)
+        for source in cluster.catalog.all(PRIORITY_CLASS)
         if source.get("globalDefault") is True
         and (value := integer(source.get("value"))) is not None
     ]

@@ -10,6 +10,7 @@ from k8slint.core.values import sequence
 from k8slint.model.cluster import Cluster
 from k8slint.model.node_labels import PREFERRED, allowed_values, standard_key
 from k8slint.model.pods import Pod
+from k8slint.model.selection import unmet_requirements
 
 
 class IdleTerm(NamedTuple):
@@ -78,11 +79,7 @@ def _matches_nothing(cluster: Cluster, pod: Pod, term: Place, selector: Selector
 
 
 def _unmatched(pod: Pod, term: Place, is_spread: bool, selector: Selector) -> Iterator[IdleTerm]:
-    failing = [
-        requirement
-        for requirement in selector.requirements
-        if requirement.holds(pod.labels) is False
-    ]
+    failing = unmet_requirements(selector, pod.labels)
     label_values = set(pod.labels.values())
     if all(
         requirement.key not in pod.labels and label_values.intersection(requirement.values)

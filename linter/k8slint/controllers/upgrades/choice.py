@@ -4,17 +4,11 @@ from collections.abc import Sequence
 
 from k8slint.core.grouping import grouped
 from k8slint.core.selectors import NodeChoice
-from k8slint.core.values import text
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import NODE
 from k8slint.model.node_labels import Need, Needs, alternatives_of, can_be_satisfied, standard_key
 from k8slint.model.pods import Pod
-
-
-def node_name(pod: Pod) -> str:
-    """Return the node that runs a pod, or an empty string for a template or a Pending pod."""
-    return text(pod.spec.get("nodeName")) if pod.object else ""
 
 
 def is_evicted(pod: Pod) -> bool:
@@ -45,8 +39,8 @@ def _may_run_on(choice: NodeChoice, pod: Pod) -> bool:
 
 def is_on_chosen_node(cluster: Cluster, choice: NodeChoice, pod: Pod) -> bool:
     """Return whether a live pod runs on a chosen node, or a pod from a manifest may run there."""
-    if pod.live or cluster.catalog.named(NODE, node_name(pod)):
-        return bool(node_name(pod)) and is_chosen(cluster, choice, node_name(pod))
+    if pod.live or cluster.catalog.named(NODE, pod.node_name):
+        return bool(pod.node_name) and is_chosen(cluster, choice, pod.node_name)
     return _may_run_on(choice, pod)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import eviction_of
 from k8slint.controllers.scheduler.scheduling import exclusive_claims, node_pin
-from k8slint.controllers.upgrades.choice import node_name
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import Place
 from k8slint.core.wording import listed
@@ -120,7 +119,7 @@ def _serving_pods(cluster: Cluster) -> list[list[Pod]]:
         pod
         for pod in cluster.pods
         if pod.controller and pod.is_long_running and pod.set.counted
-        if pod.readiness == "True" and not pod.deleting and cluster.size(pod).least != 0
+        if pod.is_healthy and cluster.size(pod).least != 0
     )
 
     def workload(pod: Pod) -> object:
@@ -133,7 +132,7 @@ def _serving_pods(cluster: Cluster) -> list[list[Pod]]:
 
 def _only_node(pod: Pod) -> str:
     pin = None if pod.live else node_pin(pod)
-    return pin[1][0] if pin and len(pin[1]) == 1 else node_name(pod)
+    return pin[1][0] if pin and len(pin[1]) == 1 else pod.node_name
 
 
 def _can_all_be_evicted(cluster: Cluster, pods: list[Pod]) -> bool:

@@ -2,7 +2,6 @@
 
 from k8slint.controllers.node_autoscalers.detection import running_for
 from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
-from k8slint.controllers.upgrades.choice import node_name
 from k8slint.core.objects import Object
 from k8slint.core.upgrades import Platform
 from k8slint.model.cluster import Cluster
@@ -80,8 +79,8 @@ def platform_of_node(cluster: Cluster, node: Object | None) -> Platform:
 
 
 def platform_of(cluster: Cluster, pod: Pod) -> Platform:
-    if (nodes := cluster.catalog.named(NODE, node_name(pod))) or pod.live:
-        return platform_of_node(cluster, nodes[0] if nodes else None)
+    if (node := cluster.catalog.first_named(NODE, pod.node_name)) or pod.live:
+        return platform_of_node(cluster, node)
     if running_for(cluster, pod).is_karpenter and not is_on_other_nodes(cluster, pod):
         return DRIFT
     return platform_of_node(cluster, None)

@@ -20,7 +20,7 @@ from k8slint.controllers.scheduler.moves import Mover, Plan
 from k8slint.controllers.scheduler.nodes import CORDON, NodeSet, union
 from k8slint.controllers.scheduler.scheduling import node_pin, priority_of
 from k8slint.controllers.scheduler.snapshot import Snapshot
-from k8slint.controllers.upgrades.choice import is_evicted, node_name
+from k8slint.controllers.upgrades.choice import is_evicted
 from k8slint.controllers.upgrades.platforms import platform_of
 from k8slint.core.values import condition_in, dig, entries, text
 from k8slint.core.wording import listed
@@ -62,7 +62,7 @@ def setbacks(cluster: Cluster, pods: Sequence[Pod]) -> Mapping[Pod, Setback]:
         if not pod.controller
     }
     replaced = [pod for pod in pods if pod.controller]
-    if replaced and node_name(replaced[0]):
+    if replaced and replaced[0].node_name:
         found |= _unplaced(cluster, replaced)
     for pod in replaced:
         if pod not in found and (setback := _pinned(cluster, pod) or _failing(cluster, pod)):
@@ -126,7 +126,7 @@ def _unready_pods(cluster: Cluster) -> dict[object, list[Pod]]:
 
 def _unplaced(cluster: Cluster, pods: Sequence[Pod]) -> dict[Pod, Setback]:
     """Return the pods whose replacements the scheduler may find no node for."""
-    number = node_index_of(cluster).number_of.get(node_name(pods[0]))
+    number = node_index_of(cluster).number_of.get(pods[0].node_name)
     if number is None:
         return dict.fromkeys(pods, _uncertain(list(filter(None, [doubt_about_nodes(cluster)]))))
     together = _plan_of_node(cluster, number)

@@ -12,7 +12,7 @@ from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
 from k8slint.controllers.node_autoscalers.scale_down import eviction_obstacle
 from k8slint.controllers.scheduler.nodes import CORDON
 from k8slint.controllers.scheduler.scheduling import tolerations_of
-from k8slint.controllers.upgrades.choice import evicted_pods, is_evicted, node_name
+from k8slint.controllers.upgrades.choice import evicted_pods, is_evicted
 from k8slint.controllers.upgrades.platforms import DRIFT, EKS, GKE, platform_of, platform_of_node
 from k8slint.controllers.upgrades.replacements import Setback, setbacks
 from k8slint.controllers.upgrades.webhooks import webhook_obstacle
@@ -133,10 +133,8 @@ def used_up_budgets(cluster: Cluster, choice: NodeChoice) -> UsedUp:
     counted = (
         pod
         for pod in evicted_pods(cluster, choice)
-        if cluster.budgets_of(pod)
-        and pod.set.counted
-        and not (pod.deleting or pod.finished or pod.hook)
-        if pod.readiness == "True" and eviction_of(cluster, pod) == "allowed"
+        if cluster.budgets_of(pod) and pod.set.counted and not (pod.finished or pod.hook)
+        if pod.is_healthy and eviction_of(cluster, pod) == "allowed"
     )
     found = UsedUp({}, {})
     for budget, pods in grouped(counted, lambda pod: cluster.budgets_of(pod)[0]).items():
@@ -154,7 +152,7 @@ def _follow(
     cluster: Cluster, budget: Budget, allowed: int, pods: Sequence[Pod], found: UsedUp
 ) -> None:
     """Add the pods of one PDB that may wait for ever, because replacements are not Ready."""
-    by_node = sorted(grouped(pods, node_name).items())
+    by_node = sorted(grouped(pods, lambda pod: pod.node_name).items())
     unready = {
         pod: setback for _, own in by_node for pod, setback in setbacks(cluster, own).items()
     }

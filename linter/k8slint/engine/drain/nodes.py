@@ -37,13 +37,13 @@ def pods_by_node(cluster: Cluster) -> dict[str, list[Pod]]:
     names = (*(node.name for node in cluster.catalog.all(NODE)), *missing_nodes(cluster))
     by_node: dict[str, list[Pod]] = {name: [] for name in names}
     for pod in cluster.pods:
-        if pod.object and (name := text(pod.spec.get("nodeName"))) in by_node:
+        if pod.object and (name := pod.node_name) in by_node:
             by_node[name].append(pod)
     return by_node
 
 
 def node_verdict(cluster: Cluster, name: str) -> NodeVerdict:
-    node = next(iter(cluster.catalog.named(NODE, name)), None)
+    node = cluster.catalog.first_named(NODE, name)
     pods = pods_by_node(cluster)[name]
     own = _own_obstacles(cluster, node, pods) if node else []
     obstacles = tuple(located(obstacle) for obstacle in own if obstacle.verdict != "waits")

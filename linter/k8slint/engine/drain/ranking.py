@@ -37,7 +37,7 @@ def pinning_workloads(
                 if node.placement.allows_removal is None
             ),
             nodes_pinned_alone=tuple(node.name for node in alone),
-            nodes_pinned=len({pod.spec["nodeName"] for pod in pods}),
+            nodes_pinned=len({pod.node_name for pod in pods}),
             obstacles=obstacles_among(cluster, pods),
         )
 

@@ -178,7 +178,7 @@ class Repository:
             return provenance
         differences = []
         if live.group_kind == written.object.group_kind:
-            is_scaled = any(scaler.is_horizontal for scaler in dump.scalers_of(live))
+            is_scaled = bool(dump.hpas_of(live))
             differences += drift.workload_differences(workload, written, is_scaled)
         for obj, twin in companions.items():
             if twin:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from k8slint.controllers.upgrades.choice import evicted_pods, is_chosen, node_name
+from k8slint.controllers.upgrades.choice import evicted_pods, is_chosen
 from k8slint.controllers.upgrades.harm import Damage, losses, outages, unspread_workloads
 from k8slint.controllers.upgrades.platforms import KUBECTL, platform_of, platform_of_node
 from k8slint.controllers.upgrades.webhooks import VALIDATING
@@ -46,7 +46,7 @@ def _harms(cluster: Cluster, damages: Iterable[Damage]) -> Iterator[Harm]:
             why,
             fix_hint,
             location=None if place.object.live else locate(place),
-            nodes=tuple(sorted({node_name(damage.pod) for damage in alike} - {""})),
+            nodes=tuple(sorted({damage.pod.node_name for damage in alike} - {""})),
         )
 
 

@@ -17,7 +17,7 @@ from k8slint.core.drain import BudgetVerdict, LocatedObstacle, PodVerdict, Workl
 from k8slint.core.results import ObjectName, name_of
 from k8slint.inputs.syntax.locations import locate
 from k8slint.model.caching import cached
-from k8slint.model.cluster import Cluster, total_of
+from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 from k8slint.model.workloads import Workload
 
@@ -118,7 +118,7 @@ def workload_verdict(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
     return WorkloadVerdict(
         object=name_of(workload.object),
         target=cluster.owner_of(workload.object).name,
-        pods=total_of(list(map(cluster.size, pods))).least,
+        pods=cluster.total_size(pods).least,
         verdict=verdict,
         reason=reason,
         eviction=worst_eviction(verdicts),
@@ -131,7 +131,7 @@ def workload_verdict(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
 
 
 def scale_range(cluster: Cluster, workload: Workload) -> tuple[int | None, int | None]:
-    least, most = total_of(list(map(cluster.size, workload.pods)))
+    least, most = cluster.total_size(workload.pods)
     # `cluster.size` gives the smallest size above zero, so scaling to zero is checked here.
     can_idle = any(scaler.minimum == 0 for scaler in cluster.scalers_of(workload.object))
     return 0 if can_idle else least, most

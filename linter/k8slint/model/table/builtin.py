@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from k8slint.core.objects import Object
 from k8slint.model.catalog import Catalog
+from k8slint.model.jobs import job_spec
 from k8slint.model.kinds import JOB, REPLICA_SET, PodSet, WorkloadKind, job_pods
 
 
@@ -12,11 +13,7 @@ def _pod(pod: Object, _: Catalog) -> list[PodSet]:
 
 
 def _job(job: Object, _: Catalog) -> list[PodSet]:
-    return [job_pods(job.at("spec"))]
-
-
-def _cron_job(cron_job: Object, _: Catalog) -> list[PodSet]:
-    return [job_pods(cron_job.at("spec", "jobTemplate", "spec"))]
+    return [job_pods(job_spec(job))]
 
 
 _SELECTOR = "spec.selector"
@@ -36,7 +33,5 @@ KINDS = (
     ),
     WorkloadKind("apps", "StatefulSet", selector=_SELECTOR, scalable=True),
     WorkloadKind("batch", "Job", selector=_SELECTOR, scalable=False, finite=True, pod_sets=_job),
-    WorkloadKind(
-        "batch", "CronJob", pod_owner=JOB, scalable=False, finite=True, pod_sets=_cron_job
-    ),
+    WorkloadKind("batch", "CronJob", pod_owner=JOB, scalable=False, finite=True, pod_sets=_job),
 )

@@ -17,11 +17,14 @@ from k8slint.model.kinds import (
     PodSet,
     WorkloadKind,
     from_template,
+    is_count,
     replica_count,
 )
 
 ROLLOUT = ("argoproj.io", "Rollout")
 KNATIVE_SERVICE = ("serving.knative.dev", "Service")
+DEPLOYMENT_CONFIG = ("apps.openshift.io", "DeploymentConfig")
+LEADER_WORKER_SET = ("leaderworkerset.x-k8s.io", "LeaderWorkerSet")
 _GAME_SERVER = ("agones.dev", "GameServer")
 _SELECTOR = "spec.selector"
 
@@ -74,8 +77,7 @@ def _knative_scale(template: Place, bound: str) -> tuple[Place, int | None]:
     ]
     place = next((spelling for spelling in places if spelling.value is not None), places[0])
     written = as_written(place.value) or "0"
-    is_count = written.isascii() and written.isdigit() and len(written) < 10
-    return place, int(written) if is_count else None
+    return place, int(written) if is_count(written) else None
 
 
 def _knative_service(service: Object, _: Catalog) -> list[PodSet]:
@@ -168,8 +170,6 @@ def _runner_set(obj: Object, _: Catalog) -> list[PodSet]:
     return [from_template(obj.at("spec", "template"), obj.at("spec", "replicas"), whole_spec=False)]
 
 
-_DEPLOYMENT_CONFIG = ("apps.openshift.io", "DeploymentConfig")
-_LEADER_WORKER_SET = ("leaderworkerset.x-k8s.io", "LeaderWorkerSet")
 _MACHINE = ("kubevirt.io", "VirtualMachineInstance")
 # The current and the legacy API group of Actions Runner Controller.
 _ARC = "actions.github.com"
@@ -187,8 +187,8 @@ KINDS = (
     _unscalable("apps.kruise.io", "DaemonSet", selector=_SELECTOR, per_node=True),
     _unscalable("apps.kruise.io", "BroadcastJob", finite=True, per_node=True),
     _scalable(*ROLLOUT, selector=_SELECTOR, pod_owner=REPLICA_SET, pod_sets=_rollout),
-    _scalable(*_DEPLOYMENT_CONFIG, selector=_SELECTOR, pod_owner=REPLICATION_CONTROLLER),
-    _scalable(*_LEADER_WORKER_SET, pod_owner=STATEFUL_SET, pod_sets=_leader_worker_set),
+    _scalable(*DEPLOYMENT_CONFIG, selector=_SELECTOR, pod_owner=REPLICATION_CONTROLLER),
+    _scalable(*LEADER_WORKER_SET, pod_owner=STATEFUL_SET, pod_sets=_leader_worker_set),
     _unscalable(*KNATIVE_SERVICE, pod_owner=REPLICA_SET, pod_sets=_knative_service),
     *(
         _agones(kind, pod_owner=_GAME_SERVER, pod_sets=_game_servers, budgets=_game_server_budget)
