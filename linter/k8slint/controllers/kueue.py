@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from k8slint.controllers.admission.corrections import Hint, removal, writing
-from k8slint.controllers.scheduler.fit import Demand, Misfit, NodeShape, misfit_of, tolerations_in
-from k8slint.controllers.scheduler.scheduling import taints_at
+from k8slint.controllers.scheduler.fit import Demand, Misfit, NodeShape, misfit_of
+from k8slint.controllers.scheduler.taints import taints_at, tolerations_in
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import from_label_selector
 from k8slint.core.units import quantity

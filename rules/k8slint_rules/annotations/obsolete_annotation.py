@@ -4,7 +4,7 @@ from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
 from k8slint.controllers.node_autoscalers.annotations import (
     autoscaler_annotations,
     reader_of,
-    version_problem,
+    why_ignored,
 )
 
 
@@ -57,7 +57,7 @@ def obsolete_annotation(cluster: Cluster) -> Iterator[Finding]:
         if annotation.is_misspelt or not annotation.is_in_place or annotation.value == "false":
             continue
         reader = reader_of(cluster, annotation)
-        problem = version_problem(reader, annotation)
+        problem = why_ignored(reader, annotation)
         siblings = annotation.place.object.get(*annotation.place.path[:-1])
         if problem is None or problem.successor in siblings:
             continue

@@ -16,9 +16,8 @@ from k8slint.controllers.node_autoscalers.scale_down import (
 from k8slint.core.grouping import grouped
 from k8slint.core.wording import plural
 from k8slint.model.budgets import MIN_AVAILABLE
-from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
 from k8slint_rules.budgets._fixes import one_at_a_time
-from k8slint_rules.budgets._jobs import HOLDS_UNTIL_DONE
+from k8slint_rules.budgets._wording import HOLDS_NO_NODE, HOLDS_UNTIL_DONE
 
 _WHEN = {
     "always": "never allows an eviction",

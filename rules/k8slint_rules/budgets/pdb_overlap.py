@@ -6,7 +6,7 @@ from k8slint.core.wording import listed
 from k8slint.core.yaml_text import flow
 from k8slint_rules._intent import own_labels, selecting, written_for
 from k8slint_rules._pods import pods_of
-from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
+from k8slint_rules.budgets._wording import HOLDS_NO_NODE
 
 _BLOCKS_DRAIN = "A pod that has more than one PDB cannot be evicted, so its node cannot be drained."
 

@@ -5,8 +5,7 @@ from k8slint.controllers.budgets.disruption import guards_work_that_ends, unscal
 from k8slint.controllers.budgets.operators import operator_budget
 from k8slint.controllers.node_autoscalers.scale_down import pods_block_no_node
 from k8slint_rules._pods import pods_of
-from k8slint_rules.budgets._daemons import HOLDS_NO_NODE
-from k8slint_rules.budgets._jobs import HOLDS_UNTIL_DONE
+from k8slint_rules.budgets._wording import HOLDS_NO_NODE, HOLDS_UNTIL_DONE
 
 _BLOCKS_ALL_PODS = (
     "Kubernetes cannot calculate the PDB's status, so none of its pods can be evicted."

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Related, Severity, rule
-from k8slint.controllers.scheduler.scheduling import gates_of
+from k8slint.controllers.scheduler.gates import gates_of
 
 
 @rule("gate-with-node-name", Severity.ERROR, silences=["pinned-to-node"])

@@ -1,11 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Severity, rule
-from k8slint.controllers.scheduler.scheduling import (
-    closest_known_gate,
-    gates_of,
-    has_gate_controller,
-)
+from k8slint.controllers.scheduler.gates import closest_known_gate, gates_of, has_gate_controller
 from k8slint.core.values import is_placeholder
 
 

@@ -6,7 +6,7 @@ from k8slint.controllers.node_autoscalers.cluster_autoscaler import (
     miscounts_gated_pods,
 )
 from k8slint.controllers.node_autoscalers.detection import running_for
-from k8slint.controllers.scheduler.scheduling import gates_of, is_injected
+from k8slint.controllers.scheduler.gates import gates_of, is_injected
 from k8slint.core.wording import listed
 from k8slint.model.keys import QUEUE_NAME
 from k8slint.model.pods import Pod

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.scheduler.scheduling import exclusive_claims
+from k8slint.controllers.scheduler.pinning import exclusive_claims
 
 
 @rule("one-pod-per-node", Severity.NOTE)

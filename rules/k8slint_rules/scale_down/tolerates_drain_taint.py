@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from k8slint import Cluster, Edit, Finding, Fix, Pod, Related, Severity, rule
 from k8slint.controllers.node_autoscalers.detection import autoscaler_of
 from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
-from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
+from k8slint.controllers.scheduler.taints import Taint, tolerations_of
 from k8slint.model import keys
 
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from k8slint import Cluster, Finding, Related, Severity, rule
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import is_expendable, settings_in
 from k8slint.controllers.node_autoscalers.detection import running_for
-from k8slint.controllers.scheduler.scheduling import priority_of
+from k8slint.controllers.scheduler.priorities import priority_of
 
 
 @rule("expendable-priority", Severity.WARNING)

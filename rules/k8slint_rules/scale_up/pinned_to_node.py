@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Severity, rule
-from k8slint.controllers.scheduler.scheduling import node_pin
+from k8slint.controllers.scheduler.pinning import node_pin
 from k8slint.core.values import dig, entries, is_placeholder, mapping
 from k8slint.core.wording import listed
 from k8slint.model.pods import Pod

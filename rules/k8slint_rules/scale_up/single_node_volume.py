@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Object, Pod, Related, Severity, rule
-from k8slint.controllers.scheduler.scheduling import node_pin
+from k8slint.controllers.scheduler.pinning import node_pin
 from k8slint.controllers.scheduler.terms import required_terms, selects_own_template
 from k8slint.core.values import sequence, text
 from k8slint.model.keys import HOSTNAME

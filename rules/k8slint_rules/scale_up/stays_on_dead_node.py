@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Place, Related, Severity, rule
-from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
+from k8slint.controllers.scheduler.taints import Taint, tolerations_of
 from k8slint.core.wording import listed
 from k8slint.model import keys
 

@@ -146,9 +146,7 @@ def reader_of(cluster: Cluster, annotation: AutoscalerAnnotation) -> Autoscaler:
     return beside if beside and beside.name == annotation.key.reader else cluster.autoscaler
 
 
-def version_problem(
-    autoscaler: Autoscaler, annotation: AutoscalerAnnotation
-) -> VersionProblem | None:
+def why_ignored(autoscaler: Autoscaler, annotation: AutoscalerAnnotation) -> VersionProblem | None:
     name = annotation.key.name
     if autoscaler.name != annotation.key.reader:
         return None

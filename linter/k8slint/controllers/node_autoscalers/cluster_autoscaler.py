@@ -18,7 +18,8 @@ from k8slint.controllers.node_autoscalers.obstacles import (
     mark_safe,
 )
 from k8slint.controllers.node_autoscalers.owners import controller_lookup, not_replicated
-from k8slint.controllers.scheduler.scheduling import Taint, priority_of
+from k8slint.controllers.scheduler.priorities import priority_of
+from k8slint.controllers.scheduler.taints import Taint
 from k8slint.core.objects import Object
 from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler, Version
 from k8slint.core.targets import UnseenRelease

@@ -17,10 +17,10 @@ from k8slint.controllers.scheduler.dumps import (
 )
 from k8slint.controllers.scheduler.filters import FilterSetting
 from k8slint.controllers.scheduler.karpenter_moves import KarpenterMover
-from k8slint.controllers.scheduler.moves import Mover, Plan, depends_on_others
+from k8slint.controllers.scheduler.moves import MovePlan, Mover, depends_on_others
 from k8slint.controllers.scheduler.nodes import numbers_in
 from k8slint.controllers.scheduler.offerings import spread_domains
-from k8slint.controllers.scheduler.scheduling import node_pin
+from k8slint.controllers.scheduler.pinning import node_pin
 from k8slint.controllers.scheduler.snapshot import Snapshot
 from k8slint.core.values import text
 from k8slint.core.wording import plural
@@ -29,7 +29,7 @@ from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
 
-def plan_for(cluster: Cluster, name: str) -> Plan:
+def plan_for(cluster: Cluster, name: str) -> MovePlan:
     number = node_index_of(cluster).number_of[name]
     plan = _mover_for(cluster, number).plan(number)
     if (doubt := doubt_about_nodes(cluster)) is None:
@@ -37,7 +37,7 @@ def plan_for(cluster: Cluster, name: str) -> Plan:
     # A missing node may have room for a pod, and its pods may be in the way of another.
     unsure = [*plan.homeless, *filter(depends_on_others, plan.moves)]
     moves = {pod: to for pod, to in plan.moves.items() if pod not in unsure}
-    return Plan(moves, {}, {**plan.doubtful, **{pod: [doubt] for pod in unsure}})
+    return MovePlan(moves, {}, {**plan.doubtful, **{pod: [doubt] for pod in unsure}})
 
 
 def removable_together(cluster: Cluster, names: Sequence[str]) -> list[str]:

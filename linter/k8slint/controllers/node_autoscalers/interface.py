@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle
-from k8slint.controllers.scheduler.scheduling import Taint
+from k8slint.controllers.scheduler.taints import Taint
 from k8slint.core.objects import Object, Place
 from k8slint.core.settings import AutoscalerChoice, Version
 from k8slint.core.targets import UnseenRelease

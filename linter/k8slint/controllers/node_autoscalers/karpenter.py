@@ -28,7 +28,7 @@ from k8slint.controllers.node_autoscalers.obstacles import (
 )
 from k8slint.controllers.scheduler.pools import KARPENTER_IMAGE, POOLS_RESOURCE
 from k8slint.controllers.scheduler.provisioning import hosting_pools
-from k8slint.controllers.scheduler.scheduling import Taint, tolerations_of
+from k8slint.controllers.scheduler.taints import Taint, tolerations_of
 from k8slint.core.objects import Object
 from k8slint.core.settings import KARPENTER, NEWEST_PATCH
 from k8slint.core.targets import UnseenRelease

@@ -9,7 +9,7 @@ from k8slint.controllers.node_autoscalers.annotations import (
     AutoscalerAnnotation,
     autoscaler_annotations,
     reader_of,
-    version_problem,
+    why_ignored,
 )
 from k8slint.controllers.node_autoscalers.detection import running_for
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
@@ -134,7 +134,7 @@ def annotation_effects(now: Cluster, other: Cluster) -> Iterator[Effect]:
             reader = reader_of(other, annotation)
             why = f'{reader} does not read `{annotation.key.name}: "{annotation.value}"`'
             fix_hint = _fix_hint(annotation, reader)
-            if problem := version_problem(reader, annotation):
+            if problem := why_ignored(reader, annotation):
                 why = f"{why}: {problem.why}"
                 fix_hint = problem.fix_hint
             yield Effect("unread_annotations", annotation.place, why, fix_hint)
@@ -147,7 +147,7 @@ def _is_read(cluster: Cluster, annotation: AutoscalerAnnotation) -> bool:
         and not annotation.is_misspelt
         and annotation.key.accepts(annotation.value, annotation.holder)
         and reader.name == annotation.key.reader
-        and not version_problem(reader, annotation)
+        and not why_ignored(reader, annotation)
     )
 
 

@@ -19,9 +19,10 @@ from k8slint.controllers.scheduler.dumps import (
     waiting_pods,
     with_new_nodes,
 )
-from k8slint.controllers.scheduler.filter_reasons import Doubt, Rejections
-from k8slint.controllers.scheduler.filters import FilterSetting, rejections_of
+from k8slint.controllers.scheduler.filter_reasons import Doubt, FilterResult
+from k8slint.controllers.scheduler.filters import FilterSetting, run_filters
 from k8slint.controllers.scheduler.fit import NodeShape
+from k8slint.controllers.scheduler.gates import gates_of
 from k8slint.controllers.scheduler.groups import members_of, terms_of
 from k8slint.controllers.scheduler.launching import NO_POOLS, Launch, launches
 from k8slint.controllers.scheduler.nodes import NodeSet, numbers_in
@@ -29,7 +30,6 @@ from k8slint.controllers.scheduler.offerings import spread_domains
 from k8slint.controllers.scheduler.pools import pool_shapes
 from k8slint.controllers.scheduler.preferences import attempts, filter_attempt
 from k8slint.controllers.scheduler.provisioning import refusal
-from k8slint.controllers.scheduler.scheduling import gates_of
 from k8slint.controllers.scheduler.snapshot import Snapshot
 from k8slint.core.objects import Object
 from k8slint.core.values import text
@@ -58,7 +58,7 @@ class PendingPodFit(NamedTuple):
 
 def pending_pod_fit(cluster: Cluster, pod: Pod) -> PendingPodFit:
     fleet = node_index_of(cluster)
-    found = rejections_of(current_snapshot(cluster), pod, FilterSetting())
+    found = run_filters(current_snapshot(cluster), pod, FilterSetting())
     doubts = [*found.doubts_about(fleet.all), *filter(None, [doubt_about_nodes(cluster)])]
     fits = None if doubts else fleet.names(fleet.all & ~found.closed)
     outlook = _scale_up_verdict(cluster, pod, found, fits)
@@ -68,7 +68,7 @@ def pending_pod_fit(cluster: Cluster, pod: Pod) -> PendingPodFit:
 
 
 def _scale_up_verdict(
-    cluster: Cluster, pod: Pod, found: Rejections, fits: list[str] | None
+    cluster: Cluster, pod: Pod, found: FilterResult, fits: list[str] | None
 ) -> ScaleUpVerdict:
     autoscaler = running_for(cluster, pod)
     if gates := [f"`{name}`" for name, _ in gates_of(pod)]:
@@ -106,7 +106,7 @@ def _scale_up_verdict(
 def _node_group_verdict(cluster: Cluster, pod: Pod) -> ScaleUpVerdict:
     """Try a new copy of each existing node, because a dump does not show the node groups."""
     snapshot, new = _with_new_nodes(cluster, False)
-    found = rejections_of(snapshot, pod, FilterSetting())
+    found = run_filters(snapshot, pod, FilterSetting())
     if suitable := new & ~(found.closed | found.doubtful):
         models = [name.removeprefix("new ") for name in snapshot.fleet.names(suitable)]
         return ScaleUpVerdict(
@@ -131,7 +131,7 @@ def _groups_at_maximum(cluster: Cluster, pod: Pod) -> list[str]:
     if not node_groups(cluster):
         return []
     snapshot, new = _with_new_nodes(cluster, True)
-    suitable = numbers_in(new & ~rejections_of(snapshot, pod, FilterSetting()).closed)
+    suitable = numbers_in(new & ~run_filters(snapshot, pod, FilterSetting()).closed)
     nodes = (snapshot.fleet.nodes[number].object for number in suitable)
     return sorted({group.name for node in nodes for group in possible_groups(cluster, node)})
 
@@ -166,13 +166,13 @@ def _node_pool_verdict(cluster: Cluster, pod: Pod) -> ScaleUpVerdict:
         return ScaleUpVerdict(None, unknown, (NO_POOLS,))
     snapshot = current_snapshot(cluster)
     setting = FilterSetting(offered_domains=partial(spread_domains, cluster))
-    strict = rejections_of(snapshot, pod, setting)
+    strict = run_filters(snapshot, pod, setting)
     answers: dict[NodeShape, Launch] = {}
     uncertain: dict[NodeShape, Launch] = {}
     for attempt in attempts(cluster, pod):
-        rejections = strict.copy()
-        filter_attempt(snapshot, pod, attempt, setting, rejections)
-        answers = dict(launches(cluster, pod, attempt, rejections))
+        result = strict.copy()
+        filter_attempt(snapshot, pod, attempt, setting, result)
+        answers = dict(launches(cluster, pod, attempt, result))
         if suitable := [
             pool for pool, each in answers.items() if each.is_possible and not each.is_assumed
         ]:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from k8slint.controllers.scheduler import filter_reasons
-from k8slint.controllers.scheduler.filter_reasons import Doubt, FilterReason, Rejections
+from k8slint.controllers.scheduler.filter_reasons import Doubt, FilterReason, FilterResult
 from k8slint.controllers.scheduler.nodes import NodeIndex, NodeSet, union
 from k8slint.controllers.scheduler.snapshot import Snapshot
 from k8slint.core.objects import GroupKind, Object
@@ -82,7 +82,7 @@ def volume_needs(cluster: Cluster, pod: Pod) -> Iterator[tuple[Needs, ...]]:
             yield (*_topologies(storage_class), *(needs for terms in free for needs in terms))
 
 
-def filter_volumes(snapshot: Snapshot, pod: Pod, rejections: Rejections) -> None:
+def filter_volumes(snapshot: Snapshot, pod: Pod, result: FilterResult) -> None:
     cluster = snapshot.cluster
     fleet = snapshot.fleet
     volumes = []
@@ -91,17 +91,17 @@ def filter_volumes(snapshot: Snapshot, pod: Pod, rejections: Rejections) -> None
         # A moved pod is a new pod, so it gets a new PVC for an ephemeral volume.
         is_new = is_ephemeral and bool(pod.spec.get("nodeName"))
         if (claim := cluster.catalog.find(pod.subject, CLAIM, name)) is None:
-            _report_missing(cluster, CLAIM, f"its PVC {name}", rejections)
+            _report_missing(cluster, CLAIM, f"its PVC {name}", result)
         elif claim.metadata.get("deletionTimestamp") or claim.get("status", "phase") == "Lost":
-            rejections.wait_for(f"its PVC {name} is lost or is being deleted")
+            result.wait_for(f"its PVC {name} is lost or is being deleted")
         elif _is_in_exclusive_use(snapshot, claim):
-            rejections.wait_for(f"another pod uses its PVC {name}, which is ReadWriteOncePod")
+            result.wait_for(f"another pod uses its PVC {name}, which is ReadWriteOncePod")
         elif is_new or not (claim.spec.get("volumeName") and _BOUND in claim.annotations):
-            unbound += _unbound(cluster, fleet, claim, is_new, rejections)
+            unbound += _unbound(cluster, fleet, claim, is_new, result)
         elif named := cluster.catalog.named(VOLUME, text(claim.spec["volumeName"])):
             volumes.append(named[0])
         else:
-            _report_missing(cluster, VOLUME, f"the volume of its PVC {name}", rejections)
+            _report_missing(cluster, VOLUME, f"the volume of its PVC {name}", result)
     if volumes or unbound:
         closed: dict[FilterReason, NodeSet] = {
             filter_reasons.NO_VOLUME: ~_with_volumes(fleet, unbound)
@@ -110,13 +110,13 @@ def filter_volumes(snapshot: Snapshot, pod: Pod, rejections: Rejections) -> None
             is_zonal = all("zone" in need.key for needs in affinity for need in needs)
             reason = filter_reasons.OTHER_ZONE if is_zonal else filter_reasons.VOLUME_OUT_OF_REACH
             closed[reason] = closed.get(reason, 0) | ~fleet.meeting(affinity)
-        rejections.close(*closed.items())
-        rejections.close(
+        result.close(*closed.items())
+        result.close(
             (filter_reasons.OTHER_ZONE, union(_outside_zones(fleet, volume) for volume in volumes))
         )
 
 
-def filter_devices(snapshot: Snapshot, pod: Pod, rejections: Rejections) -> None:
+def filter_devices(snapshot: Snapshot, pod: Pod, result: FilterResult) -> None:
     """Filter nodes by a pod's devices. The result is known only for a Pending pod's allocations."""
     statuses = {
         status.get("name"): status for _, status in entries(pod.status.get("resourceClaimStatuses"))
@@ -129,23 +129,23 @@ def filter_devices(snapshot: Snapshot, pod: Pod, rejections: Rejections) -> None
         if claim and claim.get("status", "allocation") and not pod.spec.get("nodeName"):
             terms = claim.at("status", "allocation", "nodeSelector", "nodeSelectorTerms")
             nodes = snapshot.fleet.meeting(needs_of_terms(terms.mappings()))
-            rejections.close((filter_reasons.DEVICE_OUT_OF_REACH, ~nodes))
+            result.close((filter_reasons.DEVICE_OUT_OF_REACH, ~nodes))
         elif claim or cluster.lists(DEVICE_CLAIM) or pod.spec.get("nodeName"):
-            rejections.doubt(
+            result.doubt(
                 Doubt("it claims a device, and k8slint does not simulate device allocation")
             )
         else:
-            rejections.doubt(Doubt("its ResourceClaim is not in the dump", "resourceclaims"))
+            result.doubt(Doubt("its ResourceClaim is not in the dump", "resourceclaims"))
 
 
-def _report_missing(cluster: Cluster, kind: GroupKind, what: str, rejections: Rejections) -> None:
+def _report_missing(cluster: Cluster, kind: GroupKind, what: str, result: FilterResult) -> None:
     if cluster.lists(kind):
-        rejections.wait_for(f"{what} does not exist")
+        result.wait_for(f"{what} does not exist")
         return
     # A PVC refers to a volume and a StorageClass, so all the missing kinds are reported at once.
     for needed_kind in list(_PLURALS)[list(_PLURALS).index(kind) :]:
         if not cluster.lists(needed_kind):
-            rejections.doubt(Doubt(f"{what} is not in the dump", _PLURALS[needed_kind]))
+            result.doubt(Doubt(f"{what} is not in the dump", _PLURALS[needed_kind]))
 
 
 def _is_in_exclusive_use(snapshot: Snapshot, claim: Object) -> bool:
@@ -183,24 +183,24 @@ def _outside_zones(fleet: NodeIndex, volume: Object) -> NodeSet:
 
 
 def _unbound(
-    cluster: Cluster, fleet: NodeIndex, claim: Object, is_new: bool, rejections: Rejections
+    cluster: Cluster, fleet: NodeIndex, claim: Object, is_new: bool, result: FilterResult
 ) -> list[_Unbound]:
     name = class_name(claim.at("spec")) or ""
     classes = cluster.catalog.named(STORAGE_CLASS, name)
     waits_for_pod = bool(classes) and classes[0].get("volumeBindingMode") == "WaitForFirstConsumer"
     if name and not classes:
         what = f"the StorageClass {name} of its PVC {claim.name}"
-        _report_missing(cluster, STORAGE_CLASS, what, rejections)
+        _report_missing(cluster, STORAGE_CLASS, what, result)
     elif not is_new and (not waits_for_pod or claim.spec.get("volumeName")):
-        rejections.wait_for(f"its PVC {claim.name} is not bound")
+        result.wait_for(f"its PVC {claim.name} is not bound")
     elif not waits_for_pod:
-        rejections.doubt(Doubt(f"its PVC {claim.name} would be created again, in an unknown zone"))
+        result.doubt(Doubt(f"its PVC {claim.name} would be created again, in an unknown zone"))
     elif selected := None if is_new else claim.annotations.get(_SELECTED_NODE):
         only = fleet.domains(NODE_NAME).get(selected, 0)
         return [_Unbound(claim, _provisioned(fleet, classes[0]) & only, ())]
     elif _provisioned(fleet, classes[0]) != fleet.all and not cluster.lists(VOLUME):
         elsewhere = fleet.all & ~_provisioned(fleet, classes[0])
-        rejections.doubt(
+        result.doubt(
             Doubt(f"the volumes for its PVC {claim.name} are not in the dump", "pv"), elsewhere
         )
     else:

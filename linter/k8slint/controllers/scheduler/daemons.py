@@ -4,16 +4,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from k8slint.controllers.scheduler.fit import (
-    NodeShape,
-    label_misfit,
-    runs_on_all,
-    tolerates_all,
-    tolerations_in,
-)
+from k8slint.controllers.scheduler.fit import NodeShape, label_misfit, runs_on_all
 from k8slint.controllers.scheduler.pools import LINUX, WELL_KNOWN, varies_by_instance
+from k8slint.controllers.scheduler.ports import HostPort, host_ports
 from k8slint.controllers.scheduler.provisioning import needs_a_pool, new_nodes
-from k8slint.controllers.scheduler.scheduling import HostPort, host_ports
+from k8slint.controllers.scheduler.taints import tolerates_all, tolerations_in
 from k8slint.core.objects import Object
 from k8slint.core.values import Fields, as_written, entries, is_placeholder, text
 from k8slint.model.caching import cached

@@ -2,8 +2,8 @@
 
 from k8slint.controllers.scheduler.filter_reasons import Doubt
 from k8slint.controllers.scheduler.nodes import Node, NodeIndex, NodeSet, read_node
-from k8slint.controllers.scheduler.scheduling import Taint
 from k8slint.controllers.scheduler.snapshot import Snapshot
+from k8slint.controllers.scheduler.taints import Taint
 from k8slint.core.wording import listed
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster

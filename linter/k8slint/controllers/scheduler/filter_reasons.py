@@ -73,7 +73,7 @@ class DomainRule(NamedTuple):
     allows_new: bool = True
 
 
-class Rejections:
+class FilterResult:
     """The results of the scheduler's filters for one pod."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class Rejections:
         # What the reader needs to know besides the reasons.
         self.remarks: list[str] = []
 
-    def copy(self) -> "Rejections":
+    def copy(self) -> "FilterResult":
         other = copy(self)
         other.filters = list(self.filters)
         other.doubts = dict(self.doubts)

@@ -10,19 +10,24 @@ from k8slint.controllers.scheduler.filter_reasons import (
     DomainRule,
     Doubt,
     FilterReason,
-    Rejections,
+    FilterResult,
     lack_of,
 )
-from k8slint.controllers.scheduler.fit import compares_numbers, tolerates_all, tolerations_in
 from k8slint.controllers.scheduler.groups import (
     anti_affinity_holders,
     members_of,
     terms_against,
     terms_of,
 )
-from k8slint.controllers.scheduler.nodes import CORDON, NodeIndex, NodeSet, numbers_in, union
-from k8slint.controllers.scheduler.scheduling import HostPort, host_ports
+from k8slint.controllers.scheduler.nodes import NodeIndex, NodeSet, numbers_in, union
+from k8slint.controllers.scheduler.ports import HostPort, host_ports
 from k8slint.controllers.scheduler.snapshot import Snapshot
+from k8slint.controllers.scheduler.taints import (
+    CORDON,
+    compares_numbers,
+    tolerates_all,
+    tolerations_in,
+)
 from k8slint.controllers.scheduler.terms import PodGroup, Spread, Term, strict_spreads
 from k8slint.core.values import entries
 from k8slint.model.caching import cached
@@ -52,36 +57,36 @@ class FilterSetting(NamedTuple):
     offered_domains: Callable[[Pod, Spread], Collection[str]] | None = None
 
 
-def rejections_of(
+def run_filters(
     snapshot: Snapshot, pod: Pod, setting: FilterSetting, filled: Collection[int] = ()
-) -> Rejections:
+) -> FilterResult:
     """Run all filters for a pod.
 
     Free resources are those of the initial snapshot, except on the nodes in `filled`.
     """
-    rejections = Rejections()
+    result = FilterResult()
     fleet = snapshot.fleet
     spec = pod.spec
     cordoned, tainted = fleet.untolerated_nodes(tolerations_in(spec))
     matching = _matching(fleet, pod)
-    rejections.close((filter_reasons.CORDONED, cordoned | (setting.withheld & fleet.cordoned)))
-    rejections.close((filter_reasons.TAINTED, tainted))
+    result.close((filter_reasons.CORDONED, cordoned | (setting.withheld & fleet.cordoned)))
+    result.close((filter_reasons.TAINTED, tainted))
     tolerations = [toleration for _, toleration in entries(spec.get("tolerations"))]
     if any(map(compares_numbers, tolerations)):
-        rejections.doubt(_COMPARISON, fleet.untolerated_nodes(tolerations)[1] & ~tainted)
-    rejections.close((filter_reasons.UNAVAILABLE, setting.withheld))
-    rejections.close((filter_reasons.MISMATCHED, ~matching))
+        result.doubt(_COMPARISON, fleet.untolerated_nodes(tolerations)[1] & ~tainted)
+    result.close((filter_reasons.UNAVAILABLE, setting.withheld))
+    result.close((filter_reasons.MISMATCHED, ~matching))
     if ports := _ports(snapshot.cluster)[0].get(pod):
-        rejections.close(
+        result.close(
             (filter_reasons.PORT_TAKEN, union(_nodes_using(snapshot, port) for port in ports))
         )
-    _filter_room(snapshot, pod, filled, rejections)
-    filter_volumes(snapshot, pod, rejections)
+    _filter_room(snapshot, pod, filled, result)
+    filter_volumes(snapshot, pod, result)
     if "topologySpreadConstraints" in spec:
-        filter_spread(snapshot, pod, strict_spreads(pod), setting, rejections)
-    _filter_affinity(snapshot, pod, rejections)
-    filter_devices(snapshot, pod, rejections)
-    return rejections
+        filter_spread(snapshot, pod, strict_spreads(pod), setting, result)
+    _filter_affinity(snapshot, pod, result)
+    filter_devices(snapshot, pod, result)
+    return result
 
 
 def _matching(fleet: NodeIndex, pod: Pod) -> NodeSet:
@@ -89,16 +94,16 @@ def _matching(fleet: NodeIndex, pod: Pod) -> NodeSet:
 
 
 def _filter_room(
-    snapshot: Snapshot, pod: Pod, filled: Collection[int], rejections: Rejections
+    snapshot: Snapshot, pod: Pod, filled: Collection[int], result: FilterResult
 ) -> None:
     unknown = snapshot.fleet.of_unknown_size
     closed = []
     for resource, amount in scheduled_requests(snapshot.cluster, pod).items():
         reason = filter_reasons.TOO_MANY_PODS if resource == PODS else lack_of(resource)
         closed.append((reason, snapshot.lacking(resource, amount, filled) & ~unknown))
-    rejections.close(*closed)
+    result.close(*closed)
     if unknown:
-        rejections.doubt(_ROOM, unknown)
+        result.doubt(_ROOM, unknown)
 
 
 @cached
@@ -125,7 +130,7 @@ def filter_spread(
     pod: Pod,
     spreads: Sequence[Spread],
     setting: FilterSetting,
-    rejections: Rejections,
+    result: FilterResult,
     reason: FilterReason = filter_reasons.SKEWED,
 ) -> None:
     if not spreads:
@@ -155,8 +160,8 @@ def filter_spread(
         has_empty = len(counts) < domains
         most = spread.most_in_a_domain(domains, 0 if has_empty else min(counts.values(), default=0))
         full = (domain for domain, count in counts.items() if count + spread.counts_itself > most)
-        rejections.close((lack_of(f"the label {key}"), ~fleet.with_label(key)))
-        rejections.close_domains(DomainRule(reason, key, union(full)))
+        result.close((lack_of(f"the label {key}"), ~fleet.with_label(key)))
+        result.close_domains(DomainRule(reason, key, union(full)))
 
 
 def _undeleted_pods(cluster: Cluster, group: PodGroup) -> list[Pod]:
@@ -170,33 +175,33 @@ def _domain_count(fleet: NodeIndex, key: str, eligible: NodeSet, gone: NodeSet) 
     )
 
 
-def _filter_affinity(snapshot: Snapshot, pod: Pod, rejections: Rejections) -> None:
+def _filter_affinity(snapshot: Snapshot, pod: Pod, result: FilterResult) -> None:
     cluster = snapshot.cluster
     if "affinity" in pod.spec:
         if terms := terms_of(cluster, pod, "podAffinity"):
-            filter_pod_affinity(snapshot, pod, terms, rejections)
+            filter_pod_affinity(snapshot, pod, terms, result)
         for term in terms_of(cluster, pod, "podAntiAffinity"):
-            filter_anti_affinity(snapshot, term, rejections)
+            filter_anti_affinity(snapshot, term, result)
     for term, is_sure in terms_against(cluster).get(pod, ()):
         occupied = _occupied_domains(snapshot, anti_affinity_holders(cluster)[term], term.key)
         if not is_sure:
-            rejections.doubt(_NAMESPACES, occupied)
+            result.doubt(_NAMESPACES, occupied)
         elif occupied:
             reason = filter_reasons.EXISTING_ANTI_AFFINITY
-            rejections.close_domains(DomainRule(reason, term.key, occupied))
+            result.close_domains(DomainRule(reason, term.key, occupied))
 
 
 def filter_anti_affinity(
     snapshot: Snapshot,
     term: Term,
-    rejections: Rejections,
+    result: FilterResult,
     reason: FilterReason = filter_reasons.POD_ANTI_AFFINITY,
 ) -> None:
     surely, perhaps = members_of(snapshot.cluster, term.group)
     occupied = _occupied_domains(snapshot, surely, term.key)
-    rejections.close_domains(DomainRule(reason, term.key, occupied))
+    result.close_domains(DomainRule(reason, term.key, occupied))
     if perhaps:
-        rejections.doubt(_NAMESPACES, _occupied_domains(snapshot, perhaps, term.key))
+        result.doubt(_NAMESPACES, _occupied_domains(snapshot, perhaps, term.key))
 
 
 def _occupied_domains(snapshot: Snapshot, pods: frozenset[Pod], key: str) -> NodeSet:
@@ -208,20 +213,20 @@ def filter_pod_affinity(
     snapshot: Snapshot,
     pod: Pod,
     terms: Sequence[Term],
-    rejections: Rejections,
+    result: FilterResult,
     reason: FilterReason = filter_reasons.POD_AFFINITY,
 ) -> None:
     """Apply pod affinity. Another pod counts only if it matches all the terms."""
     surely, is_known = _affinity_matches(snapshot.cluster, tuple(term.group for term in terms))
     if not is_known:
-        rejections.doubt(_NAMESPACES)
+        result.doubt(_NAMESPACES)
         return
     occupied = [_occupied_domains(snapshot, surely, term.key) for term in terms]
     # The first pod of a group with affinity to itself can go to any node that has the labels.
     is_first = pod in surely and not any(occupied)
     for term, nodes in zip(terms, occupied, strict=True):
         allowed = snapshot.fleet.with_label(term.key) if is_first else nodes
-        rejections.close_domains(DomainRule(reason, term.key, ~allowed, allows_new=is_first))
+        result.close_domains(DomainRule(reason, term.key, ~allowed, allows_new=is_first))
 
 
 @cached

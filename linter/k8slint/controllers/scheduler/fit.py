@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from k8slint.controllers.admission.amounts import describe_amount
-from k8slint.controllers.scheduler.scheduling import Taint, tolerates
+from k8slint.controllers.scheduler.taints import EVERY_TAINT, Taint, tolerates_all, tolerations_in
 from k8slint.core.objects import Object, Place
 from k8slint.core.units import Requests
-from k8slint.core.values import Fields, entries, is_placeholder, mapping
+from k8slint.core.values import Fields, is_placeholder, mapping
 from k8slint.core.wording import listed
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import FAILED_NODE_TAINTS
@@ -25,10 +25,9 @@ from k8slint.model.node_labels import (
 from k8slint.model.pods import Pod
 from k8slint.model.resources import requests_of, runtime_class_of
 
-_EVERY_TAINT: Fields = {"operator": "Exists"}
 # The API server adds these tolerations to every pod.
 _DEFAULT_TOLERATIONS: list[Fields] = [
-    {**_EVERY_TAINT, "key": key, "effect": "NoExecute"} for key in FAILED_NODE_TAINTS
+    {**EVERY_TAINT, "key": key, "effect": "NoExecute"} for key in FAILED_NODE_TAINTS
 ]
 
 
@@ -60,7 +59,7 @@ class Demand(NamedTuple):
     def with_flavor(self, flavor: Object | None) -> "Demand":
         """Add a Kueue flavor's labels and tolerations. An unknown flavor may tolerate any taint."""
         if flavor is None:
-            return self._replace(tolerations=[_EVERY_TAINT])
+            return self._replace(tolerations=[EVERY_TAINT])
         return self.with_added(flavor.at("spec"), "nodeLabels")
 
     def with_added(self, settings: Place, labels_field: str) -> "Demand":
@@ -93,32 +92,12 @@ def demand_of(cluster: Cluster, pod: Pod) -> Demand:
     if pod.live:
         return demand
     # An admission plugin, if enabled, adds a toleration for the taint of a requested device.
-    devices = [{**_EVERY_TAINT, "key": name} for name in demand.requests if "/" in name]
+    devices = [{**EVERY_TAINT, "key": name} for name in demand.requests if "/" in name]
     demand = demand._replace(tolerations=[*demand.tolerations, *devices, *_DEFAULT_TOLERATIONS])
     if runtime := runtime_class_of(cluster, pod):
         return demand.with_added(runtime.at("scheduling"), "nodeSelector")
     # A RuntimeClass that is not in the input may add any toleration.
     return demand.with_flavor(None) if pod.spec.get("runtimeClassName") else demand
-
-
-def compares_numbers(toleration: Fields) -> bool:
-    return toleration.get("operator") in ("Gt", "Lt")
-
-
-def tolerations_in(spec: Fields) -> list[Fields]:
-    """Return a spec's tolerations, each as wide as it may be.
-
-    A placeholder may match any taint, and `Gt` or `Lt` may match any value of its key.
-    """
-    written = [
-        {**toleration, **_EVERY_TAINT} if compares_numbers(toleration) else toleration
-        for _, toleration in entries(spec.get("tolerations"))
-    ]
-    values = (
-        spec.get("tolerations"),
-        *(value for toleration in written for value in toleration.values()),
-    )
-    return [_EVERY_TAINT] if any(map(is_placeholder, values)) else written
 
 
 def misfit_of(demand: Demand, shape: NodeShape) -> Misfit | None:
@@ -129,10 +108,6 @@ def misfit_of(demand: Demand, shape: NodeShape) -> Misfit | None:
 def label_misfit(alternatives: Sequence[Needs], shape: NodeShape) -> Misfit | None:
     unmet = [_unmet(needs, shape) for needs in alternatives]
     return unmet[0] if all(unmet) else None
-
-
-def tolerates_all(tolerations: Sequence[Fields], taints: Sequence[Taint]) -> bool:
-    return all(any(tolerates(toleration, taint) for toleration in tolerations) for taint in taints)
 
 
 def taint_misfits(demand: Demand, shape: NodeShape) -> Iterator[Misfit]:

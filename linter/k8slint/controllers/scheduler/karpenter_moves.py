@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from k8slint.controllers.scheduler.filter_reasons import Doubt, Rejections
+from k8slint.controllers.scheduler.filter_reasons import Doubt, FilterResult
 from k8slint.controllers.scheduler.filters import FilterSetting
 from k8slint.controllers.scheduler.launching import NO_POOLS, launches
 from k8slint.controllers.scheduler.moves import Mover, depends_on_others
@@ -35,41 +35,41 @@ class KarpenterMover(Mover):
         metadata = (pod.object or pod.subject).metadata
         return text(metadata.get("creationTimestamp")), text(metadata.get("uid"))
 
-    def _rejections(
+    def _run_filters(
         self, pod: Pod, setting: FilterSetting, filled: Collection[int] = ()
-    ) -> Rejections:
+    ) -> FilterResult:
         snapshot = self._snapshot
         cluster = snapshot.cluster
         pools = pool_shapes(cluster)
-        strict = super()._rejections(pod, setting, filled)
+        strict = super()._run_filters(pod, setting, filled)
         if pools and not active_pools(cluster):
             strict.wait_for("Karpenter moves no pod unless some NodePool can launch nodes")
         if not (depends_on_others(pod) or soft_tainted_nodes(cluster)):
             return strict
         doubts: list[Doubt] = []
         for attempt in attempts(cluster, pod):
-            rejections = strict.copy()
-            filter_attempt(snapshot, pod, attempt, setting, rejections)
+            result = strict.copy()
+            filter_attempt(snapshot, pod, attempt, setting, result)
             doubts += [NO_POOLS] if not pools and _zone_spreads(pod, attempt) else []
             for doubt in doubts:
-                rejections.doubt(doubt)
-            if self._first_fit(pod, rejections, setting.emptied) is not None:
+                result.doubt(doubt)
+            if self._first_fit(pod, result, setting.emptied) is not None:
                 break
-            rejections.remarks = self._assumptions(pod, attempt)
+            result.remarks = self._assumptions(pod, attempt)
             # If this attempt may succeed, the result of the next ones is not certain.
-            doubts += rejections.doubts_about(snapshot.fleet.all & ~setting.emptied)
+            doubts += result.doubts_about(snapshot.fleet.all & ~setting.emptied)
             doubts += [] if pools else [NO_POOLS]
-            for pool, launch in launches(cluster, pod, attempt, rejections, setting.emptied):
+            for pool, launch in launches(cluster, pod, attempt, result, setting.emptied):
                 if launch.is_possible is None:
                     doubts.append(Doubt(f"{pool} {launch.why}"))
                 elif launch.is_possible:
-                    rejections.is_final = True
+                    result.is_final = True
                     if self._first_fit(pod, strict, setting.emptied) is not None:
-                        rejections.remarks.append(
+                        result.remarks.append(
                             f"Karpenter keeps to the pod's preferences if {pool} can meet them"
                         )
-                    return rejections
-        return rejections
+                    return result
+        return result
 
     def _assumptions(self, pod: Pod, attempt: Attempt) -> list[str]:
         cluster = self._snapshot.cluster

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from k8slint.controllers.scheduler.binding import volume_needs
 from k8slint.controllers.scheduler.daemons import after_daemons, port_clash
 from k8slint.controllers.scheduler.dumps import node_index_of
-from k8slint.controllers.scheduler.filter_reasons import DomainRule, Doubt, Rejections
+from k8slint.controllers.scheduler.filter_reasons import DomainRule, Doubt, FilterResult
 from k8slint.controllers.scheduler.fit import (
     Demand,
     NodeShape,
@@ -16,7 +16,6 @@ from k8slint.controllers.scheduler.fit import (
     label_misfit,
     room_misfits,
     taint_misfits,
-    tolerates_all,
 )
 from k8slint.controllers.scheduler.nodes import Node, NodeSet, numbers_in
 from k8slint.controllers.scheduler.offerings import (
@@ -36,6 +35,7 @@ from k8slint.controllers.scheduler.pools import (
     sizes_in,
 )
 from k8slint.controllers.scheduler.preferences import Attempt, soft_taints_of
+from k8slint.controllers.scheduler.taints import tolerates_all
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import Object
 from k8slint.core.units import Requests, quantity, written_amount
@@ -76,9 +76,9 @@ _POSSIBLE = Launch(True)
 
 
 def launches(
-    cluster: Cluster, pod: Pod, attempt: Attempt, rejections: Rejections, emptied: NodeSet = 0
+    cluster: Cluster, pod: Pod, attempt: Attempt, result: FilterResult, emptied: NodeSet = 0
 ) -> Iterator[tuple[NodeShape, Launch]]:
-    """Yield the answer of each NodePool. `rejections` is the attempt's result on existing nodes."""
+    """Yield the answer of each NodePool. `result` is that of the attempt on existing nodes."""
     needs = (*attempt.required, *attempt.preferred)
     demand = demand_of(cluster, pod)._replace(alternatives=(needs,))
     choices = islice(product(*volume_needs(cluster, pod)), _MAX_VOLUME_COMBINATIONS)
@@ -88,7 +88,7 @@ def launches(
             yield pool, Launch(False, why)
             continue
         answers = [
-            _worst(list(_checks(cluster, pod, pool, each, rejections.domain_rules, emptied)))
+            _worst(list(_checks(cluster, pod, pool, each, result.domain_rules, emptied)))
             for each in with_volumes
             if _offers(cluster, pool, each)
         ]

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
 
-from k8slint.controllers.scheduler.filter_reasons import Doubt, Rejections
-from k8slint.controllers.scheduler.filters import FilterSetting, rejections_of
+from k8slint.controllers.scheduler.filter_reasons import Doubt, FilterResult
+from k8slint.controllers.scheduler.filters import FilterSetting, run_filters
 from k8slint.controllers.scheduler.nodes import NodeSet, numbers_in
 from k8slint.controllers.scheduler.snapshot import Snapshot
 from k8slint.model.pods import Pod
 from k8slint.model.resources import scheduled_requests
 
 
-class Plan(NamedTuple):
+class MovePlan(NamedTuple):
     # The number of each pod's new node, in the order in which the pods are placed.
     moves: dict[Pod, int]
     # The pods that fit on no node, with the reasons.
@@ -52,13 +52,13 @@ class Mover:
             self._taken_from.setdefault(self._snapshot.remove_pod(pod), []).append(pod)
         number = nominated
         if number is None:
-            number = self._first_fit(pod, self._rejections(pod, self._setting), skipped=0)
+            number = self._first_fit(pod, self._run_filters(pod, self._setting), skipped=0)
         if number is not None:
             self._snapshot.put(pod, number)
             self._filled.add(number)
             self._settled.add(pod)
 
-    def plan(self, number: int) -> Plan:
+    def plan(self, number: int) -> MovePlan:
         """Plan how to empty one node. If some pods do not fit, try again with those pods first."""
         pods = self._largest_first(number)
         with self._rolled_back():
@@ -112,9 +112,9 @@ class Mover:
         emptied: NodeSet,
         avoided: NodeSet = 0,
         explains: bool = True,
-    ) -> Plan:
+    ) -> MovePlan:
         snapshot = self._snapshot
-        plan = Plan({}, {}, {})
+        plan = MovePlan({}, {}, {})
         start = 0
         setting = self._setting._replace(emptied=emptied)
         leaving = [*snapshot.pods_on[number], *self._taken_from.get(number, ())]
@@ -125,15 +125,15 @@ class Mover:
             count = len(plan.moves)
             unplaced = []
             for pod in pods:
-                rejections = self._rejections(pod, setting)
-                destination = self._first_fit(pod, rejections, emptied, start, avoided)
+                result = self._run_filters(pod, setting)
+                destination = self._first_fit(pod, result, emptied, start, avoided)
                 if destination is not None:
                     snapshot.put(pod, destination)
                     start = destination if self._tries_other_orders else 0
                     self._undo_log.append((pod, None))
                     self._filled.add(destination)
                     plan.moves[pod] = destination
-                elif rejections.is_final:
+                elif result.is_final:
                     self._explain(pod, setting, plan, explains)
                 else:
                     unplaced.append(pod)
@@ -145,28 +145,28 @@ class Mover:
             self._explain(pod, setting, plan, explains)
         return plan
 
-    def _explain(self, pod: Pod, setting: FilterSetting, plan: Plan, in_full: bool) -> None:
+    def _explain(self, pod: Pod, setting: FilterSetting, plan: MovePlan, in_full: bool) -> None:
         """Add a pod that has found no node to a plan."""
         if not in_full:
             plan.homeless[pod] = []
             return
         others = self._snapshot.fleet.all & ~setting.emptied
-        rejections = self._rejections(pod, setting, self._filled)
-        if doubts := rejections.doubts_about(others):
+        result = self._run_filters(pod, setting, self._filled)
+        if doubts := result.doubts_about(others):
             plan.doubtful[pod] = doubts
         else:
-            reasons = rejections.reasons(others) or ["there is no other node"]
-            plan.homeless[pod] = reasons + rejections.remarks if others else reasons
+            reasons = result.reasons(others) or ["there is no other node"]
+            plan.homeless[pod] = reasons + result.remarks if others else reasons
 
-    def _rejections(
+    def _run_filters(
         self, pod: Pod, setting: FilterSetting, filled: Collection[int] = ()
-    ) -> Rejections:
-        return rejections_of(self._snapshot, pod, setting, filled)
+    ) -> FilterResult:
+        return run_filters(self._snapshot, pod, setting, filled)
 
     def _first_fit(
         self,
         pod: Pod,
-        rejections: Rejections,
+        result: FilterResult,
         skipped: NodeSet,
         start: int = 0,
         avoided: NodeSet = 0,
@@ -177,7 +177,7 @@ class Mover:
         """
         snapshot = self._snapshot
         requests = scheduled_requests(snapshot.cluster, pod)
-        open_nodes = snapshot.fleet.all & ~(rejections.closed | rejections.doubtful | skipped)
+        open_nodes = snapshot.fleet.all & ~(result.closed | result.doubtful | skipped)
         before = (1 << start) - 1
         for nodes in (open_nodes & ~avoided, open_nodes & avoided):
             for number in chain(numbers_in(nodes & ~before), numbers_in(nodes & before)):

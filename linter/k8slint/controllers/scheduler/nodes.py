@@ -7,19 +7,16 @@ from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
 
-from k8slint.controllers.scheduler.fit import NodeShape, label_misfit, tolerates_all
-from k8slint.controllers.scheduler.scheduling import Taint, taints_at
+from k8slint.controllers.scheduler.fit import NodeShape, label_misfit
+from k8slint.controllers.scheduler.taints import CORDON, Taint, taints_at, tolerates_all
 from k8slint.core.objects import Object
 from k8slint.core.values import Fields
-from k8slint.model.keys import CORDON_TAINT
 from k8slint.model.node_labels import NODE_NAME, Need, Needs
 from k8slint.model.resources import Amounts, allocatable_of
 
 # A set of nodes, in which bit N stands for node number N. Filtering then costs a few bit
 # operations for each pod, instead of a few for each pod and node.
 NodeSet = int
-
-CORDON = Taint(CORDON_TAINT, "NoSchedule")
 
 
 class Node(NamedTuple):

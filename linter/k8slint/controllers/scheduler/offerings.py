@@ -1,7 +1,7 @@
 """Finds the zones, and the other values of a node label, that NodePools offer."""
 
 from k8slint.controllers.scheduler.dumps import node_index_of
-from k8slint.controllers.scheduler.fit import NodeShape, tolerates_all, tolerations_in
+from k8slint.controllers.scheduler.fit import NodeShape
 from k8slint.controllers.scheduler.pools import (
     ARCH,
     CAPACITY_TYPE,
@@ -11,6 +11,7 @@ from k8slint.controllers.scheduler.pools import (
     pool_fault,
     pool_shapes,
 )
+from k8slint.controllers.scheduler.taints import tolerates_all, tolerations_in
 from k8slint.controllers.scheduler.terms import Spread
 from k8slint.core.values import entries, text
 from k8slint.model.caching import cached

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import partial
 
 from k8slint.controllers.scheduler.fit import Misfit, NodeShape
-from k8slint.controllers.scheduler.scheduling import Taint, taints_at
+from k8slint.controllers.scheduler.taints import Taint, taints_at
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import GroupKind, Object, group_of
 from k8slint.core.values import condition_in, is_placeholder, text

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 from k8slint.controllers.scheduler import filter_reasons
 from k8slint.controllers.scheduler.dumps import node_index_of
-from k8slint.controllers.scheduler.filter_reasons import Rejections
+from k8slint.controllers.scheduler.filter_reasons import FilterResult
 from k8slint.controllers.scheduler.filters import (
     FilterSetting,
     filter_anti_affinity,
     filter_pod_affinity,
     filter_spread,
 )
-from k8slint.controllers.scheduler.fit import tolerates_all, tolerations_in
 from k8slint.controllers.scheduler.nodes import NodeSet
 from k8slint.controllers.scheduler.pools import KARPENTER_IMAGE, pool_shapes
-from k8slint.controllers.scheduler.scheduling import Taint, taints_at
 from k8slint.controllers.scheduler.snapshot import Snapshot
+from k8slint.controllers.scheduler.taints import Taint, taints_at, tolerates_all, tolerations_in
 from k8slint.controllers.scheduler.terms import Spread, Term, spreads_of, term_of
 from k8slint.core.objects import Object
 from k8slint.core.values import entries
@@ -74,23 +73,23 @@ def attempts(cluster: Cluster, pod: Pod) -> Iterator[Attempt]:
 
 
 def filter_attempt(
-    snapshot: Snapshot, pod: Pod, attempt: Attempt, setting: FilterSetting, rejections: Rejections
+    snapshot: Snapshot, pod: Pod, attempt: Attempt, setting: FilterSetting, result: FilterResult
 ) -> None:
     """Exclude the nodes that the scheduler would accept, but that this attempt does not."""
     fleet = snapshot.fleet
     if "affinity" in pod.spec:
-        rejections.close((filter_reasons.OTHER_TERM, ~fleet.meeting([attempt.required])))
-        rejections.close((filter_reasons.NOT_PREFERRED, ~fleet.meeting([attempt.preferred])))
+        result.close((filter_reasons.OTHER_TERM, ~fleet.meeting([attempt.required])))
+        result.close((filter_reasons.NOT_PREFERRED, ~fleet.meeting([attempt.preferred])))
     for term in attempt.near:
-        filter_pod_affinity(snapshot, pod, [term], rejections, filter_reasons.SOFT_AFFINITY)
+        filter_pod_affinity(snapshot, pod, [term], result, filter_reasons.SOFT_AFFINITY)
     for term in attempt.apart:
-        filter_anti_affinity(snapshot, term, rejections, filter_reasons.SOFT_ANTI_AFFINITY)
+        filter_anti_affinity(snapshot, term, result, filter_reasons.SOFT_ANTI_AFFINITY)
     for spread in attempt.spreads:
-        filter_spread(snapshot, pod, [spread], setting, rejections, filter_reasons.SOFT_SKEWED)
+        filter_spread(snapshot, pod, [spread], setting, result, filter_reasons.SOFT_SKEWED)
     if attempt.avoids_soft_taints:
         for taints, nodes in soft_tainted_nodes(snapshot.cluster).items():
             if not tolerates_all(tolerations_in(pod.spec), taints):
-                rejections.close((filter_reasons.SOFT_TAINT, nodes))
+                result.close((filter_reasons.SOFT_TAINT, nodes))
 
 
 def soft_taints_of(pool: Object | None) -> list[Taint]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import eviction_of
-from k8slint.controllers.scheduler.scheduling import exclusive_claims, node_pin
+from k8slint.controllers.scheduler.pinning import exclusive_claims, node_pin
 from k8slint.core.grouping import grouped
 from k8slint.core.objects import Place
 from k8slint.core.wording import listed

@@ -14,12 +14,13 @@ from k8slint.controllers.scheduler.dumps import (
     with_new_nodes,
 )
 from k8slint.controllers.scheduler.filter_reasons import Doubt, FilterReason, lack_of
-from k8slint.controllers.scheduler.filters import FilterSetting, rejections_of
-from k8slint.controllers.scheduler.fit import tolerates_all, tolerations_in
-from k8slint.controllers.scheduler.moves import Mover, Plan
-from k8slint.controllers.scheduler.nodes import CORDON, NodeSet, union
-from k8slint.controllers.scheduler.scheduling import node_pin, priority_of
+from k8slint.controllers.scheduler.filters import FilterSetting, run_filters
+from k8slint.controllers.scheduler.moves import MovePlan, Mover
+from k8slint.controllers.scheduler.nodes import NodeSet, union
+from k8slint.controllers.scheduler.pinning import node_pin
+from k8slint.controllers.scheduler.priorities import priority_of
 from k8slint.controllers.scheduler.snapshot import Snapshot
+from k8slint.controllers.scheduler.taints import CORDON, tolerates_all, tolerations_in
 from k8slint.controllers.upgrades.choice import is_evicted
 from k8slint.controllers.upgrades.platforms import platform_of
 from k8slint.core.values import condition_in, dig, entries, text
@@ -164,13 +165,13 @@ def _homeless(cluster: Cluster, number: int, pod: Pod) -> Setback | None:
     platform = platform_of(cluster, pod)
     others = snapshot.fleet.all & ~(1 << number)
     snapshot.remove_pod(pod)
-    rejections = rejections_of(snapshot, pod, FilterSetting())
+    result = run_filters(snapshot, pod, FilterSetting())
     snapshot.put(pod, number)
 
     def closed_without(*ignored: FilterReason) -> NodeSet:
-        reasons = (pair for pairs in rejections.filters for pair in pairs)
+        reasons = (pair for pairs in result.filters for pair in pairs)
         closed = union(nodes for reason, nodes in reasons if reason not in ignored)
-        return -1 if rejections.waits_for else closed
+        return -1 if result.waits_for else closed
 
     room = [filter_reasons.TOO_MANY_PODS, *map(lack_of, scheduled_requests(cluster, pod))]
     can_return = not (
@@ -178,7 +179,7 @@ def _homeless(cluster: Cluster, number: int, pod: Pod) -> Setback | None:
     ) and tolerates_all(tolerations_in(pod.spec), lasting_taints(snapshot.fleet.nodes[number]))
     if can_return and _tolerates_cordon(pod) and not platform.deletes_node:
         return None
-    reasons = _plan_of_node(cluster, number, False).homeless.get(pod) or rejections.reasons(others)
+    reasons = _plan_of_node(cluster, number, False).homeless.get(pod) or result.reasons(others)
     why = f"a replacement pod fits on no other node ({', '.join(reasons) or 'they are full'})"
     if platform.adds_node:
         why += ", and not on a new node of the same group"
@@ -191,7 +192,7 @@ def _homeless(cluster: Cluster, number: int, pod: Pod) -> Setback | None:
             return Setback("unknown", why, fix_hint)
         return Setback("for ever" if lasts_for_ever else "until uncordoned", why, fix_hint)
     autoscaler = cluster.autoscaler
-    if not (autoscaler.is_absent or autoscaler.is_assumed or rejections.waits_for):
+    if not (autoscaler.is_absent or autoscaler.is_assumed or result.waits_for):
         return Setback("unknown", f"{why}, unless {autoscaler.title} adds a node for it", _ADD_NODE)
     if can_return:
         return Setback("until uncordoned", why, _ADD_NODE)
@@ -221,7 +222,7 @@ def _fits_alone(cluster: Cluster, number: int, pod: Pod) -> bool:
 
 
 @cached
-def _plan_of_node(cluster: Cluster, number: int, adds_node: bool | None = None) -> Plan:
+def _plan_of_node(cluster: Cluster, number: int, adds_node: bool | None = None) -> MovePlan:
     pods = current_snapshot(cluster).pods_on[number]
     moved = [pod for pod in pods if pod.controller and is_evicted(pod) and not pod.deleting]
     return _plan(cluster, number, moved, adds_node)
@@ -229,7 +230,7 @@ def _plan_of_node(cluster: Cluster, number: int, adds_node: bool | None = None) 
 
 def _plan(
     cluster: Cluster, number: int, pods: Sequence[Pod], adds_node: bool | None = None
-) -> Plan:
+) -> MovePlan:
     """Place some pods of a node on the other nodes.
 
     By default, these include a new node of the same group if the pods' platform adds one.

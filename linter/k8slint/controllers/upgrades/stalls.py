@@ -10,8 +10,7 @@ from k8slint.controllers.node_autoscalers import karpenter
 from k8slint.controllers.node_autoscalers.consolidation import drift_obstacle, node_opt_outs
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
 from k8slint.controllers.node_autoscalers.scale_down import eviction_obstacle
-from k8slint.controllers.scheduler.nodes import CORDON
-from k8slint.controllers.scheduler.scheduling import tolerations_of
+from k8slint.controllers.scheduler.taints import CORDON, tolerations_of
 from k8slint.controllers.upgrades.choice import evicted_pods, is_evicted
 from k8slint.controllers.upgrades.platforms import DRIFT, EKS, GKE, platform_of, platform_of_node
 from k8slint.controllers.upgrades.replacements import Setback, setbacks
