@@ -194,3 +194,27 @@ def test_a_policy_keeps_its_name_when_a_built_in_rule_gets_the_same_one(here):
 def test_a_kubernetes_version_that_is_not_a_number_is_an_error():
     done = k8slint("-", "--no-config", "--kube-version", "latest", stdin=deployment())
     assert (done.returncode, "Kubernetes has no version 'latest'" in done.stderr) == (2, True)
+
+
+def test_a_cluster_queue_can_exclude_a_namespace_whose_labels_are_unknown():
+    names = {"kubernetes.io/metadata.name": "research", "team": "ml"}
+    group = "kueue.x-k8s.io/v1beta1"
+    queue = manifest(group, "ClusterQueue", "all", {"namespaceSelector": {"matchLabels": names}})
+    local = manifest(group, "LocalQueue", "batch", {"clusterQueue": "all"})
+    web = workload("web")
+    web["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "batch"}
+    [finding] = report("-", "--select", "queue-missing", stdin=listing(queue, local, web))[
+        "findings"
+    ]
+    assert finding["label"] == "ClusterQueue all does not admit from `shop`"
+
+
+@pytest.mark.parametrize(("metric", "status"), [("External", 0), ("Pods", 1)])
+def test_an_hpa_in_v1_can_scale_from_zero_on_a_metric_in_its_annotation(metric, status):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": target, "minReplicas": 0, "maxReplicas": 3}
+    annotations = {"autoscaling.alpha.kubernetes.io/metrics": json.dumps([{"type": metric}])}
+    hpa = manifest(
+        "autoscaling/v1", "HorizontalPodAutoscaler", "web", spec, annotations=annotations
+    )
+    assert report("-", "--select", "scaling-bounds", stdin=listing(hpa))["status"] == status

@@ -75,9 +75,15 @@ def test_a_preference_is_kept_only_while_a_new_node_could_satisfy_it():
     assert nodes(at_limit, *TWO_APART)["a"]["movable"] is False
 
 
-def test_the_preference_policy_comes_from_karpenters_deployment():
-    variable = {"name": "PREFERENCE_POLICY", "value": "Ignore"}
-    container = {"name": "controller", "image": "karpenter/controller:1.13.0", "env": [variable]}
+@pytest.mark.parametrize(
+    ("image", "setting"),
+    [
+        ("karpenter/controller", {"env": [{"name": "PREFERENCE_POLICY", "value": "Ignore"}]}),
+        ("mirror.example.com/karpenter", {"args": ["--preference-policy=Ignore"]}),
+    ],
+)
+def test_the_preference_policy_comes_from_karpenters_deployment(image, setting):
+    container = {"name": "controller", "image": f"{image}:1.13.0", **setting}
     [controller, _] = running("karpenter", "", containers=[container])
     controller["spec"] = {**controller["spec"], "replicas": 1}
     assert nodes(pool(), controller, *TWO_APART)["a"]["movable"] is True

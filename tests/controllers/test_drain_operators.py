@@ -5,7 +5,22 @@ import re
 
 import pytest
 
-from dumps import SAFE, drain, listing, manifest, pod_spec, verdicts, workload, written_budget
+from dumps import (
+    SAFE,
+    drain,
+    listing,
+    live,
+    live_budget,
+    manifest,
+    node,
+    owned_by,
+    pod_spec,
+    running_pod,
+    verdicts,
+    workload,
+    written_budget,
+)
+from support import commit, git, report, write
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -196,3 +211,31 @@ def test_a_crd_tells_whether_a_pdb_can_count_replicas(subresources, allowed, evi
     result = drain(listing(farm, *pods, budget, *([crd] if subresources else [])))
     assert result["budgets"][0]["disruptions_allowed"] == allowed
     assert [each["eviction"] for each in result["workloads"]] == [eviction] * 2
+
+
+@pytest.mark.parametrize(("autoscaler", "is_blocked"), [("none", False), ("karpenter", True)])
+def test_in_a_dump_too_an_operator_moves_its_primary_in_a_manual_drain(autoscaler, is_blocked):
+    database = live("postgresql.cnpg.io/v1", "Cluster", "db") | {"spec": {"instances": 2}}
+    primary = running_pod("db-1", "a", labels={"app": "db"}, ownerReferences=owned_by(database))
+    pdb = live_budget("db-primary", 1, 0, app="db")
+    pdb["metadata"]["ownerReferences"] = owned_by(database)
+    result = drain(listing(node("a"), database, primary, pdb), "--node-autoscaler", autoscaler)
+    assert bool(result["ranking"]) is is_blocked
+
+
+@pytest.mark.parametrize(
+    ("counts", "annotations", "smallest"),
+    [
+        ({"minReplicaCount": 2}, {}, 2),
+        ({"minReplicaCount": 2, "idleReplicaCount": 0}, {}, 0),
+        ({}, {"autoscaling.keda.sh/paused-replicas": "3"}, 3),
+    ],
+)
+def test_the_smallest_size_under_keda(counts, annotations, smallest):
+    spec = {"scaleTargetRef": {"name": "web"}, **counts}
+    keda = manifest("keda.sh/v1alpha1", "ScaledObject", "web", spec, annotations=annotations)
+    git("init")
+    commit({"README.md": "Nothing is deployed yet.\n"})
+    write({"web.json": listing(workload("web"), keda)})
+    [change] = report("drain", ".", "--since", "HEAD")["changes"]
+    assert change["after"]["min_pods"] == smallest

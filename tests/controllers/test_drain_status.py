@@ -177,7 +177,8 @@ def test_the_flag_that_leaves_out_daemon_sets_is_named_where_it_helps(kind, opti
     ("name", "eviction"), [("strimzi-drain-cleaner", "unknown"), ("x", "allowed")]
 )
 def test_the_webhook_of_strimzis_drain_cleaner(name, eviction):
-    webhooks = [{"name": f"{name}.strimzi.io", "rules": [{"resources": ["pods/eviction"]}]}]
+    rule = {"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods/eviction"]}
+    webhooks = [{"name": f"{name}.strimzi.io", "rules": [rule]}]
     hook = live("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name, None)
     *owners, broker = running("kafka", "a", "StatefulSet")
     broker["metadata"]["labels"] = {"strimzi.io/kind": "Kafka", "strimzi.io/name": "events-kafka"}

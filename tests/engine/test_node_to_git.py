@@ -312,3 +312,9 @@ def test_a_named_pdb_still_adds_to_the_dump():
     dump(*running("cache", "cd"))
     write({"new.yaml": budget("cache", namespace="shop")})
     assert set(ranking(paths=("dump.json", "new.yaml"))) == {"web", "cache"}
+
+
+def test_a_volume_that_the_api_server_made_an_empty_dir_is_no_difference():
+    dump(*running("cache", "cd", volumes=SCRATCH))
+    write({"k8s/cache.json": json.dumps(written_workload("cache", volumes=[{"name": "scratch"}]))})
+    assert ranking()["cache"]["differences"] == []

@@ -443,3 +443,18 @@ def test_a_separator_is_added_in_the_folder_of_an_application():
     write({"app.json": json.dumps(application), "shop/a.yaml": FIRST + SECOND})
     assert rules_of(report(".", "--fix", "--unsafe-fixes")) == []
     assert Path("shop/a.yaml").read_text() == f"{FIRST}---\n{SECOND}"
+
+
+def test_the_annotation_that_is_added_is_one_that_this_version_of_karpenter_reads():
+    options = ("--node-autoscaler", "karpenter", "--autoscaler-version", "0.31")
+    protected = annotated(deployment(), f'{SAFE}: "false"')
+    [finding] = report("-", "--select", "foreign-annotation", *options, stdin=protected)["findings"]
+    assert 'add `karpenter.sh/do-not-evict: "true"`' in finding["help"]
+
+
+def test_a_system_pod_that_opts_out_is_not_marked_as_safe_to_evict():
+    metadata = {"name": "dns", "namespace": "kube-system", "annotations": {SAFE: "false"}}
+    pod = json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {}})
+    options = ("--select", "system-pod", "--min-severity", "note", "--unsafe-fixes")
+    result, text = fixed(pod, *options)
+    assert (rules_of(result), text) == (["system-pod"], pod)

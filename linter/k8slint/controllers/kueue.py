@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from k8slint.controllers.admission.corrections import Hint, removal, writing
 from k8slint.controllers.scheduler.fit import Demand, Misfit, NodeShape, misfit_of
+from k8slint.controllers.scheduler.groups import selects_namespace
 from k8slint.controllers.scheduler.taints import taints_at, tolerations_in
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import from_label_selector
@@ -30,7 +31,6 @@ from k8slint.model.queues import (
 from k8slint.model.resources import requests_of
 
 _MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
-_NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,12 +205,7 @@ def _namespace_not_admitted(cluster: Cluster, queue: Object, queuing: Queuing) -
     selector = from_label_selector(place.value)
     if selector is None or origin.namespace is None:
         return None
-    namespace = next(iter(cluster.catalog.named(("", "Namespace"), origin.namespace)), None)
-    is_known = namespace or all(
-        requirement.key == _NAMESPACE_NAME for requirement in selector.requirements
-    )
-    labels = {**(namespace.labels if namespace else {}), _NAMESPACE_NAME: origin.namespace}
-    if not is_known or selector.matches(labels) is not False:
+    if selects_namespace(cluster, selector, origin.namespace) is not False:
         return None
     why = f"{queue} does not admit from `{origin.namespace}`"
     fix_hint = "change its `namespaceSelector` or the namespace's labels so that they match"

@@ -1,4 +1,7 @@
-"""Finds the versions and flags of the operators that the input installs."""
+"""Finds the versions and flags of the operators that the input installs.
+
+In this module, `image` is a regular expression for the end of an image's name, without its tag.
+"""
 
 import re
 
@@ -12,11 +15,10 @@ from k8slint.model.kinds import DEPLOYMENT
 
 @cached
 def installed_version(catalog: Catalog, image: str) -> Version | None:
-    """Return the highest version in the tags of the images whose name ends with `image`.
-
-    The result is None if no Deployment runs such an image.
-    """
-    return max(filter(None, (version for _, version in _running(catalog, image))), default=None)
+    """Return the highest version in the tags of an image, or None if no Deployment runs it."""
+    return max(
+        filter(None, (version for _, version in installed_containers(catalog, image))), default=None
+    )
 
 
 def is_older(catalog: Catalog, image: str, release: Version) -> bool:
@@ -32,7 +34,7 @@ def installed_flag(catalog: Catalog, image: str, name: str) -> list[str] | None:
     A flag that has no value gives `true`.
     """
     values = []
-    for container, _ in _running(catalog, image):
+    for container, _ in installed_containers(catalog, image):
         written = [container.get("command"), container.get("args")]
         line = " ".join(as_written(word) for part in written for word in sequence(part) or [part])
         found = re.findall(rf"(?<!\S)--?{name}(?:=|\s+(?!-)|(?!\S))(\S*)", line)
@@ -43,6 +45,10 @@ def installed_flag(catalog: Catalog, image: str, name: str) -> list[str] | None:
     return values
 
 
-def _running(catalog: Catalog, image: str) -> list[tuple[Fields, Version | None]]:
-    pattern = re.compile(rf"(?:^|/){re.escape(image)}(?:[:@]|$)")
-    return list(containers_running(pattern, catalog.all(DEPLOYMENT)))
+def installed_containers(catalog: Catalog, image: str) -> list[tuple[Fields, Version | None]]:
+    """Return each container of a Deployment that runs an image, and the version in its tag."""
+    return list(containers_running(image_pattern(image), catalog.all(DEPLOYMENT)))
+
+
+def image_pattern(image: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|/){image}(?:[:@]|$)")

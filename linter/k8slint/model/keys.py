@@ -17,5 +17,4 @@ MIRROR = "kubernetes.io/config.mirror"
 ZONE = "topology.kubernetes.io/zone"
 HOSTNAME = "kubernetes.io/hostname"
 
-CORDON_TAINT = "node.kubernetes.io/unschedulable"
 FAILED_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")

@@ -179,18 +179,18 @@ class Pod:
             if container.get("restartPolicy") == "Always":
                 yield place, container
 
-    def local_volumes(self) -> list[LocalVolume]:
-        found = []
-        names = []
+    def written_local_volumes(self) -> Iterator[LocalVolume]:
         for index, volume in entries(self.spec.get("volumes")):
             name = text(volume.get("name"))
-            names.append(name)
             sources = [key for key, value in volume.items() if key != "name" and value is not None]
             if "hostPath" in sources:
-                found.append(LocalVolume(name, self.at("volumes", index), is_host_path=True))
+                yield LocalVolume(name, self.at("volumes", index), is_host_path=True)
             elif "emptyDir" in sources or not sources:  # A volume defaults to `emptyDir`.
                 in_memory = dig(volume, "emptyDir", "medium") == "Memory"
-                found.append(LocalVolume(name, self.at("volumes", index), in_memory=in_memory))
+                yield LocalVolume(name, self.at("volumes", index), in_memory=in_memory)
+
+    def local_volumes(self) -> list[LocalVolume]:
+        """Return the pod's own local volumes, and those that its operator or its mesh adds."""
         added = list(self.set.volumes)
         if sidecar := self.sidecar:
             place = self.metadata_at("annotations")
@@ -198,7 +198,10 @@ class Pod:
                 LocalVolume(name, place, mesh=sidecar.mesh, is_certain=sidecar.is_certain)
                 for name in sidecar.volumes
             ]
-        return found + [volume for volume in added if volume.name not in names]
+        if added:
+            names = [text(volume.get("name")) for _, volume in entries(self.spec.get("volumes"))]
+            added = [volume for volume in added if volume.name not in names]
+        return [*self.written_local_volumes(), *added]
 
     def may_have_volume(self, name: str) -> bool:
         """Return whether the pod has a volume, or an operator or well-known webhook may add it."""

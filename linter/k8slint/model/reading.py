@@ -3,21 +3,19 @@
 from k8slint.core.objects import GroupKind, Object
 from k8slint.model.budgets import BUDGET
 from k8slint.model.cluster import Cluster
+from k8slint.model.kinds import NODE, NODE_POOL, PRIORITY_CLASS, PROVISIONER
+from k8slint.model.queues import CLUSTER_QUEUE, LOCAL_QUEUE
+from k8slint.model.resources import LIMIT_RANGE
 from k8slint.model.scalers import SCALERS
 from k8slint.model.scales import CRD
+from k8slint.model.volumes import CLAIM, VOLUME
 from k8slint.model.workloads import Kinds
 
 _SUPPORTING = (
-    CRD,
-    ("", "LimitRange"),
-    ("", "Node"),
-    ("", "PersistentVolume"),
-    ("", "PersistentVolumeClaim"),
-    ("karpenter.sh", "NodePool"),
-    ("karpenter.sh", "Provisioner"),
-    ("kueue.x-k8s.io", "ClusterQueue"),
-    ("kueue.x-k8s.io", "LocalQueue"),
-    ("scheduling.k8s.io", "PriorityClass"),
+    *(CRD, LIMIT_RANGE, PRIORITY_CLASS),
+    *(NODE, NODE_POOL, PROVISIONER),
+    *(VOLUME, CLAIM),
+    *(CLUSTER_QUEUE, LOCAL_QUEUE),
 )
 
 

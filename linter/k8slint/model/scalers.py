@@ -173,7 +173,7 @@ def read_scaler(obj: Object) -> Scaler:
     spec = obj.spec
     if obj.group_kind == HPA:
         bounds = integer(spec.get("minReplicas"), 1), integer(spec.get("maxReplicas"))
-        written = [metric for _, metric in _written_metrics(obj)]
+        written = [metric for _, metric in written_metrics(obj)]
         metrics = tuple(_hpa_metrics(obj))
         return Scaler(
             obj,
@@ -224,6 +224,13 @@ def replica_range(scaler: Scaler) -> tuple[int | None, int | None]:
     return None if least is None else max(1, least), scaler.maximum
 
 
+def scales_to_zero(scaler: Scaler) -> bool:
+    """Return whether an autoscaler removes all pods while there is no load."""
+    if scaler.is_keda and _PAUSED_REPLICAS in scaler.object.annotations:
+        return False
+    return 0 in (scaler.minimum, integer(scaler.object.spec.get("idleReplicaCount")))
+
+
 def kinds_meant(scaler: Scaler, known: Iterable[GroupKind]) -> list[GroupKind]:
     """Return the kinds that an autoscaler's controller resolves its target reference to.
 
@@ -262,7 +269,7 @@ def _reference(obj: Object, field: str, api_version: str = "", kind: str = "") -
     )
 
 
-def _written_metrics(hpa: Object) -> list[tuple[Place, Fields]]:
+def written_metrics(hpa: Object) -> list[tuple[Place, Fields]]:
     if hpa.get("apiVersion") == "autoscaling/v1":
         annotation = hpa.at("metadata", "annotations", _V1_METRICS)
         return [(annotation, metric) for _, metric in entries(_json(annotation.value))]
@@ -286,7 +293,7 @@ def _hpa_metrics(hpa: Object) -> Iterator[ResourceMetric]:
             yield ResourceMetric("cpu", "", True, cpu, quantity(cpu.value), cpu)
     elif not hpa.spec.get("metrics"):
         yield ResourceMetric("cpu", "", True, place=hpa.at("spec", "metrics"))
-    for place, metric in _written_metrics(hpa):
+    for place, metric in written_metrics(hpa):
         field = _BY_RESOURCE.get(text(metric.get("type")), "")
         source = mapping(metric.get(field))
         # The controller uses whichever target value is set, and ignores the target's `type`.

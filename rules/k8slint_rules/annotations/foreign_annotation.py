@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Fix, Severity, rule
+from k8slint.controllers.node_autoscalers.annotations import protection
 from k8slint.controllers.node_autoscalers.detection import (
     NODE_AUTOSCALERS,
     autoscaler_of,
@@ -71,17 +72,18 @@ def foreign_annotation(cluster: Cluster) -> Iterator[Finding]:
         place = pod.metadata_at("annotations", key)
         if place.value is None or is_placeholder(place.value):
             continue
+        annotation = protection(running_for(cluster, pod))
         risk = ""
         if pod.finite:
-            fix_hint = f"also add `{autoscaler.PROTECTION}`"
+            fix_hint = f"also add `{annotation}`"
         else:
             risk = "the nodes of these pods are never scaled down"
             fix_hint = (
-                f"replace the annotation with a PDB, or add `{autoscaler.PROTECTION}`, which "
+                f"replace the annotation with a PDB, or add `{annotation}`, which "
                 "blocks scale-down of the nodes"
             )
-        edit = annotating(pod, autoscaler.PROTECTION)
-        fix = Fix(f"add `{autoscaler.PROTECTION}`", [edit], risk)
+        edit = annotating(pod, annotation)
+        fix = Fix(f"add `{annotation}`", [edit], risk)
         yield Finding(
             place,
             f"{pod} is protected only by `{key}`, which {autoscaler.TITLE} ignores",

@@ -5,7 +5,7 @@ from k8slint.controllers.admission.amounts import describe_amount
 from k8slint.controllers.kueue import shortfalls
 from k8slint.core.units import written_amount
 from k8slint.core.wording import listed, plural
-from k8slint.model.queues import cluster_queue_of, queuing_of
+from k8slint.model.queues import CLUSTER_QUEUE, cluster_queue_of, queuing_of
 from k8slint.model.resources import containers_of
 
 
@@ -72,7 +72,7 @@ def queue_resource_uncovered(cluster: Cluster) -> Iterator[Finding]:
 
     - https://kueue.sigs.k8s.io/docs/concepts/cluster_queue/
     """
-    if not cluster.objects("kueue.x-k8s.io", "ClusterQueue"):
+    if not cluster.catalog.all(CLUSTER_QUEUE):
         return
     for workload in cluster.workloads:
         queuing = queuing_of(cluster, workload)

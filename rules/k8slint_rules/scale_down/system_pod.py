@@ -1,11 +1,10 @@
 from collections.abc import Iterator
 
-from k8slint import Cluster, Finding, Fix, Severity, rule
+from k8slint import Cluster, Finding, Severity, rule
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import settings_in, system_pod_timeout
-from k8slint.controllers.node_autoscalers.obstacles import Reason, mark_safe
+from k8slint.controllers.node_autoscalers.obstacles import Reason
 from k8slint.controllers.node_autoscalers.scale_down import obstacles
-from k8slint.model.keys import SAFE_TO_EVICT
-from k8slint_rules._edits import annotating
+from k8slint_rules.scale_down._fixes import annotate
 from k8slint_rules.scale_down._wording import blocks_scale_down, node_stays
 
 
@@ -58,16 +57,11 @@ def system_pod(cluster: Cluster) -> Iterator[Finding]:
     times_out = system_pod_timeout(settings_in(cluster)) is not None
     for pod, obstacle in obstacles(cluster, Reason.SYSTEM_POD):
         if obstacle.verdict == "blocked":
-            edits = [annotating(pod, f'{SAFE_TO_EVICT}: "true"')]
-            fix = Fix(
-                "mark the pods as safe to evict", edits, "all the pods may be evicted at once"
-            )
             yield Finding(
                 obstacle.place,
                 f"{pod.subject} {blocks_scale_down(pod)}: {obstacle.why}",
                 consequence=node_stays(cluster, pod),
                 help=obstacle.fix_hint,
-                # Where a PDB would work, the help asks for one, and a fix cannot add an object.
-                fix=fix if obstacle.fix_hint == mark_safe(pod) else None,
+                fix=annotate(pod, obstacle, "all the pods may be evicted at once"),
                 severity=None if times_out else Severity.WARNING,
             )

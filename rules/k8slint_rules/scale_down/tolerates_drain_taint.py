@@ -3,8 +3,7 @@ from collections.abc import Iterator
 from k8slint import Cluster, Edit, Finding, Fix, Pod, Related, Severity, rule
 from k8slint.controllers.node_autoscalers.detection import autoscaler_of
 from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes
-from k8slint.controllers.scheduler.taints import Taint, tolerations_of
-from k8slint.model import keys
+from k8slint.controllers.scheduler.taints import CORDON, Taint, tolerations_of
 
 
 @rule("tolerates-drain-taint", Severity.WARNING)
@@ -52,10 +51,7 @@ def tolerates_drain_taint(cluster: Cluster) -> Iterator[Finding]:
     for pod in cluster.templates:
         if "tolerations" not in pod.spec or pod.stays_with_node or pod.hook or pod.finished:
             continue
-        taints = [
-            *autoscaler_of(cluster, pod).drain_taints(cluster),
-            Taint(keys.CORDON_TAINT, "NoSchedule"),
-        ]
+        taints = [*autoscaler_of(cluster, pod).drain_taints(cluster), CORDON]
         tolerated = {taint: places[0] for taint in taints if (places := tolerations_of(pod, taint))}
         if not tolerated:
             continue
@@ -101,6 +97,6 @@ def _consequence(cluster: Cluster, pod: Pod, untolerated: list[Taint]) -> str:
     )
     if not untolerated:
         return f"A {outcome}"
-    if untolerated[0].key == keys.CORDON_TAINT:
+    if untolerated[0] == CORDON:
         return f"Unless the node is also cordoned, a {outcome}"
     return f"During a manual drain or a node upgrade, a {outcome}"

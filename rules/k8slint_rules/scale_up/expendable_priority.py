@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from k8slint import Cluster, Finding, Related, Severity, rule
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import is_expendable, settings_in
 from k8slint.controllers.node_autoscalers.detection import running_for
+from k8slint.controllers.node_autoscalers.flags import PRIORITY_CUTOFF
 from k8slint.controllers.scheduler.priorities import priority_of
 
 
@@ -50,7 +51,7 @@ def expendable_priority(cluster: Cluster) -> Iterator[Finding]:
 
     - https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/FAQ.md
     """
-    cutoff = settings_in(cluster).flags["expendable-pods-priority-cutoff"]
+    cutoff = settings_in(cluster).flags[PRIORITY_CUTOFF]
     for pod in cluster.templates:
         if not running_for(cluster, pod).is_cluster_autoscaler:
             continue

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from k8slint import Cluster, Finding, Fix, Pod, Related, Severity, rule
 from k8slint.controllers.admission.corrections import adding
-from k8slint.controllers.scheduler.fit import Misfit
+from k8slint.controllers.scheduler.fit import Misfit, NodeShape
 from k8slint.controllers.scheduler.pools import pool_shapes
 from k8slint.controllers.scheduler.provisioning import (
     hosting_pools,
@@ -11,6 +11,7 @@ from k8slint.controllers.scheduler.provisioning import (
     needs_a_pool,
     refusal,
 )
+from k8slint.model.keys import POOL_LABEL
 from k8slint.model.kinds import NODE_POOL
 
 # The finding describes the NodePool that comes closest to matching the pod.
@@ -90,60 +91,53 @@ def no_matching_nodepool(cluster: Cluster) -> Iterator[Finding]:
     """
     if not cluster.autoscaler.is_karpenter:
         return
-    found = list(_findings(cluster))
-    has_other_groups = len({label for _, label in found if label}) >= _MANY_LABELS
-    for finding, label in found:
-        yield replace(finding, severity=Severity.NOTE) if label and has_other_groups else finding
-
-
-def _findings(cluster: Cluster) -> Iterator[tuple[Finding, str]]:
-    """Yield each finding, with the custom label that no NodePool provides, if there is one."""
+    found = []
     for pod in cluster.templates:
         refused = refusal(cluster, pod)
         if not (refused or pool_shapes(cluster)) or not needs_a_pool(cluster, pod):
             continue
         if refused:
-            yield (
-                Finding(
-                    refused.place,
-                    f"Karpenter cannot launch a node for the pods of {pod}",
-                    label=refused.why,
-                    consequence=_CONSEQUENCE,
-                    help=refused.fix_hint,
-                ),
-                "",
+            yield Finding(
+                refused.place,
+                f"Karpenter cannot launch a node for the pods of {pod}",
+                label=refused.why,
+                consequence=_CONSEQUENCE,
+                help=refused.fix_hint,
             )
-            continue
         # An operator may add tolerations and selectors of its own.
-        if not pod.has_whole_spec or any(hosting_pools(cluster, pod)):
-            continue
-        if (misfits := mismatches(cluster, pod)) and cluster.has_all(NODE_POOL, pod.subject):
-            pool, closest = min(
-                misfits.items(),
-                key=lambda item: (item[0].source is None, _CLOSEST_FIRST.index(item[1].kind)),
-            )
-            yield (
-                Finding(
-                    closest.place_in(pod),
-                    f"no NodePool matches the pods of {pod}",
-                    label=f"{pool} {closest.why}",
-                    consequence=_CONSEQUENCE,
-                    help=_fix_hint(closest),
-                    fix=_toleration(pod, closest),
-                    related=[
-                        Related(shape.source.at("metadata", "name"), f"it {misfit.why}")
-                        for shape, misfit in misfits.items()
-                        if shape.source
-                    ],
-                    key=pod.part or "pods",
-                    causes=[
-                        closest.place_in(pod),
-                        *(misfit.taint.place for misfit in misfits.values() if misfit.taint),
-                    ],
-                    is_about_absence=True,
-                ),
-                _custom_label(closest),
-            )
+        elif pod.has_whole_spec and not any(hosting_pools(cluster, pod)):
+            misfits = mismatches(cluster, pod)
+            if misfits and cluster.has_all(NODE_POOL, pod.subject):
+                found.append(_unmatched(pod, misfits))
+    has_other_groups = len({label for _, label in found if label}) >= _MANY_LABELS
+    for finding, label in found:
+        yield replace(finding, severity=Severity.NOTE) if label and has_other_groups else finding
+
+
+def _unmatched(pod: Pod, misfits: dict[NodeShape, Misfit]) -> tuple[Finding, str]:
+    """Return the finding, with the custom label that no NodePool provides, if there is one."""
+    pool, closest = min(
+        misfits.items(),
+        key=lambda item: (item[0].source is None, _CLOSEST_FIRST.index(item[1].kind)),
+    )
+    place = closest.place_in(pod)
+    finding = Finding(
+        place,
+        f"no NodePool matches the pods of {pod}",
+        label=f"{pool} {closest.why}",
+        consequence=_CONSEQUENCE,
+        help=_fix_hint(closest),
+        fix=_toleration(pod, closest),
+        related=[
+            Related(shape.source.at("metadata", "name"), f"it {misfit.why}")
+            for shape, misfit in misfits.items()
+            if shape.source
+        ],
+        key=pod.part or "pods",
+        causes=[place, *(misfit.taint.place for misfit in misfits.values() if misfit.taint)],
+        is_about_absence=True,
+    )
+    return finding, _custom_label(closest)
 
 
 def _custom_label(misfit: Misfit) -> str:
@@ -156,7 +150,7 @@ def _fix_hint(misfit: Misfit) -> str:
         return misfit.fix_hint
     if misfit.taint:
         return f"add a toleration for `{misfit.taint}`"
-    if str(misfit.need).startswith("karpenter.sh/nodepool"):
+    if str(misfit.need).startswith(POOL_LABEL):
         return "select a NodePool that exists, or remove this requirement from the pod"
     return (
         f"add `{misfit.need}` to the labels or requirements of a NodePool, "

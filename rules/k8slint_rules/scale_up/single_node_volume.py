@@ -3,9 +3,8 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Finding, Object, Pod, Related, Severity, rule
 from k8slint.controllers.scheduler.pinning import node_pin
-from k8slint.controllers.scheduler.terms import required_terms, selects_own_template
+from k8slint.controllers.scheduler.terms import terms_about_own_node
 from k8slint.core.values import sequence, text
-from k8slint.model.keys import HOSTNAME
 from k8slint.model.volumes import claims_of, class_name, class_of, volumes_for
 
 # Matches storage that is not attached to a node, by its provisioner, CSI driver or source field.
@@ -97,10 +96,7 @@ def single_node_volume(cluster: Cluster) -> Iterator[Finding]:
 
 def _must_share_one_node(pod: Pod) -> bool:
     pin = node_pin(pod)
-    return (pin is not None and len(pin[1]) == 1) or any(
-        term.value.get("topologyKey") == HOSTNAME and selects_own_template(pod, term.value)
-        for term in required_terms(pod, "podAffinity")
-    )
+    return bool(pin and len(pin.names) == 1) or any(terms_about_own_node(pod, "podAffinity"))
 
 
 def _needs_no_attaching(cluster: Cluster, claim: Object) -> bool:

@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Object, Place, Pod, Related, Severity, rule
-from k8slint.controllers.scheduler.terms import required_terms, spread_constraints
+from k8slint.controllers.scheduler.terms import required_terms, strict_spreads
 from k8slint.core.values import is_placeholder, sequence, string_map, text
 from k8slint.core.wording import listed
 from k8slint.model.node_labels import alternatives_of
@@ -132,10 +132,8 @@ def _binds_zonal_disks_early(storage_class: Object) -> bool:
 
 
 def _has_zone_requirement(pod: Pod) -> bool:
-    spread = spread_constraints(pod)
-    strict = [term for term in spread if term.value.get("whenUnsatisfiable") == "DoNotSchedule"]
-    terms = (*strict, *required_terms(pod, "podAntiAffinity"))
-    keys = [term.value.get("topologyKey") for term in terms]
+    keys = [spread.term.key for spread in strict_spreads(pod)]
+    keys += [term.value.get("topologyKey") for term in required_terms(pod, "podAntiAffinity")]
     keys += [need.key for needs in alternatives_of(pod) for need in needs]
     return any(map(_is_zone, keys))
 

@@ -11,10 +11,9 @@ from k8slint.controllers.admission.schemas import checks_of
 from k8slint.core.findings import Fix
 from k8slint.core.objects import Object, Place
 from k8slint.core.selectors import Requirement
-from k8slint.core.values import entries
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
-from k8slint.model.scalers import HPA, Scaler
+from k8slint.model.scalers import HPA, Scaler, written_metrics
 from k8slint.model.selection import unmet_requirements
 from k8slint.model.workloads import Workload
 
@@ -89,7 +88,7 @@ def bound_rejections(scaler: Scaler) -> Iterator[Rejection]:
     elif minimum is not None and maximum is not None and minimum > maximum:
         problem = f"is {minimum}, above `maxReplicas` of {maximum}"
         yield Rejection(scaler.minimum_at, problem, "lower it, or raise `maxReplicas`")
-    if minimum is not None and minimum < 1 and not (minimum == 0 and can_scale_from_zero(obj)):
+    if minimum is not None and minimum < 1 and not (minimum == 0 and _can_scale_from_zero(obj)):
         fix_hint = (
             "write 1 or more; scaling to zero needs an Object or External metric, "
             "and the `HPAScaleToZero` feature gate"
@@ -97,7 +96,7 @@ def bound_rejections(scaler: Scaler) -> Iterator[Rejection]:
         yield Rejection(scaler.minimum_at, f"is {minimum}, but must be at least 1", fix_hint)
 
 
-def can_scale_from_zero(hpa: Object) -> bool:
+def _can_scale_from_zero(hpa: Object) -> bool:
     """Return whether an HPA has a metric that can be read while no pod runs."""
-    types = [metric.get("type") for _, metric in entries(hpa.spec.get("metrics"))]
+    types = [metric.get("type") for _, metric in written_metrics(hpa)]
     return "External" in types or "Object" in types

@@ -1,17 +1,13 @@
 """Finds the operator that manages a PDB, and whether that operator lets a drain finish."""
 
-import re
-
-from k8slint.core.values import entries, sequence, text
-from k8slint.core.versions import containers_running
+from k8slint.controllers.budgets.webhooks import eviction_webhooks
+from k8slint.core.values import text
 from k8slint.model.budgets import Budget
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
-from k8slint.model.kinds import DEPLOYMENT, OperatorBudget
+from k8slint.model.installed import installed_containers
+from k8slint.model.kinds import OperatorBudget
 from k8slint.model.pods import Pod
-
-_WEBHOOKS = ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
-_DRAIN_CLEANER = re.compile(r"strimzi/drain-cleaner(?:[:@]|$)")
 
 
 def operator_budget(cluster: Cluster, budget: Budget) -> OperatorBudget | None:
@@ -35,12 +31,8 @@ def operator_moves_pods(cluster: Cluster, budget: Budget) -> bool:
 def _has_drain_cleaner(cluster: Cluster) -> bool:
     """Return whether Strimzi's Drain Cleaner runs. It has the operator restart evicted pods."""
     charts = (release.chart for unseen in cluster.unseen for release in unseen.releases)
-    containers = containers_running(_DRAIN_CLEANER, cluster.catalog.all(DEPLOYMENT))
-    return (
-        "strimzi-drain-cleaner" in charts
-        or bool(list(containers))
-        or _has_drain_cleaner_webhook(cluster)
-    )
+    is_installed = bool(installed_containers(cluster.catalog, "strimzi/drain-cleaner"))
+    return "strimzi-drain-cleaner" in charts or is_installed or _has_drain_cleaner_webhook(cluster)
 
 
 def has_eviction_webhook(cluster: Cluster, pod: Pod) -> bool:
@@ -54,10 +46,5 @@ def has_eviction_webhook(cluster: Cluster, pod: Pod) -> bool:
 
 @cached
 def _has_drain_cleaner_webhook(cluster: Cluster) -> bool:
-    return any(
-        text(webhook.get("name")).startswith("strimzi-drain-cleaner.")
-        and "pods/eviction" in sequence(rule.get("resources"))
-        for configuration in cluster.catalog.all(_WEBHOOKS)
-        for _, webhook in entries(configuration.get("webhooks"))
-        for _, rule in entries(webhook.get("rules"))
-    )
+    names = (text(webhook.value.get("name")) for webhook in eviction_webhooks(cluster))
+    return any(name.startswith("strimzi-drain-cleaner.") for name in names)

@@ -146,6 +146,16 @@ def reader_of(cluster: Cluster, annotation: AutoscalerAnnotation) -> Autoscaler:
     return beside if beside and beside.name == annotation.key.reader else cluster.autoscaler
 
 
+def protection(autoscaler: Autoscaler, holder: Holder = "pod") -> str:
+    """Return the annotation, as `key: "value"`, that protects a pod or a node in this version."""
+    on_pod = holder == "pod"
+    if autoscaler.is_cluster_autoscaler:
+        return f'{keys.SAFE_TO_EVICT}: "false"' if on_pod else f'{keys.SCALE_DOWN_DISABLED}: "true"'
+    if autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
+        return f'{keys.DO_NOT_DISRUPT}: "true"'
+    return f'{keys.DO_NOT_EVICT if on_pod else keys.DO_NOT_CONSOLIDATE}: "true"'
+
+
 def why_ignored(autoscaler: Autoscaler, annotation: AutoscalerAnnotation) -> VersionProblem | None:
     name = annotation.key.name
     if autoscaler.name != annotation.key.reader:

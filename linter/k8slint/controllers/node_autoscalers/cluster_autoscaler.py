@@ -12,6 +12,7 @@ from k8slint.controllers.node_autoscalers.interface import (
 )
 from k8slint.controllers.node_autoscalers.local_storage import local_storage_obstacle
 from k8slint.controllers.node_autoscalers.obstacles import (
+    SAFE,
     Obstacle,
     Reason,
     budget_obstacle,
@@ -19,7 +20,7 @@ from k8slint.controllers.node_autoscalers.obstacles import (
 )
 from k8slint.controllers.node_autoscalers.owners import controller_lookup, not_replicated
 from k8slint.controllers.scheduler.priorities import priority_of
-from k8slint.controllers.scheduler.taints import Taint
+from k8slint.controllers.scheduler.taints import Taint, taint_keys
 from k8slint.core.objects import Object
 from k8slint.core.settings import CLUSTER_AUTOSCALER, NEWEST_PATCH, Autoscaler, Version
 from k8slint.core.targets import UnseenRelease
@@ -27,7 +28,6 @@ from k8slint.core.units import timestamp
 from k8slint.core.values import (
     as_written,
     dig,
-    entries,
     integer,
     is_placeholder,
     mapping,
@@ -37,6 +37,7 @@ from k8slint.core.values import (
 from k8slint.core.versions import containers_running, version_in
 from k8slint.model import keys
 from k8slint.model.cluster import Cluster
+from k8slint.model.installed import image_pattern
 from k8slint.model.keys import SAFE_TO_EVICT
 from k8slint.model.kinds import JOB, REPLICA_SET, STATEFUL_SET
 from k8slint.model.pods import Pod
@@ -45,7 +46,7 @@ TITLE = "Cluster Autoscaler"
 NEWEST = (1, 36, NEWEST_PATCH)
 PROTECTION = f'{SAFE_TO_EVICT}: "false"'
 
-_IMAGE = re.compile(r"(?:^|/)cluster-autoscaler(?:-(?:amd64|arm64|s390x))?(?:[:@]|$)")
+_IMAGE = image_pattern("cluster-autoscaler(?:-(?:amd64|arm64|s390x))?")
 _DRAIN_TAINT = Taint("ToBeDeletedByClusterAutoscaler", "NoSchedule", None)
 # These platforms run the autoscaler outside the cluster, with their own defaults.
 _PLATFORM_LABELS = {"cloud.google.com/gke-nodepool": "gke", "kubernetes.azure.com/cluster": "aks"}
@@ -127,7 +128,7 @@ def candidacy(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
     from k8slint.controllers.node_autoscalers.node_groups import by_group_size
     from k8slint.controllers.node_autoscalers.utilization import by_utilization
 
-    if any(taint.get("key") == _DRAIN_TAINT.key for _, taint in entries(node.spec.get("taints"))):
+    if _DRAIN_TAINT.key in taint_keys(node):
         return Candidacy(False, "Cluster Autoscaler is already removing it")
     counted = [pod for pod in pods if _is_counted(cluster, pod)]
     found = by_utilization(cluster, settings_in(cluster), node, counted)
@@ -314,6 +315,8 @@ def _system_pod(cluster: Cluster, pod: Pod) -> Obstacle:
         why="it runs in kube-system and no PDB selects it",
         fix_hint=add_budget if has_scale else mark_safe(pod),
         verdict="unknown" if may_have_budget else "blocked",
+        # Where a PDB would work, the hint asks for one, and a fix cannot add an object.
+        annotation=None if has_scale else SAFE,
     )
 
 

@@ -22,6 +22,7 @@ from k8slint.controllers.scheduler.nodes import numbers_in
 from k8slint.controllers.scheduler.offerings import spread_domains
 from k8slint.controllers.scheduler.pinning import node_pin
 from k8slint.controllers.scheduler.snapshot import Snapshot
+from k8slint.core.grouping import grouped
 from k8slint.core.values import text
 from k8slint.core.wording import plural
 from k8slint.model.caching import cached
@@ -46,9 +47,7 @@ def removable_together(cluster: Cluster, names: Sequence[str]) -> list[str]:
     The result can be smaller, because the pods of several nodes may need the same free capacity.
     """
     fleet = node_index_of(cluster)
-    by_mover: dict[Mover, list[int]] = {}
-    for number in map(fleet.number_of.__getitem__, names):
-        by_mover.setdefault(_mover_for(cluster, number), []).append(number)
+    by_mover = grouped((fleet.number_of[name] for name in names), partial(_mover_for, cluster))
     removable = sorted(
         number
         for mover, numbers in by_mover.items()
@@ -96,9 +95,7 @@ def _mover(cluster: Cluster, autoscaler: NodeAutoscaler) -> Mover:
     }
     uses_pools = simulation_options.uses_node_pools
     setting = FilterSetting(
-        withheld=fleet.those(
-            not autoscaler.is_destination(cluster, node.object) for node in fleet.nodes
-        ),
+        withheld=fleet.those(lambda node: not autoscaler.is_destination(cluster, node.object)),
         keeps_domains=simulation_options.keeps_domains,
         offered_domains=partial(spread_domains, cluster) if uses_pools else None,
     )
@@ -111,7 +108,7 @@ def _mover(cluster: Cluster, autoscaler: NodeAutoscaler) -> Mover:
         if is_unschedulable and not pod.deleting and autoscaler.takes_room(cluster, pod):
             # Karpenter keeps room for a DaemonSet's pod even on a node where it does not fit.
             pin = node_pin(pod) if uses_pools and pod.is_daemon else None
-            name = pin[1][0] if pin else text(pod.status.get("nominatedNodeName"))
+            name = pin.names[0] if pin else text(pod.status.get("nominatedNodeName"))
             mover.settle(pod, fleet.number_of.get(name))
     # So do the pods of the nodes that Karpenter is removing.
     for number in numbers_in(setting.withheld if uses_pools else 0):

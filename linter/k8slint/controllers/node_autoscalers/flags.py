@@ -24,7 +24,7 @@ GPU_THRESHOLD = "scale-down-gpu-utilization-threshold"
 IGNORE_DAEMONS = "ignore-daemonsets-utilization"
 IGNORE_MIRRORS = "ignore-mirror-pods-utilization"
 
-# The type of pair default is the type of its flag. A float is a duration in seconds.
+# The type of each default is the type of its flag. A float is a duration in seconds.
 DEFAULTS: dict[str, Any] = {
     SKIP_CUSTOM: True,
     SKIP_LOCAL_STORAGE: True,

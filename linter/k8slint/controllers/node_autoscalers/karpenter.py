@@ -16,6 +16,8 @@ from k8slint.controllers.node_autoscalers.interface import (
     SimulationOptions,
 )
 from k8slint.controllers.node_autoscalers.node_claims import (
+    DRAIN_TAINT,
+    OLD_DRAIN_TAINT,
     is_being_removed,
     is_starting,
     lacks_claim,
@@ -37,6 +39,7 @@ from k8slint.core.values import is_placeholder
 from k8slint.core.versions import containers_running, version_in
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
+from k8slint.model.installed import image_pattern
 from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT, POOL_LABEL, SAFE_TO_EVICT
 from k8slint.model.kinds import DAEMON_SET, NODE, NODE_POOL, PROVISIONER, STATEFUL_SET
 from k8slint.model.node_labels import requires_non_karpenter_node
@@ -60,9 +63,8 @@ def detect(objects: Sequence[Object]) -> Iterator[Evidence]:
             yield Evidence(KARPENTER, newest_possible=(0, 32, NEWEST_PATCH))
         elif obj.kind == "Node" and POOL_LABEL in obj.labels:
             yield Evidence(KARPENTER)
-    yield from (
-        Evidence(KARPENTER, version) for _, version in containers_running(KARPENTER_IMAGE, objects)
-    )
+    for _, version in containers_running(image_pattern(KARPENTER_IMAGE), objects):
+        yield Evidence(KARPENTER, version)
 
 
 def detect_in_release(release: UnseenRelease) -> Iterator[Evidence]:
@@ -80,10 +82,8 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
         fix_hint = "drain and delete the node yourself"
         yield Obstacle(Reason.NOT_MANAGED, node.at(), why, fix_hint=fix_hint)
         return
-    for place in node_opt_outs(cluster, node.at("metadata", "annotations")):
-        why = f"the node is annotated `{place.path[-1]}`"
-        yield Obstacle(Reason.DO_NOT_DISRUPT, place, why, fix_hint="remove the annotation")
-    if (pool := _pool_of(cluster, node)) is None:
+    yield from opt_out_obstacles(cluster, node)
+    if (pool := pool_of(cluster, node)) is None:
         if POOL_LABEL in node.labels and cluster.lists(NODE_POOL):
             why = f"its NodePool {node.labels[POOL_LABEL]} does not exist"
             fix_hint = "create the NodePool again, or drain and delete the node yourself"
@@ -110,7 +110,13 @@ def node_obstacles(cluster: Cluster, node: Object, pods: list[Pod]) -> Iterator[
     yield from (obstacle._replace(why=f"{pool}: {obstacle.why}") for obstacle in found)
 
 
-def _pool_of(cluster: Cluster, node: Object) -> Object | None:
+def opt_out_obstacles(cluster: Cluster, node: Object) -> Iterator[Obstacle]:
+    for place in node_opt_outs(cluster, node.at("metadata", "annotations")):
+        why = f"the node is annotated `{place.path[-1]}`"
+        yield Obstacle(Reason.DO_NOT_DISRUPT, place, why, fix_hint="remove the annotation")
+
+
+def pool_of(cluster: Cluster, node: Object) -> Object | None:
     return cluster.catalog.find(node, NODE_POOL, node.labels.get(POOL_LABEL, ""))
 
 
@@ -129,7 +135,7 @@ def candidacy(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Candidacy:
         return Candidacy(False, "Karpenter has not finished initializing it")
     if is_being_removed(cluster, node):
         return Candidacy(False, "Karpenter is already removing it")
-    pool = _pool_of(cluster, node)
+    pool = pool_of(cluster, node)
     if pool is None and POOL_LABEL in node.labels:
         why = f"its NodePool {node.labels[POOL_LABEL]} is not in the dump"
         return Candidacy(None, why, missing_kind=POOLS_RESOURCE)
@@ -195,9 +201,7 @@ def protecting_key(pod: Pod) -> str | None:
 
 
 def drain_taints(cluster: Cluster) -> list[Taint]:
-    if cluster.autoscaler.since(STABLE_SINCE):
-        return [Taint("karpenter.sh/disrupted", "NoSchedule")]
-    return [Taint("karpenter.sh/disruption", "NoSchedule", "disrupting")]
+    return [DRAIN_TAINT if cluster.autoscaler.since(STABLE_SINCE) else OLD_DRAIN_TAINT]
 
 
 def grace_limit(cluster: Cluster, pod: Pod) -> GraceLimit | None:

@@ -1,10 +1,14 @@
 """Reads the state of the nodes that Karpenter has created from a dump."""
 
+from k8slint.controllers.scheduler.taints import Taint, taint_keys
 from k8slint.core.objects import Object
-from k8slint.core.values import condition_in, entries, text
+from k8slint.core.values import condition_in, text
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.kinds import NODE_CLAIM
+
+DRAIN_TAINT = Taint("karpenter.sh/disrupted", "NoSchedule")
+OLD_DRAIN_TAINT = Taint("karpenter.sh/disruption", "NoSchedule", "disrupting")
 
 
 def claim_of(cluster: Cluster, node: Object) -> Object | None:
@@ -36,10 +40,8 @@ def is_starting(node: Object) -> bool:
 
 def is_being_removed(cluster: Cluster, node: Object) -> bool:
     objects = filter(None, (node, claim_of(cluster, node)))
-    taints = (taint.get("key") for _, taint in entries(node.spec.get("taints")))
-    return any(obj.metadata.get("deletionTimestamp") for obj in objects) or any(
-        key in ("karpenter.sh/disrupted", "karpenter.sh/disruption") for key in taints
-    )
+    is_tainted = not taint_keys(node).isdisjoint((DRAIN_TAINT.key, OLD_DRAIN_TAINT.key))
+    return is_tainted or any(obj.metadata.get("deletionTimestamp") for obj in objects)
 
 
 def is_not_ready(node: Object) -> bool:

@@ -5,8 +5,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from k8slint.controllers.node_autoscalers.interface import Candidacy
+from k8slint.controllers.scheduler.taints import taint_keys
 from k8slint.core.objects import Object
-from k8slint.core.values import entries, text
+from k8slint.core.values import text
 from k8slint.core.wording import plural
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
@@ -53,7 +54,7 @@ def group_name(node: Object) -> str | None:
 def why_never_removed(node: Object) -> str:
     """Return why no node autoscaler removes or copies a node, or an empty string."""
     labels = node.labels
-    taints = {text(taint.get("key")) for _, taint in entries(node.spec.get("taints"))}
+    taints = taint_keys(node)
     compute_type = labels.get("eks.amazonaws.com/compute-type")
     if compute_type in ("fargate", "hybrid"):
         kind = "a Fargate node" if compute_type == "fargate" else "an EKS hybrid node"

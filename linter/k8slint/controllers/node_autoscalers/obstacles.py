@@ -15,6 +15,7 @@ from k8slint.model.pods import Pod
 SAFE = (SAFE_TO_EVICT, "true")
 
 Verdict = Literal["drainable", "waits", "blocked", "unknown"]
+WORST_VERDICT_FIRST = ("blocked", "unknown", "waits", "drainable")
 
 
 class Reason:

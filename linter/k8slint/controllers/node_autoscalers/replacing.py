@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from k8slint.controllers.budgets.disruption import blockage
-from k8slint.controllers.node_autoscalers import cluster_autoscaler, karpenter
+from k8slint.controllers.node_autoscalers import karpenter
 from k8slint.controllers.node_autoscalers.annotations import (
     AutoscalerAnnotation,
     autoscaler_annotations,
+    protection,
     reader_of,
     why_ignored,
 )
@@ -115,17 +116,7 @@ def _unblocked_effect(old: list[Obstacle], other: Cluster, pod: Pod) -> Effect:
 def _protection_hint(cluster: Cluster, pod: Pod) -> str:
     if running_for(cluster, pod).is_absent:
         return "add a PodDisruptionBudget, which `kubectl drain` respects"
-    return f"write `{_protection(running_for(cluster, pod))}` under {pod.annotations_field}"
-
-
-def _protection(autoscaler: Autoscaler, holder: str = "pod") -> str:
-    """Return the annotation that protects a pod or a node from this version of the autoscaler."""
-    if autoscaler.is_cluster_autoscaler:
-        on_node = f'{keys.SCALE_DOWN_DISABLED}: "true"'
-        return on_node if holder == "node" else cluster_autoscaler.PROTECTION
-    if autoscaler.since(karpenter.DO_NOT_DISRUPT_SINCE):
-        return karpenter.PROTECTION
-    return f'{keys.DO_NOT_CONSOLIDATE if holder == "node" else keys.DO_NOT_EVICT}: "true"'
+    return f"write `{protection(running_for(cluster, pod))}` under {pod.annotations_field}"
 
 
 def annotation_effects(now: Cluster, other: Cluster) -> Iterator[Effect]:
@@ -160,4 +151,4 @@ def _fix_hint(annotation: AutoscalerAnnotation, reader: Autoscaler) -> str:
     allows_eviction = annotation.value == ("true" if name == keys.SAFE_TO_EVICT else "false")
     if allows_eviction or name == keys.SAFE_VOLUMES:
         return f"{reader.title} does not need it; {_NOT_NEEDED}"
-    return f"also add `{_protection(reader, annotation.holder)}`"
+    return f"also add `{protection(reader, annotation.holder)}`"

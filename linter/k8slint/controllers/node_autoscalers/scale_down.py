@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import Eviction, eviction_of
-from k8slint.controllers.budgets.operators import has_eviction_webhook
+from k8slint.controllers.budgets.operators import has_eviction_webhook, operator_budget
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
 from k8slint.controllers.node_autoscalers.detection import autoscaler_of, running_for
 from k8slint.controllers.node_autoscalers.obstacles import (
@@ -29,12 +29,12 @@ def obstacles_of(cluster: Cluster, pod: Pod) -> Sequence[Obstacle]:
 
 def refusal_pins_node(cluster: Cluster, pod: Pod) -> bool:
     """Return whether a refused eviction of this pod blocks the removal of its node."""
-    generated = [budget.made_by_operator for budget in cluster.budgets_of(pod)]
     # A manual drain cordons the node first, so an operator can move the pod. An autoscaler checks
     # the PDB first, and never starts the drain.
-    moves_on_cordon = generated and all(pdb and pdb.moves_pod_on_cordon for pdb in generated)
-    if cluster.autoscaler.is_absent and moves_on_cordon:
-        return False
+    if cluster.autoscaler.is_absent:
+        generated = [operator_budget(cluster, budget) for budget in cluster.budgets_of(pod)]
+        if generated and all(pdb and pdb.moves_pod_on_cordon for pdb in generated):
+            return False
     return autoscaler_of(cluster, pod).waits_for(cluster, pod)
 
 

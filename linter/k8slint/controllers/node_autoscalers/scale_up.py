@@ -70,37 +70,36 @@ def pending_pod_fit(cluster: Cluster, pod: Pod) -> PendingPodFit:
 def _scale_up_verdict(
     cluster: Cluster, pod: Pod, found: FilterResult, fits: list[str] | None
 ) -> ScaleUpVerdict:
+    if why := _why_ignored(cluster, pod, found, fits):
+        return ScaleUpVerdict(False, why)
+    is_karpenter = running_for(cluster, pod).is_karpenter
+    outlook = (_node_pool_verdict if is_karpenter else _node_group_verdict)(cluster, pod)
+    if fits is None and outlook.gets_node is not False:
+        why = "it is not known whether the pod needs a new node, or whether one would help"
+        return ScaleUpVerdict(None, why, outlook.doubts)
+    return outlook
+
+
+def _why_ignored(cluster: Cluster, pod: Pod, found: FilterResult, fits: list[str] | None) -> str:
+    """Return why no autoscaler looks for a new node for a pod, or an empty string."""
     autoscaler = running_for(cluster, pod)
     if gates := [f"`{name}`" for name, _ in gates_of(pod)]:
-        return ScaleUpVerdict(
-            False, f"the scheduler ignores it while it has {listed(gates)} in `schedulingGates`"
-        )
+        return f"the scheduler ignores it while it has {listed(gates)} in `schedulingGates`"
     if pod.deleting:
-        return ScaleUpVerdict(False, "it is being deleted")
+        return "it is being deleted"
     if found.waits_for:
-        return ScaleUpVerdict(False, "it is waiting for a PVC, so a new node would not help")
+        return "it is waiting for a PVC, so a new node would not help"
     if name := text(pod.status.get("nominatedNodeName")):
-        return ScaleUpVerdict(False, f"it is waiting for pods of lower priority to leave {name}")
+        return f"it is waiting for pods of lower priority to leave {name}"
     if fits:
-        return ScaleUpVerdict(False, "it fits on an existing node")
+        return "it fits on an existing node"
     if pod.stays_with_node:
-        return ScaleUpVerdict(
-            False, "it can run only on one specific node, so a new node would not help"
-        )
+        return "it can run only on one specific node, so a new node would not help"
     if autoscaler.is_absent:
-        return ScaleUpVerdict(False, "no node autoscaler runs")
+        return "no node autoscaler runs"
     if autoscaler.is_cluster_autoscaler and is_expendable(cluster, pod):
-        return ScaleUpVerdict(
-            False, f"its priority is below Cluster Autoscaler's `--{flags.PRIORITY_CUTOFF}`"
-        )
-    outlook = (_node_pool_verdict if autoscaler.is_karpenter else _node_group_verdict)(cluster, pod)
-    if fits is None and outlook.gets_node is not False:
-        return ScaleUpVerdict(
-            None,
-            "it is not known whether the pod needs a new node, or whether one would help",
-            outlook.doubts,
-        )
-    return outlook
+        return f"its priority is below Cluster Autoscaler's `--{flags.PRIORITY_CUTOFF}`"
+    return ""
 
 
 def _node_group_verdict(cluster: Cluster, pod: Pod) -> ScaleUpVerdict:
@@ -150,8 +149,7 @@ def _with_new_nodes(cluster: Cluster, at_maximum: bool) -> tuple[Snapshot, NodeS
         are_full = [group.size >= group.maximum for group in possible_groups(cluster, node)]
         return bool(are_full) and all(are_full) == at_maximum
 
-    fleet = node_index_of(cluster)
-    return with_new_nodes(cluster, fleet.those(is_model(node.object) for node in fleet.nodes))
+    return with_new_nodes(cluster, node_index_of(cluster).those(lambda node: is_model(node.object)))
 
 
 def _node_pool_verdict(cluster: Cluster, pod: Pod) -> ScaleUpVerdict:

@@ -9,6 +9,7 @@ from k8slint.controllers.scheduler.pools import LINUX, WELL_KNOWN, varies_by_ins
 from k8slint.controllers.scheduler.ports import HostPort, host_ports
 from k8slint.controllers.scheduler.provisioning import needs_a_pool, new_nodes
 from k8slint.controllers.scheduler.taints import tolerates_all, tolerations_in
+from k8slint.core.grouping import grouped
 from k8slint.core.objects import Object
 from k8slint.core.values import Fields, as_written, entries, is_placeholder, text
 from k8slint.model.caching import cached
@@ -151,8 +152,5 @@ def _daemons(cluster: Cluster) -> list[Pod]:
 
 @cached
 def _ports(cluster: Cluster) -> dict[int, list[tuple[Pod, HostPort]]]:
-    by_number: dict[int, list[tuple[Pod, HostPort]]] = {}
-    for daemon in _daemons(cluster):
-        for port in host_ports(daemon):
-            by_number.setdefault(port.number, []).append((daemon, port))
-    return by_number
+    pairs = ((daemon, port) for daemon in _daemons(cluster) for port in host_ports(daemon))
+    return grouped(pairs, lambda pair: pair[1].number)

@@ -38,8 +38,8 @@ def members_of(cluster: Cluster, group: PodGroup) -> Members:
 
 def selects_namespace(cluster: Cluster, selector: Selector, namespace: str | None) -> bool | None:
     """Return whether a selector matches a namespace, or None if its labels are not known."""
-    if named := cluster.catalog.named(NAMESPACE, namespace or ""):
-        return selector.matches({_NAME_LABEL: named[0].name, **named[0].labels})
+    if found := cluster.catalog.first_named(NAMESPACE, namespace or ""):
+        return selector.matches({**found.labels, _NAME_LABEL: found.name})
     by_name = tuple(
         requirement for requirement in selector.requirements if requirement.key == _NAME_LABEL
     )

@@ -14,8 +14,8 @@ from k8slint.controllers.scheduler.fit import (
     NodeShape,
     demand_of,
     label_misfit,
+    misfit_of,
     room_misfits,
-    taint_misfits,
 )
 from k8slint.controllers.scheduler.nodes import Node, NodeSet, numbers_in
 from k8slint.controllers.scheduler.offerings import (
@@ -107,7 +107,7 @@ def _worst(answers: Sequence[Launch]) -> Launch:
 def _why_unsuitable(cluster: Cluster, pool: NodeShape, demand: Demand, attempt: Attempt) -> str:
     if why := why_idle(cluster, pool):
         return why
-    if misfit := label_misfit(demand.alternatives, pool) or next(taint_misfits(demand, pool), None):
+    if misfit := misfit_of(demand, pool):
         return misfit.why
     if rules_out_karpenter(demand.alternatives[0]):
         return "is not a node group"

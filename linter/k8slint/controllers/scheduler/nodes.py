@@ -1,11 +1,11 @@
 """Indexes the nodes of a dump, so that a filter can check all of them at once."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import accumulate
 from operator import or_
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from k8slint.controllers.scheduler.fit import NodeShape, label_misfit
 from k8slint.controllers.scheduler.taints import CORDON, Taint, taints_at, tolerates_all
@@ -13,6 +13,8 @@ from k8slint.core.objects import Object
 from k8slint.core.values import Fields
 from k8slint.model.node_labels import NODE_NAME, Need, Needs
 from k8slint.model.resources import Amounts, allocatable_of
+
+K = TypeVar("K")
 
 # A set of nodes, in which bit N stands for node number N. Filtering then costs a few bit
 # operations for each pod, instead of a few for each pod and node.
@@ -69,12 +71,11 @@ class NodeIndex:
         self.nodes = nodes
         self.all: NodeSet = (1 << len(nodes)) - 1
         self.number_of = {node.name: number for number, node in enumerate(nodes)}
-        self.cordoned = self.those(node.is_cordoned for node in nodes)
-        self.of_unknown_size = self.those(not node.allocatable for node in nodes)
+        self.cordoned = self.those(lambda node: node.is_cordoned)
+        self.of_unknown_size = self.those(lambda node: not node.allocatable)
         self._by_label: dict[str, dict[str, NodeSet]] = {}
-        self._by_taints: dict[tuple[Taint, ...], NodeSet] = {}
+        self._by_taints = self.grouped_by(lambda node: node.taints)
         for number, node in enumerate(nodes):
-            self._by_taints[node.taints] = self._by_taints.get(node.taints, 0) | 1 << number
             for key, value in (*node.labels.items(), (NODE_NAME, node.name)):
                 domains = self._by_label.setdefault(key, {})
                 domains[value] = domains.get(value, 0) | 1 << number
@@ -83,9 +84,14 @@ class NodeIndex:
         self._nodes_by_need: dict[Need, NodeSet] = {}
         self._untolerated: dict[str, tuple[NodeSet, NodeSet]] = {}
 
-    def those(self, answers: Iterable[object]) -> NodeSet:
-        """Return the nodes whose answer is true, given one answer for each node in order."""
-        return union(1 << number for number, answer in enumerate(answers) if answer)
+    def those(self, is_wanted: Callable[[Node], bool]) -> NodeSet:
+        return self.grouped_by(is_wanted).get(True, 0)
+
+    def grouped_by(self, key_of: Callable[[Node], K]) -> dict[K, NodeSet]:
+        groups: dict[K, NodeSet] = {}
+        for number, key in enumerate(map(key_of, self.nodes)):
+            groups[key] = groups.get(key, 0) | 1 << number
+        return groups
 
     def names(self, nodes: NodeSet) -> list[str]:
         return [self.nodes[number].name for number in numbers_in(nodes)]

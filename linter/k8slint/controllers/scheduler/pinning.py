@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from k8slint.controllers.scheduler.ports import host_ports
-from k8slint.controllers.scheduler.terms import required_terms, selects_own_template
+from k8slint.controllers.scheduler.terms import terms_about_own_node
 from k8slint.core.objects import Place
 from k8slint.core.values import (
     as_written,
@@ -25,12 +25,18 @@ class ExclusiveClaim(NamedTuple):
     fix_hint: str
 
 
+class NodePin(NamedTuple):
+    """The field that restricts a pod to named nodes, and the names of those nodes."""
+
+    place: Place
+    names: list[str]
+
+
 def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
-    for term in required_terms(pod, "podAntiAffinity"):
-        if term.value.get("topologyKey") == HOSTNAME and selects_own_template(pod, term.value):
-            why = "required anti-affinity keeps its pods on separate nodes"
-            fix_hint = "use a topology spread constraint, or preferred anti-affinity"
-            yield ExclusiveClaim(term.at("topologyKey"), why, fix_hint)
+    for term in terms_about_own_node(pod, "podAntiAffinity"):
+        why = "required anti-affinity keeps its pods on separate nodes"
+        fix_hint = "use a topology spread constraint, or preferred anti-affinity"
+        yield ExclusiveClaim(term.at("topologyKey"), why, fix_hint)
     for port in host_ports(pod):
         yield ExclusiveClaim(
             port.place,
@@ -39,15 +45,15 @@ def exclusive_claims(pod: Pod) -> Iterator[ExclusiveClaim]:
         )
 
 
-def node_pin(pod: Pod) -> tuple[Place, list[str]] | None:
-    """Return the field that restricts a pod to named nodes, and the names of those nodes."""
+def node_pin(pod: Pod) -> NodePin | None:
     for path in (("nodeName",), ("nodeSelector", HOSTNAME)):
         if name := text(dig(pod.spec, *path)):
-            return pod.at(*path), [name]
+            return NodePin(pod.at(*path), [name])
     terms = list(required_node_terms(pod))
     pins = list(filter(None, map(_pin_of, terms)))
     names = [as_written(name) for pin in pins for name in sequence(pin.value.get("values"))]
-    return (pins[0], list(dict.fromkeys(names))) if names and len(pins) == len(terms) else None
+    is_pinned = names and len(pins) == len(terms)
+    return NodePin(pins[0], list(dict.fromkeys(names))) if is_pinned else None
 
 
 def _pin_of(term: Place) -> Place | None:

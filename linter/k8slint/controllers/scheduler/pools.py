@@ -1,6 +1,5 @@
 """Builds node shapes from Karpenter NodePools, including a platform's built-in NodePools."""
 
-import re
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -26,7 +25,7 @@ from k8slint.model.node_labels import (
     needs_of_labels,
 )
 
-KARPENTER_IMAGE = re.compile(r"(?:^|/)karpenter(?:/(?:[\w-]+/)?controller)?(?:[:@]|$)")
+KARPENTER_IMAGE = r"karpenter(?:/(?:[\w-]+/)?controller)?"
 # This is the name by which kubectl gets NodePools.
 POOLS_RESOURCE = "nodepools.karpenter.sh"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"

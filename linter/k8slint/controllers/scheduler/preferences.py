@@ -19,11 +19,9 @@ from k8slint.controllers.scheduler.taints import Taint, taints_at, tolerates_all
 from k8slint.controllers.scheduler.terms import Spread, Term, spreads_of, term_of
 from k8slint.core.objects import Object
 from k8slint.core.values import entries
-from k8slint.core.versions import containers_running
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
-from k8slint.model.installed import installed_flag
-from k8slint.model.kinds import DEPLOYMENT
+from k8slint.model.installed import installed_containers, installed_flag
 from k8slint.model.node_labels import Needs, alternatives_of, heaviest_first, needs_of_expressions
 from k8slint.model.pods import Pod
 
@@ -103,11 +101,10 @@ def _has_soft_tainted_pool(cluster: Cluster) -> bool:
 
 @cached
 def soft_tainted_nodes(cluster: Cluster) -> dict[tuple[Taint, ...], NodeSet]:
-    found: dict[tuple[Taint, ...], NodeSet] = {}
-    for number, node in enumerate(node_index_of(cluster).nodes):
-        if taints := tuple(taints_at(node.object.at("spec", "taints"), soft=True)):
-            found[taints] = found.get(taints, 0) | 1 << number
-    return found
+    groups = node_index_of(cluster).grouped_by(
+        lambda node: tuple(taints_at(node.object.at("spec", "taints"), soft=True))
+    )
+    return {taints: nodes for taints, nodes in groups.items() if taints}
 
 
 def _preferred_terms(pod: Pod, affinity: str) -> tuple[Term, ...]:
@@ -120,9 +117,9 @@ def _respects_preferences(cluster: Cluster) -> bool:
     """Return False if Karpenter's Deployment sets the preference policy `Ignore`."""
     policies = [
         variable.get("value")
-        for container, _ in containers_running(KARPENTER_IMAGE, cluster.catalog.all(DEPLOYMENT))
+        for container, _ in installed_containers(cluster.catalog, KARPENTER_IMAGE)
         for _, variable in entries(container.get("env"))
         if variable.get("name") == "PREFERENCE_POLICY"
     ]
-    policies += installed_flag(cluster.catalog, "karpenter/controller", "preference-policy") or ()
+    policies += installed_flag(cluster.catalog, KARPENTER_IMAGE, "preference-policy") or ()
     return "Ignore" not in policies

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from k8slint.core.objects import Place
-from k8slint.core.values import Fields, as_written, entries, is_placeholder
-from k8slint.model.keys import CORDON_TAINT
+from k8slint.core.objects import Object, Place
+from k8slint.core.values import Fields, as_written, entries, is_placeholder, text
 from k8slint.model.pods import Pod
 
 EVERY_TAINT: Fields = {"operator": "Exists"}
@@ -26,7 +25,7 @@ class Taint:
         return f"{self.key}{value}:{self.effect}"
 
 
-CORDON = Taint(CORDON_TAINT, "NoSchedule")
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 def taints_at(place: Place, soft: bool = False) -> Iterator[Taint]:
@@ -86,3 +85,7 @@ def tolerations_in(spec: Fields) -> list[Fields]:
         *(value for toleration in written for value in toleration.values()),
     )
     return [EVERY_TAINT] if any(map(is_placeholder, values)) else written
+
+
+def taint_keys(node: Object) -> set[str]:
+    return {text(taint.get("key")) for _, taint in entries(node.spec.get("taints"))}

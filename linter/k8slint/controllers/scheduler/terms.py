@@ -1,10 +1,12 @@
 """Reads what a pod requires of other pods: affinity terms and spread constraints."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from k8slint.core.objects import Place
 from k8slint.core.selectors import Requirement, Selector, from_label_selector
 from k8slint.core.values import Fields, integer, sequence, text
+from k8slint.model.keys import HOSTNAME
 from k8slint.model.node_labels import REQUIRED
 from k8slint.model.pods import Pod
 
@@ -71,11 +73,13 @@ def term_of(pod: Pod, fields: Fields) -> Term:
     return Term(PodGroup(selector, frozenset(namespaces), others), text(fields.get("topologyKey")))
 
 
-def selects_own_template(pod: Pod, fields: Fields) -> bool:
-    """Return whether an affinity term certainly selects the other pods of the same template."""
-    group = term_of(pod, fields).group
-    is_local = pod.subject.namespace in group.namespaces or group.namespace_selector == Selector()
-    return is_local and bool(group.selector and group.selector.matches(pod.labels))
+def terms_about_own_node(pod: Pod, affinity: str) -> Iterator[Place]:
+    """Yield the required terms that say if the pods of one template may or must share a node."""
+    for place in required_terms(pod, affinity):
+        (selector, namespaces, namespace_selector), key = term_of(pod, place.value)
+        is_local = pod.subject.namespace in namespaces or namespace_selector == Selector()
+        if key == HOSTNAME and is_local and selector and selector.matches(pod.labels):
+            yield place
 
 
 def strict_spreads(pod: Pod) -> list[Spread]:

@@ -132,7 +132,7 @@ def _serving_pods(cluster: Cluster) -> list[list[Pod]]:
 
 def _only_node(pod: Pod) -> str:
     pin = None if pod.live else node_pin(pod)
-    return pin[1][0] if pin and len(pin[1]) == 1 else pod.node_name
+    return pin.names[0] if pin and len(pin.names) == 1 else pod.node_name
 
 
 def _can_all_be_evicted(cluster: Cluster, pods: list[Pod]) -> bool:

@@ -248,8 +248,4 @@ def _plan(
 def _with_new_nodes(cluster: Cluster) -> tuple[Snapshot, NodeSet, dict[str | None, NodeSet]]:
     """Return a snapshot with a copy of each type of node, the copies, and each group's nodes."""
     snapshot, new = with_new_nodes(cluster, node_index_of(cluster).all)
-    by_group: dict[str | None, NodeSet] = {}
-    for number, node in enumerate(snapshot.fleet.nodes):
-        group = group_name(node.object)
-        by_group[group] = by_group.get(group, 0) | 1 << number
-    return snapshot, new, by_group
+    return snapshot, new, snapshot.fleet.grouped_by(lambda node: group_name(node.object))

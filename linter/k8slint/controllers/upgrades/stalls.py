@@ -7,8 +7,8 @@ from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import eviction_of
 from k8slint.controllers.budgets.operators import has_eviction_webhook, operator_moves_pods
 from k8slint.controllers.node_autoscalers import karpenter
-from k8slint.controllers.node_autoscalers.consolidation import drift_obstacle, node_opt_outs
-from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
+from k8slint.controllers.node_autoscalers.consolidation import drift_obstacle
+from k8slint.controllers.node_autoscalers.obstacles import WORST_VERDICT_FIRST, Obstacle, Reason
 from k8slint.controllers.node_autoscalers.scale_down import eviction_obstacle
 from k8slint.controllers.scheduler.taints import CORDON, tolerations_of
 from k8slint.controllers.upgrades.choice import evicted_pods, is_evicted
@@ -24,8 +24,6 @@ from k8slint.core.wording import listed, plural
 from k8slint.model.budgets import Budget
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
-from k8slint.model.keys import POOL_LABEL
-from k8slint.model.kinds import NODE_POOL
 from k8slint.model.pods import Pod
 
 _ONLY_DRIFT = "; this stops Karpenter from replacing the node, but not `kubectl drain`"
@@ -50,8 +48,7 @@ def stalls_of(cluster: Cluster, choice: NodeChoice, pod: Pod) -> Sequence[Obstac
             for obstacle in karpenter.obstacles(cluster, pod)
             if obstacle.reason not in reasons
         ]
-    order = ("blocked", "unknown", "waits", "drainable")
-    return sorted(found, key=lambda obstacle: order.index(obstacle.verdict))
+    return sorted(found, key=lambda obstacle: WORST_VERDICT_FIRST.index(obstacle.verdict))
 
 
 def _only_for_drift(obstacle: Obstacle) -> Obstacle:
@@ -116,10 +113,8 @@ def node_stalls(cluster: Cluster, node: Object, pods: Sequence[Pod]) -> Iterator
         yield Obstacle(Reason.SLOW_TERMINATION, node.at(), why, fix_hint, verdict="unknown")
     if platform_of_node(cluster, node) is not DRIFT:
         return
-    for place in node_opt_outs(cluster, node.at("metadata", "annotations")):
-        why = f"the node is annotated `{place.path[-1]}`"
-        yield _only_for_drift(Obstacle(Reason.DO_NOT_DISRUPT, place, why, "remove the annotation"))
-    pool = cluster.catalog.find(node, NODE_POOL, node.labels[POOL_LABEL])
+    yield from map(_only_for_drift, karpenter.opt_out_obstacles(cluster, node))
+    pool = karpenter.pool_of(cluster, node)
     if pool and (spent := drift_obstacle(cluster, pool)):
         yield _only_for_drift(
             spent._replace(reason=Reason.DRIFT_BUDGET, why=f"{pool}: {spent.why}")

@@ -1,16 +1,15 @@
-"""Finds the admission webhooks that the API server calls for the eviction of a pod."""
+"""Finds an admission webhook that may refuse the eviction of a pod."""
 
+from k8slint.controllers.budgets.webhooks import eviction_webhooks
 from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
 from k8slint.controllers.scheduler.groups import selects_namespace
 from k8slint.core.objects import Place
 from k8slint.core.selectors import Selector, from_label_selector
-from k8slint.core.values import Fields, entries, sequence, text
+from k8slint.core.values import text
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
 
-VALIDATING = ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
-_MUTATING = (VALIDATING[0], "MutatingWebhookConfiguration")
 # These webhooks see every eviction, but refuse only those of pods with this label.
 _OWN_PODS = {"strimzi-drain-cleaner.": "strimzi.io/kind", "virt-launcher-": "kubevirt.io"}
 # Gatekeeper asks for evictions by default, whether or not a constraint is about them.
@@ -31,31 +30,8 @@ def webhook_obstacle(cluster: Cluster, pod: Pod) -> Obstacle | None:
 def _webhooks_for(cluster: Cluster, namespace: str | None) -> list[Place]:
     return [
         webhook
-        for webhook in _eviction_webhooks(cluster)
+        for webhook in eviction_webhooks(cluster)
+        if not text(webhook.value.get("name")).endswith(_GATEKEEPER)
         for selector in [from_label_selector(webhook.value.get("namespaceSelector")) or Selector()]
         if namespace is None or selects_namespace(cluster, selector, namespace) is not False
     ]
-
-
-@cached
-def _eviction_webhooks(cluster: Cluster) -> list[Place]:
-    return [
-        webhook
-        for kind in (VALIDATING, _MUTATING)
-        for configuration in cluster.catalog.all(kind)
-        for webhook in configuration.at("webhooks").mappings()
-        if not text(webhook.value.get("name")).endswith(_GATEKEEPER)
-        and any(_matches_evictions(rule) for _, rule in entries(webhook.value.get("rules")))
-    ]
-
-
-def _matches_evictions(rule: Fields) -> bool:
-    wanted = {
-        "operations": ("CREATE", "*"),
-        "apiGroups": ("", "*"),
-        "resources": ("pods/eviction", "pods/*", "*/eviction", "*/*"),
-    }
-    return all(
-        any(value in values for value in sequence(rule.get(field)))
-        for field, values in wanted.items()
-    )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from k8slint.core.objects import GroupKind, Object
 from k8slint.core.provenance import Drift
 from k8slint.core.results import name_of
-from k8slint.core.values import entries, is_placeholder, text
+from k8slint.core.values import is_placeholder
 from k8slint.model.budgets import BUDGET
 from k8slint.model.cluster import Cluster
 from k8slint.model.keys import DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, SAFE_VOLUMES
@@ -61,12 +61,9 @@ def _template_fields(workload: Workload) -> dict[str, object]:
     fields: dict[str, object] = {
         f"the pod annotation {key}": pod.annotations.get(key) for key in _ANNOTATIONS
     }
-    for _, volume in entries(pod.spec.get("volumes")):
-        for kind in ("emptyDir", "hostPath"):
-            if kind in volume:
-                is_memory = type(volume[kind]) is dict and volume[kind].get("medium") == "Memory"
-                name = f"the volume {text(volume.get('name'))}"
-                fields[name] = f"{kind} in memory" if is_memory else kind
+    for volume in pod.written_local_volumes():
+        kind = "hostPath" if volume.is_host_path else "emptyDir"
+        fields[f"the volume {volume.name}"] = f"{kind} in memory" if volume.in_memory else kind
     return fields
 
 

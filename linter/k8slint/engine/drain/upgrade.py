@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from k8slint.controllers.budgets.webhooks import VALIDATING
 from k8slint.controllers.upgrades.choice import evicted_pods, is_chosen
 from k8slint.controllers.upgrades.harm import Damage, losses, outages, unspread_workloads
 from k8slint.controllers.upgrades.platforms import KUBECTL, platform_of, platform_of_node
-from k8slint.controllers.upgrades.webhooks import VALIDATING
 from k8slint.core.grouping import grouped
 from k8slint.core.selectors import NodeChoice
 from k8slint.core.upgrades import Harm, Platform, UpgradeEffects

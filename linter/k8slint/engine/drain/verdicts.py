@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from k8slint.controllers.budgets.disruption import allowance
 from k8slint.controllers.budgets.eviction import eviction_of
-from k8slint.controllers.node_autoscalers.obstacles import Obstacle, Reason
+from k8slint.controllers.node_autoscalers.obstacles import WORST_VERDICT_FIRST, Obstacle, Reason
 from k8slint.controllers.node_autoscalers.scale_down import (
     eviction_in_drain,
     obstacles_of,
@@ -19,9 +19,9 @@ from k8slint.inputs.syntax.locations import locate
 from k8slint.model.caching import cached
 from k8slint.model.cluster import Cluster
 from k8slint.model.pods import Pod
+from k8slint.model.scalers import scales_to_zero
 from k8slint.model.workloads import Workload
 
-_WORST_VERDICT_FIRST = ("blocked", "unknown", "waits", "drainable")
 _WORST_EVICTION_FIRST = ("multiple-budgets", "budget-exhausted", "unknown", "allowed")
 
 
@@ -133,7 +133,7 @@ def workload_verdict(cluster: Cluster, workload: Workload) -> WorkloadVerdict:
 def scale_range(cluster: Cluster, workload: Workload) -> tuple[int | None, int | None]:
     least, most = cluster.total_size(workload.pods)
     # `cluster.size` gives the smallest size above zero, so scaling to zero is checked here.
-    can_idle = any(scaler.minimum == 0 for scaler in cluster.scalers_of(workload.object))
+    can_idle = any(map(scales_to_zero, cluster.hpas_of(workload.object)))
     return 0 if can_idle else least, most
 
 
@@ -143,5 +143,5 @@ def worst_eviction(pods: Iterable[PodVerdict]) -> str:
 
 def worst_verdict(pods: Iterable[PodVerdict]) -> tuple[str, str | None]:
     """Return the worst verdict on any of the pods, and the reason for it."""
-    worst = min(pods, key=lambda pod: _WORST_VERDICT_FIRST.index(pod.verdict), default=None)
+    worst = min(pods, key=lambda pod: WORST_VERDICT_FIRST.index(pod.verdict), default=None)
     return (worst.verdict, worst.reason) if worst else ("drainable", None)
