@@ -58,5 +58,4 @@ def _is_input(workspace: Workspace, path: str) -> bool:
         is_patch = any("op" in mapping(item) for item in sequence(value))
         if is_baseline or is_patch or name.startswith(("values", ".k8slint.")):
             return True
-    manifest = read_text(File(path, source), ())
-    return bool(manifest.objects or manifest.unread)
+    return read_text(File(path, source), ()).has_objects

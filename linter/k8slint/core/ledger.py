@@ -28,9 +28,18 @@ class LedgerEntry(NamedTuple):
     def fails(self) -> bool:
         return self.is_deployment and self.state == "unchecked"
 
+    @property
+    def is_incomplete(self) -> bool:
+        return self.state not in ("checked", "left-out")
+
     def with_gap(self, gap: Gap) -> "LedgerEntry":
         state = "partial" if self.state == "checked" else self.state
         return self._replace(state=state, gaps=[*self.gaps, gap], cause=self.cause or gap.cause)
+
+
+def unchecked_entry(subject: str, gap: Gap, fails: bool = True) -> LedgerEntry:
+    """Return the entry of something that seems to be deployed, but that no source can render."""
+    return LedgerEntry(subject, "unchecked", fails, [gap], cause=gap.cause, paths=[gap.path])
 
 
 def failed_download(error: Problem) -> str | None:
@@ -47,9 +56,7 @@ def sources_leading_to(source: str) -> Iterator[str]:
 class Ledger:
     def __init__(self, entries: Iterable[LedgerEntry]) -> None:
         self.entries = tuple(entries)
-        self._incomplete = {
-            entry.subject for entry in self.entries if entry.state not in ("checked", "left-out")
-        }
+        self._incomplete = {entry.subject for entry in self.entries if entry.is_incomplete}
 
     def missed(self, source: str) -> bool:
         """Return whether any part of a file or target, or of what deploys it, was not checked."""

@@ -111,6 +111,10 @@ class Target(TargetSpec):
     shown_at: Callable[[Location], Location] = lambda location: location
 
     @property
+    def has_objects(self) -> bool:
+        return bool(self.objects or self.unread)
+
+    @property
     def namespaces(self) -> set[str | None]:
         """Return the namespaces of the target's objects. None means any namespace."""
         return {self.namespace, *(obj.namespace for obj in self.objects)} - {None} or {None}

@@ -78,7 +78,7 @@ def _incomplete(inventory: Inventory) -> set[tuple[str, object]]:
     return {
         (entry.subject, (entry.state, *sorted({gap.cause for gap in entry.gaps}), *entry.paths))
         for entry in inventory.ledger.entries
-        if entry.state not in ("checked", "left-out")
+        if entry.is_incomplete
     }
 
 

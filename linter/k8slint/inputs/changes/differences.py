@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from k8slint.core.ledger import LedgerEntry
+from k8slint.core.ledger import unchecked_entry
 from k8slint.core.results import Gap
 from k8slint.inputs.sources.helm.layout import is_encrypted
 from k8slint.inputs.sources.renderers import GapFound, Pin, Pins
@@ -130,8 +130,7 @@ class Version:
                     path = os.path.dirname(path)
                 gaps[Gap(workspace.relative(path), reason, "missing-source")] = None
         for gap in gaps:
-            subject = run.stored_path(gap.path)
-            yield Unit([LedgerEntry(subject, "unchecked", True, [gap], cause=gap.cause)])
+            yield Unit([unchecked_entry(run.stored_path(gap.path), gap)])
 
 
 def _digest(unit: Unit) -> Hashable:
@@ -147,7 +146,7 @@ def _digest(unit: Unit) -> Hashable:
         for entry in unit.entries
     )
     if deployment is None:
-        return frozenset(unit.paths), _texts(unit), outcome
+        return frozenset(unit.paths), tuple(_texts(unit)), outcome
     deployer = deployment.deployer
     settings = (
         deployment.namespace,
@@ -160,17 +159,13 @@ def _digest(unit: Unit) -> Hashable:
         None if unit.target else [obj.data for obj in deployment.referenced_objects],
     )
     inputs = tuple(renderer.inputs() for renderer in deployment.renderers)
-    return deployment.key, repr(settings), inputs, _texts(unit), outcome
+    return deployment.key, repr(settings), inputs, tuple(_texts(unit)), outcome
 
 
-def _texts(unit: Unit) -> Hashable:
-    manifests = unit.output.manifests
-    files = (
-        manifest.template.written if manifest.template else manifest.file for manifest in manifests
-    )
-    return tuple(
-        (manifest.path, file and file.text) for manifest, file in zip(manifests, files, strict=True)
-    )
+def _texts(unit: Unit) -> Iterator[Hashable]:
+    for manifest in unit.output.manifests:
+        file = manifest.template.written if manifest.template else manifest.file
+        yield manifest.path, file and file.text
 
 
 def _pins_of(unit: Unit) -> Pins:

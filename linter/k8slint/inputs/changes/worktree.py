@@ -15,7 +15,7 @@ from k8slint.core.results import InputError, UsageError
 from k8slint.inputs.system.git import answer, commit_named, contents_of, read_git
 from k8slint.inputs.system.past import Past
 from k8slint.inputs.system.programs import ProgramRefused
-from k8slint.inputs.system.workspace import Workspace, paths_above
+from k8slint.inputs.system.workspace import Workspace, folders_of, paths_above
 
 # The modes that Git prints for these kinds of entry.
 NO_FILE = b"000000"
@@ -80,16 +80,17 @@ class Worktree:
         for path, entry in self._index.items():
             if entry.mode == SUBMODULE and path not in submodules:
                 added.add(path)
-                if not os.path.exists(os.path.join(path, ".git")):
+                if not _is_cloned(path):
                     not_checked_out[path] = _NO_SUBMODULE
         added -= {*kept, *submodules}
-        above = {folder for path in added for folder in paths_above(os.path.dirname(path))}
         past = Past(
             base,
             files=files | dict.fromkeys(filtered, b""),
             links=links,
             added=frozenset(added),
-            added_folders=frozenset(above.difference(folders, paths_above(str(self.top)))),
+            added_folders=frozenset(
+                folders_of(added).difference(folders, paths_above(str(self.top)))
+            ),
             unknown=filtered,
             maybe_unchanged=self._of_same_size(filtered.keys() - staged),
             not_checked_out=not_checked_out,
@@ -172,8 +173,7 @@ class Worktree:
     def _outside_sparse_checkout(
         self, changed: Collection[str], absent: set[str]
     ) -> dict[str, str]:
-        folders = set[str]().union(*map(paths_above, {os.path.dirname(path) for path in absent}))
-        left_out = absent | {folder for folder in folders if not os.path.isdir(folder)}
+        left_out = absent | {folder for folder in folders_of(absent) if not os.path.isdir(folder)}
         reason = (
             "this path has changed, but is outside the sparse checkout; "
             "add its folder with `git sparse-checkout add`"
@@ -204,7 +204,7 @@ class Worktree:
     def _former_submodule(self, path: str, commit: str) -> Past:
         """Restore a submodule that is gone from its path, from a submodule that has its commit."""
         for folder, entry in self._index.items():
-            is_cloned = entry.mode == SUBMODULE and os.path.exists(os.path.join(folder, ".git"))
+            is_cloned = entry.mode == SUBMODULE and _is_cloned(folder)
             if not (is_cloned and commit_named(Path(folder), commit, is_ours=False)):
                 continue
             moved = Worktree(self.workspace, Path(folder), is_submodule=True)
@@ -226,7 +226,7 @@ class Worktree:
     def _submodule_at(self, path: str, commit: str) -> Past:
         if (entry := self._index.get(path)) is None or entry.mode != SUBMODULE:
             return self._former_submodule(path, commit)
-        is_cloned = os.path.exists(os.path.join(path, ".git"))
+        is_cloned = _is_cloned(path)
         current = commit_named(Path(path), "HEAD", is_ours=False) if is_cloned else commit
         if current == commit != entry.name.decode():
             return Past(not_checked_out={path: _NO_SUBMODULE})
@@ -255,3 +255,7 @@ class Worktree:
                     f"\noid sha256:{digest}\nsize {len(current)}\n".encode()
                 )
         return False
+
+
+def _is_cloned(submodule: str) -> bool:
+    return os.path.exists(os.path.join(submodule, ".git"))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import chain, starmap
 from typing import Any
 
 from k8slint.core.objects import Document, File, GroupKind, Object, Unread, group_of
@@ -52,24 +53,33 @@ def _is_object(value: Any) -> bool:
 
 def _read_span(
     span: Document, wanted: Collection[GroupKind]
-) -> Iterator[Object | Unread | NotAnObject]:
+) -> Iterable[Object | Unread | NotAnObject]:
     # Skimming needs a copy of the text, and does not apply to JSON.
-    source = "" if span.file.text.startswith("{", span.start) else span.text
+    is_json = span.file.text.startswith("{", span.start)
+    skimmed = None if is_json else _skim(span, wanted)
+    if isinstance(skimmed, Unread):
+        return [skimmed]
+    documents = [(span, skimmed)] if skimmed else parse(span)
+    return chain.from_iterable(starmap(objects_of, documents))
+
+
+def _skim(span: Document, wanted: Collection[GroupKind]) -> Unread | Parsed | None:
+    """Read a YAML document in a quicker way, or return None if it needs a parse of its own."""
+    source = span.text
     outline = skimming.without_schemas(source)
-    group_kind = skimming.header(outline)
-    skips_schemas = group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted
-    is_unwanted = group_kind and not skips_schemas and group_kind not in wanted
-    if group_kind and is_unwanted and skimming.can_stay_unread(source, group_kind[1]):
-        yield Unread(group_kind, span, partial(objects_in, span))
-        return
-    source = outline if skips_schemas else source
-    is_usual = group_kind and (skips_schemas or len(source) < _LARGEST_SHARED)
-    if is_usual and (shared := _parsed_once(source, is_strict=not skips_schemas)):
-        yield from objects_of(span, shared)
-        return
-    del source, outline
-    for document, parsed in parse(span):
-        yield from objects_of(document, parsed)
+    if (group_kind := skimming.header(outline)) is None:
+        return None
+    if group_kind == skimming.CRD and skimming.CRD_SCHEMAS not in wanted:
+        return _parsed_once(outline, is_strict=False)
+    is_small = len(source) < _LARGEST_SHARED
+    can_stay_unread = _skimmed_once if is_small else skimming.can_stay_unread
+    if group_kind not in wanted and can_stay_unread(source, group_kind[1]):
+        return Unread(group_kind, span, partial(objects_in, span))
+    return _parsed_once(source, is_strict=True) if is_small else None
+
+
+# The environments of a repository repeat many documents.
+_skimmed_once = lru_cache(maxsize=256)(skimming.can_stay_unread)
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from k8slint.core.values import KeyPath
 from k8slint.inputs.syntax.yaml_values import Parsed
 from k8slint.inputs.system.limits import MAX_DEPTH, TOO_DEEP, PastLimit, Unreadable
 
-BLANK = re.compile(r"[ \t\r\n]*")
+_BLANK = re.compile(r"[ \t\r\n]*")
 # This matches the end of a text, after at most a part of a number, a keyword or an escape.
 _LAST_TOKEN = re.compile(r"[\w.+\\-]*[ \t\r\n]*\Z")
 
@@ -99,7 +99,7 @@ def is_too_deep(value: Any, depth: int = 0) -> bool:
 
 
 def skip_blanks(source: str, offset: int) -> int:
-    match = BLANK.match(source, offset)
+    match = _BLANK.match(source, offset)
     return match.end() if match else offset
 
 

@@ -130,9 +130,8 @@ def is_large_json(workspace: Workspace, path: str) -> bool:
 
 def _is_pipe(workspace: Workspace, path: str) -> bool:
     with suppress(OSError, ValueError):
-        return stat.S_ISFIFO(os.stat(workspace.on_disk(path)).st_mode) and _is_saved(
-            workspace, path
-        )
+        mode = os.stat(workspace.on_disk(path)).st_mode
+        return stat.S_ISFIFO(mode) and _is_saved(workspace, path)
     return False
 
 

@@ -43,8 +43,12 @@ class Manifest(NamedTuple):
     is_foreign: bool = False
 
     @property
+    def has_objects(self) -> bool:
+        return bool(self.objects or self.unread)
+
+    @property
     def is_manifest(self) -> bool:
-        return bool(self.objects or self.unread or self.errors)
+        return self.has_objects or bool(self.errors)
 
     @property
     def template(self) -> Template | None:
@@ -114,9 +118,8 @@ def _read_template(file: File, wanted: Collection[GroupKind], named: bool) -> Ma
     if isinstance(file, LargeJson):
         return _read_large_json(file, wanted, named, _read_template)
     if file.matches("#@") and _YTT_CODE.search(file.text) and _has_object_keys(file, all):
-        return Manifest(
-            path, gap=Gap(path, "it is a ytt template, and k8slint does not run ytt", "template")
-        )
+        reason = "it is a ytt template, and k8slint does not run ytt"
+        return Manifest(path, gap=Gap(path, reason, "template"))
     manifest = read_text(file, wanted, named)
     if any(map(_is_from_openshift, manifest.objects)):
         return _with_unknowns_listed(read_text(openshift_template(file), wanted, named), wanted)
@@ -243,12 +246,8 @@ def _problems(file: File, failures: list[Unreadable]) -> Iterator[Problem]:
         message = "the file looks like UTF-16 without a byte order mark; save it as UTF-8"
         yield Problem(file.path, 1, message)
         return
-    line = 1
-    position = 0
     for failure in failures:
-        line += file.text.count("\n", position, failure.offset)
-        position = failure.offset
-        yield Problem(file.path, line, failure.message)
+        yield Problem(file.path, line_at(file, failure.offset)[0], failure.message)
 
 
 def raise_if_over_limits(file: File) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from k8slint.core.objects import Document, File
 from k8slint.core.values import as_written, mapping, sequence, text
-from k8slint.inputs.syntax.documents import documents_in, parse
+from k8slint.inputs.syntax.documents import documents_in, parse, spliced
 from k8slint.inputs.syntax.positions import SyntaxNode, members_of, root_of
 from k8slint.inputs.system.limits import Unreadable
 
@@ -52,22 +52,20 @@ def with_secrets_masked(span: Document, cover: Callable[[str], str]) -> str:
 
 
 def _masked(span: Document, cover: Callable[[str], str]) -> str:
-    source = span.file.text
-    pieces = []
-    position = span.start
+    source = span.text
     found = {
-        (node.start, node.end)
+        (node.start - span.start, node.end - span.start)
         for document, parsed in parse(span)
         if parsed.value is not None
         for node in _secret_scalars(document, root_of(document))
     }
+    splices = []
     for start, end in sorted(found):
         properties = _PROPERTIES.match(source, start, end)
         start = properties.end() if properties else start
         if (written := source[start:end].rstrip()).strip("\"'"):
-            pieces += [source[position:start], cover(written)]
-            position = start + len(written)
-    masked = "".join(pieces) + source[position : span.end]
+            splices.append((start, start + len(written), cover(written)))
+    masked = spliced(source, splices)
     return _COMMENT_LINE.sub(lambda line: " " * len(line[0]), masked) if found else masked
 
 
@@ -79,17 +77,16 @@ def _secret_scalars(
     A Secret may be inside another object, or joined to the next one because `---` is missing.
     """
     members = members_of(document, node)
-    kinds = [
-        match
+    is_secret = is_secret or any(
+        _KIND.search(document.file.text, member.value.start, member.value.end)
         for member in members
         if member.key == "kind"
-        and (match := _KIND.search(document.file.text, member.value.start, member.value.end))
-    ]
+    )
     for member in members:
-        if (is_secret or kinds) and member.key in _FIELDS:
+        if is_secret and member.key in _FIELDS:
             yield from _scalars(document, member.value)
         elif not member.is_alias:
-            yield from _secret_scalars(document, member.value, is_secret or bool(kinds))
+            yield from _secret_scalars(document, member.value, is_secret)
 
 
 def _scalars(document: Document, node: SyntaxNode) -> Iterator[SyntaxNode]:

@@ -4,7 +4,6 @@ Nearly all the text in real manifests belongs to CRD schemas, and to kinds that 
 """
 
 import re
-from functools import lru_cache
 
 from k8slint.core.objects import GroupKind, group_of
 from k8slint.inputs.syntax.yaml_events import passes_syntax_check
@@ -35,8 +34,6 @@ def header(source: str) -> GroupKind | None:
     return group_of(fields["apiVersion"]), fields["kind"]
 
 
-# The environments of a repository repeat many documents.
-@lru_cache(maxsize=256)
 def can_stay_unread(source: str, kind: str) -> bool:
     """Return whether parsing can be skipped, because a document is valid and runs no pods."""
     may_run_pods = kind != "ConfigMap" and "containers" in source

@@ -8,12 +8,11 @@ conditional block is kept. Every line stays at its line number.
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import NamedTuple
 from zlib import crc32
 
 from k8slint.core.objects import File
-from k8slint.core.values import SED_MARKER, UNKNOWN, unknown
+from k8slint.core.values import NOTHING, SED_MARKER, UNKNOWN, unknown
 from k8slint.inputs.syntax.documents import parse, split
 from k8slint.inputs.syntax.skimming import BLOCK_SCALAR
 from k8slint.inputs.system.limits import Unreadable
@@ -57,8 +56,6 @@ class Filled(NamedTuple):
     text: str
     # The names of the unknown values.
     names: list[str]
-    # The numbers of the lines that are in a conditional block.
-    conditional_lines: set[int]
     # The number of branches of each condition. A branch that is not written is empty.
     conditions: dict[str, int]
     # The lines where the template inserts unknown fields, each with the keys that it is under.
@@ -67,7 +64,7 @@ class Filled(NamedTuple):
     is_balanced: bool
 
 
-def with_unknowns(source: str, branches: Mapping[str, int] = MappingProxyType({})) -> Filled:
+def with_unknowns(source: str, branches: Mapping[str, int] = NOTHING) -> Filled:
     """Return a template as YAML. `branches` picks other branches than the first, by condition."""
     filler = _Filler(branches)
     position = 0
@@ -79,10 +76,7 @@ def with_unknowns(source: str, branches: Mapping[str, int] = MappingProxyType({}
     lines = "".join(filler.pieces).split("\n")
     names = list(dict.fromkeys(UNKNOWN.findall("\n".join(lines))))
     insertions = dict(_resolve_lone_values(lines, source.split("\n")))
-    text = "\n".join(lines)
-    return Filled(
-        text, names, filler.conditional_lines, filler.conditions, insertions, not filler.blocks
-    )
+    return Filled("\n".join(lines), names, filler.conditions, insertions, not filler.blocks)
 
 
 @dataclass(slots=True)
@@ -104,8 +98,6 @@ class _Filler:
     pieces: list[str] = field(default_factory=list)
     blocks: list[_Block] = field(default_factory=list)
     conditions: dict[str, int] = field(default_factory=dict)
-    conditional_lines: set[int] = field(default_factory=set)
-    line: int = 1
 
     @property
     def _is_kept(self) -> bool:
@@ -113,10 +105,6 @@ class _Filler:
 
     def write(self, text: str) -> None:
         self.pieces.append(text if self._is_kept else "\n" * text.count("\n"))
-        for offset, line in enumerate(text.split("\n") if self.blocks else ()):
-            if line.strip():
-                self.conditional_lines.add(self.line + offset)
-        self.line += text.count("\n")
 
     def replace(self, marker: re.Match[str]) -> None:
         kind = marker.lastgroup

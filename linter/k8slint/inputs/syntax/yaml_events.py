@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
+from k8slint.core.wording import plural
 from k8slint.inputs.system.limits import Unreadable
 
 T = TypeVar("T")
@@ -104,5 +105,5 @@ def _explain(error: Any, source: str) -> Unreadable:
     if error.context_mark and error.problem_mark:
         lines_back = error.problem_mark.line - error.context_mark.line
         if lines_back:
-            context += f" that starts {lines_back} line{'s' if lines_back > 1 else ''} earlier"
+            context += f" that starts {plural(lines_back, 'line')} earlier"
     return Unreadable(f"not valid YAML: {problem}{context}", offset)

@@ -26,8 +26,8 @@ MAX_BYTES = 256 * 1024**2
 _CHECKSUM_BYTES = 32
 # Increase this number when entries that older code stored must not be used again.
 _FORMAT = 4
-_ENTRY_NAME = re.compile(r"[0-9a-f]{64}")
 _TEMPORARY_PREFIX = "k8slint-draft-"
+_OWN_NAME = re.compile(rf"[0-9a-f]{{64}}|{_TEMPORARY_PREFIX}.*")
 CACHE_VARIABLE = "K8SLINT_CACHE_DIR"
 
 
@@ -137,9 +137,7 @@ class Cache:
         with suppress(OSError), os.scandir(self._folder) as listing:
             for entry in listing:
                 with suppress(OSError):  # Another run may be trimming too.
-                    if _ENTRY_NAME.fullmatch(entry.name) or entry.name.startswith(
-                        _TEMPORARY_PREFIX
-                    ):
+                    if _OWN_NAME.fullmatch(entry.name):
                         entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
         total = 0
         for _, size, path in sorted(entries, reverse=True):

@@ -10,10 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from k8slint.inputs.system.git import foreign_environment
+from k8slint.inputs.system.git import COMMIT_HASH, foreign_environment
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused, run_program
 
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _MAX_AGE_SECONDS = 30 * 24 * 3600
 # This matches the folders that this module creates. No other folder is ever deleted.
 _OWN_NAME = re.compile(r"k8slint-(?:[0-9a-f]{40}|fetching-\w{8})")
@@ -40,7 +39,7 @@ def check_out(url: str, revision: str, store: str, seconds: float) -> Checkout:
             git("fetch", "--quiet", "--depth=1", "--", url, revision)
             wanted = "FETCH_HEAD"
         except ProgramRefused:
-            if not _COMMIT.fullmatch(revision):
+            if not COMMIT_HASH.fullmatch(revision):
                 raise
             # A server may refuse to fetch a commit by its hash, and never accepts a short hash.
             git("fetch", "--quiet", "--", url, "+refs/heads/*:refs/remotes/origin/*")
@@ -66,7 +65,7 @@ def check_out(url: str, revision: str, store: str, seconds: float) -> Checkout:
     with suppress(OSError):
         os.utime(destination)
     _delete_old_checkouts(store)
-    is_commit = _COMMIT.fullmatch(revision) is not None and commit.startswith(revision)
+    is_commit = COMMIT_HASH.fullmatch(revision) is not None and commit.startswith(revision)
     return Checkout(name, is_pinned=is_tag or is_commit)
 
 

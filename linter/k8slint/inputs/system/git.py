@@ -10,8 +10,9 @@ from pathlib import Path
 
 from k8slint.core.values import NOTHING
 from k8slint.inputs.system.programs import ProgramFailed, ProgramRefused, run_program
-from k8slint.inputs.system.workspace import Workspace, paths_above
+from k8slint.inputs.system.workspace import Workspace, folders_of, paths_above
 
+COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
 # These are rarely committed, but `helm dependency build` also creates them in CI.
 _CHART_DEPENDENCY = re.compile(r"[\\/]charts(?:[\\/][^\\/]+\.tgz)?$")
 
@@ -56,11 +57,6 @@ def listed_files(top: str, *options: str, is_ours: bool = True) -> set[str]:
     return {os.path.normpath(os.path.join(top, os.fsdecode(name))) for name in names if name}
 
 
-def with_folders(files: Iterable[str]) -> set[str]:
-    paths = set(files)
-    return paths.union(*map(paths_above, {os.path.dirname(path) for path in paths}))
-
-
 def untracked_test(
     workspace: Workspace, repository: str, kept: Iterable[str]
 ) -> Callable[[str], bool]:
@@ -71,7 +67,7 @@ def untracked_test(
     top = os.path.realpath(workspace.absolute(repository))
     files = listed_files(top) | {os.path.join(top, ".git")}
     files |= {os.path.realpath(workspace.absolute(path)) for path in kept}
-    visible = with_folders(files)
+    visible = files | folders_of(files)
     real_folder = cache(os.path.realpath)
 
     def is_untracked(absolute: str) -> bool:

@@ -80,7 +80,7 @@ def covers(workspace: Workspace, patterns: Patterns, path: str) -> bool:
 
 def is_ignored(patterns: list[Patterns], absolute_path: str, is_folder: bool) -> bool:
     """Return whether a path is ignored. The deepest `.gitignore` with a matching line decides."""
-    answers = (
-        file_patterns.ignores(absolute_path, is_folder) for file_patterns in reversed(patterns)
-    )
-    return next((answer for answer in answers if answer is not None), False)
+    for file_patterns in reversed(patterns):
+        if (answer := file_patterns.ignores(absolute_path, is_folder)) is not None:
+            return answer
+    return False

@@ -40,16 +40,9 @@ class Privacy:
 
         `user` is the folder of the chart or the kustomization that reads the file.
         """
-        repositories = tuple(
-            filter(None, map(self.workspace.repository_of, (user, self.repository)))
-        )
-        key = (
-            "private",
-            path,
-            self.workspace.real(path),
-            repositories,
-            frozenset(self.source_folders),
-        )
+        workspace = self.workspace
+        repositories = tuple(filter(None, map(workspace.repository_of, (user, self.repository))))
+        key = "private", path, workspace.real(path), repositories, frozenset(self.source_folders)
         return self.once(key, partial(self._is_private, path, repositories))
 
     def _is_private(self, path: str, repositories: tuple[str, ...]) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from k8slint.inputs.system.git import read_git
+from k8slint.inputs.system.git import COMMIT_HASH, answer
 from k8slint.inputs.system.programs import ProgramFailed
 
 Relation = Literal["same", "other", "unclear"]
@@ -16,7 +16,6 @@ Relation = Literal["same", "other", "unclear"]
 # In a pull request, GitHub Actions and GitLab CI name the branch that it will be merged into.
 _BASE_BRANCH_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 _MAIN_BRANCHES = ("main", "master")
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _RANGE = re.compile(r"[*~^<>=| ]|^v?\d+(?:\.\d+)?\.[xX]")
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 
@@ -33,7 +32,7 @@ class Revisions:
         `newest` returns the newest of some tags that is in a version range.
         """
         branch = revision.removeprefix("refs/heads/")
-        if branch in ("", "HEAD", *_MAIN_BRANCHES):
+        if branch in ("", "HEAD", *_MAIN_BRANCHES):  # These need no call to Git.
             return "same"
         if branch in (self._current, self._default, self._base):
             return "same"
@@ -47,7 +46,7 @@ class Revisions:
             is_same = tags.get(tag) == self._head
         elif commit := self._tip_of(branch):
             return "same" if commit == self._head else self._relation_to_branch(commit)
-        elif _COMMIT.fullmatch(revision):
+        elif COMMIT_HASH.fullmatch(revision):
             is_same = self._head.startswith(revision)
         elif _RANGE.search(revision):
             is_tagged = self._head in tags.values()
@@ -103,5 +102,5 @@ class Revisions:
         """Return what Git prints, or an empty string if it fails or is not installed."""
         if self._top:
             with suppress(ProgramFailed):
-                return os.fsdecode(read_git(self._top, *arguments, is_ours=False)).strip()
+                return answer(self._top, *arguments, is_ours=False)
         return ""

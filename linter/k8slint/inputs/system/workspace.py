@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -17,7 +17,7 @@ from k8slint.inputs.system.limits import MAX_FILE_BYTES, TOO_LARGE
 from k8slint.inputs.system.programs import raise_if_cancelled
 
 # No file name can contain these characters, and system calls reject a path that does.
-IMPOSSIBLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+_IMPOSSIBLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 class Listing(NamedTuple):
@@ -168,7 +168,7 @@ class Workspace:
     def real(self, *parts: str) -> str:
         """Return the canonical relative path, with links and `..` resolved."""
         if parts not in self._real_paths:
-            path = IMPOSSIBLE.sub("?", _on_disk(str(self.root), *parts))
+            path = _IMPOSSIBLE.sub("?", _on_disk(str(self.root), *parts))
             self._real_paths[parts] = self.relative(self._resolve(path))
         return self._real_paths[parts]
 
@@ -238,6 +238,11 @@ def paths_above(absolute: str) -> Iterator[str]:
     while (parent := os.path.dirname(absolute)) != absolute:
         yield parent
         absolute = parent
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Return all the folders that are above these absolute paths."""
+    return set[str]().union(*map(paths_above, set(map(os.path.dirname, paths))))
 
 
 def read_stream(stream: BinaryIO, path: str) -> bytes:

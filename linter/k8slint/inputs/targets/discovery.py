@@ -18,11 +18,12 @@ from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, NEVER_ENTERED
 from k8slint.inputs.syntax.template_files import has_template_ending
 from k8slint.inputs.system import gitignore
 from k8slint.inputs.system.cache import CACHE_VARIABLE
-from k8slint.inputs.system.git import listed_files, with_folders
+from k8slint.inputs.system.git import listed_files
 from k8slint.inputs.system.gitignore import Patterns
 from k8slint.inputs.system.programs import ProgramFailed
-from k8slint.inputs.system.workspace import Listing
+from k8slint.inputs.system.workspace import Listing, folders_of
 from k8slint.inputs.targets.file_types import may_deploy
+from k8slint.inputs.targets.signs import checked_kinds
 from k8slint.inputs.targets.test_data import gap_for_test_data, is_test_data
 
 # A program may complete the objects that it makes from its templates, so those are only listed.
@@ -196,10 +197,9 @@ class _Walk:
                     yield from gap_for_test_data(path, self.run.workspace)
                 elif name in listing.folders:
                     pending.append((path, inner_patterns, reserved))
-                elif name.lower().endswith(MANIFEST_ENDINGS) and self._is_new(path):
-                    yield Reserved(path) if reserved else path
                 elif name.lower().endswith(MANIFEST_ENDINGS):
-                    continue
+                    if self._is_new(path):
+                        yield Reserved(path) if reserved else path
                 elif reserved or not self._is_manifest_template(path):
                     yield OtherFile(path)
                 # If the template's output is next to it, that is checked instead.
@@ -216,12 +216,7 @@ class _Walk:
         source = decode(self.run.workspace.read_or_empty(path))
         kinds = set(_TOP_LEVEL_KIND.findall(source))
         # Other tools, such as Talos, also have files with a `kind`. An empty kind is an expression.
-        known = {
-            "",
-            "List",
-            "Template",
-            *(kind for _, kind in (*self.run.wanted, *self.run.deployers)),
-        }
+        known = {"", "List", "Template", *(kind for _, kind in checked_kinds(self.run).all)}
         return bool(kinds) and (not known.isdisjoint(kinds) or "containers" in source)
 
     @staticmethod
@@ -255,7 +250,7 @@ class _Walk:
         if repository not in self.tracked:
             try:
                 files = listed_files(self.run.workspace.absolute(repository))
-                self.tracked[repository] = with_folders(files)
+                self.tracked[repository] = files | folders_of(files)
             except ProgramFailed:
                 self.tracked[repository] = None
         return absolute in (self.tracked[repository] or ())

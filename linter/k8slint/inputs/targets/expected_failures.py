@@ -30,11 +30,8 @@ def expected_failures(
     def is_expected(deployment: Deployment, output: Output) -> bool:
         if output.manifests or not (output.gaps or output.errors):
             return False
-        if (
-            deployment.is_doubtful
-            and _lacks_source(deployment)
-            and deployment.generator in generators
-        ):
+        is_wrong_guess = deployment.is_doubtful and _lacks_source(deployment)
+        if is_wrong_guess and deployment.generator in generators:
             return True
         if not deployment.top.is_bare:
             return False

@@ -84,7 +84,7 @@ def _values_files(
     """Return None if the run has no use for values files, so that Helm's modules stay unloaded."""
     if run.settings.helm.values or run.settings.helm.set_values:
         return None
-    with_objects = {manifest.path for manifest in manifests if manifest.objects or manifest.unread}
+    with_objects = {manifest.path for manifest in manifests if manifest.has_objects}
     others = [path for path in found.seen if path not in owned and path not in with_objects]
     scripts = files_with_helm_commands(others, run.workspace)
     if not (scripts or any(deployment.is_bare for deployment in found.deployments)):

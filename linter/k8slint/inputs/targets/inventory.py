@@ -1,27 +1,21 @@
 """Collects all the targets of a run, and selects the ones to report on."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from io import BytesIO
-from itertools import chain
 
 from k8slint.core.ledger import Ledger, LedgerEntry
-from k8slint.core.objects import STANDARD_INPUT, Place
-from k8slint.core.results import Gap, InputError, Problem
+from k8slint.core.objects import Place
+from k8slint.core.results import Gap, Problem
 from k8slint.core.targets import Target, TargetKey, Unseen
 from k8slint.core.values import UNKNOWN
 from k8slint.core.wording import listed
 from k8slint.inputs.sources.deployments import Deployment
-from k8slint.inputs.sources.registry import DEPLOYERS
 from k8slint.inputs.sources.run import Run
-from k8slint.inputs.syntax.large_files import file_from
-from k8slint.inputs.syntax.manifests import read_text
 from k8slint.inputs.system.paths import PathSet
 from k8slint.inputs.targets import loose
+from k8slint.inputs.targets.acceptances import Acceptances
 from k8slint.inputs.targets.accounting import (
-    Acceptances,
     parts_of_unchecked,
     skipped_unit,
     units_of_walk,
@@ -31,10 +25,11 @@ from k8slint.inputs.targets.accounting import (
 from k8slint.inputs.targets.discovery import discover
 from k8slint.inputs.targets.graph import resolve_deployments
 from k8slint.inputs.targets.loose_targets import loose_units
-from k8slint.inputs.targets.rendered import deployment_units, target_of, with_unfollowed_deployers
+from k8slint.inputs.targets.rendered import deployment_units
 from k8slint.inputs.targets.scan import Scan
 from k8slint.inputs.targets.scope import scope_of
 from k8slint.inputs.targets.selection import units_named, units_using
+from k8slint.inputs.targets.streams import read_streams
 from k8slint.inputs.targets.units import Unit
 
 
@@ -123,7 +118,7 @@ class Inventory:
             if unit not in self.selected:
                 continue
             for entry in unit.entries:
-                has_objects = unit.target and (unit.target.objects or unit.target.unread)
+                has_objects = unit.target and unit.target.has_objects
                 if unit.deployment and entry.state in ("unchecked", "left-out") and not has_objects:
                     unchecked[unit.deployment] = entry
                 if unit.deployment and unit.deployment.key in self.later_gaps:
@@ -155,9 +150,7 @@ class Inventory:
         errors = list(dict.fromkeys([*self.problems, *self.ledger.errors]))
         settings = self.run.settings
         coverage = self.ledger.coverage()
-        has_objects = settings.cluster or any(
-            target.objects or target.unread for target in self.targets
-        )
+        has_objects = settings.cluster or any(target.has_objects for target in self.targets)
         if errors or has_objects or self.is_compared or coverage.unchecked or coverage.accepted:
             return errors
         if settings.picked and not self.selected:
@@ -207,10 +200,9 @@ def take_inventory(run: Run, identity: loose.ObjectKeyFunction) -> Inventory:
         selected = units_using(units, PathSet(workspace, named), values_files)
     if settings.picked:
         selected &= units_named(units, settings.picked)
-    for target, errors in _streams(run):
+    for unit, errors in read_streams(run):
         problems += errors
-        if target:
-            unit = Unit(list(_unfollowed_deployers(target)), target)
+        if unit:
             units.append(unit)
             selected.add(unit)
     return Inventory(run, units, frozenset(selected), scope.paths, named, problems, split_notice)
@@ -219,44 +211,3 @@ def take_inventory(run: Run, identity: loose.ObjectKeyFunction) -> Inventory:
 def _unreadable_folder(error: Problem, run: Run) -> Unit:
     path = error.path or "."
     return Unit([LedgerEntry(run.stored_path(path), "unchecked", errors=[error])], paths=[path])
-
-
-def _unfollowed_deployers(target: Target) -> Iterator[LedgerEntry]:
-    """Yield an entry for each Argo CD or Flux object on standard input."""
-    unread = (item.read() for item in target.unread if item.group_kind in DEPLOYERS)
-    for obj in chain(target.objects, *unread) if target.name == STANDARD_INPUT else ():
-        if obj.group_kind in DEPLOYERS and not obj.live:
-            reason = f"{obj} is on standard input, so k8slint cannot find the files that it deploys"
-            gap = Gap(STANDARD_INPUT, reason, "missing-source")
-            yield LedgerEntry(
-                f"{STANDARD_INPUT} > {obj}",
-                "unchecked",
-                True,
-                [gap],
-                cause=gap.cause,
-                paths=[gap.path],
-            )
-
-
-def _streams(run: Run) -> Iterator[tuple[Target | None, Sequence[Problem]]]:
-    """Read standard input and the running cluster, if the settings ask for them."""
-    if "-" in run.settings.paths:
-        yield _standard_input(run)
-    if run.settings.cluster:
-        from k8slint.inputs.sources.live import CLUSTER, read_cluster
-
-        manifests, kinds = read_cluster(run)
-        errors = [error for manifest in manifests for error in manifest.errors]
-        yield replace(target_of(CLUSTER, manifests, None), listed=kinds), errors
-
-
-def _standard_input(run: Run) -> tuple[Target | None, Sequence[Problem]]:
-    try:
-        file = file_from(sys.stdin.buffer if sys.stdin else BytesIO(), STANDARD_INPUT)
-    except InputError as error:
-        return None, [error.problem]
-    manifest = read_text(file, run.wanted, named=True)
-    if not manifest.is_manifest:
-        return None, [Problem(manifest.path, None, "contains no Kubernetes object")]
-    target = target_of(manifest.path, [manifest], run.settings.default_namespace)
-    return with_unfollowed_deployers(target, [manifest]), manifest.errors

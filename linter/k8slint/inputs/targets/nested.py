@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from k8slint.core.objects import Object
+from k8slint.core.objects import Object, group_of
 from k8slint.core.values import mapping, sequence
 from k8slint.inputs.syntax.locations import path_of
 from k8slint.inputs.syntax.manifests import Manifest
@@ -67,7 +67,7 @@ def _nested_kind(value: Any, kinds: CheckedKinds, is_top: bool = False) -> str |
         return None if kind in SHORT_LIVED else kind
     fields = mapping(value)
     if not is_top and "spec" in fields and "metadata" in fields:
-        group = str(fields.get("apiVersion", "")).rpartition("/")[0]
+        group = group_of(str(fields.get("apiVersion", "")))
         if (group, str(fields.get("kind"))) in kinds.deploying:
             return str(fields["kind"])
     # kubectl stores a copy of the object itself in an annotation.

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import starmap
 
-from k8slint.core.ledger import LedgerEntry
+from k8slint.core.ledger import unchecked_entry
 from k8slint.core.results import Gap
 from k8slint.inputs.sources.helm.file_names import NOT_DEPLOYED
 from k8slint.inputs.sources.helm.layout import is_encrypted
@@ -17,7 +17,7 @@ from k8slint.inputs.sources.run import Run
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS, manifests_under
 from k8slint.inputs.targets.nested import nested_objects
-from k8slint.inputs.targets.signs import SHORT_LIVED, CheckedKinds, Sign
+from k8slint.inputs.targets.signs import SHORT_LIVED, Sign, checked_kinds
 from k8slint.inputs.targets.units import Unit
 
 # The programs in these languages exist to print manifests.
@@ -77,7 +77,7 @@ _IMPORT = re.compile(r"""\bimport\s*['"]([^'"]+)""")
 class Scan:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._kinds = CheckedKinds(run)
+        self._kinds = checked_kinds(run)
 
     def with_unread(self, units: Sequence[Unit], seen: Sequence[str], used: set[str]) -> list[Unit]:
         """Return the units, and one more for each unread file or nested object.
@@ -105,10 +105,9 @@ class Scan:
         return [*others, *unread, *starmap(self._unit_of, dict.fromkeys(nested))]
 
     def _unit_of(self, path: str, sign: Sign, inputs: Iterable[str] = ()) -> Unit:
-        gap = Gap(path, sign.reason, sign.cause)
-        fails = sign.is_clear and not _NOT_DEPLOYED_FOLDER.search(self._run.stored_path(path))
         subject = self._run.stored_path(path)
-        entry = LedgerEntry(subject, "unchecked", fails, [gap], cause=sign.cause, paths=[path])
+        fails = sign.is_clear and not _NOT_DEPLOYED_FOLDER.search(subject)
+        entry = unchecked_entry(subject, Gap(path, sign.reason, sign.cause), fails)
         return Unit([entry], paths=list(dict.fromkeys([path, *inputs])))
 
     def _inputs_of(self, program: str, paths: Sequence[str]) -> Iterable[str]:
@@ -158,10 +157,8 @@ class Scan:
         if name in _PROJECTS and re.search(_PROJECTS[name][1], source):
             return Sign(f"it deploys with {_PROJECTS[name][0]}, which k8slint does not run", True)
         if language := _GENERATORS.get(os.path.splitext(name)[1]):
-            has_sign = self._kinds.defined_in(source, has_any_order=True) or _CONSTRUCTOR.search(
-                source
-            )
-            return _generated_by(language, path) if has_sign else None
+            kind = self._kinds.defined_in(source, has_any_order=True)
+            return _generated_by(language, path) if kind or _CONSTRUCTOR.search(source) else None
         if name.endswith((".tf", ".tofu")):
             source = re.sub(r"(?ms)^[ \t]*/\*.*?\*/", "", source)
             if match := _TERRAFORM.search(source):
@@ -174,10 +171,8 @@ class Scan:
         ):
             is_lasting = kind not in SHORT_LIVED and not _TEST_CLUSTER.search(source)
             is_clear = is_lasting and _APPLIES.search(source) is not None
-            return Sign(
-                f"it contains an object of kind {kind}, in a form that k8slint does not read",
-                is_clear,
-            )
+            reason = f"it contains an object of kind {kind}, in a form that k8slint does not read"
+            return Sign(reason, is_clear)
         if "helm" in source and _installs_chart(source) and not _TEST_CLUSTER.search(source):
             is_for_tests = NOT_DEPLOYED.search(self._run.stored_path(path))
             reason = "it installs a Helm chart, and k8slint did not check that release"

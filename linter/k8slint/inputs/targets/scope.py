@@ -23,25 +23,23 @@ class Scope(NamedTuple):
 
 def scope_of(run: Run) -> Scope:
     settings = run.settings
-    workspace = run.workspace
+
+    def is_in_workspace(path: str) -> bool:
+        return not os.path.isabs(path) and run.workspace.is_within(path, ".")
+
     if not (settings.paths or settings.cluster):
         return Scope(settings.default_paths)
     paths = [path for path in settings.paths if path != "-"]
     owners = {path: owner for path in paths if (owner := _owner_of(path, run))}
     if not owners:
         # A values file outside a chart is checked with the charts that the repository has.
-        may_widen = paths == list(settings.paths) and all(
-            not os.path.isabs(path) and workspace.is_within(path, ".") for path in paths
-        )
+        may_widen = "-" not in settings.paths and all(map(is_in_workspace, paths))
         if paths and may_widen and all(_is_values_file(path, run) for path in paths):
             return Scope((*paths, *(settings.configured_paths or ["."])), tuple(paths))
         return Scope(tuple(paths))
     plain = tuple(path for path in paths if path not in owners)
-    is_in_workspace = any(
-        not os.path.isabs(path) and workspace.is_within(path, ".") for path in owners
-    )
     project_paths = settings.configured_paths
-    if is_in_workspace and not project_paths:
+    if not project_paths and any(map(is_in_workspace, owners)):
         project_paths = (".",)
     return Scope((*plain, *project_paths, *owners.values()), plain)
 

@@ -53,3 +53,7 @@ class CheckedKinds:
                     return match[1]
                 short_lived = short_lived or match[1]
         return short_lived
+
+
+def checked_kinds(run: Run) -> CheckedKinds:
+    return run.once(CheckedKinds, lambda: CheckedKinds(run))

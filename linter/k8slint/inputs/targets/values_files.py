@@ -92,7 +92,9 @@ class ValuesFiles:
         used |= values_files_of(new)
         named = set(map(self.run.workspace.real, self.run.settings.paths))
         environments = list(self._environments(used))
+        users_by_chart = _users_by_chart(deployments)
         for deployment in environments:
+            users = users_by_chart.get(deployment.path, [])
             path = self.run.workspace.real(deployment.environment_file or "")
             if path in used or deployment in known:
                 continue
@@ -101,10 +103,11 @@ class ValuesFiles:
                 new.append(deployment)
             elif deployment.is_test:
                 continue
-            elif self._is_deployed_alike(deployment, deployments, environments):
+            elif self._is_deployed_alike(deployment, users, environments):
                 self._inferred.guesses[deployment] = [path]
                 new.append(deployment)
-            elif self._has_application_set(deployment, deployments):
+            elif any(isinstance(user.generator, Object) for user in users):
+                # An ApplicationSet picks the environments of this chart.
                 self._inferred.reasons.pop(path, None)
             else:
                 self._inferred.reasons[path] = (
@@ -154,7 +157,7 @@ class ValuesFiles:
     def _is_deployed_alike(
         self,
         environment: Deployment,
-        deployments: Sequence[Deployment],
+        users: Sequence[Deployment],
         environments: Sequence[Deployment],
     ) -> bool:
         """Return whether an environment is probably deployed, in the way that k8slint renders it.
@@ -165,7 +168,6 @@ class ValuesFiles:
         chart = environment.path
         if chart is None:
             return False
-        users = self._users(deployments).get(chart, [])
         own_files = values_files_of([environment])
         last_files = {item.environment_file for item in environments if item.path == chart}
         for user in users:
@@ -182,23 +184,6 @@ class ValuesFiles:
             if len(differing) > 1 or not (is_script or (differing and differing <= last_files)):
                 return False
         return bool(users)
-
-    def _has_application_set(
-        self, environment: Deployment, deployments: Sequence[Deployment]
-    ) -> bool:
-        """Return whether an ApplicationSet picks the environments of the same chart."""
-        users = self._users(deployments).get(environment.path or "", [])
-        return any(isinstance(user.generator, Object) for user in users)
-
-    def _users(self, deployments: Sequence[Deployment]) -> Mapping[str, list[Deployment]]:
-        def index() -> dict[str, list[Deployment]]:
-            users: dict[str, list[Deployment]] = {}
-            for deployment in deployments:
-                for root in {*deployment.roots, deployment.path or ""}:
-                    users.setdefault(root, []).append(deployment)
-            return users
-
-        return self.run.once((self, "users of each chart"), index)
 
     def failed_guesses(
         self, deployments: Iterable[Deployment], outputs: Mapping[Deployment, Output]
@@ -227,3 +212,11 @@ class ValuesFiles:
             for path, reason in sorted(self._inferred.reasons.items())
             if self.run.workspace.real(path) not in used
         ]
+
+
+def _users_by_chart(deployments: Iterable[Deployment]) -> Mapping[str | None, list[Deployment]]:
+    users: dict[str | None, list[Deployment]] = {}
+    for deployment in deployments:
+        for root in {*deployment.roots, deployment.path}:
+            users.setdefault(root, []).append(deployment)
+    return users
