@@ -27,13 +27,8 @@ def main() -> int:
         try:
             status = k8slint(_arguments(reports))
         except ValueError as error:
-            print_errors(
-                Problem(
-                    None,
-                    None,
-                    f"cannot split the Action's `paths` or `args` input; check its quotes: {error}",
-                )
-            )
+            message = "cannot split the Action's `paths` or `args` input; check its quotes"
+            print_errors(Problem(None, None, f"{message}: {error}"))
             status = 2
         finally:
             print(f"::{token}::")

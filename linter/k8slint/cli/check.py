@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
-from k8slint.cli.check_options import Report, make_parser
+from k8slint.cli.check_options import Report, parse_options
 from k8slint.cli.options import config_of, settings_from
 from k8slint.cli.output import print_errors, print_notices, wants_colour, write_report
 from k8slint.core.results import Format, Problem, Result, Summary, UsageError
 from k8slint.core.settings import AcceptSettings, Settings
-from k8slint.core.wording import listed, unknown_name
+from k8slint.core.wording import unknown_name
 from k8slint.engine.check.owners import ownership_in
 from k8slint.engine.check.review import Review, list_targets, review
 from k8slint.engine.clusters import collect
@@ -30,24 +30,10 @@ from k8slint.reports.terminal import Display
 
 # These formats show the edits that fix each finding, which takes a second check.
 _SHOWING_FIXES = ("markdown", "rdjson", "sarif")
-_SHOWING_STATISTICS = ("text", "json", "markdown")
-
-# The options in each row cannot be used with the first option of the row.
-_CONFLICTS = (
-    ("since", "changed", "write_baseline", "list_targets"),
-    ("write_baseline", "fix", "diff"),
-    ("list_targets", "fix", "diff", "write_baseline", "report"),
-    ("owner", "write_baseline", "list_targets"),
-    ("statistics", "list_targets", "fix", "diff"),
-    ("cluster", "since", "changed", "fix", "diff"),
-    ("explore", "no_explore"),
-    ("baseline", "no_baseline"),
-    ("verbose", "quiet"),
-)
 
 
 def main(arguments: Sequence[str]) -> int:
-    options, reports = _parse(arguments)
+    options, reports = parse_options(arguments)
     if options.completion:
         sys.stdout.write(import_module("k8slint.cli.completion").shell_code(options.completion))
         return 0
@@ -90,7 +76,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def check_quietly(arguments: Sequence[str]) -> Result:
-    options = _parse(arguments)[0]
+    options = parse_options(arguments)[0]
     command = _command(options, shows_progress=False)
     if not options.fix:
         return command.result_of(partial(_check, options.since, False))
@@ -102,7 +88,7 @@ def check_quietly(arguments: Sequence[str]) -> Result:
 
 def settings_reader(arguments: Sequence[str]) -> Callable[[Workspace], Settings]:
     """Return a function that gives the settings of `check` with these arguments."""
-    return partial(_settings, _parse(arguments)[0], None, False)
+    return partial(_settings, parse_options(arguments)[0], None, False)
 
 
 def _check(since: str | None, suggests: bool, command: Command) -> Result:
@@ -178,35 +164,6 @@ def _without_untracked_files(workspace: Workspace, settings: Settings) -> Worksp
         raise UsageError(
             f"the pre-commit hook could not list the files that Git tracks: {error}"
         ) from None
-
-
-def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
-    parser = make_parser()
-    options = parser.parse(arguments)
-    reports: list[Report] = [(options.format, options.output), *options.report]
-    if options.unsafe_fixes and not (options.fix or options.diff):
-        parser.error("--unsafe-fixes requires --fix or --diff")
-    given = {name for name, value in vars(options).items() if value not in (None, False, [])}
-    for first, *others in _CONFLICTS:
-        for other in others:
-            if {first, other} <= given:
-                parser.error(f"--{first} cannot be used with --{other}".replace("_", "-"))
-    if "-" in options.paths and given & {"since", "changed"}:
-        parser.error("--since and --changed compare files, and cannot read standard input")
-    if "-" in options.paths and given & {"fix", "diff"}:
-        parser.error("standard input cannot be fixed; pass the paths of the files instead")
-    if options.context and not options.cluster:
-        parser.error("--context requires --cluster")
-    if options.with_deletions and not options.changed:
-        parser.error("--with-deletions requires --changed")
-    if options.list_targets and options.format not in ("text", "json"):
-        parser.error("--list-targets supports only --format text and --format json")
-    if options.statistics and not any(name in _SHOWING_STATISTICS for name, _ in reports):
-        parser.error(f"--statistics needs the format {listed(_SHOWING_STATISTICS, 'or')}")
-    files = [os.path.realpath(path) for _, path in reports if path not in (None, "-")]
-    if len(set(files)) < len(files):
-        parser.error("two reports would be written to the same file; give each its own")
-    return options, reports
 
 
 def _write_reports(

@@ -1,5 +1,9 @@
 """The options of `k8slint check`, some of which `k8slint server` has too."""
 
+import argparse
+import os
+from collections.abc import Sequence
+
 from k8slint.cli.commands import COMMANDS
 from k8slint.cli.options import Group, OneOf, Parser, add_input_options
 from k8slint.core.findings import SEVERITIES
@@ -9,6 +13,20 @@ from k8slint.reports.formats import FORMATS
 
 # A report is the name of a format and a file. None means standard output.
 Report = tuple[str, str | None]
+
+_SHOWING_STATISTICS = ("text", "json", "markdown")
+# The options in each row cannot be used with the first option of the row.
+_CONFLICTS = (
+    ("since", "changed", "write_baseline", "list_targets"),
+    ("write_baseline", "fix", "diff"),
+    ("list_targets", "fix", "diff", "write_baseline", "report"),
+    ("owner", "write_baseline", "list_targets"),
+    ("statistics", "list_targets", "fix", "diff"),
+    ("cluster", "since", "changed", "fix", "diff"),
+    ("explore", "no_explore"),
+    ("baseline", "no_baseline"),
+    ("verbose", "quiet"),
+)
 
 
 def _names(written: str) -> list[str]:
@@ -20,6 +38,36 @@ def _report(written: str) -> Report:
     if not (name and path):
         raise ValueError(f"write NAME=FILE, such as sarif=k8slint.sarif, not '{written}'")
     return name, path
+
+
+def parse_options(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Report]]:
+    """Return the options and the reports to write. Stop if the options contradict each other."""
+    parser = make_parser()
+    options = parser.parse(arguments)
+    reports: list[Report] = [(options.format, options.output), *options.report]
+    if options.unsafe_fixes and not (options.fix or options.diff):
+        parser.error("--unsafe-fixes requires --fix or --diff")
+    given = {name for name, value in vars(options).items() if value not in (None, False, [])}
+    for first, *others in _CONFLICTS:
+        for other in others:
+            if {first, other} <= given:
+                parser.error(f"--{first} cannot be used with --{other}".replace("_", "-"))
+    if "-" in options.paths and given & {"since", "changed"}:
+        parser.error("--since and --changed compare files, and cannot read standard input")
+    if "-" in options.paths and given & {"fix", "diff"}:
+        parser.error("standard input cannot be fixed; pass the paths of the files instead")
+    if options.context and not options.cluster:
+        parser.error("--context requires --cluster")
+    if options.with_deletions and not options.changed:
+        parser.error("--with-deletions requires --changed")
+    if options.list_targets and options.format not in ("text", "json"):
+        parser.error("--list-targets supports only --format text and --format json")
+    if options.statistics and not any(name in _SHOWING_STATISTICS for name, _ in reports):
+        parser.error(f"--statistics needs the format {listed(_SHOWING_STATISTICS, 'or')}")
+    files = [os.path.realpath(path) for _, path in reports if path not in (None, "-")]
+    if len(set(files)) < len(files):
+        parser.error("two reports would be written to the same file; give each its own")
+    return options, reports
 
 
 def make_parser() -> Parser:

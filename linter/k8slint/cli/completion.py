@@ -30,7 +30,8 @@ def complete() -> None:
     # The last word is the one being typed, and may be empty.
     finished = f"{line}.".split()[1:-1]
     command = finished[0] if finished and finished[0] in COMMANDS else None
-    own: Parser = import_module(f"k8slint.cli.{command or 'check'}").make_parser()
+    module = "check_options" if command in (None, "check") else command
+    own: Parser = import_module(f"k8slint.cli.{module}").make_parser()
     parser = argparse.ArgumentParser(parents=[own], add_help=False)
     if command:
         parser = argparse.ArgumentParser(add_help=False)

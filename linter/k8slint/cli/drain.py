@@ -8,7 +8,7 @@ from functools import partial
 from k8slint.cli import metrics
 from k8slint.cli.options import Group, OneOf, Parser, add_input_options, config_of, settings_from
 from k8slint.cli.output import print_errors, wants_colour, write_report
-from k8slint.cli.report_files import claim_report_files
+from k8slint.cli.report_files import claim_report_files, refuse_input_files
 from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS
 from k8slint.controllers.node_autoscalers.releases import version_problem
 from k8slint.core.differences import AutoscalerComparison, DrainChanges
@@ -25,30 +25,30 @@ from k8slint.engine.drain.run import drain
 from k8slint.inputs.system.workspace import Workspace
 from k8slint.reports.drain import against, changes, html, json, story, text, upgrade
 from k8slint.reports.drain.provenance import without_manifests
-from k8slint.reports.drain.wording import node_status, workload_status
+from k8slint.reports.drain.wording import BLOCKING, node_status, workload_status
 
 # The function that renders each format. Text also takes `colour` and `verbose`, and Markdown
 # takes `verbose`. The other formats are never shortened.
-Formats = Mapping[str, Callable[..., str]]
+_Formats = Mapping[str, Callable[..., str]]
 
-_VERDICTS: Formats = {
+_VERDICTS: _Formats = {
     "text": text.render,
     "json": json.render,
     "html": html.render,
     "prometheus": metrics.render,
 }
-_CHANGES: Formats = {
+_CHANGES: _Formats = {
     "text": changes.render_text,
     "json": changes.render_json,
     "markdown": changes.render_markdown,
 }
-_AGAINST: Formats = {
+_AGAINST: _Formats = {
     "text": against.render_text,
     "json": against.render_json,
     "markdown": against.render_markdown,
 }
 # The statuses for which each value of `--fail-on` makes the command exit with 1.
-_FAILING = {"blocked": ("blocked", "refused"), "unknown": ("blocked", "refused", "unknown")}
+_FAILING = {"blocked": BLOCKING, "unknown": (*BLOCKING, "unknown")}
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -56,7 +56,8 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse(arguments)
     formats = _formats(parser, options)
     is_metrics = options.format == "prometheus"
-    (metrics.claim_file if is_metrics else claim_report_files)([options.output], options)
+    # Old metrics stay in place until the new ones are ready.
+    (refuse_input_files if is_metrics else claim_report_files)([options.output], options)
     workspace = Workspace()
     settings = _settings(options, workspace)
     if not (options.paths or options.cluster or options.since or settings.configuration):
@@ -74,7 +75,7 @@ def main(arguments: Sequence[str]) -> int:
     return 2 if result.errors else int(bool(fails))
 
 
-def _formats(parser: Parser, options: argparse.Namespace) -> Formats:
+def _formats(parser: Parser, options: argparse.Namespace) -> _Formats:
     """Return the formats of the requested report. Stop if the options contradict each other."""
     if options.context and not options.cluster:
         parser.error("--context requires --cluster")
@@ -84,9 +85,7 @@ def _formats(parser: Parser, options: argparse.Namespace) -> Formats:
         parser.error(f"--{asked[0]} cannot be used with --{asked[1]}")
     if options.since is not None and (options.cluster or "-" in options.paths):
         parser.error("--since compares files in Git, so it cannot read a cluster or standard input")
-    if options.owner and asked and asked != ["node"]:
-        parser.error(f"--owner cannot be used with --{asked[0]}")
-    for name in ("upgrade", "nodes"):
+    for name in ("owner", "upgrade", "nodes"):
         if getattr(options, name) and asked and (asked != ["node"] or name == "nodes"):
             parser.error(f"--{name} cannot be used with --{asked[0]}")
     if options.upgrade and options.no_placement:

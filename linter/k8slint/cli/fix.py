@@ -11,7 +11,6 @@ from k8slint.engine.check.review import Review
 from k8slint.engine.command import Command
 from k8slint.engine.fixes.fixing import Fixer
 from k8slint.inputs.syntax.documents import decode
-from k8slint.inputs.system.once import Once
 from k8slint.inputs.system.privacy import Privacy
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.terminal import Painter
@@ -25,7 +24,8 @@ def fix_and_check(
     fixer = Fixer(command, review, unsafe=options.unsafe_fixes)
     result = command.result_of(lambda _: fixer.run(write=not options.diff))
     if options.diff:
-        privacy = Privacy(command.workspace, command.settings.collect.repository, Once())
+        repository = command.settings.collect.repository
+        privacy = Privacy(command.workspace, repository, command.shared.once)
         lines = [
             line
             for path, new in sorted(fixer.after.items())

@@ -11,7 +11,7 @@ from k8slint.core.settings import CONFIG_NAMES, CollectSettings, Settings
 from k8slint.engine.config.setup import configured
 from k8slint.engine.config.starter import lines_to_add, starting_configuration
 from k8slint.inputs.system.workspace import Workspace
-from k8slint.inputs.system.writing import write_atomically
+from k8slint.inputs.system.writing import save_text
 
 
 def make_parser() -> Parser:
@@ -43,10 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     collect = collect._replace(paths=collect.paths or (".",))
     settings = configured(workspace, Settings(collect), config=False)
     content, found = starting_configuration(workspace, settings)
-    try:
-        write_atomically(path, content.encode(errors="backslashreplace"))
-    except OSError as error:
-        raise UsageError(f"cannot be written: {error.strerror}", path) from None
+    save_text(path, content)
     print_notices([f"Wrote {path}: {found}.", "Review the file, and then run `k8slint`."])
     return 0
 

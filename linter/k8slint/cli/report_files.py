@@ -21,11 +21,10 @@ _OTHER_INPUT_ENDINGS = (".tpl", ".env", ".py")
 def claim_report_files(paths: Iterable[str | None], options: argparse.Namespace) -> None:
     """Refuse input files, and empty old reports so that an interrupted run leaves no stale one."""
     workspace = Workspace()
-    files = refuse_input_files(paths, options)
-    # /dev/stdout can be a link to the log file, which must not be emptied.
-    for path in (path for path in files if not workspace.absolute(path).startswith("/dev/")):
-        with suppress(OSError):  # The error is reported later, when the report is written.
-            if workspace.is_file(path):
+    for path in refuse_input_files(paths, options):
+        # /dev/stdout can be a link to the log file, which must not be emptied.
+        if workspace.is_file(path) and not workspace.absolute(path).startswith("/dev/"):
+            with suppress(OSError):  # The error is reported later, when the report is written.
                 os.truncate(workspace.on_disk(path), 0)
 
 

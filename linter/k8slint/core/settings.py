@@ -261,6 +261,11 @@ class ReportSettings(NamedTuple):
     ownership: Ownership = Ownership()
     statistics: bool = False
 
+    @property
+    def lowest_severity(self) -> Severity:
+        """Return the lowest level of finding that is shown or that fails the run."""
+        return min(self.min_severity, self.fail_on or self.min_severity)
+
 
 class Settings(NamedTuple):
     """The settings of a run, in one part for each step. Paths are relative to the workspace's root.

@@ -1,7 +1,6 @@
 """Describes how much was checked, what was not checked, and what to do about it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from k8slint.core.causes import CAUSES, Cause, counted
 from k8slint.core.grouping import grouped
@@ -84,9 +83,8 @@ def all_gap_lines(gaps: Sequence[Gap], failed: Iterable[tuple[Cause, str]] = ())
 
     `failed` has the cause and the path of each target that has an error instead of a gap.
     """
-    errors = (Gap(path, "see the error above", cause) for cause, path in failed)
-    gaps = [*gaps, *(replace(gap, state="unchecked", fails=True) for gap in errors)]
-    groups = grouped(gaps, lambda gap: (gap.fails, _heading(gap), gap.cause))
+    errors = (Gap(path, "see the error above", cause, fails=True) for cause, path in failed)
+    groups = grouped([*gaps, *errors], lambda gap: (gap.fails, _heading(gap), gap.cause))
     for (_, heading, cause), group in sorted(groups.items()):
         yield f"{heading} [{cause}]: {group[0].help}."
         yield from (f"  - {gap.path}: {gap.reason}" for gap in group)

@@ -29,31 +29,34 @@ def lines_to_edit(finding: Diagnostic) -> tuple[Location, ...]:
 
 def is_edited_elsewhere(finding: Diagnostic) -> bool:
     """Return whether the line to edit differs from the line that has the reported field."""
-    return _line_of(finding.edit_at) != _line_of(finding.location)
+    return line_of(finding.edit_at) != line_of(finding.location)
 
 
-def _line_of(location: Location) -> str:
+def line_of(location: Location) -> str:
     return f"{location.path}:{location.line}"
 
 
-def edit_note(location: Location) -> str:
+def edit_verb(location: Location) -> str:
+    return "add" if location.is_key_missing else "edit"
+
+
+def _edit_note(location: Location) -> str:
     """Return what to do at a line to edit."""
     if not location.key:
-        return f"edit {_line_of(location)}"
-    verb = "add" if location.is_key_missing else "edit"
-    return f"{verb} the value `{location.key}` at {_line_of(location)}"
+        return f"edit {line_of(location)}"
+    return f"{edit_verb(location)} the value `{location.key}` at {line_of(location)}"
 
 
 def edit_notes(finding: Diagnostic) -> Iterator[str]:
     """Yield where to edit, unless that is only the line of the reported field."""
     if is_edited_elsewhere(finding) or finding.other_edits:
-        yield edit_note(finding.edit_at)
+        yield _edit_note(finding.edit_at)
     for other in finding.other_edits[:_MOST_RELATED]:
-        yield f"for another target, {edit_note(other)}"
+        yield f"for another target, {_edit_note(other)}"
     if more := len(finding.other_edits[_MOST_RELATED:]):
         yield f"and {plural(more, 'more line')} to edit"
     if is_edited_elsewhere(finding):
-        yield f"the reported field is at {_line_of(finding.location)}"
+        yield f"the reported field is at {line_of(finding.location)}"
 
 
 def other_places(finding: Diagnostic) -> list[tuple[str, Location]]:
@@ -78,7 +81,7 @@ def origin_notes(location: Location) -> Iterator[str]:
         yield f"renders as `{location.rendered}`"
     if key := location.values_key:
         verb = "depends on" if key.is_condition else "comes from"
-        where = f"{key.location.path}:{key.location.line}" if key.location else key.set_by
+        where = line_of(key.location) if key.location else key.set_by
         yield f"{verb} the value `{key.key}` ({where})"
 
 
@@ -108,9 +111,19 @@ def headline(finding: Diagnostic) -> str:
     return ", ".join(filter(None, (finding.message, when_note(finding))))
 
 
+def help_lines(finding: Diagnostic) -> Iterator[str]:
+    """Yield the help, and the Helm values or the patch that would fix the finding."""
+    if finding.help:
+        yield f"help: {finding.help}"
+    if finding.values:
+        yield f"values: {flow(finding.values)}"
+    if finding.patch:
+        yield flow(finding.patch)
+
+
 def description(finding: Diagnostic) -> list[str]:
     """Return what the text format shows apart from the excerpts, as printable lines."""
-    related = [f"{_line_of(other.location)}: {other.message}" for other in finding.related]
+    related = [f"{line_of(other.location)}: {other.message}" for other in finding.related]
     more = len(related[_MOST_RELATED:]) + len(finding.more_objects)
     lines = [
         finding.message,
@@ -123,8 +136,6 @@ def description(finding: Diagnostic) -> list[str]:
         f"and {more:,} more" if more else "",
         finding.consequence,
         target_note(finding),
-        f"help: {finding.help}" if finding.help else "",
-        f"values: {flow(finding.values)}" if finding.values else "",
-        flow(finding.patch) if finding.patch else "",
+        *help_lines(finding),
     ]
     return [printable(line) for line in lines if line]

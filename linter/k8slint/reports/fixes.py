@@ -7,6 +7,7 @@ from k8slint.core.results import FixOutcome
 from k8slint.core.values import Fields, merged
 from k8slint.core.wording import plural
 from k8slint.core.yaml_text import block
+from k8slint.reports.details import line_of
 
 
 def fix_lines(fixes: Sequence[FixOutcome], verb: str = "Fixed") -> Iterator[str]:
@@ -30,7 +31,7 @@ def _line(fix: FixOutcome) -> str:
     at = fix.edit_at if fix.state == "fixed" else fix.location
     ending = f", because {fix.reason}" if fix.reason else _risk(fix)
     what = "" if fix.reason else f": {fix.title}" + (f", by setting `{at.key}`" if at.key else "")
-    return f"  - {at.path}:{at.line}: {fix.rule}{what}{ending}"
+    return f"  - {line_of(at)}: {fix.rule}{what}{ending}"
 
 
 def _risk(fix: FixOutcome) -> str:

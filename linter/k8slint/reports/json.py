@@ -68,7 +68,9 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def location_fields(location: Location) -> dict[str, Any]:
+def location_fields(location: Location | None) -> dict[str, Any] | None:
+    if location is None:
+        return None
     fields: dict[str, Any] = {key: getattr(location, key) for key in ("path", "line", "column")}
     if location.source:
         fields["source"] = location.source
@@ -83,7 +85,7 @@ def location_fields(location: Location) -> dict[str, Any]:
     if key := location.values_key:
         fields["values_key"] = {
             "key": key.key,
-            "location": location_fields(key.location) if key.location else None,
+            "location": location_fields(key.location),
             "set_by": key.set_by or None,
             "is_condition": key.is_condition,
         }

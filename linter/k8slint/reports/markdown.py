@@ -8,6 +8,7 @@ from k8slint.core.results import Diagnostic, Result, Suggestion
 from k8slint.core.wording import listed, plural
 from k8slint.reports.changes import comparison_tables
 from k8slint.reports.details import (
+    edit_verb,
     fix_note,
     headline,
     in_repository,
@@ -59,8 +60,7 @@ def _row(finding: Diagnostic, result: Result) -> tuple[str, ...]:
 
 def _place(location: Location, result: Result) -> str:
     line = f"{in_repository(location.path, result)}:{location.line}"
-    verb = "add" if location.is_key_missing else "edit"
-    return f"{line} ({verb} `{location.key}`)" if location.key else line
+    return f"{line} ({edit_verb(location)} `{location.key}`)" if location.key else line
 
 
 def _fixes(findings: Sequence[Diagnostic], result: Result) -> list[str]:

@@ -26,7 +26,10 @@ def summary_lines(result: Result, verbose: bool, lists_changes: bool = True) -> 
     if left_out := listed(_left_out(summary, verbose), most=9):
         yield f"Not shown: {left_out}."
     if summary.autoscaler:
-        yield _autoscaler_line(summary, verbose)
+        # With --verbose, a notice gives this advice in full.
+        needs_advice = summary.is_autoscaler_assumed and not verbose
+        advice = " Set yours with --node-autoscaler or --platform." if needs_advice else ""
+        yield autoscaler_line(summary.autoscaler) + advice
     yield from (line for line in summary.notices if verbose or line not in summary.routine_notices)
     if step := _next_step(result):
         yield step
@@ -76,12 +79,8 @@ def _left_out(summary: Summary, verbose: bool) -> Iterator[str]:
         yield f"{plural(summary.coverage.accepted, 'target')} accepted as unchecked (use --verbose)"
 
 
-def _autoscaler_line(summary: Summary, verbose: bool) -> str:
-    line = f"Node autoscaler: {summary.autoscaler}."
-    # With --verbose, a notice gives this advice in full.
-    if summary.is_autoscaler_assumed and not verbose:
-        line += " Set yours with --node-autoscaler or --platform."
-    return line
+def autoscaler_line(autoscaler: str) -> str:
+    return f"Node autoscaler: {autoscaler}."
 
 
 def _next_step(result: Result) -> str:

@@ -6,7 +6,7 @@ from k8slint.core.objects import Excerpt, Location
 from k8slint.core.results import Diagnostic, Result
 from k8slint.core.wording import Wording, grouped_by_wording, listed, plural
 from k8slint.core.yaml_text import block
-from k8slint.reports.details import origin_notes, target_note, when_note
+from k8slint.reports.details import line_of, origin_notes, target_note, when_note
 from k8slint.reports.fixes import fix_lines
 from k8slint.reports.summary import summary_lines
 from k8slint.reports.terminal import (
@@ -94,7 +94,7 @@ def _finding(finding: Diagnostic, copies: Sequence[Diagnostic], paint: Painter) 
         *finding.more_objects,
     ]:
         notes.insert(0, f"this also involves {listed(dict.fromkeys(more), most=4)}")
-    if others := [f"{other.path}:{other.line}" for other in finding.other_edits]:
+    if others := list(map(line_of, finding.other_edits)):
         notes.append(f"for the other targets, edit {listed(dict.fromkeys(others), most=6)}")
     notes += [target_note(finding), *(_copy(copy, finding) for copy in copies[:_MOST_COPIES])]
     if rest := len(copies[_MOST_COPIES:]):

@@ -128,7 +128,7 @@ def _workspace_edit(
         return lsp.WorkspaceEdit(changes={texts.uri(path): own for path, own in edits.items()})
     changes = []
     for path, own in edits.items():
-        version = texts.buffers[path].version if path in texts.buffers else None
+        version = texts.version(path)
         document = lsp.OptionalVersionedTextDocumentIdentifier(uri=texts.uri(path), version=version)
         changes.append(lsp.TextDocumentEdit(document, own))
     return lsp.WorkspaceEdit(document_changes=changes)

@@ -9,13 +9,19 @@ from lsprotocol import types as lsp
 
 from k8slint.core.objects import Location
 from k8slint.core.results import Diagnostic, Problem
-from k8slint.core.yaml_text import flow
 from k8slint.engine.command import Command
-from k8slint.reports.details import headline, lines_to_edit, other_places, target_note
+from k8slint.reports.details import (
+    edit_verb,
+    headline,
+    help_lines,
+    lines_to_edit,
+    other_places,
+    target_note,
+)
 from k8slint.reports.terminal import printable
 from k8slint.server.texts import Texts
 
-SOURCE = "k8slint"
+_SOURCE = "k8slint"
 _MOST_OTHER_EDITS = 10
 _SEVERITIES = {
     "error": lsp.DiagnosticSeverity.Error,
@@ -48,7 +54,7 @@ def shown_findings(
                 severity=_SEVERITIES[finding.severity.word],
                 code=finding.rule,
                 code_description=links[finding.rule],
-                source=SOURCE,
+                source=_SOURCE,
                 related_information=list(_related(finding, location, texts)),
                 data={"fingerprint": finding.fingerprint, "environments": finding.environments},
             )
@@ -61,20 +67,17 @@ def shown_error(error: Problem, texts: Texts) -> Shown | None:
     if place is None:
         return None
     message = printable(error.message)
-    return Shown(place[0], lsp.Diagnostic(place[1], message, _SEVERITIES["error"], source=SOURCE))
+    return Shown(place[0], lsp.Diagnostic(place[1], message, _SEVERITIES["error"], source=_SOURCE))
 
 
 def _message(finding: Diagnostic, location: Location) -> str:
-    verb = "add" if location.is_key_missing else "edit"
     lines = (
         headline(finding),
         finding.label,
         finding.consequence,
         target_note(finding),
-        f"{verb} the value `{location.key}`" if location.key else "",
-        f"help: {finding.help}" if finding.help else "",
-        f"values: {flow(finding.values)}" if finding.values else "",
-        flow(finding.patch) if finding.patch else "",
+        f"{edit_verb(location)} the value `{location.key}`" if location.key else "",
+        *help_lines(finding),
     )
     return "\n".join(printable(line) for line in lines if line)
 

@@ -14,6 +14,7 @@ from k8slint.engine.check.review import Review
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.syntax.documents import decode, documents_in, parse
 from k8slint.inputs.syntax.locations import line_at
+from k8slint.inputs.syntax.manifests import MANIFEST_ENDINGS
 from k8slint.inputs.system.limits import Unreadable
 from k8slint.inputs.system.workspace import Workspace
 
@@ -89,7 +90,7 @@ def _templates_named_by(message: str, files: Collection[str]) -> Iterator[Proble
 
 
 def _syntax_errors(paths: Sequence[str], workspace: Workspace) -> Iterator[Problem]:
-    for path in (path for path in paths if path.endswith((".yaml", ".yml", ".json"))):
+    for path in (path for path in paths if path.endswith(MANIFEST_ENDINGS)):
         file = File(path, decode(workspace.read_or_empty(path)))
         try:
             for document in documents_in(file):

@@ -130,10 +130,9 @@ class Session:
         by_path = grouped(check.shown, lambda shown: shown.path)
         current = {}
         for path in {*self._buffers, *by_path}:
-            version = self._buffers[path].version if path in self._buffers else None
             diagnostics = [shown.diagnostic for shown in by_path.get(path, ())]
             uri = check.texts.uri(path)
-            current[uri] = lsp.PublishDiagnosticsParams(uri, diagnostics, version)
+            current[uri] = lsp.PublishDiagnosticsParams(uri, diagnostics, check.texts.version(path))
         for uri in sorted(self._published.keys() - current.keys()):
             self._editor.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, []))
         for uri, message in sorted(current.items()):

@@ -109,6 +109,9 @@ class Texts:
             self._texts[path] = FileText(text, self._codec)
         return self._texts[path]
 
+    def version(self, path: str) -> int | None:
+        return self.buffers[path].version if path in self.buffers else None
+
     def uri(self, path: str) -> str:
         if buffer := self.buffers.get(path):
             return buffer.uri

@@ -102,8 +102,7 @@ def _is_no_worse(old: Match, new: Match) -> bool:
 
 def _shows_unused(command: Command) -> bool:
     """Return whether unused suppressions are reported. Finding them needs every cluster checked."""
-    levels = command.settings.report
-    threshold = min(levels.min_severity, levels.fail_on or levels.min_severity)
+    threshold = command.settings.report.lowest_severity
     unused = unused_rule(enabled_rules(command.registry, command.settings))
     return unused is not None and (unused.severity or unused.rule.severity) >= threshold
 

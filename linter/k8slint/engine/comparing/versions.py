@@ -1,6 +1,6 @@
 """Renders two versions of a repository, and selects the clusters in which anything differs."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache, cached_property
@@ -11,9 +11,9 @@ from k8slint.core.objects import Location
 from k8slint.core.results import Gap, UsageError
 from k8slint.core.targets import Target
 from k8slint.core.wording import listed
-from k8slint.engine.check.exploring.scope import targets_to_explore
-from k8slint.engine.clusters import ClusterPlan, plan_clusters
+from k8slint.engine.clusters import ClusterPlan
 from k8slint.engine.command import Command
+from k8slint.engine.comparing.affected import affected_clusters, plans_by_digest
 from k8slint.engine.config.setup import registry_of
 from k8slint.inputs.changes.differences import Version
 from k8slint.inputs.changes.history import past_of_files, past_since
@@ -126,8 +126,10 @@ def compare(
         changed = before.differing_from(now) | now.differing_from(before)
 
     uncertain = before.uncertain(now) | now.uncertain(before)
-    plans = [_plans_by_digest(old_command, before), _plans_by_digest(command, now)]
-    affected = {*plans[0], *plans[1]} if checks_all else _affected(plans, (before, now), changed)
+    plans = [plans_by_digest(old_command, before), plans_by_digest(command, now)]
+    affected = {*plans[0], *plans[1]}
+    if not checks_all:
+        affected = affected_clusters(plans, (before, now), changed)
     old_plans = [plan for digest, plan in plans[0].items() if digest in affected]
     new_plans = [plan for digest, plan in plans[1].items() if digest in affected]
     old = _side(old_command, before, old_plans, changed, uncertain)
@@ -171,56 +173,6 @@ def _with_settings_of(earlier: Workspace, command: Command) -> tuple[Command, li
         ]
     old = old._replace(accept=old.accept._replace(write_baseline=None))
     return replace(command, workspace=earlier, settings=old, registry=registry), notices
-
-
-def _plans_by_digest(command: Command, version: Version) -> dict[Hashable, ClusterPlan]:
-    """Return the cluster plans by digest. Clusters with equal digests have the same findings."""
-    explored = set(targets_to_explore(version.inventory))
-    digests = {
-        target: (digest, target.name, target.cluster, target.partial, target in explored)
-        for unit, digest in version.digests.items()
-        if (target := unit.target)
-    }
-    return {
-        (
-            tuple(map(digests.get, plan.targets)),
-            repr((plan.autoscaler, plan.settings.kube_version)),
-            tuple(frozenset(unseen.namespaces) for unseen in plan.unseen),
-        ): plan
-        for plan in plan_clusters(command, version.inventory)
-    }
-
-
-def _affected(
-    plans: Sequence[dict[Hashable, ClusterPlan]], versions: Sequence[Version], changed: set[Unit]
-) -> set[Hashable]:
-    """Return the digests of the clusters whose findings may differ between the versions."""
-    all_plans = [pair for by_digest in plans for pair in by_digest.items()]
-    units = [unit for version in versions for unit in version.inventory.units]
-    targets = {unit.target for unit in changed if unit.target}
-    # A comment on a deployer's values can suppress a finding in another cluster.
-    if any(_has_comments(target, versions) for target in targets):
-        targets.update(unit.target for unit in units if unit.target and unit.target.deployer)
-    affected = plans[0].keys() ^ plans[1].keys()
-    affected |= {key for key, plan in all_plans if not targets.isdisjoint(plan.targets)}
-    targets = {target for key, plan in all_plans if key in affected for target in plan.targets}
-    # Exploring reports only what no target of the chart reports, so all of them must be checked.
-    explored = {target for version in versions for target in targets_to_explore(version.inventory)}
-    charts = {unit.target: _charts_in(unit) for unit in units if unit.target}
-    touched = {path for target in targets for path in charts[target]}
-    touched &= {path for target in explored for path in charts[target]}
-    users = {target for target, folders in charts.items() if not touched.isdisjoint(folders)}
-    return affected | {key for key, plan in all_plans if not users.isdisjoint(plan.targets)}
-
-
-def _has_comments(target: Target, versions: Sequence[Version]) -> bool:
-    paths = [file.path for file in target.written_files() if "k8slint" in file.text]
-    return any(version.changed_paths.overlapping(paths) for version in versions)
-
-
-def _charts_in(unit: Unit) -> set[str]:
-    renderers = unit.deployment.renderers if unit.deployment else ()
-    return {folder for renderer in renderers for folder in renderer.chart_folders}
 
 
 def _side(

@@ -14,6 +14,7 @@ from k8slint.engine.config.autoscaler import autoscaler_choice, autoscaler_fault
 from k8slint.engine.config.extending import (
     folder_of,
     in_its_file,
+    items_at,
     items_of,
     merged_layers,
     read_layers,
@@ -23,7 +24,7 @@ from k8slint.engine.config.schemas import Violation, refuse
 from k8slint.engine.config.targets import configured_targets
 from k8slint.inputs.system.workspace import Workspace
 
-SELECTORS = ("rule", "kind", "name", "namespace", "path", "target")
+_SUPPRESSION_KEYS = ("rule", "kind", "name", "namespace", "path", "target")
 
 
 def with_configuration(workspace: Workspace, settings: Settings, path: str) -> Settings:
@@ -104,8 +105,7 @@ def _mistakes(workspace: Workspace, root: Place) -> Iterator[Violation]:
                 checked_kube_version(section.value["kube-version"])
         except ValueError as error:
             yield Violation(section.at("kube-version"), f"is not valid: {error}")
-    paths = [root.at("paths", index) for index in range(len(root.value.get("paths") or ()))]
-    for place in (*paths, *(cluster.at("from") for cluster in clusters)):
+    for place in (*items_at(root.at("paths")), *(cluster.at("from") for cluster in clusters)):
         if place.value and not workspace.exists(folder_of(place), place.value):
             yield Violation(place, f"names {place.value}, which does not exist")
     for path_map in (root.at("sources"), root.at("helmfile", "files")):
@@ -125,8 +125,10 @@ def _mistakes(workspace: Workspace, root: Place) -> Iterator[Violation]:
             problem = "would accept every unchecked target; set `path`, `cause` or both"
             yield Violation(entry, problem)
     for entry in root.at("suppress").mappings():
-        if not any(key in entry.value for key in SELECTORS):
-            problem = f"would hide every finding; give at least one of {', '.join(SELECTORS)}"
+        if not any(key in entry.value for key in _SUPPRESSION_KEYS):
+            problem = (
+                f"would hide every finding; give at least one of {', '.join(_SUPPRESSION_KEYS)}"
+            )
             yield Violation(entry, problem)
         if "expires" in entry.value and not _is_date(entry.value["expires"]):
             yield Violation(entry.at("expires"), "must be a date such as 2027-06-01")

@@ -10,7 +10,7 @@ from typing import Any
 
 from k8slint.core.objects import Document, File, Location, Origin, Place
 from k8slint.core.results import InputError, UsageError
-from k8slint.core.values import Fields, mapping, merged, one_or_more
+from k8slint.core.values import Fields, mapping, merged, one_or_more, sequence
 from k8slint.engine.config.schemas import Violation, refuse, validator_of, violations
 from k8slint.inputs.syntax.documents import documents_in
 from k8slint.inputs.syntax.locations import line_at, locate
@@ -49,9 +49,8 @@ def _why_not_extended(workspace: Workspace, name: str, path: str, chain: Sequenc
     if "://" in name:
         return "must be a local path; download the file first, because k8slint does not fetch it"
     if not workspace.is_file(path):
-        return f"names {name}, which " + (
-            "is not a file" if workspace.exists(path) else "does not exist"
-        )
+        problem = "is not a file" if workspace.exists(path) else "does not exist"
+        return f"names {name}, which {problem}"
     if workspace.real(path) in map(workspace.real, chain):
         return f"forms a cycle: {' extends '.join([*chain, path])}"
     return f"is nested more than {_DEEPEST} files deep" if len(chain) >= _DEEPEST else ""
@@ -78,11 +77,16 @@ def _read(workspace: Workspace, path: str, schema: Fields) -> Place:
     return root
 
 
+def items_at(place: Place) -> list[Place]:
+    """Return the items of a list, which may be absent."""
+    return [place.at(index) for index in range(len(sequence(place.value)))]
+
+
 def items_of(layers: Sequence[Place], key: str) -> list[Place]:
     """Return the items of a top-level list in all the files, in order."""
     items: list[Place] = []
     for layer in (layer for layer in layers if layer.value.get(key) is not None):
-        added = [layer.at(key, index) for index in range(len(layer.value[key]))]
+        added = items_at(layer.at(key))
         if key == "paths":
             items = []
         elif key in ("policies", "targets", "clusters"):

@@ -25,13 +25,8 @@ _BUILT_IN_OWNERS = {
 
 def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
     for fields in (entry.value for entry in configuration.at("workload-kinds").mappings()):
-        group, has_group, kind = fields.get("pod-owner", fields["kind"]).rpartition("/")
         own = _group_of(fields["group"]), fields["kind"]
-        owner = own if kind == own[1] else _BUILT_IN_OWNERS.get(kind)
-        if has_group:
-            owner = _group_of(group), kind
-        if owner is None:
-            owner = own[0], kind
+        owner = _pod_owner(fields.get("pod-owner", fields["kind"]), own)
         yield WorkloadKind(
             *own,
             template=fields.get("template", "spec.template"),
@@ -42,6 +37,14 @@ def configured_kinds(configuration: Place) -> Iterator[WorkloadKind]:
             finite=fields.get("finite", False),
             per_node=fields.get("per-node", False),
         )
+
+
+def _pod_owner(written: str, own: GroupKind) -> GroupKind:
+    """Return the kind that `pod-owner` names. A custom kind is in the entry's group by default."""
+    group, has_group, kind = written.rpartition("/")
+    if has_group:
+        return _group_of(group), kind
+    return own if kind == own[1] else _BUILT_IN_OWNERS.get(kind, (own[0], kind))
 
 
 def misspelt_pod_owner(fields: Fields) -> str | None:

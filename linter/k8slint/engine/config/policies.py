@@ -79,29 +79,23 @@ def _validators(schema: Any) -> list[Any]:
     """Return two validators. The first accepts every unknown value, and the second rejects it."""
     from jsonschema import ValidationError, validators
 
-    def with_unknown_values(check: Any, accepts_unknown: bool) -> Any:
-        def check_known(validator: Any, argument: Any, value: Any, subschema: Any) -> Any:
-            if is_placeholder(value):
-                return () if accepts_unknown else [ValidationError("its value is not known")]
-            return check(validator, argument, value, subschema)
-
-        return check_known
-
     dialect = type(validator_of(schema))
     keywords = bounded_keywords(dialect.VALIDATORS, schema)
-    # `$schema` is removed, because it would make jsonschema switch back to the draft's own checks.
-    plain = (
-        {key: value for key, value in schema.items() if key != "$schema"}
-        if type(schema) is dict
-        else schema
-    )
-    return [
-        validator_of(plain, validators.extend(dialect, checks))  # type: ignore[no-untyped-call]
-        for accepts_unknown in (True, False)
-        for checks in [
-            {name: with_unknown_values(check, accepts_unknown) for name, check in keywords.items()}
-        ]
-    ]
+    if type(schema) is dict:
+        # `$schema` would make jsonschema switch back to the draft's own checks.
+        schema = {key: value for key, value in schema.items() if key != "$schema"}
+
+    def check_known(check: Any, accepts_unknown: bool, *arguments: Any) -> Any:
+        _validator, _argument, value, _subschema = arguments
+        if is_placeholder(value):
+            return () if accepts_unknown else [ValidationError("its value is not known")]
+        return check(*arguments)
+
+    def validator(accepts_unknown: bool) -> Any:
+        checks = {name: partial(check_known, keywords[name], accepts_unknown) for name in keywords}
+        return validator_of(schema, validators.extend(dialect, checks))  # type: ignore[no-untyped-call]
+
+    return [validator(accepts_unknown=True), validator(accepts_unknown=False)]
 
 
 def _certain_violations(validators: list[Any], place: Place, *readings: Any) -> list[Violation]:
@@ -149,21 +143,20 @@ def unchecked_secrets(configuration: Place, clusters: Sequence[Cluster]) -> Iter
         if not any(names_kind(name, _SECRET) for name in fields.get("kinds", ())):
             continue
         validators = _validators(fields["schema"])
-        unchecked = {
-            str(obj)
-            for cluster in clusters
-            for obj in cluster.objects(*_SECRET)
-            if REDACTED in scalars_of(obj.data)
-            and len(
-                {frozenset(violations(validator, obj.at(), obj.data)) for validator in validators}
-            )
-            > 1
-        }
+        secrets = (obj for cluster in clusters for obj in cluster.objects(*_SECRET))
+        unchecked = {str(obj) for obj in secrets if _depends_on_masked_values(validators, obj)}
         if unchecked:
             yield (
                 f"Policy {fields['name']} could not check the values of {listed(sorted(unchecked))}"
                 ", because k8slint discards the values of rendered Secrets."
             )
+
+
+def _depends_on_masked_values(validators: list[Any], secret: Object) -> bool:
+    if REDACTED not in scalars_of(secret.data):
+        return False
+    lenient, strict = (set(violations(one, secret.at(), secret.data)) for one in validators)
+    return lenient != strict
 
 
 def _objects_to_check(names: list[str] | None, cluster: Cluster) -> Iterator[Object]:

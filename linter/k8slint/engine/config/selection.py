@@ -10,7 +10,7 @@ from k8slint.core.objects import Place
 from k8slint.core.results import UsageError
 from k8slint.core.settings import Settings
 from k8slint.core.targets import Target
-from k8slint.core.values import mapping, one_or_more, sequence
+from k8slint.core.values import mapping, one_or_more
 from k8slint.core.wording import unknown_name
 from k8slint.engine.plugins.registry import BUILT_IN, Registry, describe
 from k8slint.inputs.syntax.locations import locate
@@ -73,8 +73,7 @@ def enabled_rules(registry: Registry, settings: Settings) -> list[EnabledRule]:
     for name, rule in registry.rules.items():
         if name in settings.ignore or not (settings.select is None or name in settings.select):
             continue
-        place = settings.configuration.at("rules", name) if settings.configuration else None
-        top_level = [place] if place else []
+        top_level = [settings.configuration.at("rules", name)] if settings.configuration else []
         setting = _setting(rule, top_level, is_selected=bool(settings.select))
         rule_overrides = [
             (globs, _setting(rule, [*top_level, rules.at(name)], is_selected=False))
@@ -119,14 +118,12 @@ def _check_names(configuration: Place, registry: Registry) -> None:
     rule_maps = [entry.at("rules") for entry in (configuration, *entries)]
     named = [(name, rules.at(name)) for rules in rule_maps for name in mapping(rules.value)]
     for place in (entry.at("rule") for entry in configuration.at("suppress").mappings()):
-        names = [place.value] if type(place.value) is str else sequence(place.value)
-        named += [(name, place) for name in names if "*" not in name]
+        named += [(name, place) for name in one_or_more(place.value) if "*" not in name]
     for name, place in named:
         if name not in registry.rules:
             location = locate(place)
-            raise UsageError(
-                unknown_name("rule", name, registry.rules), location.path, location.line
-            )
+            message = unknown_name("rule", name, registry.rules)
+            raise UsageError(message, location.path, location.line)
 
 
 def _options(rule: Rule, place: Place | None) -> tuple[Mapping[str, Any], ...]:

@@ -36,6 +36,7 @@ def configured(
         settings = with_configuration(workspace, settings, path)
     shown = SEVERITIES[min_severity] if min_severity else settings.report.min_severity
     failing = SEVERITIES.get(fail_on) if fail_on else settings.report.fail_on
+    report = ReportSettings(shown, failing)
     own_paths = filter(None, (*reversed(settings.collect.config_files), settings.accept.baseline))
     own_files = tuple(map(workspace.relative, own_paths))
     repository = workspace.repository_of(start) or _root_without_git(workspace, settings)
@@ -45,11 +46,8 @@ def configured(
         tops = filter(None, (collect.config_folder, repository, "."))
         top = next(folder for folder in tops if workspace.is_within(".", folder))
         collect = collect._replace(configured_paths=(top,))
-    return settings._replace(
-        collect=collect,
-        accept=settings.accept._replace(min_recorded_severity=min(shown, failing or shown)),
-        report=ReportSettings(shown, failing),
-    )
+    accept = settings.accept._replace(min_recorded_severity=report.lowest_severity)
+    return settings._replace(collect=collect, accept=accept, report=report)
 
 
 def command_for(

@@ -11,7 +11,7 @@ from k8slint.core.targets import any_match
 from k8slint.core.values import mapping, one_or_more, strings_in, text, with_strings
 from k8slint.core.wording import closest
 from k8slint.engine.config.autoscaler import autoscaler_choice
-from k8slint.engine.config.extending import folder_of, in_its_file
+from k8slint.engine.config.extending import folder_of, in_its_file, items_at
 from k8slint.engine.config.schemas import Violation, refuse
 from k8slint.inputs.sources.deployments import in_environment
 from k8slint.inputs.sources.helm.layout import ARCHIVE_ENDINGS, CHART_FILE, is_encrypted
@@ -68,14 +68,8 @@ class _TargetEntry(NamedTuple):
         The first path that contains a capture decides its values. Later paths may add captures.
         """
         found: list[Captures] = [{}]
-        driving_paths = [self.place.at("each")] if "each" in self.place.value else []
-        for place in (
-            *driving_paths,
-            self.place.at("chart"),
-            *self._items("paths"),
-            *self._items("values"),
-            *self._items("inputs"),
-        ):
+        each_and_chart = self.place.at("each"), self.place.at("chart")
+        for place in (*each_and_chart, *self._items("paths", "values", "inputs")):
             written = text(place.value)
             is_new = not set(CAPTURE.findall(written)) <= found[0].keys()
             if is_new and not self.workspace.exists(self.folder, written):
@@ -111,7 +105,7 @@ class _TargetEntry(NamedTuple):
             for name in CAPTURE.findall(word.value)
             if name not in captures and (name in _ENVIRONMENT_NAMES or closest(name, captures))
         ]
-        for item in (*self._items("values"), *self._items("inputs")):
+        for item in self._items("values", "inputs"):
             optional = item.at("optional")
             if not self.workspace.exists(self.folder, filled(text(optional.value), captures)):
                 places.append(optional)
@@ -152,7 +146,7 @@ class _TargetEntry(NamedTuple):
         values = []
         optional = []
         # An entry has either values or inputs, and they are written in the same way.
-        for item in (*self._items("values"), *self._items("inputs")):
+        for item in self._items("values", "inputs"):
             if type(item.value) is dict:
                 found = self._paths(item.at("optional"), captures, is_optional=True)
                 optional += found
@@ -188,8 +182,8 @@ class _TargetEntry(NamedTuple):
             command=command,
         )
 
-    def _items(self, key: str) -> list[Place]:
-        return [self.place.at(key, index) for index in range(len(self.place.value.get(key, ())))]
+    def _items(self, *keys: str) -> list[Place]:
+        return [item for key in keys for item in items_at(self.place.at(key))]
 
     def _paths(self, place: Place, captures: Captures, is_optional: bool = False) -> list[str]:
         """Return the paths that a field names, or all the matches of its pattern in order."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from textwrap import dedent
+from inspect import cleandoc
 from typing import Any
 
 import pluggy
@@ -47,12 +47,10 @@ def rule(
         raise TypeError(f"`reads` of rule '{name}' must list (group, kind) pairs")
 
     def decorate(check: Check) -> Rule:
-        first, _, rest = (check.__doc__ or name).strip().partition("\n")
-        documentation = f"{first}\n{dedent(rest)}".strip()
         return Rule(
             name,
             severity,
-            documentation,
+            cleandoc(check.__doc__ or name).strip(),
             check=check,
             silences=tuple(silences),
             options=options,

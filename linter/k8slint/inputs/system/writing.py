@@ -5,9 +5,19 @@ import stat
 import tempfile
 from contextlib import suppress
 
+from k8slint.core.results import UsageError
+
 
 class ChangedMeanwhile(Exception):
     """The file has changed since it was read."""
+
+
+def save_text(path: str, text: str) -> None:
+    """Replace the content of a file that the user asked for, or raise UsageError."""
+    try:
+        write_atomically(path, text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise UsageError(f"cannot be written: {error.strerror}", path) from None
 
 
 def write_atomically(path: str, content: bytes, expected: bytes | None = None) -> None:

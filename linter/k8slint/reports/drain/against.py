@@ -8,6 +8,7 @@ from typing import NamedTuple
 from k8slint.core.differences import AutoscalerComparison, Difference, EffectKind
 from k8slint.core.grouping import grouped
 from k8slint.core.wording import plural
+from k8slint.reports.details import line_of
 from k8slint.reports.drain.folding import Folder, more_line
 from k8slint.reports.drain.frames import framed_markdown, framed_text, markdown_section
 from k8slint.reports.drain.wording import unchecked_lines
@@ -105,7 +106,7 @@ def render_json(result: AutoscalerComparison) -> str:
                 "target": difference.target,
                 "why": difference.why,
                 "cure": difference.fix_hint,
-                "location": location_fields(difference.location) if difference.location else None,
+                "location": location_fields(difference.location),
             }
             for difference in result.differences
             if difference.kind == kind
@@ -172,7 +173,7 @@ def _explanations(differences: Sequence[Difference]) -> tuple[tuple[str, str], .
 
 def _where(differences: Sequence[Difference]) -> str:
     locations = filter(None, (difference.location for difference in differences))
-    return ", ".join(dict.fromkeys(f"{location.path}:{location.line}" for location in locations))
+    return ", ".join(dict.fromkeys(map(line_of, locations)))
 
 
 def _entry(group: Sequence[Sequence[Difference]], shows_targets: bool, folder: Folder) -> _Entry:

@@ -11,15 +11,11 @@ from k8slint.core.wording import plural
 from k8slint.reports.changes import since_words
 from k8slint.reports.drain.folding import Folder, more_line
 from k8slint.reports.drain.frames import framed_markdown, framed_text, markdown_section
-from k8slint.reports.drain.json import obstacle_fields
+from k8slint.reports.drain.json import obstacle_fields, verdict_fields
 from k8slint.reports.drain.tables import obstacle_lines, table
-from k8slint.reports.drain.wording import (
-    STATUSES,
-    autoscaler_line,
-    unchecked_lines,
-    workload_status,
-)
+from k8slint.reports.drain.wording import STATUSES, unchecked_lines, workload_status
 from k8slint.reports.json import dumps, errors_and_gaps, gap_fields
+from k8slint.reports.summary import autoscaler_line
 from k8slint.reports.terminal import Painter
 
 _HEADINGS = ("Workload", "Pods", "Status", "Target")
@@ -87,10 +83,7 @@ def _fields(workload: WorkloadVerdict | None) -> dict[str, Any] | None:
     if workload is None:
         return None
     return {
-        "verdict": workload.verdict,
-        "reason": workload.reason,
-        "eviction": workload.eviction,
-        "unevictable": workload.is_refused,
+        **verdict_fields(workload),
         "min_pods": workload.scale_range[0],
         "max_pods": workload.scale_range[1],
         "obstacles": obstacle_fields(workload.obstacles),

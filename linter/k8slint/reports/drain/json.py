@@ -4,23 +4,19 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from k8slint.core.drain import DrainResult, LocatedObstacle, NodeVerdict
+from k8slint.core.drain import (
+    DrainResult,
+    LocatedObstacle,
+    NodeVerdict,
+    PendingPod,
+    WorkloadVerdict,
+)
 from k8slint.core.upgrades import Harm, UpgradeEffects
 from k8slint.reports.drain.provenance import ranking_fields, source_fields
 from k8slint.reports.drain.totals import total_fields
 from k8slint.reports.drain.wording import notices_of
 from k8slint.reports.json import dumps, errors_and_gaps, location_fields
 
-_PENDING_FIELDS = (
-    "namespace",
-    "name",
-    "fits",
-    "reasons",
-    "doubts",
-    "gets_node",
-    "outlook",
-    "target",
-)
 _PLATFORM_FIELDS = ("name", "title", "timeout_seconds", "on_stall", "source")
 
 
@@ -35,10 +31,7 @@ def document(result: DrainResult) -> dict[str, Any]:
         "workloads": [
             {
                 **asdict(workload.object),
-                "verdict": workload.verdict,
-                "reason": workload.reason,
-                "eviction": workload.eviction,
-                "unevictable": workload.is_refused,
+                **verdict_fields(workload),
                 "pods": workload.pods,
                 "obstacles": obstacle_fields(workload.obstacles),
                 "target": workload.target,
@@ -64,13 +57,7 @@ def document(result: DrainResult) -> dict[str, Any]:
             }
             for entry in result.ranking
         ],
-        "pending": [
-            {
-                **{name: getattr(pod, name) for name in _PENDING_FIELDS},
-                "workload": asdict(pod.workload),
-            }
-            for pod in result.pending
-        ],
+        "pending": list(map(_pending_pod, result.pending)),
         **(_upgrade_fields(result.upgrade) if result.upgrade else {}),
         **errors_and_gaps(result.errors, result.gaps),
         "summary": {
@@ -96,6 +83,11 @@ def _upgrade_fields(effects: UpgradeEffects) -> dict[str, Any]:
             for platform in effects.platforms
         ],
     }
+
+
+def _pending_pod(pod: PendingPod) -> dict[str, Any]:
+    names = ("namespace", "name", "fits", "reasons", "doubts", "gets_node", "outlook", "target")
+    return {**{name: getattr(pod, name) for name in names}, "workload": asdict(pod.workload)}
 
 
 def _node(node: NodeVerdict) -> dict[str, Any]:
@@ -130,13 +122,22 @@ def _node(node: NodeVerdict) -> dict[str, Any]:
     }
 
 
+def verdict_fields(workload: WorkloadVerdict) -> dict[str, Any]:
+    return {
+        "verdict": workload.verdict,
+        "reason": workload.reason,
+        "eviction": workload.eviction,
+        "unevictable": workload.is_refused,
+    }
+
+
 def obstacle_fields(obstacles: Sequence[LocatedObstacle | Harm]) -> list[dict[str, Any]]:
     return [
         {
             "reason": obstacle.reason,
             "why": obstacle.why,
             "cure": obstacle.fix_hint,
-            "location": location_fields(obstacle.location) if obstacle.location else None,
+            "location": location_fields(obstacle.location),
         }
         for obstacle in obstacles
     ]

@@ -14,7 +14,7 @@ from k8slint.core.drain import DrainResult, NodeVerdict, PinningWorkload
 from k8slint.core.grouping import grouped
 from k8slint.core.units import timestamp
 from k8slint.core.upgrades import UpgradeEffects
-from k8slint.reports.drain.wording import STATUSES, node_status
+from k8slint.reports.drain.wording import BLOCKING, STATUSES, node_status
 
 _HELP = {
     "errors": "The number of inputs that could not be read. If it is not 0, series are missing.",
@@ -94,7 +94,7 @@ def _of_nodes(nodes: Sequence[NodeVerdict]) -> Iterator[_Sample]:
     for status, words in STATUSES.items():
         yield _Sample("nodes", counts[status], {"status": words.in_table})
     for node in nodes:
-        if node_status(node) in ("blocked", "refused"):
+        if node_status(node) in BLOCKING:
             reason = node.reason or _REFUSALS.get(node.eviction, node.eviction)
             yield _Sample("node_blocked", 1, {"node": node.name, "reason": reason})
 

@@ -55,7 +55,7 @@ def ranking_fields(provenance: Provenance | None) -> dict[str, Any]:
     known = provenance or Provenance()
     return {
         "source": source_fields(provenance),
-        "edit_at": location_fields(known.edit_at) if known.edit_at else None,
+        "edit_at": location_fields(known.edit_at),
         "owners": known.owners,
         "differences": list(map(asdict, known.differences)),
         "fixed_in_git": known.is_fixed_in_git,

@@ -19,8 +19,8 @@ from k8slint.reports.drain.provenance import provenance_lines, without_manifests
 from k8slint.reports.drain.tables import Row, cpu_share, memory_share, obstacle_lines, table
 from k8slint.reports.drain.totals import total_lines
 from k8slint.reports.drain.wording import (
+    BLOCKING,
     STATUSES,
-    autoscaler_line,
     describe_saving,
     node_status,
     notices_of,
@@ -28,6 +28,7 @@ from k8slint.reports.drain.wording import (
     unchecked_lines,
     workload_status,
 )
+from k8slint.reports.summary import autoscaler_line
 from k8slint.reports.terminal import Painter, paragraphs, printable
 
 T = TypeVar("T")
@@ -221,7 +222,7 @@ class Tables:
         if hidden:
             yield more_line(sum(map(len, hidden)), "such pods")
         # The notes say how a drain would go, which matters only if the drain can start.
-        if self.folder.verbose or node_status(node) not in ("blocked", "refused", "busy"):
+        if self.folder.verbose or node_status(node) not in (*BLOCKING, "busy"):
             yield from placement.notes
 
     def target_cell(self, targets: Iterable[str]) -> list[str]:
@@ -249,7 +250,7 @@ def _by_status(items: Iterable[T], status_of: Callable[[T], str]) -> list[tuple[
 
 
 def _limit(status: str) -> int:
-    return _MOST_BLOCKED if status in ("blocked", "refused") else _MOST_WITH_OTHER_STATUS
+    return _MOST_BLOCKED if status in BLOCKING else _MOST_WITH_OTHER_STATUS
 
 
 def _workload_key(workload: WorkloadVerdict) -> object:

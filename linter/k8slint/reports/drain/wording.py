@@ -27,6 +27,7 @@ STATUSES = {
     "waits": StatusWords("waiting", "waiting"),
     "drainable": StatusWords("drainable", "drainable"),
 }
+BLOCKING = ("blocked", "refused")
 
 
 def node_status(node: NodeVerdict) -> str:
@@ -83,10 +84,6 @@ def unchecked_lines(gaps: Sequence[Gap], verbose: bool) -> Iterator[str]:
     yield from gap_lines(gaps)
     if accepted := sum(gap.state == "accepted" for gap in gaps):
         yield f"Not shown: {plural(accepted, 'input')} accepted as unchecked (use --verbose)."
-
-
-def autoscaler_line(autoscaler: str) -> str:
-    return f"Node autoscaler: {autoscaler}."
 
 
 def notices_of(result: DrainResult) -> Iterator[str]:
