@@ -6,11 +6,11 @@ from k8slint.core.targets import Target
 from k8slint.engine.check.exploring.scope import targets_to_explore
 from k8slint.engine.clusters import ClusterPlan, plan_clusters
 from k8slint.engine.command import Command
-from k8slint.inputs.changes.differences import Version
+from k8slint.inputs.changes.differences import RenderedVersion
 from k8slint.inputs.targets.units import Unit
 
 
-def plans_by_digest(command: Command, version: Version) -> dict[Hashable, ClusterPlan]:
+def plans_by_digest(command: Command, version: RenderedVersion) -> dict[Hashable, ClusterPlan]:
     """Return the cluster plans by digest. Clusters with equal digests have the same findings."""
     explored = set(targets_to_explore(version.inventory))
     digests = {
@@ -29,7 +29,9 @@ def plans_by_digest(command: Command, version: Version) -> dict[Hashable, Cluste
 
 
 def affected_clusters(
-    plans: Sequence[dict[Hashable, ClusterPlan]], versions: Sequence[Version], changed: set[Unit]
+    plans: Sequence[dict[Hashable, ClusterPlan]],
+    versions: Sequence[RenderedVersion],
+    changed: set[Unit],
 ) -> set[Hashable]:
     """Return the digests of the clusters whose findings may differ between the versions."""
     all_plans = [pair for by_digest in plans for pair in by_digest.items()]
@@ -50,7 +52,7 @@ def affected_clusters(
     return affected | {key for key, plan in all_plans if not users.isdisjoint(plan.targets)}
 
 
-def _has_comments(target: Target, versions: Sequence[Version]) -> bool:
+def _has_comments(target: Target, versions: Sequence[RenderedVersion]) -> bool:
     paths = [file.path for file in target.written_files() if "k8slint" in file.text]
     return any(version.changed_paths.overlapping(paths) for version in versions)
 

@@ -31,7 +31,7 @@ def identity_in(side: Side, obj: Object, target: Target) -> Identity:
     return Identity(source, "", stable_title(obj, side.affected.run), "", *where)
 
 
-class _Contents:
+class _TargetIndex:
     """The targets of one version, with their files and the names of their objects."""
 
     def __init__(self, side: Side) -> None:
@@ -90,8 +90,8 @@ class _Contents:
 
 class Moves:
     def __init__(self, versions: Versions) -> None:
-        self._before = _Contents(versions.before)
-        self._now = _Contents(versions.now)
+        self._before = _TargetIndex(versions.before)
+        self._now = _TargetIndex(versions.now)
 
     def paired(
         self, old: Iterable[T], new: Iterable[T], can_pair: Callable[[T, T], bool] = lambda *_: True

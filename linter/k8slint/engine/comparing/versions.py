@@ -15,7 +15,7 @@ from k8slint.engine.clusters import ClusterPlan
 from k8slint.engine.command import Command
 from k8slint.engine.comparing.affected import affected_clusters, plans_by_digest
 from k8slint.engine.config.setup import registry_of
-from k8slint.inputs.changes.differences import Version
+from k8slint.inputs.changes.differences import RenderedVersion
 from k8slint.inputs.changes.history import past_of_files, past_since
 from k8slint.inputs.syntax.documents import decode
 from k8slint.inputs.system.past import Past, PastWorkspace
@@ -115,8 +115,8 @@ def compare(
     past = _past_of(command, reference)
     earlier = PastWorkspace.of(command.workspace, past)
     old_command, notices = _with_settings_of(earlier, command)
-    before = Version(replace(collect(old_command), is_compared=True), past)
-    now = Version(replace(collect(command), is_compared=True), past)
+    before = RenderedVersion(replace(collect(old_command), is_compared=True), past)
+    now = RenderedVersion(replace(collect(command), is_compared=True), past)
     units = [*before.inventory.units, *now.inventory.units]
     own_files = [*old_command.settings.collect.own_files, *command.settings.collect.own_files]
     # The configuration and the baseline apply to every target.
@@ -177,7 +177,7 @@ def _with_settings_of(earlier: Workspace, command: Command) -> tuple[Command, li
 
 def _side(
     command: Command,
-    version: Version,
+    version: RenderedVersion,
     plans: Sequence[ClusterPlan],
     changed: set[Unit],
     uncertain: set[Unit],

@@ -17,7 +17,7 @@ _hookspec = pluggy.HookspecMarker("k8slint")
 
 RULE_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 
-Check = Callable[..., Iterable[Finding]]
+_RuleFunction = Callable[..., Iterable[Finding]]
 
 
 def rule(
@@ -29,7 +29,7 @@ def rule(
     reads: Sequence[GroupKind] = (),
     opt_in: bool = False,
     explored: bool = False,
-) -> Callable[[Check], Rule]:
+) -> Callable[[_RuleFunction], Rule]:
     """Turn a function that takes a `Cluster` into a rule. Its Markdown docstring documents it.
 
     `silences` names rules whose findings are dropped if this rule reports the same cause at the
@@ -46,7 +46,7 @@ def rule(
     if not all(type(kind) is tuple and len(kind) == 2 for kind in reads):
         raise TypeError(f"`reads` of rule '{name}' must list (group, kind) pairs")
 
-    def decorate(check: Check) -> Rule:
+    def decorate(check: _RuleFunction) -> Rule:
         return Rule(
             name,
             severity,

@@ -18,7 +18,7 @@ from k8slint.inputs.targets.selection import units_using
 from k8slint.inputs.targets.units import Unit
 
 
-class Version:
+class RenderedVersion:
     """One version of a repository, with a digest of each of its units."""
 
     def __init__(self, inventory: Inventory, past: Past) -> None:
@@ -34,12 +34,12 @@ class Version:
         }
         self._by_key = {unit.deployment.key: unit for unit in inventory.units if unit.deployment}
 
-    def uncertain(self, other: "Version") -> set[Unit]:
+    def uncertain(self, other: "RenderedVersion") -> set[Unit]:
         """Return the units whose earlier version could not be rendered exactly."""
         repinned = {unit for unit in self.digests if any(self._changed_pins(unit, other))}
         return repinned | self._users_of_unknown_files
 
-    def _changed_pins(self, unit: Unit, other: "Version") -> Iterator[Pin]:
+    def _changed_pins(self, unit: Unit, other: "RenderedVersion") -> Iterator[Pin]:
         """Yield each pin that asks for another version than in `other`, but uses the same files."""
         if unit.deployment and (counterpart := other._by_key.get(unit.deployment.key)):
             for key, pin in self._pins[unit].items():
@@ -62,7 +62,7 @@ class Version:
         near = groups_near(deleted, [*groups], workspace)
         return units_using(units, unknown) | {groups[name] for name in near}
 
-    def differing_from(self, other: "Version") -> set[Unit]:
+    def differing_from(self, other: "RenderedVersion") -> set[Unit]:
         known = set(other.digests.values())
         absent = PathSet(self._workspace, self._past.not_checked_out)
         unequal = {unit for unit, digest in self.digests.items() if digest not in known}
@@ -83,7 +83,7 @@ class Version:
             map(deployment.is_other_environments_file, self.changed_paths.overlapping(paths))
         )
 
-    def unseen_changes_from(self, before: "Version") -> Iterator[tuple[Unit, Gap]]:
+    def unseen_changes_from(self, before: "RenderedVersion") -> Iterator[tuple[Unit, Gap]]:
         """Yield each rendered unit in which the change affects a part that was not rendered."""
         gone = (before._by_key[key] for key in before._by_key.keys() - self._by_key.keys())
         # A target that has only moved has the same unrendered parts as before.

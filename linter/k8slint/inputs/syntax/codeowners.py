@@ -18,7 +18,7 @@ _SECTION = re.compile(r"\^?\[([^\]]+)\](?:\[\d+\])?(?:\s+(.*))?")
 _SPACE = "\ue000"
 
 
-class _Entry(NamedTuple):
+class _OwnerRule(NamedTuple):
     pattern: re.Pattern[str]
     owners: tuple[str, ...]
     # In GitLab, `!pattern` leaves a path without an owner in its section.
@@ -35,7 +35,7 @@ class CodeOwners:
         self.path = next(filter(workspace.is_file, paths), None)
         # These describe the lines that could not be used.
         self.notices: list[str] = []
-        self._sections: dict[str, list[_Entry]] = {}
+        self._sections: dict[str, list[_OwnerRule]] = {}
         self.of = cache(self._owners_of)
         # This says why the file cannot be read, if it cannot.
         self.error = ""
@@ -72,7 +72,7 @@ class CodeOwners:
                     f"{self.path}:{number}: this pattern is invalid, and is ignored."
                 )
                 continue
-            entry = _Entry(regex, tuple(name for _, name in found), is_exclusion)
+            entry = _OwnerRule(regex, tuple(name for _, name in found), is_exclusion)
             self._sections.setdefault(section, []).append(entry)
 
     def _is_for_gitlab(self, lines: list[str]) -> bool:

@@ -12,7 +12,11 @@ from k8slint.inputs.syntax.document_objects import NotAnObject, items_in, object
 from k8slint.inputs.syntax.documents import documents_in, parse
 from k8slint.inputs.syntax.large_files import LargeJson, file_at
 from k8slint.inputs.syntax.locations import line_at
-from k8slint.inputs.syntax.template_files import Template, has_template_ending, openshift_template
+from k8slint.inputs.syntax.template_files import (
+    TemplateFile,
+    has_template_ending,
+    openshift_template,
+)
 from k8slint.inputs.system.limits import MAX_FILE_BYTES, PastLimit, Unreadable
 from k8slint.inputs.system.workspace import Workspace
 
@@ -51,10 +55,10 @@ class Manifest(NamedTuple):
         return self.has_objects or bool(self.errors)
 
     @property
-    def template(self) -> Template | None:
+    def template(self) -> TemplateFile | None:
         """The template that the objects were read from, if the file is one."""
         origin = self.file and self.file.origin
-        return origin if isinstance(origin, Template) else None
+        return origin if isinstance(origin, TemplateFile) else None
 
     def has_any(self, kinds: Collection[GroupKind]) -> bool:
         return any(

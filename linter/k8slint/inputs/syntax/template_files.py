@@ -27,7 +27,7 @@ def has_template_ending(name: str) -> bool:
     return name.lower().endswith(_ENDINGS)
 
 
-class Template(Origin):
+class TemplateFile(Origin):
     """A file that has values which are filled in later."""
 
     why_not_editable = "--fix does not edit templates"
@@ -52,7 +52,7 @@ class Template(Origin):
 
 def openshift_template(written: File) -> File:
     """Return an OpenShift Template, in which every parameter is unknown, even with a default."""
-    origin = Template(written, [name for _, name in _PARAMETER.findall(written.text)])
+    origin = TemplateFile(written, [name for _, name in _PARAMETER.findall(written.text)])
     # A parameter belongs to one Template, so a parameter of the same name in another may differ.
     suffix = re.sub(r"\W", "_", written.path)
     renamed = _PARAMETER.sub(lambda match: f"{match[1]}{match[2]}_{suffix}", written.text)
@@ -65,7 +65,7 @@ def is_left_out(obj: Object, other: File) -> bool:
     document = obj.document
     first = document.file.text.count("\n", 0, document.start)
     pairs = zip(document.text.split("\n"), other.text.split("\n")[first:], strict=False)
-    return isinstance(other.origin, Template) and not any(
+    return isinstance(other.origin, TemplateFile) and not any(
         line.strip()
         for own, line in pairs
         if own.strip() and not own.lstrip().startswith(("#", "---"))

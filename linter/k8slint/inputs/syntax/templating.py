@@ -80,7 +80,7 @@ def with_unknowns(source: str, branches: Mapping[str, int] = NOTHING) -> Filled:
 
 
 @dataclass(slots=True)
-class _Block:
+class _OpenBlock:
     # The condition is empty if the block has none.
     condition: str
     kept_branch: int
@@ -96,7 +96,7 @@ class _Block:
 class _Filler:
     branches: Mapping[str, int]
     pieces: list[str] = field(default_factory=list)
-    blocks: list[_Block] = field(default_factory=list)
+    blocks: list[_OpenBlock] = field(default_factory=list)
     conditions: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -127,11 +127,13 @@ class _Filler:
                     count = block.branch + (1 if code == "else" else 2)
                     self.conditions[block.condition] = max(self.conditions[block.condition], count)
         elif _DEFINES.match(code) or _ALWAYS_PRINTS.match(code):
-            self.blocks.append(_Block("", -1 if _DEFINES.match(code) else 0, self._is_kept))
+            self.blocks.append(_OpenBlock("", -1 if _DEFINES.match(code) else 0, self._is_kept))
         elif _OPENS.match(code):
             condition = _name_of(code)
             self.conditions.setdefault(condition, 2)
-            self.blocks.append(_Block(condition, self.branches.get(condition, 0), self._is_kept))
+            self.blocks.append(
+                _OpenBlock(condition, self.branches.get(condition, 0), self._is_kept)
+            )
         else:
             return False
         return True

@@ -8,7 +8,7 @@ from itertools import groupby
 from k8slint.core.objects import Excerpt, File, Guess, Location, Place
 from k8slint.core.values import is_placeholder
 from k8slint.inputs.syntax.locations import line_at, locate_as_written
-from k8slint.inputs.syntax.template_files import Template
+from k8slint.inputs.syntax.template_files import TemplateFile
 from k8slint.inputs.syntax.templating import Filled, with_unknowns
 
 # A value in capitals, as in `replicas: REPLICAS`, is a marker for `sed`. Names are left alone,
@@ -31,7 +31,7 @@ def text_template(written: File) -> File | None:
     return File(written.path, template.text, template)
 
 
-class _TextTemplate(Template):
+class _TextTemplate(TemplateFile):
     def __init__(self, written: File, source: str, filled: Filled) -> None:
         super().__init__(written, [*filled.names, *filled.conditions])
         self._source = source

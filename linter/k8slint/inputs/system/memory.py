@@ -13,7 +13,7 @@ _SHORT_LIFE_IN_CHECKS = 4
 _LONG_LIFE_IN_CHECKS = 100
 
 
-class _Entry(NamedTuple):
+class _KeptResult(NamedTuple):
     value: object
     first_check: int
     last_check: int
@@ -28,13 +28,13 @@ class Memory:
     """Results by key. A key must include everything that its result depends on."""
 
     def __init__(self) -> None:
-        self._entries: dict[Hashable, _Entry] = {}
+        self._entries: dict[Hashable, _KeptResult] = {}
         self._check = 0
 
     def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Return the result for this key, or compute it. An exception is never kept."""
-        entry = self._entries.get(key) or _Entry(compute(), self._check, self._check)
-        self._entries[key] = _Entry(entry.value, entry.first_check, self._check)
+        entry = self._entries.get(key) or _KeptResult(compute(), self._check, self._check)
+        self._entries[key] = _KeptResult(entry.value, entry.first_check, self._check)
         return cast(T, entry.value)
 
     def __contains__(self, key: Hashable) -> bool:

@@ -9,7 +9,7 @@ from k8slint.core.differences import AutoscalerComparison, Difference, EffectKin
 from k8slint.core.grouping import grouped
 from k8slint.core.wording import plural
 from k8slint.reports.details import line_of
-from k8slint.reports.drain.folding import Folder, more_line
+from k8slint.reports.drain.folding import Folding, more_line
 from k8slint.reports.drain.frames import framed_markdown, framed_text, markdown_section
 from k8slint.reports.drain.wording import unchecked_lines
 from k8slint.reports.json import dumps, errors_and_gaps, location_fields
@@ -29,7 +29,7 @@ _MOST_CAUSES = 10
 _MOST_ENTRIES = 5
 
 
-class _Entry(NamedTuple):
+class _SharedEdit(NamedTuple):
     """The objects that are changed by editing the same lines, such as those of one template."""
 
     names: str
@@ -37,35 +37,35 @@ class _Entry(NamedTuple):
     objects: int
 
 
-class _Cause(NamedTuple):
+class _SharedCause(NamedTuple):
     """The entries that have the same explanations, each of which is a pair of why and fix."""
 
     explanations: tuple[tuple[str, str], ...]
-    entries: list[_Entry]
+    entries: list[_SharedEdit]
 
     @property
     def objects(self) -> int:
         return sum(entry.objects for entry in self.entries)
 
 
-_Sections = dict[str, list[_Cause]]
+_Sections = dict[str, list[_SharedCause]]
 
 
 def render_text(result: AutoscalerComparison, colour: bool = False, verbose: bool = False) -> str:
     paint = Painter(colour)
-    folder = Folder(verbose)
-    sections = _sections(result, folder)
+    folding = Folding(verbose)
+    sections = _sections(result, folding)
     blocks = [
-        [paint("bold", title), *(f"  {printable(line)}" for line in _cause_lines(causes, folder))]
+        [paint("bold", title), *(f"  {printable(line)}" for line in _cause_lines(causes, folding))]
         for title, causes in sections.items()
     ]
     return framed_text(_headline(result, sections), blocks, _notes(result, verbose), paint)
 
 
-def _cause_lines(causes: Sequence[_Cause], folder: Folder) -> Iterator[str]:
-    shown_causes, hidden_causes = folder.split(causes, _MOST_CAUSES)
+def _cause_lines(causes: Sequence[_SharedCause], folding: Folding) -> Iterator[str]:
+    shown_causes, hidden_causes = folding.split(causes, _MOST_CAUSES)
     for cause in shown_causes:
-        shown, hidden = folder.split(cause.entries, _MOST_ENTRIES)
+        shown, hidden = folding.split(cause.entries, _MOST_ENTRIES)
         for entry in shown:
             yield f"{entry.names} ({entry.where})" if entry.where else entry.names
         if hidden:
@@ -79,7 +79,7 @@ def _cause_lines(causes: Sequence[_Cause], folder: Folder) -> Iterator[str]:
 
 
 def render_markdown(result: AutoscalerComparison, verbose: bool = False) -> str:
-    sections = _sections(result, Folder(verbose))
+    sections = _sections(result, Folding(verbose))
     lines = []
     for title, causes in sections.items():
         rows = [row for cause in causes for row in _markdown_rows(cause)]
@@ -89,7 +89,7 @@ def render_markdown(result: AutoscalerComparison, verbose: bool = False) -> str:
     )
 
 
-def _markdown_rows(cause: _Cause) -> Iterator[tuple[str, ...]]:
+def _markdown_rows(cause: _SharedCause) -> Iterator[tuple[str, ...]]:
     first, *others = cause.entries
     whys = "; ".join(why for why, _ in cause.explanations)
     fixes = "; ".join(dict.fromkeys(fix_hint for _, fix_hint in cause.explanations if fix_hint))
@@ -123,7 +123,7 @@ def render_json(result: AutoscalerComparison) -> str:
     )
 
 
-def _sections(result: AutoscalerComparison, folder: Folder) -> _Sections:
+def _sections(result: AutoscalerComparison, folding: Folding) -> _Sections:
     """Return the causes under each title. The cause that affects the most objects is first."""
     shows_targets = len({difference.target for difference in result.differences}) > 1
     by_kind = grouped(_by_object(result.differences), lambda differences: differences[0].kind)
@@ -132,8 +132,8 @@ def _sections(result: AutoscalerComparison, folder: Folder) -> _Sections:
         causes = []
         for explanations, objects in grouped(by_kind.get(kind, ()), _explanations).items():
             by_edit = grouped(objects, lambda found: _where(found) or found[0].object)
-            entries = [_entry(group, shows_targets, folder) for group in by_edit.values()]
-            causes.append(_Cause(explanations, entries))
+            entries = [_entry(group, shows_targets, folding) for group in by_edit.values()]
+            causes.append(_SharedCause(explanations, entries))
         if causes:
             sections[title] = sorted(causes, key=lambda cause: -cause.objects)
     return sections
@@ -176,12 +176,14 @@ def _where(differences: Sequence[Difference]) -> str:
     return ", ".join(dict.fromkeys(map(line_of, locations)))
 
 
-def _entry(group: Sequence[Sequence[Difference]], shows_targets: bool, folder: Folder) -> _Entry:
+def _entry(
+    group: Sequence[Sequence[Difference]], shows_targets: bool, folding: Folding
+) -> _SharedEdit:
     objects = dict.fromkeys(differences[0].object for differences in group)
-    names = folder.listed(objects)
+    names = folding.listed(objects)
     if shows_targets:
-        names += f" in {folder.listed((differences[0].target for differences in group), most=2)}"
-    return _Entry(names, _where(group[0]), len(objects))
+        names += f" in {folding.listed((differences[0].target for differences in group), most=2)}"
+    return _SharedEdit(names, _where(group[0]), len(objects))
 
 
 def _headline(result: AutoscalerComparison, sections: _Sections) -> list[str]:

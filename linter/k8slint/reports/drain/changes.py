@@ -9,7 +9,7 @@ from k8slint.core.drain import LocatedObstacle, WorkloadVerdict
 from k8slint.core.grouping import grouped
 from k8slint.core.wording import plural
 from k8slint.reports.changes import since_words
-from k8slint.reports.drain.folding import Folder, more_line
+from k8slint.reports.drain.folding import Folding, more_line
 from k8slint.reports.drain.frames import framed_markdown, framed_text, markdown_section
 from k8slint.reports.drain.json import obstacle_fields, verdict_fields
 from k8slint.reports.drain.tables import obstacle_lines, table
@@ -28,12 +28,12 @@ _Group = Sequence[WorkloadChange]
 
 def render_text(result: DrainChanges, colour: bool = False, verbose: bool = False) -> str:
     paint = Painter(colour)
-    folder = Folder(verbose)
+    folding = Folding(verbose)
     blocking, others = _groups(result)
-    shown, hidden = folder.split(others, _MOST_OTHER_ROWS)
+    shown, hidden = folding.split(others, _MOST_OTHER_ROWS)
     blocks = []
-    for title, groups in _by_environments([*blocking, *shown], folder):
-        rows = [(_cells(group, folder), obstacle_lines(_obstacles(group[0]))) for group in groups]
+    for title, groups in _by_environments([*blocking, *shown], folding):
+        rows = [(_cells(group, folding), obstacle_lines(_obstacles(group[0]))) for group in groups]
         lines = table([heading.upper() for heading in _HEADINGS], rows, paint)
         blocks.append([paint("bold", title), *lines] if title else lines)
     if hidden:
@@ -42,16 +42,16 @@ def render_text(result: DrainChanges, colour: bool = False, verbose: bool = Fals
 
 
 def render_markdown(result: DrainChanges, verbose: bool = False) -> str:
-    folder = Folder(verbose)
+    folding = Folding(verbose)
     blocking, others = _groups(result)
     lines = []
-    for title, groups in _by_environments([*blocking, *others], folder):
+    for title, groups in _by_environments([*blocking, *others], folding):
         rows = []
         for group in groups:
             obstacles = _obstacles(group[0])
             whys = "; ".join(obstacle.why for obstacle in obstacles)
             fixes = dict.fromkeys(obstacle.fix_hint for obstacle in obstacles if obstacle.fix_hint)
-            rows.append((*_cells(group, folder), whys, "; ".join(fixes)))
+            rows.append((*_cells(group, folding), whys, "; ".join(fixes)))
         lines += markdown_section(title, (*_HEADINGS, "Why", "Fix"), rows, verbose)
     return framed_markdown([_headline(result)], lines, _notes(result, verbose), result.errors)
 
@@ -104,7 +104,7 @@ def _groups(result: DrainChanges) -> tuple[list[_Group], list[_Group]]:
     )
 
 
-def _by_environments(groups: list[_Group], folder: Folder) -> Iterator[tuple[str, list[_Group]]]:
+def _by_environments(groups: list[_Group], folding: Folding) -> Iterator[tuple[str, list[_Group]]]:
     """Yield the title and the rows of each section. A title names the rows' environments."""
 
     def environments(group: _Group) -> tuple[str, ...]:
@@ -114,7 +114,7 @@ def _by_environments(groups: list[_Group], folder: Folder) -> Iterator[tuple[str
     for names, rows in sections.items():
         # Without a title, a section would seem to belong to the environment above it.
         if any(names) or len(sections) > 1:
-            yield folder.listed((name or "(no environment)" for name in names), most=5), rows
+            yield folding.listed((name or "(no environment)" for name in names), most=5), rows
         else:
             yield "", rows
 
@@ -123,9 +123,9 @@ def _obstacles(change: WorkloadChange) -> Sequence[LocatedObstacle]:
     return change.after.obstacles if change.after else ()
 
 
-def _cells(group: _Group, folder: Folder) -> tuple[str, ...]:
+def _cells(group: _Group, folding: Folding) -> tuple[str, ...]:
     first = group[0]
-    targets = folder.listed(change.latest.target for change in group)
+    targets = folding.listed(change.latest.target for change in group)
     pods = _transition(first, _pod_range)
     return str(first.latest.object), pods, _transition(first, _status), targets
 

@@ -8,7 +8,7 @@ from k8slint.core.wording import listed
 T = TypeVar("T")
 
 
-class Folder(NamedTuple):
+class Folding(NamedTuple):
     verbose: bool
 
     def split(self, items: Sequence[T], most: int) -> tuple[Sequence[T], Sequence[T]]:

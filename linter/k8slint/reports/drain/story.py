@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from k8slint.core.drain import DrainResult, NodeVerdict, PinningWorkload, PodVerdict
 from k8slint.core.wording import plural
-from k8slint.reports.drain.folding import Folder
+from k8slint.reports.drain.folding import Folding
 from k8slint.reports.drain.provenance import provenance_lines, without_manifests
 from k8slint.reports.drain.tables import cpu_share, memory_share, obstacle_lines, table
 from k8slint.reports.drain.text import Tables, closing_lines, has_several_targets
@@ -36,7 +36,7 @@ def render(result: DrainResult, colour: bool = False, verbose: bool = False) -> 
         outcome = f"Node {name} {_OUTCOMES[node_status(node)]}."
         blocks.append([paint("bold", outcome), printable(_size(node))])
         blocks += _details(node, result, paint)
-    blocks.append(Tables(paint, Folder(verbose), shows_targets).pending(result.pending))
+    blocks.append(Tables(paint, Folding(verbose), shows_targets).pending(result.pending))
     blocks.append(closing_lines(result, verbose))
     return paragraphs(filter(None, blocks))
 

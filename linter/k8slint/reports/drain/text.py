@@ -14,7 +14,7 @@ from k8slint.core.drain import (
 )
 from k8slint.core.grouping import grouped
 from k8slint.core.wording import plural
-from k8slint.reports.drain.folding import Folder, more_line
+from k8slint.reports.drain.folding import Folding, more_line
 from k8slint.reports.drain.provenance import provenance_lines, without_manifests
 from k8slint.reports.drain.tables import Row, cpu_share, memory_share, obstacle_lines, table
 from k8slint.reports.drain.totals import total_lines
@@ -55,7 +55,7 @@ def render(result: DrainResult, colour: bool = False, verbose: bool = False) -> 
     # A dump has many workloads, and those that block a node are already in the ranking.
     workloads = result.workloads_without_nodes
     paint = Painter(colour)
-    tables = Tables(paint, Folder(verbose), has_several_targets(result))
+    tables = Tables(paint, Folding(verbose), has_several_targets(result))
     blocks = [
         [paint("bold", line) for line in _totals(workloads, result)],
         *tables.fixes(result),
@@ -107,7 +107,7 @@ class Tables:
     """Makes the tables of the report. A table without rows has no lines."""
 
     paint: Painter
-    folder: Folder
+    folding: Folding
     shows_targets: bool
 
     def fixes(self, result: DrainResult) -> list[list[str]]:
@@ -124,7 +124,7 @@ class Tables:
             # A workload that is the same in several targets has one row.
             groups = list(grouped(same_status, _workload_key).values())
             groups.sort(key=lambda group: not group[0].obstacles)
-            shown, hidden = self.folder.split(groups, _limit(status))
+            shown, hidden = self.folding.split(groups, _limit(status))
             for group in shown:
                 first = group[0]
                 pods = "?" if first.pods is None else str(first.pods)
@@ -138,7 +138,7 @@ class Tables:
     def nodes(self, nodes: Sequence[NodeVerdict]) -> list[str]:
         rows: list[Row | str] = []
         for status, same_status in _by_status(nodes, node_status):
-            shown, hidden = self.folder.split(same_status, _limit(status))
+            shown, hidden = self.folding.split(same_status, _limit(status))
             for node in shown:
                 cells = [node.name, STATUSES[status].in_table, str(len(node.pods))]
                 cells += [cpu_share(node.cpu), memory_share(node.memory)]
@@ -152,12 +152,12 @@ class Tables:
         """Return the table of Pending pods. A workload's pods with the same result share a row."""
         groups = list(grouped(pods, _pending_key).values())
         groups.sort(key=lambda group: bool(group[0].fits or group[0].gets_node))
-        shown, hidden = self.folder.split(groups, _MOST_PENDING)
+        shown, hidden = self.folding.split(groups, _MOST_PENDING)
         rows: list[Row | str] = []
         for group in shown:
             first = group[0]
-            names = self.folder.listed((f"{pod.namespace}/{pod.name}" for pod in group), most=2)
-            fits = "unknown" if first.fits is None else self.folder.listed(first.fits) or "no node"
+            names = self.folding.listed((f"{pod.namespace}/{pod.name}" for pod in group), most=2)
+            fits = "unknown" if first.fits is None else self.folding.listed(first.fits) or "no node"
             details = [*first.doubts, f"{_SCALE_UP[first.gets_node]}: {first.outlook}"]
             if first.reasons:
                 details.insert(0, f"excluded: {', '.join(first.reasons)}")
@@ -167,7 +167,7 @@ class Tables:
         return self.table(("PENDING POD", "FITS ON"), rows)
 
     def _ranking(self, ranking: Sequence[PinningWorkload]) -> list[str]:
-        shown, hidden = self.folder.split(ranking, _MOST_FIXES)
+        shown, hidden = self.folding.split(ranking, _MOST_FIXES)
         rows: list[Row | str] = []
         for entry in shown:
             cells = [str(entry.workload), f"{entry.nodes_pinned:,}", _freed(entry)]
@@ -178,7 +178,7 @@ class Tables:
         return self.table(("WORKLOAD TO FIX FIRST", "NODES BLOCKED", "THIS FIX ALONE FREES"), rows)
 
     def _node_settings(self, causes: Sequence[_OwnObstacle]) -> list[str]:
-        shown, hidden = self.folder.split(causes, _MOST_FIXES)
+        shown, hidden = self.folding.split(causes, _MOST_FIXES)
         rows: list[Row | str] = []
         for (reason, why, fix_hint), nodes in shown:
             cells = [reason, f"{len(nodes):,}", *self.target_cell(node.target for node in nodes)]
@@ -203,7 +203,7 @@ class Tables:
             pod_counts.setdefault(cause, Counter())[str(pod.workload)] += 1
         for cause, counts in sorted(pod_counts.items()):
             names = [name if n == 1 else f"{name} ({n} pods)" for name, n in counts.items()]
-            yield f"{cause}: {self.folder.listed(names)}"
+            yield f"{cause}: {self.folding.listed(names)}"
 
     def _placement(self, node: NodeVerdict) -> Iterator[str]:
         placement = node.placement
@@ -215,18 +215,18 @@ class Tables:
         label = "no other node can run" if placement.homeless else "no other node is known to suit"
         workloads = {pod.name: pod.workload for pod in node.pods}
         groups = grouped(reasons_by_pod, lambda name: (workloads[name], reasons_by_pod[name]))
-        shown, hidden = self.folder.split(list(groups.values()), _MOST_UNPLACED)
+        shown, hidden = self.folding.split(list(groups.values()), _MOST_UNPLACED)
         for names in shown:
             reasons = ", ".join(reasons_by_pod[names[0]])
-            yield f"{label} {self.folder.listed(names, most=2)}: {reasons}"
+            yield f"{label} {self.folding.listed(names, most=2)}: {reasons}"
         if hidden:
             yield more_line(sum(map(len, hidden)), "such pods")
         # The notes say how a drain would go, which matters only if the drain can start.
-        if self.folder.verbose or node_status(node) not in (*BLOCKING, "busy"):
+        if self.folding.verbose or node_status(node) not in (*BLOCKING, "busy"):
             yield from placement.notes
 
     def target_cell(self, targets: Iterable[str]) -> list[str]:
-        return [self.folder.listed(targets)] if self.shows_targets else []
+        return [self.folding.listed(targets)] if self.shows_targets else []
 
     def table(self, headings: Sequence[str], rows: Sequence[Row | str]) -> list[str]:
         if not rows:

@@ -6,7 +6,7 @@ from k8slint.core.drain import DrainResult, NodeVerdict, WorkloadVerdict
 from k8slint.core.grouping import grouped
 from k8slint.core.upgrades import Harm, UpgradeEffects
 from k8slint.core.wording import plural
-from k8slint.reports.drain.folding import Folder, more_line
+from k8slint.reports.drain.folding import Folding, more_line
 from k8slint.reports.drain.provenance import provenance_lines, without_manifests
 from k8slint.reports.drain.tables import Row, obstacle_lines
 from k8slint.reports.drain.text import Tables, has_several_targets
@@ -30,7 +30,7 @@ def render(result: DrainResult, colour: bool = False, verbose: bool = False) -> 
     result = without_manifests(result)
     effects = result.upgrade or UpgradeEffects((), (), ())
     paint = Painter(colour)
-    tables = Tables(paint, Folder(verbose), has_several_targets(result))
+    tables = Tables(paint, Folding(verbose), has_several_targets(result))
     blocks = [
         [paint("bold", line) for line in _totals(result, effects)],
         _stalls(result, tables),
@@ -81,7 +81,7 @@ def _stalls(result: DrainResult, tables: Tables) -> list[str]:
                 nodes.setdefault((node.target, pod.workload, pod.verdict), []).append(node.name)
     rows: list[Row] = []
     for entry in result.ranking:
-        names = tables.folder.listed(nodes[entry.target, entry.workload, "blocked"], most=2)
+        names = tables.folding.listed(nodes[entry.target, entry.workload, "blocked"], most=2)
         details = [*obstacle_lines(entry.obstacles), *provenance_lines(entry.provenance)]
         cells = [str(entry.workload), "blocked", names, *tables.target_cell([entry.target])]
         rows.append((cells, details))
@@ -90,7 +90,7 @@ def _stalls(result: DrainResult, tables: Tables) -> list[str]:
     others = [workload for workload in (*blocking, *doubtful) if workload.verdict != "drainable"]
     for alike in grouped(others, _workload_key).values():
         first = alike[0]
-        names = tables.folder.listed(
+        names = tables.folding.listed(
             nodes.get((first.target, first.object, first.verdict), ()), most=2
         )
         cells = [str(first.object), STATUSES[workload_status(first)].in_table, names]
@@ -109,7 +109,7 @@ def _harms(title: str, harms: Sequence[Harm], tables: Tables) -> list[str]:
     ordered = sorted(harms, key=lambda harm: harm.reason == "EmptyDirData")
     for alike in grouped(ordered, lambda harm: (harm.workload, harm.why, harm.nodes)).values():
         first = alike[0]
-        cells = [str(first.workload), tables.folder.listed(first.nodes, most=2)]
+        cells = [str(first.workload), tables.folding.listed(first.nodes, most=2)]
         cells += tables.target_cell(harm.target for harm in alike)
         rows.append((cells, obstacle_lines([first])))
     return _table((title, "NODES"), rows, tables)
@@ -123,13 +123,13 @@ def _nodes(nodes: Sequence[NodeVerdict], tables: Tables) -> list[str]:
         details = list(obstacle_lines(node.obstacles))
         for verdict, words in _WAITING.items():
             if workloads := [pod.workload for pod in node.pods if pod.verdict == verdict]:
-                details.append(f"{words} {tables.folder.listed(workloads)}")
+                details.append(f"{words} {tables.folding.listed(workloads)}")
         rows.append(([*cells, *tables.target_cell([node.target])], details))
     return _table(("NODE", "STATUS", "GROUP", "KUBELET", "CORDONED"), rows, tables)
 
 
 def _table(headings: Sequence[str], rows: Sequence[Row], tables: Tables) -> list[str]:
-    shown, hidden = tables.folder.split(rows, _MOST_ROWS)
+    shown, hidden = tables.folding.split(rows, _MOST_ROWS)
     # Workloads from manifests have no nodes, so that column is left out.
     last = len(headings) - 1
     if not any(cells[last] for cells, _ in rows):
