@@ -135,8 +135,6 @@ def _settings(
             paths=settings.collect.paths if changed is None else (),
             explore=options.explore if options.explore or options.no_explore else None,
             allow_unchecked=options.allow_unchecked,
-            cluster=options.cluster,
-            context=options.context,
             progress=shows_progress,
         ),
         changed=changed,

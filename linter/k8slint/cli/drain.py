@@ -102,11 +102,8 @@ def _formats(parser: Parser, options: argparse.Namespace) -> _Formats:
 
 def _settings(options: argparse.Namespace, workspace: Workspace) -> Settings:
     settings = settings_from(options, workspace)
-    settings = settings._replace(
-        collect=settings.collect._replace(cluster=options.cluster, context=options.context),
-        model=settings.model._replace(placement=not options.no_placement),
-    )
-    return configured(workspace, settings, config_of(options))
+    model = settings.model._replace(placement=not options.no_placement)
+    return configured(workspace, settings._replace(model=model), config_of(options))
 
 
 def _result(

@@ -197,6 +197,8 @@ def settings_from(options: argparse.Namespace, workspace: Workspace) -> Settings
     )
     collect = CollectSettings(
         paths=tuple(options.paths),
+        cluster=options.cluster,
+        context=options.context,
         namespace=options.namespace or None,
         helm=helm,
         fetch=options.fetch,
