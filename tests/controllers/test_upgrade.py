@@ -311,6 +311,13 @@ def test_a_dump_without_nodes_fails_beside_one_with_nodes():
     assert done.returncode == 1
 
 
+def test_a_library_chart_is_not_an_unknown_answer():
+    library = "apiVersion: v2\nname: common\nversion: 1.0.0\ntype: library\n"
+    write({"web.yaml": deployment(), "common/Chart.yaml": library})
+    done = k8slint("drain", ".", "--fail-on", "unknown")
+    assert ("library chart" in done.stdout, done.returncode) == (True, 0)
+
+
 def test_a_change_fails_only_if_it_starts_to_block():
     git("init")
     commit({"web.yaml": stream(deployment(replicas=3), budget())})

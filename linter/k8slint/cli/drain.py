@@ -124,7 +124,7 @@ def _statuses(result: DrainResult | DrainChanges | AutoscalerComparison) -> set[
     if isinstance(result, AutoscalerComparison):
         return {"blocked" for item in result.differences if item.kind == "starts_pinning"}
     workloads = without_manifests(result).workloads_without_nodes
-    unchecked = ("unknown" for gap in result.gaps if gap.state != "accepted")
+    unchecked = ("unknown" for gap in result.gaps if gap.state not in ("accepted", "left-out"))
     return {*map(node_status, result.nodes), *map(workload_status, workloads), *unchecked}
 
 
