@@ -8,10 +8,11 @@ from k8slint.core.settings import AcceptSettings
 from k8slint.core.wording import plural
 from k8slint.engine.check.baseline import Baseline, read_baseline, write_baseline
 from k8slint.engine.check.checked_scope import CheckedScope
+from k8slint.engine.check.engine_rules import built_in_rule
 from k8slint.engine.check.evaluation import Evaluation
 from k8slint.engine.check.matches import Match, numbered, prepare_locations
 from k8slint.engine.check.suppression import Suppressions
-from k8slint.engine.check.unused import unused_entries, unused_rule, unused_suppressions
+from k8slint.engine.check.unused import UNUSED, unused_entries, unused_suppressions
 from k8slint.inputs.system.workspace import Workspace
 
 
@@ -38,7 +39,7 @@ def accept(
     suppressions = Suppressions(run, settings.suppress, evaluation, scope.inventory)
     if suppressions.need_locations:
         prepare_locations(evaluation.matches, run)
-    unused = unused_rule(evaluation.rules)
+    unused = built_in_rule(UNUSED, evaluation.rules)
     # This is a generator, so it tests the suppressions only after the other matches have used them.
     about_unused = numbered(unused_suppressions(suppressions, scope, unused)) if unused else ()
     is_suppressed = {

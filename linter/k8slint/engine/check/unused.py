@@ -1,16 +1,16 @@
 """The findings of `unused-suppression`. The engine creates them, as they depend on all targets."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from k8slint.core.findings import Finding
 from k8slint.core.grouping import grouped
-from k8slint.core.objects import Document, File, Location, Object, Origin, Place
+from k8slint.core.objects import Location
 from k8slint.core.targets import Target
 from k8slint.core.wording import unknown_name
 from k8slint.engine.check.baseline_entries import BaselineEntry
 from k8slint.engine.check.checked_scope import CheckedScope
+from k8slint.engine.check.engine_rules import subject_at
 from k8slint.engine.check.matches import Identity, Match
 from k8slint.engine.check.suppression import Suppression, Suppressions
 from k8slint.engine.config.selection import EnabledRule
@@ -24,24 +24,6 @@ _NO_TARGET = Target(name="")
 class _Explanation(NamedTuple):
     message: str
     help: str
-
-
-@dataclass(frozen=True)
-class _SuppressionOrigin(Origin):
-    """Gives a finding the location of a suppression, which is not a field of any object."""
-
-    location: Location
-
-    def locate(self, place: Place) -> Location:
-        return self.location
-
-
-def unused_rule(rules: Iterable[EnabledRule]) -> EnabledRule | None:
-    """Return the `unused-suppression` rule, unless it is off or a policy has replaced it."""
-    for enabled in rules:
-        if enabled.rule.name == UNUSED and enabled.is_built_in:
-            return enabled
-    return None
 
 
 def unused_suppressions(
@@ -133,8 +115,7 @@ def _match(
     scope: CheckedScope,
     enabled: EnabledRule,
 ) -> Match:
-    document = Document(File(location.path, "", _SuppressionOrigin(location)), 0, 0)
-    subject = Object({}, group="", kind="Suppression", name=rule, namespace=None, document=document)
+    subject = subject_at(location, "Suppression", rule)
     source = scope.inventory.run.stored_path(location.path)
     return Match(
         target=_NO_TARGET,

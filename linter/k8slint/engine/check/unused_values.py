@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from k8slint.core.findings import Finding, Severity
-from k8slint.core.objects import Document, File, Location, Object, Origin, Place
+from k8slint.core.objects import File, Location, Place
 from k8slint.core.results import Problem
 from k8slint.core.values import dotted, has_path, value_at
 from k8slint.core.wording import listed
+from k8slint.engine.check.engine_rules import built_in_rule, subject_at
 from k8slint.engine.check.evaluation import Evaluation
 from k8slint.engine.check.matches import Identity, Match, numbered
 from k8slint.inputs.sources.deployments import Deployment
@@ -29,16 +29,6 @@ from k8slint.inputs.targets.units import Unit
 UNUSED_VALUE = "unused-value"
 
 
-@dataclass(frozen=True)
-class _ValueOrigin(Origin):
-    """Gives a finding the location of a value, which is not a field of any object."""
-
-    location: Location
-
-    def locate(self, place: Place) -> Location:
-        return self.location
-
-
 class _Setting(NamedTuple):
     """A key, and where it is set."""
 
@@ -48,13 +38,11 @@ class _Setting(NamedTuple):
 
 
 def value_place(key: Key, location: Location) -> Place:
-    document = Document(File(location.path, "", _ValueOrigin(location)), 0, 0)
-    return Object({}, "", "Value", dotted(key), None, document).at("value")
+    return subject_at(location, "Value", dotted(key)).at("value")
 
 
 def with_unused_values(evaluation: Evaluation, inventory: Inventory) -> Evaluation:
-    rules = (rule for rule in evaluation.rules if rule.rule.name == UNUSED_VALUE)
-    if (enabled := next((rule for rule in rules if rule.is_built_in), None)) is None:
+    if (enabled := built_in_rule(UNUSED_VALUE, evaluation.rules)) is None:
         return evaluation
     run = inventory.run
     settings = {

@@ -9,11 +9,12 @@ from dataclasses import replace
 from k8slint.core.results import Comparison, NewlyPinning, Problem, TargetList, UsageError
 from k8slint.engine.check.accept import Acceptance, stored_baseline
 from k8slint.engine.check.baseline import Baseline
+from k8slint.engine.check.engine_rules import built_in_rule
 from k8slint.engine.check.matches import Match
 from k8slint.engine.check.owners import owned_matches
 from k8slint.engine.check.report import count_findings, report
 from k8slint.engine.check.review import Review, assess, collect_for_rules, list_targets
-from k8slint.engine.check.unused import UNUSED, unused_rule
+from k8slint.engine.check.unused import UNUSED
 from k8slint.engine.clusters import clusters_of
 from k8slint.engine.command import Command
 from k8slint.engine.comparing.budgets import with_lost_pods_raised
@@ -103,7 +104,7 @@ def _is_no_worse(old: Match, new: Match) -> bool:
 def _shows_unused(command: Command) -> bool:
     """Return whether unused suppressions are reported. Finding them needs every cluster checked."""
     threshold = command.settings.report.lowest_severity
-    unused = unused_rule(enabled_rules(command.registry, command.settings))
+    unused = built_in_rule(UNUSED, enabled_rules(command.registry, command.settings))
     return unused is not None and (unused.severity or unused.rule.severity) >= threshold
 
 
