@@ -35,13 +35,16 @@ def test_only_paths_that_look_like_examples_give_notes():
     examples = [
         *("docs/examples/a.yaml", "config/samples/a.yaml", "images/example.yml", "docs/a.yaml"),
         *("k8s/pod.sample.yaml", "k8s/example-pod.yaml", "test/a.yaml", "operator/tests/a.yaml"),
+        *("policies/sidecar/a.yaml", "policies/labels/resources/a.yaml"),
     ]
     real = [
         *("clusters/test/a.yaml", "apps/docs/a.yaml", "k8s/example-com.yaml", "demo/a.yaml"),
         *("k8s/www.example.com.yaml", "apps/sample-tracker/a.yaml", "envs/e2e/a.yaml"),
+        "policies/a.yaml",
     ]
     write({path: pod(f"pod-{index}") for index, path in enumerate(examples + real)})
     write({"docs/usage.md": "", "apps/docs/README.md": ""})
+    write({"sidecar/chainsaw-test.yaml": "", "labels/kyverno-test.yaml": ""}, "policies")
 
     def warned():
         return {finding["location"]["path"] for finding in report(".")["findings"]}

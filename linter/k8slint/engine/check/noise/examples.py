@@ -25,6 +25,8 @@ _EXAMPLE = re.compile(
 )
 # Deeper in a repository, or next to a folder such as `prod`, these may be environments.
 _TOP_LEVEL_TESTS = ("test", "e2e")
+# The manifests next to these files are the inputs and the expected results of a test.
+_TEST_DEFINITION = re.compile(r"(?:chainsaw|kyverno)-test\.ya?ml")
 _PAGE = re.compile(r"(?i)(?!readme).*\.(?:mdx?|rst|adoc)")
 
 
@@ -120,7 +122,10 @@ class Examples:
         if name in _TOP_LEVEL_TESTS and self._run.stored_path(path) == name:
             siblings = (other for other in self._listing(parent).folders if "test" not in other)
             return not any(map(COMMON_ENVIRONMENT.fullmatch, siblings))
-        return bool(_EXAMPLE.fullmatch(name))
+        if _EXAMPLE.fullmatch(name):
+            return True
+        is_folder = not self._run.workspace.is_file(path)
+        return is_folder and any(map(_TEST_DEFINITION.fullmatch, self._listing(path).files))
 
     def _listing(self, folder: str) -> Listing:
         workspace = self._run.workspace
