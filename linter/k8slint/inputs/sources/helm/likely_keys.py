@@ -180,7 +180,9 @@ def _passed_on(
     )
     for (number, cut), shared in sorted(counts.items()):
         holder, given = mappings.all[number]
-        if is_set or shared == len(given) or shared > 1:
+        is_in_place = path[cut - 1] in (*_VALUES_FIELDS, *holder[-1:])
+        # Unrelated mappings often have one item in common, such as `replicas: 3`.
+        if shared == len(given) or shared > 1 or (is_set and is_in_place):
             holders.append((holder, cut, shared))
     for holder, cut, fit in sorted(holders, key=lambda item: item[2]):
         key = (*holder, *path[cut:])
