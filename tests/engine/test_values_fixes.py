@@ -566,6 +566,7 @@ def test_an_unused_value_is_fixed_in_the_parent_chart(field, before, after):
         ("web:\n  replicas: 6\n  image: a\n", "web:\n  image: a\nreplicas: 6\n"),
         ("web:\r\n  replicas: 6\r\n", "replicas: 6\r\n"),
         ("replicas: 4\nreplicaCount: 4\n", "replicas: 4\n"),
+        ("web:\n  replicas: 3\nimage: a\n", "image: a\n"),
         ("old:\n  pods:\n    replicas: 4\nreplicas: 4\n", "replicas: 4\n"),
         ("# Live\nold:\n  autoscaling: false\n", "# Live\n"),
     ],
@@ -580,6 +581,37 @@ def test_an_unused_value_that_the_release_lacks_is_not_removed(path):
     write({path: f"{HEALTHY}priorityClassName: critical\n"})
     result = report(".", *NOTES, *FIX)
     assert (rules_of(result), result["fixes"]) == (["unused-value"], [])
+
+
+def test_an_unused_value_is_not_moved_to_a_key_that_has_no_effect():
+    optional = "{{ if .Values.migrating }}{{ .Values.old.priorityClassName }}{{ end }}"
+    files = {"templates/more.yaml": optional, "values-prod.yaml": "priorityClassName: high\n"}
+    chart(more={"values.yaml": HEALTHY, **files})
+    before = snapshot()
+    [outcome] = report(".", *FIX)["fixes"]
+    assert outcome["reason"] == "the value would have no effect under that key either"
+    assert snapshot() == before
+
+
+def test_a_parents_shared_value_is_not_traced_to_a_mapping_with_the_same_item():
+    body = '{{- toYaml (omit $.Values "apps") | nindent 8 }}{{ toYaml .values | nindent 8 }}'
+    app = "  - name: shop\n    values:\n      shop: {minAvailable: 3, image: a}\n"
+    parent(f"budget:\n  minAvailable: 3\napps:\n{app}", body)
+    assert line_to_edit("--select", "pdb-blocks-eviction") == "fleet/values-live.yaml:2"
+
+
+@pytest.mark.parametrize(
+    ("label", "after"), [("web", "labels:\n  team: a\n"), ("shop", None), (None, None)]
+)
+def test_a_value_that_repeats_a_key_of_the_template_is_removed(label, after):
+    labels = "  labels:\n    app: web\n    {{- toYaml .Values.labels | nindent 4 }}\nspec:\n"
+    labels = labels if label else labels.replace("app: web\n", "app: web\n    app: web\n")
+    before = "labels:\n" + f"  app: {label}\n" * bool(label) + "  team: a\n"
+    web = WEB.replace("\nspec:\n", f"\n{labels}")
+    chart(more={"values.yaml": HEALTHY, "templates/web.yaml": web, "values-prod.yaml": before})
+    assert rules_of(report(".", *NOTES, "--fix")) == ["duplicate-key"]
+    assert rules_of(report(".", *NOTES, *FIX)) == ([] if after else ["duplicate-key"])
+    assert Path("shop/values-prod.yaml").read_text() == (after or before)
 
 
 def test_an_unused_value_that_a_variable_fills_in_is_not_moved():

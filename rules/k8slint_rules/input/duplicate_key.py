@@ -2,7 +2,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from k8slint import Cluster, Edit, Finding, Fix, Object, Related, Severity, rule
+from k8slint import Cluster, Edit, Finding, Fix, Object, Place, Related, Severity, rule
 from k8slint.core.values import KeyPath, dotted
 from k8slint.model.reading import is_read
 
@@ -37,6 +37,8 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
 
     Remove the repeated key, or put a `---` line between the objects. In a plain manifest, `--fix`
     removes a repeated key if its values are the same, and `--fix --unsafe-fixes` adds the `---`.
+    In a chart, `--fix --unsafe-fixes` removes a Helm value that only repeats what the template
+    already writes, such as a label.
 
     ```diff
     -  maxUnavailable: 1
@@ -81,7 +83,6 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
                 place = obj.at(*path)
                 times = "twice" if repeats == 1 else f"{repeats + 1} times"
                 severity, consequence = _effect(cluster, obj, path)
-                remove = Fix("remove the repeated key", [Edit("deduplicate", place)] * repeats)
                 yield Finding(
                     place,
                     f"{obj} sets `{dotted(path)}` {times}",
@@ -91,9 +92,19 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
                     help="keep only one of the values",
                     related=[Related(replace(place, written=0), "this value is ignored")],
                     key=dotted(path),
-                    fix=remove if is_plain and path not in obj.conflicting_keys else None,
+                    fix=None if path in obj.conflicting_keys else _removal(place, repeats),
                     mistake="repeated key",
                 )
+
+
+def _removal(place: Place, repeats: int) -> Fix | None:
+    """Return the fix for a key that has the same value each time."""
+    edits = [Edit("deduplicate", place)] * repeats
+    origin = place.object.document.file.origin
+    if origin is None:
+        return Fix("remove the repeated key", edits)
+    risk = "the field then follows the chart's template, which may change in a later version"
+    return Fix("remove the repeated key", edits, risk) if origin.release_name else None
 
 
 def _effect(cluster: Cluster, obj: Object, path: KeyPath) -> tuple[Severity, str]:

@@ -57,9 +57,9 @@ def unused_value(cluster: Cluster) -> Iterable[Finding]:
     Use the key that the chart reads. This changes the release, so check that you still want the
     value. If you do not, remove it.
 
-    If the chart reads exactly one similar key, and the same file does not set that key yet,
-    `--fix --unsafe-fixes` moves the value to that key. Otherwise it removes the value, but only if
-    the chart already renders what the value asks for.
+    `--fix --unsafe-fixes` gives the value the right key if the chart reads exactly one similar key,
+    your file does not set that key yet, and the value then takes effect. If the chart already
+    renders what the value asks for, the fix corrects a misspelt key, and removes any other.
 
     ```diff
      # File: values-production.yaml

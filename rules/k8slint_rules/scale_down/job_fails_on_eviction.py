@@ -119,7 +119,7 @@ def _other_fixes(pod: Pod, limit: Place, protection: str) -> Iterator[Fix]:
     risk = "the pod's node is not removed until the Job has finished"
     yield Fix(f"add `{protection}`", [annotating(pod, protection)], risk)
     risk = "the Job then also retries once after a failure that is not an eviction"
-    yield Fix(f"set `{limit.path[-1]}` to 1", [Edit("set", limit, 1)], risk)
+    yield Fix("allow one retry", [Edit("set", limit, 1)], risk)
 
 
 def _is_unprotected_runner(cluster: Cluster, pod: Pod) -> bool:

@@ -186,7 +186,8 @@ class _Lines:
         if edit_at.is_key_missing or not edit_at.key:
             edit_at = self._declaration() or edit_at
         with suppress(CannotEdit):
-            if fix and fix.edits:
+            # Kustomize rejects an object with a repeated key before it applies any patch.
+            if fix and fix.edits and self._finding.mistake != "repeated key":
                 patch = {"patches": [patch_entry(fix.edits, fix.edits[0].place.object.name)]}
                 if deployer and deployer.kind == "HelmRelease":
                     advice = f"{start}, so add this post-renderer to the `spec` of {deployer}:"

@@ -94,7 +94,7 @@ def harmful_fixes(
     intended: dict[str, set[FieldChange]] = {}
     # A deployer, or a ConfigMap of values, changes with the values or patches that it passes on.
     carriers = set()
-    # Any field of these targets may change, because text that they ignored now takes effect.
+    # Text that these targets ignored should now take effect, and may change any field.
     unrestricted = set()
     changes = {change.signature: change for change in batch.values()}.values()
     for match, change in (pair for one in changes for pair in ranking.wanting(one)):
@@ -112,9 +112,12 @@ def harmful_fixes(
     later = _by_key(after)
     for key, unit in _by_key(before).items():
         name = unit.target.name if unit.target else key[0]
-        if name in unrestricted and key in later and later[key].target:
-            continue
         changed = _changes_to(unit, later.get(key))
+        if name in unrestricted and key in later and later[key].target:
+            own = [match for match in batch if match.target.name == name]
+            if own and changed == {}:
+                yield Rejection(own, "the value would have no effect under that key either")
+            continue
         if changed is None:
             reason = f"the edit would add or remove objects of {name}, or stop it from rendering"
             yield Rejection(_suspects(batch, ranking, unit, None), reason)

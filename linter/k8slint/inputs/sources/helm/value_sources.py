@@ -80,6 +80,11 @@ class ValuesOrigin(ChartOrigin):
             return
         if self._passes_on_values(edits[0].place.object):
             yield from self._edits_to_parent(template, edits)
+        elif edits[0].action == "deduplicate":
+            # A value can add a key that the template writes too, such as a label.
+            source = self.source_of(edits[0].place)
+            if source and source.place.path[-1:] == edits[0].place.path[-1:]:
+                yield InputEdits([Edit("remove", source.place)], source.key)
         elif solution := advice.solution_for(self, edits):
             assignments = solution.assignments
             keys = [key for key, _ in assignments]

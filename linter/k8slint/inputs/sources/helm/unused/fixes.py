@@ -19,17 +19,15 @@ def fix_for(value: UnusedValue, layer: Layer) -> Fix | None:
     """
     if layer.place is None or layer.root is None or (value.is_leftover and not value.is_harmless):
         return None
-    if (meant := _free_key(value, layer)) is None:
-        if not value.is_harmless:
-            return None
-        risk = "a later version of the chart, or another tool, might have read the value"
-        return Fix("remove it", [_removal(value.key, layer)], risk, changes="no field")
-    if value.is_harmless:
-        risk = "the chart then reads the value, and no longer uses its own default"
-    else:
-        risk = "the value then takes effect, which changes the release"
     place = _place_of(value.key, layer)
-    if meant[:-1] == value.key[:-1]:
+    meant = _free_key(value, layer)
+    is_misspelt = meant is not None and meant[:-1] == value.key[:-1]
+    if value.is_harmless and not is_misspelt:
+        risk = "a later version of the chart, or another tool, may read the value"
+        return Fix("remove it", [_removal(value.key, layer)], risk, changes="no field")
+    if meant is None:
+        return None
+    if is_misspelt:
         title = f"rename it to `{meant[-1]}`"
         edits = [Edit("rename", place, meant[-1])]
     else:
@@ -39,7 +37,11 @@ def fix_for(value: UnusedValue, layer: Layer) -> Fix | None:
             return None
         title = f"move it to `{dotted(meant)}`"
         edits = [Edit("set", _place_of(meant, layer), content), _removal(value.key, layer, meant)]
-    return Fix(title, edits, risk, changes="no field" if value.is_harmless else "any field")
+    if value.is_harmless:
+        risk = "the chart then reads the value, and no longer uses its own default"
+        return Fix(title, edits, risk, changes="no field")
+    risk = "the value then takes effect, which changes the release"
+    return Fix(title, edits, risk, changes="any field")
 
 
 def _free_key(value: UnusedValue, layer: Layer) -> Key | None:
