@@ -534,7 +534,7 @@ def test_an_unused_value_does_not_replace_the_one_that_is_used():
     assert Path("shop/values-prod.yaml").read_text() == values
 
 
-@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "patched HelmRelease"])
+@pytest.mark.parametrize("layout", LAYOUTS)
 def test_an_unused_value_is_moved_to_the_mapping_that_the_chart_reads(layout):
     [(path, text)] = [pair for pair in LAYOUTS[layout].items() if "# here" in pair[1]]
     indent = re.search(r"(?m)^([ -]*)replicas: 2", text)[1]

@@ -10,7 +10,7 @@ from k8slint.core.objects import Edit, File, InputEdits, Location, Object, Origi
 from k8slint.core.results import InputError
 from k8slint.core.values import Fields, as_written, entries, mapping, text
 from k8slint.inputs.sources.kustomize.new_patches import patch_entry
-from k8slint.inputs.sources.kustomize.patches import counterpart, patches_of
+from k8slint.inputs.sources.kustomize.patches import Patch, counterpart, patches_of
 from k8slint.inputs.sources.kustomize.trees import Tree, named_files
 from k8slint.inputs.sources.output import source_of
 from k8slint.inputs.syntax.document_objects import objects_in
@@ -154,14 +154,12 @@ class BuildOrigin(Origin):
             for index, (tree, names) in enumerate(history.steps)
             if index or not is_plain or tree.written[1:]
         ]
-        if all(_can_be_merged(edit) for edit in edits):
-            for tree, names in reversed(steps):
-                for patch in reversed(self._patches_of(tree)):
-                    if patch.is_for(obj, names) and mapping(patch.root.value) and not patch.holder:
-                        root = patch.root
-                        yield InputEdits(
-                            [replace(one, place=root.at(*one.place.path)) for one in edits]
-                        )
+        for tree, names in reversed(steps):
+            for patch in reversed(self._patches_of(tree)):
+                if patch.is_for(obj, names) and all(self._can_make(patch, one) for one in edits):
+                    yield InputEdits(
+                        [replace(one, place=patch.root.at(*one.place.path)) for one in edits]
+                    )
         # A deployer gets its first patch only if no file can be edited instead.
         last_resorts = []
         for tree, names in reversed(steps):
@@ -175,6 +173,15 @@ class BuildOrigin(Origin):
                     elif written.object.kind in ("Application", "Kustomization"):
                         last_resorts.append(option)
         yield from last_resorts
+
+    def _can_make(self, patch: Patch, edit: Edit) -> bool:
+        """Return whether a strategic merge patch can make an edit by gaining or losing a field."""
+        path = edit.place.path
+        if patch.holder or not mapping(patch.root.value) or any(type(step) is int for step in path):
+            return False
+        if edit.action == "remove":
+            return [writer.place for writer in self._writers(edit.place)] == [patch.root.at(*path)]
+        return edit.action == "set"
 
     def _in_place(self, edits: Sequence[Edit]) -> list[Edit]:
         """Return the same edits to the files that set the fields, or an empty list."""
@@ -319,11 +326,6 @@ def _settings(written: Place, place: Place, names: Sequence[str]) -> Iterator[Pl
             mappings += [labels.at(index, "pairs") for index, _ in entries(labels.value)]
         key = place.path[-1]
         yield from (pairs.at(key) for pairs in mappings if key in mapping(pairs.value))
-
-
-def _can_be_merged(edit: Edit) -> bool:
-    """Return whether an edit can be made by adding a field to a strategic merge patch."""
-    return edit.action == "set" and all(type(step) is str for step in edit.place.path)
 
 
 def _sibling(place: Place, key: str) -> Place:
