@@ -55,6 +55,14 @@ def test_only_paths_that_look_like_examples_give_notes():
     assert warned() == {*real, "test/a.yaml"}
 
 
+def test_an_example_is_fixed_only_if_it_is_named():
+    write({"tests/pod.yaml": pod()})
+    options = ("--min-severity", "note", "--fix", "--unsafe-fixes")
+    [outcome] = report(".", *options)["fixes"]
+    assert outcome["reason"] == "`tests` looks like an example or a test; to fix it, pass its path"
+    assert [outcome["state"] for outcome in report("tests", *options)["fixes"]] == ["fixed"]
+
+
 def test_an_example_that_is_named_or_configured_keeps_its_level():
     write({"examples/shop/pod.yaml": pod()})
     assert levels("bare-pod", ".") == ["note"]

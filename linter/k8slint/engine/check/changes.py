@@ -14,6 +14,7 @@ from k8slint.core.grouping import grouped
 from k8slint.core.objects import Edit, File, Object, Place
 from k8slint.core.values import UNKNOWN, Fields, KeyPath, is_placeholder, strings_in
 from k8slint.engine.check.matches import Match, map_by_origin
+from k8slint.engine.check.noise.examples import Examples
 from k8slint.inputs.sources.deployments import Deployment
 from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
 from k8slint.inputs.sources.output import source_of
@@ -95,6 +96,14 @@ def options_for(matches: Sequence[Match], run: Run) -> dict[Match, Options]:
 def _options_of(match: Match, run: Run) -> Options:
     if match.when:
         return Options([], ["only the template can fix it, and --fix does not edit templates"])
+    if match.target.loose:
+        examples = run.once(Examples, partial(Examples, run))
+        # A test may compare its output with this file, and would then fail.
+        if example := examples.example_of(match.finding.place.object.document.file.path):
+            path = run.workspace.relative(example)
+            return Options(
+                [], [f"`{path}` looks like an example or a test; to fix it, pass its path"]
+            )
     options = Options()
     has_values = False
     for fix in filter(None, (match.finding.fix, *match.finding.other_fixes)):

@@ -36,7 +36,7 @@ class Examples:
         settings = run.settings
         named = (*settings.paths, *settings.default_paths, ".")
         self._named = {run.workspace.absolute(path) for path in named}
-        self._example_of = cache(self._find_example)
+        self.example_of = cache(self._find_example)
 
     def is_named(self, file: str) -> bool:
         """Return whether the user named a file, or the folder that it is in."""
@@ -63,7 +63,7 @@ class Examples:
         self, match: Match, cluster: Cluster, enabled: EnabledRule
     ) -> str | None:
         def example_of(obj: Object) -> str | None:
-            return self._example_of(obj.document.file.path)
+            return self.example_of(obj.document.file.path)
 
         subjects = [place.subject for place in match.places]
         example = next(filter(None, map(example_of, subjects)), None)
@@ -86,7 +86,7 @@ class Examples:
 
         An example may use a real chart or base, which is then checked only through the example.
         """
-        example = self._example_of(top.path) if top.path and not top.deployer else None
+        example = self.example_of(top.path) if top.path and not top.deployer else None
         if example is None:
             return None
 
