@@ -131,14 +131,14 @@ class Origin:
         """Return the path that `locate` would return. A subclass may find it more quickly."""
         return self.locate(place).path
 
-    def source_of(self, place: "Place") -> "Source | None":
+    def source_of(self, place: "Place") -> "FieldSource | None":
         """Return where the input sets a field, or where it could. That may be rendered text too.
 
         A path may continue into a string that holds YAML, such as the `values` of an Application.
         """
         return None
 
-    def switches_of(self, obj: "Object") -> Iterable["Source"]:
+    def switches_of(self, obj: "Object") -> Iterable["FieldSource"]:
         """Yield the values that the conditions in an object's template test."""
         return ()
 
@@ -293,7 +293,7 @@ class Edit:
     value: Any = None
 
 
-class Source(NamedTuple):
+class FieldSource(NamedTuple):
     """The place in a renderer's input that gives a field of its output its value."""
 
     place: Place

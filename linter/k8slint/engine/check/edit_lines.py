@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from k8slint.core.findings import Fix
-from k8slint.core.objects import Location, Place, Source
+from k8slint.core.objects import FieldSource, Location, Place
 from k8slint.core.values import Fields, has_path
 from k8slint.engine.check.changes import (
     Change,
@@ -70,7 +70,7 @@ def possible_lines(match: Match, inventory: Inventory) -> list[Location]:
 
 
 def line_of_change(match: Match, change: Change) -> Location:
-    return _Lines(match, [change]).line(Source(change.edits[0].place, change.key))
+    return _Lines(match, [change]).line(FieldSource(change.edits[0].place, change.key))
 
 
 class _Lines:
@@ -131,16 +131,16 @@ class _Lines:
                 yield self.line(source._replace(key=source.key or switch.key))
 
     def of_change(self, change: Change) -> Location | None:
-        return self.line(Source(change.edits[0].place, change.key)) if change.key else None
+        return self.line(FieldSource(change.edits[0].place, change.key)) if change.key else None
 
-    def _source(self, place: Place) -> Source:
+    def _source(self, place: Place) -> FieldSource:
         is_about_key = self._finding.mistake in ("wrong field", "repeated key")
         if self._is_from_chart and is_about_key and is_key_in_template(self._match):
-            return Source(place)
+            return FieldSource(place)
         # The values that k8slint tried while exploring a chart are not the owner's.
-        return Source(place) if self._match.when else first_source(place)
+        return FieldSource(place) if self._match.when else first_source(place)
 
-    def line(self, source: Source) -> Location:
+    def line(self, source: FieldSource) -> Location:
         place = source.place
         if place == self._finding.place:
             return self._match.location

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from k8slint.core.objects import Document, File, Location, Object, Origin, Place, Source
+from k8slint.core.objects import Document, FieldSource, File, Location, Object, Origin, Place
 from k8slint.core.values import Fields, KeyPath
 from k8slint.inputs.syntax.locations import locate, path_of
 
@@ -18,8 +18,8 @@ class _Derivation(Origin):
     def path_of(self, place: Place) -> str:
         return path_of(self._place_of(place.path))
 
-    def source_of(self, place: Place) -> Source:
-        return Source(self._place_of(place.path))
+    def source_of(self, place: Place) -> FieldSource:
+        return FieldSource(self._place_of(place.path))
 
 
 def derived(obj: Object, data: Fields, place_of: Callable[[KeyPath], Place]) -> Object:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from k8slint.core.objects import File, Place, Source
+from k8slint.core.objects import FieldSource, File, Place
 from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath
 from k8slint.inputs.syntax.documents import parse
@@ -12,13 +12,13 @@ from k8slint.inputs.syntax.settings_files import as_place, first_value
 from k8slint.inputs.system.limits import Unreadable
 
 
-def first_source(place: Place) -> Source:
+def first_source(place: Place) -> FieldSource:
     """Return the last place that a field can be traced to. That is usually in a plain file."""
-    found = Source(place)
+    found = FieldSource(place)
     while (origin := found.place.object.document.file.origin) and (
         source := origin.source_of(found.place)
     ):
-        found = Source(
+        found = FieldSource(
             source.place, source.key or found.key, found.is_override or source.is_override
         )
     return found

@@ -9,7 +9,7 @@ from k8slint.core.objects import Edit, File, Place
 from k8slint.core.results import InputError
 from k8slint.core.values import KeyPath, dig, has_path, merged, nested
 from k8slint.inputs.sources.helm.likely_keys import likely_keys, traced_key
-from k8slint.inputs.sources.helm.probing import Template
+from k8slint.inputs.sources.helm.probing import ChartTemplate
 from k8slint.inputs.sources.helm.tracing import ChartOrigin
 from k8slint.inputs.sources.helm.values import from_data, list_in
 from k8slint.inputs.sources.output import redacted
@@ -55,7 +55,7 @@ def solution_for(origin: ChartOrigin, edits: Sequence[Edit]) -> Solution | None:
     return Solution([(tuple(key), value) for key, value in assignments], is_shared)
 
 
-def confirmed_key(origin: ChartOrigin, template: Template, place: Place) -> KeyPath | None:
+def confirmed_key(origin: ChartOrigin, template: ChartTemplate, place: Place) -> KeyPath | None:
     """Return a key whose value changes a field, or adds a field that is missing."""
 
     def search() -> KeyPath | None:
@@ -200,7 +200,7 @@ def _is_within(change: FieldChange, place: Place) -> bool:
 
 def _changes_from(
     origin: ChartOrigin,
-    template: Template,
+    template: ChartTemplate,
     place: Place,
     assignments: Sequence[Assignment],
     validate: bool,

@@ -10,7 +10,7 @@ from typing import Any
 
 from k8slint.core.objects import Place
 from k8slint.core.values import Fields, KeyPath, dig, dotted, entries, has_path, mapping, text
-from k8slint.inputs.sources.helm.probing import Template
+from k8slint.inputs.sources.helm.probing import ChartTemplate
 from k8slint.inputs.sources.helm.templates import ANY_ITEM
 from k8slint.inputs.sources.helm.tracing import ChartOrigin, is_same_value
 from k8slint.inputs.sources.helm.unused.reads import Reads
@@ -31,7 +31,7 @@ def traced_key(origin: ChartOrigin, place: Place) -> KeyPath | None:
     return (*trace.key, *place.path[len(place.nearest().path) :])
 
 
-def likely_keys(origin: ChartOrigin, template: Template, place: Place) -> Iterator[KeyPath]:
+def likely_keys(origin: ChartOrigin, template: ChartTemplate, place: Place) -> Iterator[KeyPath]:
     """Yield the keys that may set a field, the most likely first."""
     yield from filter(None, [traced_key(origin, place)])
     chart = origin.release.chart
@@ -66,7 +66,7 @@ def likely_keys(origin: ChartOrigin, template: Template, place: Place) -> Iterat
     yield from sorted(sorted(ranks, key=dotted), key=ranks.__getitem__, reverse=True)
 
 
-def _words_around(origin: ChartOrigin, template: Template, place: Place) -> set[str]:
+def _words_around(origin: ChartOrigin, template: ChartTemplate, place: Place) -> set[str]:
     """Return the words of the actions that print a scalar, and of the condition around them."""
     if place.value is None or type(place.value) in (dict, list):
         return set()
@@ -129,7 +129,7 @@ def _length_in(word: str, names: Sequence[str]) -> int:
 
 
 def passed_on_key(
-    origin: ChartOrigin, template: Template, place: Place, is_for_edit: bool = False
+    origin: ChartOrigin, template: ChartTemplate, place: Place, is_for_edit: bool = False
 ) -> KeyPath | None:
     """Return the key that a parent chart passes on as a field of a deployer, or that it would.
 
@@ -150,7 +150,7 @@ def passed_on_key(
 
 
 def _passed_on(
-    origin: ChartOrigin, template: Template, place: Place, is_set: bool
+    origin: ChartOrigin, template: ChartTemplate, place: Place, is_set: bool
 ) -> Iterator[tuple[KeyPath, tuple[int, int]]]:
     """Yield keys with their ranks. With `is_set`, yield only those that have the field's value."""
     values = origin.values_of(template)[1]

@@ -37,7 +37,7 @@ _HELM_SEPARATOR = re.compile(r"(?:\A\s*|\n)---\s*")
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class ChartTemplate:
     chart: Chart
     # The path within `chart`.
     name: str
@@ -92,7 +92,7 @@ class Probe:
         return self.offsets[bisect_right(self.positions, start) : bisect_left(self.positions, end)]
 
 
-def template_at(top: Chart, source: str) -> Template | None:
+def template_at(top: Chart, source: str) -> ChartTemplate | None:
     chart: Chart | None = top
     steps, values_prefix = source.split("/")[1:], []
     while chart and steps[:1] == ["charts"] and steps[1:]:
@@ -100,7 +100,9 @@ def template_at(top: Chart, source: str) -> Template | None:
         values_prefix.append(steps[1])
         steps = steps[2:]
     name = "/".join(steps)
-    return Template(chart, name, tuple(values_prefix)) if chart and name in chart.files else None
+    return (
+        ChartTemplate(chart, name, tuple(values_prefix)) if chart and name in chart.files else None
+    )
 
 
 def probe(release: Release, sources: Iterable[str]) -> dict[str, Probe]:
@@ -123,7 +125,7 @@ def probe(release: Release, sources: Iterable[str]) -> dict[str, Probe]:
     return {source: Probe(*parts) for source, parts in found.items()}
 
 
-def _probe_files(template: Template) -> dict[str, bytes]:
+def _probe_files(template: ChartTemplate) -> dict[str, bytes]:
     folder, name = posixpath.split(template.name)
     copy = f"{folder}/_{name}.k8slint.tpl"
     names = {

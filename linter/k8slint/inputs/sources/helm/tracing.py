@@ -10,7 +10,7 @@ from k8slint.core.objects import File, Location, Object, Origin, Place, ValuesKe
 from k8slint.core.values import KeyPath, as_written, dig, dotted, has_path
 from k8slint.inputs.sources.helm.capabilities import may_choose_removed_version
 from k8slint.inputs.sources.helm.layout import DEFAULT_RELEASE
-from k8slint.inputs.sources.helm.probing import Probe, Template, probe, template_at
+from k8slint.inputs.sources.helm.probing import ChartTemplate, Probe, probe, template_at
 from k8slint.inputs.sources.helm.random_names import RandomNames
 from k8slint.inputs.sources.helm.releases import Release
 from k8slint.inputs.sources.helm.templates import ANY_ITEM, Key, OutputNode
@@ -111,17 +111,17 @@ class ChartOrigin(Origin):
         template = self.template_of(obj)
         return self._remote_dependency(template) if template else None
 
-    def _remote_dependency(self, template: Template) -> Place | None:
+    def _remote_dependency(self, template: ChartTemplate) -> Place | None:
         chart = self.release.chart
         for dependency in () if chart.asked_at else chart.dependencies:
             if dependency.is_remote and (dependency.key,) == template.values_prefix[:1]:
                 return dependency.place
         return None
 
-    def template_of(self, obj: Object) -> Template | None:
+    def template_of(self, obj: Object) -> ChartTemplate | None:
         return self._template_at(source_of(obj.document))
 
-    def values_of(self, template: Template) -> tuple[list[Layer], dict[str, Any]]:
+    def values_of(self, template: ChartTemplate) -> tuple[list[Layer], dict[str, Any]]:
         if template.values_prefix not in self._values:
             given = self.release.layers
             layers = layers_seen_by(self.release.chart, template.values_prefix, given)
@@ -220,7 +220,7 @@ class ChartOrigin(Origin):
         return Trace(first, last, key or switch, is_condition=key is None)
 
     def _deciding_key(
-        self, template: Template, place: Place, node: OutputNode, inner: Sequence[OutputNode]
+        self, template: ChartTemplate, place: Place, node: OutputNode, inner: Sequence[OutputNode]
     ) -> KeyPath | None:
         """Return the one key that the template reads at a field and that has the field's value."""
         wanted = place.value
@@ -241,13 +241,13 @@ class ChartOrigin(Origin):
         choices = set(named_alike or found)
         return choices.pop() if len(choices) == 1 else None
 
-    def full_keys(self, template: Template, key: Key) -> Iterator[KeyPath]:
+    def full_keys(self, template: ChartTemplate, key: Key) -> Iterator[KeyPath]:
         """Yield the keys in the top chart's values that match a key that a template reads."""
         values = self.values_of(template)[1]
         is_shared = key[0] == "global" and any(_expanded(values, (), key))
         return _expanded(values, () if is_shared else template.values_prefix, key)
 
-    def _values_key(self, template: Template, trace: Trace) -> ValuesKey | None:
+    def _values_key(self, template: ChartTemplate, trace: Trace) -> ValuesKey | None:
         if (key := trace.key) is None:
             return None
         layers = self.values_of(template)[0]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from k8slint.core.objects import Edit, File, InputEdits, Object, Place, Source
+from k8slint.core.objects import Edit, FieldSource, File, InputEdits, Object, Place
 from k8slint.core.values import (
     Fields,
     KeyPath,
@@ -16,13 +16,13 @@ from k8slint.core.values import (
     nested,
     strings_in,
 )
-from k8slint.inputs.sources.helm.probing import Template
+from k8slint.inputs.sources.helm.probing import ChartTemplate
 from k8slint.inputs.sources.helm.tracing import ChartOrigin
 from k8slint.inputs.sources.helm.values import Layer, list_in, sum_of
 
 
 class ValuesOrigin(ChartOrigin):
-    def source_of(self, place: Place) -> Source | None:
+    def source_of(self, place: Place) -> FieldSource | None:
         template = self.template_of(place.object)
         if template is None or (key := self._key_of(template, place)) is None:
             return None
@@ -31,10 +31,10 @@ class ValuesOrigin(ChartOrigin):
         for layer in setting or [layer for layer in layers if layer.root is not None]:
             if found := layer.place_of(key):
                 is_override = bool(setting) and not self._is_default(layer)
-                return Source(found, _shown(key, layer), is_override)
+                return FieldSource(found, _shown(key, layer), is_override)
         return None
 
-    def switches_of(self, obj: Object) -> Iterator[Source]:
+    def switches_of(self, obj: Object) -> Iterator[FieldSource]:
         if template := self.template_of(obj):
             conditions = (node.condition for node in template.output_nodes.values())
             reads = dict.fromkeys(key for one in conditions if one for key in one.keys)
@@ -42,9 +42,9 @@ class ValuesOrigin(ChartOrigin):
                 for layer in self._layers_for(template, [key])[:1]:
                     is_scalar = type(dig(layer.data, *key)) not in (dict, list)
                     if is_scalar and _sets(layer, key) and (place := layer.place_of(key)):
-                        yield Source(place, _shown(key, layer))
+                        yield FieldSource(place, _shown(key, layer))
 
-    def _key_of(self, template: Template, place: Place) -> KeyPath | None:
+    def _key_of(self, template: ChartTemplate, place: Place) -> KeyPath | None:
         from k8slint.inputs.sources.helm import advice, likely_keys
 
         if self._passes_on_values(place.object):
@@ -101,7 +101,9 @@ class ValuesOrigin(ChartOrigin):
                 for option in _edits_to(layer, own, layers):
                     yield InputEdits(option, _shown(keys[0], layer), solution.is_shared)
 
-    def _edits_to_parent(self, template: Template, edits: Sequence[Edit]) -> Iterator[InputEdits]:
+    def _edits_to_parent(
+        self, template: ChartTemplate, edits: Sequence[Edit]
+    ) -> Iterator[InputEdits]:
         from k8slint.inputs.sources.helm import likely_keys
 
         first = edits[0].place
@@ -116,7 +118,7 @@ class ValuesOrigin(ChartOrigin):
                 ]
                 yield InputEdits(moved, _shown(key, layer))
 
-    def _layers_for(self, template: Template, keys: Sequence[KeyPath]) -> list[Layer]:
+    def _layers_for(self, template: ChartTemplate, keys: Sequence[KeyPath]) -> list[Layer]:
         """Return the owner's layers in which some keys would take effect, the best to edit first.
 
         That is the layer that sets a key now, unless it has the chart's defaults. The others follow

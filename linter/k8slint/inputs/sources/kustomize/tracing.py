@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import islice
 
-from k8slint.core.objects import Edit, File, InputEdits, Location, Object, Origin, Place, Source
+from k8slint.core.objects import (
+    Edit,
+    FieldSource,
+    File,
+    InputEdits,
+    Location,
+    Object,
+    Origin,
+    Place,
+)
 from k8slint.core.results import InputError
 from k8slint.core.values import Fields, as_written, entries, mapping, text
 from k8slint.inputs.sources.kustomize.new_patches import patch_entry
@@ -117,19 +126,19 @@ class BuildOrigin(Origin):
     def is_random(self, place: Place) -> bool:
         return any(file.origin and file.origin.is_random(place) for file in self._charts.values())
 
-    def source_of(self, place: Place) -> Source | None:
+    def source_of(self, place: Place) -> FieldSource | None:
         if generated := self._generator_file(place):
-            return Source(generated)
+            return FieldSource(generated)
         nearest = place.nearest()
         if (writer := self._writer(nearest)) is None:
             return None
         rest = () if writer.holder else place.path[len(nearest.path) :]
         is_patched = writer.place.object is not self._history_of(place.object).base
-        return Source(
+        return FieldSource(
             (writer.holder or writer.place).at(*rest), is_override=is_patched and not rest
         )
 
-    def switches_of(self, obj: Object) -> Iterable[Source]:
+    def switches_of(self, obj: Object) -> Iterable[FieldSource]:
         base = self._history_of(obj).base
         origin = base.document.file.origin if base else None
         return origin.switches_of(base) if base and origin else ()
