@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from k8slint.core.grouping import Wording, grouped_by_wording
 from k8slint.core.objects import Excerpt, Location
 from k8slint.core.results import Diagnostic, Result
-from k8slint.core.wording import Wording, grouped_by_wording, listed, plural
+from k8slint.core.wording import listed, plural
 from k8slint.core.yaml_text import block
 from k8slint.reports.details import line_of, origin_notes, target_note, when_note
 from k8slint.reports.fixes import fix_lines

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from k8slint.core.findings import Finding, Related, Severity
+from k8slint.core.grouping import Wording, grouped_by_wording
 from k8slint.core.objects import Place
-from k8slint.core.wording import Wording, grouped_by_wording
 from k8slint.model.owners import controller_of
 
 
