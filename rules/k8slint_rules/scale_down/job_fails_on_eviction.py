@@ -2,12 +2,9 @@ from collections.abc import Iterator
 
 from k8slint import Cluster, Edit, Finding, Fix, Object, Place, Pod, Severity, rule
 from k8slint.controllers.admission.corrections import adding
+from k8slint.controllers.node_autoscalers.annotations import protection
 from k8slint.controllers.node_autoscalers.cluster_autoscaler import removes_nodes
-from k8slint.controllers.node_autoscalers.detection import (
-    NODE_AUTOSCALERS,
-    autoscaler_of,
-    running_for,
-)
+from k8slint.controllers.node_autoscalers.detection import NODE_AUTOSCALERS, running_for
 from k8slint.controllers.node_autoscalers.karpenter import is_on_other_nodes, protecting_key
 from k8slint.controllers.node_autoscalers.scale_down import obstacles_of
 from k8slint.core.values import condition_in, integer
@@ -73,16 +70,16 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
     for pod in cluster.templates:
         obj = pod.subject
         if _is_unprotected_runner(cluster, pod):
-            protection = autoscaler_of(cluster, pod).PROTECTION
+            annotation = protection(running_for(cluster, pod))
             yield Finding(
                 pod.metadata_at("annotations"),
                 f"a CI job fails if Karpenter evicts its runner from {obj}",
                 consequence="Karpenter evicts busy runners when it consolidates nodes, "
                 "and the job does not start again.",
-                help=f"add `{protection}` under {pod.annotations_field}",
+                help=f"add `{annotation}` under {pod.annotations_field}",
                 fix=Fix(
-                    f"add `{protection}`",
-                    [annotating(pod, protection)],
+                    f"add `{annotation}`",
+                    [annotating(pod, annotation)],
                     "an idle runner also keeps its node",
                 ),
             )
@@ -97,7 +94,7 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
         fix_hint = "add a `podFailurePolicy` rule that ignores the pod condition `DisruptionTarget`"
         if not can_have_policy:
             fix_hint += " and set `restartPolicy: Never`"
-        protection = autoscaler_of(cluster, pod).PROTECTION
+        annotation = protection(running_for(cluster, pod))
         fix = Fix(
             "retry after a disruption",
             [adding(spec.at("podFailurePolicy", "rules"), _IGNORE_DISRUPTION)],
@@ -108,16 +105,16 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
             f"{pod} fails if its pod is evicted, since `{place.path[-1]}` is 0",
             consequence="An evicted pod counts as a failure, "
             "so one scale-down can stop the work before it is finished.",
-            help=f"{fix_hint}, or annotate the pod with `{protection}`",
+            help=f"{fix_hint}, or annotate the pod with `{annotation}`",
             fix=fix if can_have_policy else None,
-            other_fixes=list(_other_fixes(pod, place, protection)) if can_have_policy else (),
+            other_fixes=list(_other_fixes(pod, place, annotation)) if can_have_policy else (),
         )
 
 
-def _other_fixes(pod: Pod, limit: Place, protection: str) -> Iterator[Fix]:
+def _other_fixes(pod: Pod, limit: Place, annotation: str) -> Iterator[Fix]:
     """Yield the fixes for a chart that has no value for `podFailurePolicy`."""
     risk = "the pod's node is not removed until the Job has finished"
-    yield Fix(f"add `{protection}`", [annotating(pod, protection)], risk)
+    yield Fix(f"add `{annotation}`", [annotating(pod, annotation)], risk)
     risk = "the Job then also retries once after a failure that is not an eviction"
     yield Fix("allow one retry", [Edit("set", limit, 1)], risk)
 

@@ -44,7 +44,6 @@ from k8slint.model.pods import Pod
 
 TITLE = "Cluster Autoscaler"
 NEWEST = (1, 36, NEWEST_PATCH)
-PROTECTION = f'{SAFE_TO_EVICT}: "false"'
 
 _IMAGE = image_pattern("cluster-autoscaler(?:-(?:amd64|arm64|s390x))?")
 _DRAIN_TAINT = Taint("ToBeDeletedByClusterAutoscaler", "NoSchedule", None)

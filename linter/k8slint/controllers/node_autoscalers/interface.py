@@ -61,8 +61,6 @@ class NodeAutoscaler(Protocol):
 
     TITLE: str
     NEWEST: Version
-    # The annotation that protects a pod from eviction, written as a YAML key and value.
-    PROTECTION: str
 
     def detect(self, objects: Sequence[Object]) -> Iterable[Evidence]:
         """Return the evidence in the objects that this autoscaler runs."""
@@ -125,4 +123,3 @@ class NoAutoscaler(NodeAutoscaler):
 
     TITLE = "no node autoscaler"
     NEWEST = (0, 0, 0)
-    PROTECTION = ""

@@ -47,7 +47,6 @@ from k8slint.model.pods import Pod
 
 TITLE = "Karpenter"
 NEWEST = (1, 14, NEWEST_PATCH)
-PROTECTION = f'{DO_NOT_DISRUPT}: "true"'
 
 DO_NOT_DISRUPT_SINCE = (0, 32, 0)
 DURATIONS_SINCE = (1, 12, 0)

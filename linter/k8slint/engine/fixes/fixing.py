@@ -16,7 +16,7 @@ from k8slint.engine.check.review import Review, assess, collect_for_rules
 from k8slint.engine.clusters import selected_clusters
 from k8slint.engine.command import Command
 from k8slint.engine.fixes.edits import Draft
-from k8slint.engine.fixes.proof import Batch, Rejection, failed_fixes, harmful_fixes
+from k8slint.engine.fixes.proof import Batch, FailedProof, failed_fixes, harmful_fixes
 from k8slint.engine.fixes.suggestions import with_suggestions, worth_suggesting
 from k8slint.inputs.syntax.editing import CannotEdit
 from k8slint.inputs.system.paths import PathSet
@@ -204,7 +204,7 @@ class Fixer:
             self._reject(rejection, batch)
         return None if rejections else trial
 
-    def _reject(self, rejection: Rejection, batch: Batch) -> None:
+    def _reject(self, rejection: FailedProof, batch: Batch) -> None:
         """Reject the change that caused a problem. If it is not known, try the suspects apart."""
         changes = {batch[match].outline for match in rejection.suspects}
         if 1 < len(changes) <= _MOST_SUSPECTS:

@@ -26,7 +26,7 @@ from k8slint.inputs.targets.units import Unit
 Batch = Mapping[Match, Change]
 
 
-class Rejection(NamedTuple):
+class FailedProof(NamedTuple):
     """A problem with the drafted files, and the findings whose changes may have caused it."""
 
     suspects: Sequence[Match]
@@ -36,13 +36,15 @@ class Rejection(NamedTuple):
 _BREAKS = "the edited files would fail to parse or render"
 
 
-def failed_fixes(batch: Batch, before: Review, after: Review, unsafe: bool) -> Iterator[Rejection]:
+def failed_fixes(
+    batch: Batch, before: Review, after: Review, unsafe: bool
+) -> Iterator[FailedProof]:
     """Yield each fix that does not resolve its finding, or that causes a new finding."""
     if set(map(_without_line, after.result.errors)) - set(map(_without_line, before.result.errors)):
         survivors = {target.name for target in after.inventory.targets}
         broken = [match for match in batch if match.target.name not in survivors]
-        yield from (Rejection([match], _BREAKS) for match in broken)
-        yield from () if broken else [Rejection(list(batch), _BREAKS)]
+        yield from (FailedProof([match], _BREAKS) for match in broken)
+        yield from () if broken else [FailedProof(list(batch), _BREAKS)]
         return
     unfixed = [match for match in before.evaluation.matches if match not in batch]
     fixed = {match.identity: match for match in batch}
@@ -53,7 +55,7 @@ def failed_fixes(batch: Batch, before: Review, after: Review, unsafe: bool) -> I
     )
     for match in (new for old, new in pairs if new and not old):
         if match.identity in fixed:
-            yield Rejection([fixed[match.identity]], "the edit would not resolve the finding")
+            yield FailedProof([fixed[match.identity]], "the edit would not resolve the finding")
         elif match in standing:
             names = {match.identity.object, *match.others}
             suspects = [one for one in batch if names & {one.identity.object, *one.others}]
@@ -68,7 +70,7 @@ def failed_fixes(batch: Batch, before: Review, after: Review, unsafe: bool) -> I
             reason = (
                 f"the edit would lead to a new `{match.rule.name}` finding: {match.finding.message}"
             )
-            yield Rejection(nearby or suspects or list(batch), reason)
+            yield FailedProof(nearby or suspects or list(batch), reason)
 
 
 def _is_fixed_next(match: Match, review: Review, unsafe: bool) -> bool:
@@ -89,7 +91,7 @@ def _without_line(problem: Problem) -> Problem:
 
 def harmful_fixes(
     batch: Batch, ranking: Ranking, before: Inventory, after: Inventory
-) -> Iterator[Rejection]:
+) -> Iterator[FailedProof]:
     """Yield each fix that changes a field of any target that no finding there asks to change."""
     intended: dict[str, set[FieldChange]] = {}
     # A deployer, or a ConfigMap of values, changes with the values or patches that it passes on.
@@ -116,11 +118,11 @@ def harmful_fixes(
         if name in unrestricted and key in later and later[key].target:
             own = [match for match in batch if match.target.name == name]
             if own and changed == {}:
-                yield Rejection(own, "the value would have no effect under that key either")
+                yield FailedProof(own, "the value would have no effect under that key either")
             continue
         if changed is None:
             reason = f"the edit would add or remove objects of {name}, or stop it from rendering"
-            yield Rejection(_suspects(batch, ranking, unit, None), reason)
+            yield FailedProof(_suspects(batch, ranking, unit, None), reason)
             continue
         for field, place in changed.items():
             origin = place.object.document.file.origin
@@ -129,7 +131,7 @@ def harmful_fixes(
                 reason = (
                     f"the edit would also change `{dotted(place.path)}` of {place.object} in {name}"
                 )
-                yield Rejection(_suspects(batch, ranking, unit, field), reason)
+                yield FailedProof(_suspects(batch, ranking, unit, field), reason)
 
 
 def _edits_to_deployed_fields(change: Change) -> Sequence[Edit]:
