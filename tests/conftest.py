@@ -3,6 +3,7 @@ import threading
 from collections import Counter
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -40,7 +41,12 @@ def plain_environment(monkeypatch, tmp_path_factory):
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("K8SLINT_DEBUG", "1")
-    private = tmp_path_factory.mktemp("home")
+    # Helm needs a fifth less processor time if it collects garbage less often.
+    monkeypatch.setenv("GOGC", "400")
+    # pip would compile every module of every package, though a test imports few of them.
+    monkeypatch.setenv("PIP_COMPILE", "false")
+    # A numbered folder is slower to create, because pytest lists all the earlier ones first.
+    private = tmp_path_factory.mktemp(f"home-{uuid4().hex}", numbered=False)
     monkeypatch.setenv("KUBECONFIG", str(private / "kubeconfig"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(private / "cache"))
 

@@ -47,7 +47,7 @@ def _serve():
     import k8slint_rules
 
     # The command imports many of these modules only when it needs them.
-    for layer in ("controllers", "engine", "inputs"):
+    for layer in ("cli", "controllers", "engine", "inputs", "model", "reports"):
         package = import_module(f"k8slint.{layer}")
         for module in walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)

@@ -30,7 +30,8 @@ def runner(checkout, tmp_path_factory):
 
 @pytest.fixture
 def team(here, tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.mktemp("pre-commit")))
+    # The tests share this folder, so that pre-commit installs the hook only once.
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.getbasetemp() / "pre-commit"))
     git("init")
     return here
 
