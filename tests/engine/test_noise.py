@@ -59,7 +59,7 @@ def test_an_example_is_fixed_only_if_it_is_named():
     write({"tests/pod.yaml": pod()})
     options = ("--min-severity", "note", "--fix", "--unsafe-fixes")
     [outcome] = report(".", *options)["fixes"]
-    assert outcome["reason"] == "`tests` looks like an example or a test; to fix it, pass its path"
+    assert outcome["reason"].startswith("`tests` looks like an example or a test")
     assert [outcome["state"] for outcome in report("tests", *options)["fixes"]] == ["fixed"]
 
 

@@ -589,7 +589,10 @@ def test_an_unused_value_is_not_moved_to_a_key_that_has_no_effect():
     chart(more={"values.yaml": HEALTHY, **files})
     before = snapshot()
     [outcome] = report(".", *FIX)["fixes"]
-    assert outcome["reason"] == "the value would have no effect under that key either"
+    assert (
+        outcome["reason"]
+        == "giving the value the suggested key would not change the rendered manifests"
+    )
     assert snapshot() == before
 
 

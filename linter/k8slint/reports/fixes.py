@@ -30,7 +30,7 @@ def fix_lines(fixes: Sequence[FixOutcome], verb: str = "Fixed") -> Iterator[str]
 def _line(fix: FixOutcome) -> str:
     at = fix.edit_at if fix.state == "fixed" else fix.location
     ending = f", because {fix.reason}" if fix.reason else _risk(fix)
-    what = "" if fix.reason else f": {fix.title}" + (f", by setting `{at.key}`" if at.key else "")
+    what = "" if fix.reason else f": {fix.title}" + (f", by editing `{at.key}`" if at.key else "")
     return f"  - {line_of(at)}: {fix.rule}{what}{ending}"
 
 

@@ -37,8 +37,8 @@ def duplicate_key(cluster: Cluster) -> Iterator[Finding]:
 
     Remove the repeated key, or put a `---` line between the objects. In a plain manifest, `--fix`
     removes a repeated key if its values are the same, and `--fix --unsafe-fixes` adds the `---`.
-    In a chart, `--fix --unsafe-fixes` removes a Helm value that only repeats what the template
-    already writes, such as a label.
+    In a chart, `--fix --unsafe-fixes` removes an entry from your values if the template already
+    writes the same key and value, as often happens with labels.
 
     ```diff
     -  maxUnavailable: 1
@@ -103,8 +103,9 @@ def _removal(place: Place, repeats: int) -> Fix | None:
     origin = place.object.document.file.origin
     if origin is None:
         return Fix("remove the repeated key", edits)
-    risk = "the field then follows the chart's template, which may change in a later version"
-    return Fix("remove the repeated key", edits, risk) if origin.release_name else None
+    risk = "a later version of the chart may set the field differently"
+    title = "remove the Helm value, as the chart already sets the field"
+    return Fix(title, edits, risk) if origin.release_name else None
 
 
 def _effect(cluster: Cluster, obj: Object, path: KeyPath) -> tuple[Severity, str]:

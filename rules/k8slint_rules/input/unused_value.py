@@ -57,9 +57,11 @@ def unused_value(cluster: Cluster) -> Iterable[Finding]:
     Use the key that the chart reads. This changes the release, so check that you still want the
     value. If you do not, remove it.
 
-    `--fix --unsafe-fixes` gives the value the right key if the chart reads exactly one similar key,
-    your file does not set that key yet, and the value then takes effect. If the chart already
-    renders what the value asks for, the fix corrects a misspelt key, and removes any other.
+    `--fix --unsafe-fixes` renames or moves the key if the chart reads exactly one similar key, and
+    your file does not set that key yet. It keeps the edit only if the rendered manifests change.
+
+    If the rendered manifests already have the value that you ask for, the fix must leave them as
+    they are. It then renames the key if that is misspelt, and otherwise deletes it.
 
     ```diff
      # File: values-production.yaml

@@ -53,9 +53,10 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
     `restartPolicy: Never`. If the work must not run twice, protect the pod from eviction with an
     annotation instead.
 
-    If a chart has no value for `podFailurePolicy`, `--fix --unsafe-fixes` adds the annotation. If
-    it has no value for that either, the fix sets `backoffLimit` to 1, so that the Job retries once
-    after any failure.
+    If a chart does not let you set `podFailurePolicy`, `--fix --unsafe-fixes` annotates the pod so
+    that the node autoscaler does not evict it. If the chart does not allow that either, the fix
+    sets `backoffLimit` to 1. The Job then retries once after any failure, so do not accept that fix
+    if the work must not run twice.
 
     ```diff
        backoffLimit: 0
@@ -113,10 +114,10 @@ def job_fails_on_eviction(cluster: Cluster) -> Iterator[Finding]:
 
 def _other_fixes(pod: Pod, limit: Place, annotation: str) -> Iterator[Fix]:
     """Yield the fixes for a chart that has no value for `podFailurePolicy`."""
-    risk = "the pod's node is not removed until the Job has finished"
+    risk = "the node autoscaler cannot remove the pod's node until the pod finishes"
     yield Fix(f"add `{annotation}`", [annotating(pod, annotation)], risk)
-    risk = "the Job then also retries once after a failure that is not an eviction"
-    yield Fix("allow one retry", [Edit("set", limit, 1)], risk)
+    risk = "the Job then retries after any failure, so its work may run twice"
+    yield Fix("allow 1 retry instead of 0", [Edit("set", limit, 1)], risk)
 
 
 def _is_unprotected_runner(cluster: Cluster, pod: Pod) -> bool:

@@ -101,9 +101,8 @@ def _options_of(match: Match, run: Run) -> Options:
         # A test may compare its output with this file, and would then fail.
         if example := examples.example_of(match.finding.place.object.document.file.path):
             path = run.workspace.relative(example)
-            return Options(
-                [], [f"`{path}` looks like an example or a test; to fix it, pass its path"]
-            )
+            advice = "to fix it anyway, pass that path on the command line"
+            return Options([], [f"`{path}` looks like an example or a test; {advice}"])
     options = Options()
     has_values = False
     for fix in filter(None, (match.finding.fix, *match.finding.other_fixes)):

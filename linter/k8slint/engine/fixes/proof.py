@@ -118,7 +118,10 @@ def harmful_fixes(
         if name in unrestricted and key in later and later[key].target:
             own = [match for match in batch if match.target.name == name]
             if own and changed == {}:
-                yield FailedProof(own, "the value would have no effect under that key either")
+                yield FailedProof(
+                    own,
+                    "giving the value the suggested key would not change the rendered manifests",
+                )
             continue
         if changed is None:
             reason = f"the edit would add or remove objects of {name}, or stop it from rendering"

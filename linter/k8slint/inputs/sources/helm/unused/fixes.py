@@ -24,7 +24,8 @@ def fix_for(value: UnusedValue, layer: Layer) -> Fix | None:
     is_misspelt = meant is not None and meant[:-1] == value.key[:-1]
     if value.is_harmless and not is_misspelt:
         risk = "a later version of the chart, or another tool, may read the value"
-        return Fix("remove it", [_removal(value.key, layer)], risk, changes="no field")
+        title = f"remove `{dotted(value.key)}`"
+        return Fix(title, [_removal(value.key, layer)], risk, changes="no field")
     if meant is None:
         return None
     if is_misspelt:
@@ -38,7 +39,7 @@ def fix_for(value: UnusedValue, layer: Layer) -> Fix | None:
         title = f"move it to `{dotted(meant)}`"
         edits = [Edit("set", _place_of(meant, layer), content), _removal(value.key, layer, meant)]
     if value.is_harmless:
-        risk = "the chart then reads the value, and no longer uses its own default"
+        risk = "nothing changes now, but your value will override later defaults of the chart"
         return Fix(title, edits, risk, changes="no field")
     risk = "the value then takes effect, which changes the release"
     return Fix(title, edits, risk, changes="any field")
