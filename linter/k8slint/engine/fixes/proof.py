@@ -54,8 +54,9 @@ def failed_fixes(
         unfixed, after.evaluation.matches, keys, lambda old, new: new.severity <= old.severity
     )
     for match in (new for old, new in pairs if new and not old):
-        if match.identity in fixed:
-            yield FailedProof([fixed[match.identity]], "the edit would not resolve the finding")
+        old = fixed.get(match.identity)
+        if old and not _is_uncovered(match, old, batch[old]):
+            yield FailedProof([old], "the edit would not resolve the finding")
         elif match in standing:
             names = {match.identity.object, *match.others}
             suspects = [one for one in batch if names & {one.identity.object, *one.others}]
@@ -71,6 +72,11 @@ def failed_fixes(
                 f"the edit would lead to a new `{match.rule.name}` finding: {match.finding.message}"
             )
             yield FailedProof(nearby or suspects or list(batch), reason)
+
+
+def _is_uncovered(match: Match, old: Match, change: Change) -> bool:
+    """Return whether a finding is about a value in another file, which the fixed one overrode."""
+    return change.fix.changes != "edited fields" and match.location.path != old.location.path
 
 
 def _is_fixed_next(match: Match, review: Review, unsafe: bool) -> bool:
