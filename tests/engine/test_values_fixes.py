@@ -400,13 +400,17 @@ def test_a_fix_never_changes_an_environment_without_the_finding(seed):
         lines = (
             f"replicas: {choose([2, 3, 4])}\n",
             f"budget: {{minAvailable: {choose([2, 3])}}}\n",
+            choose([SCRATCH, "volumes: []\n"]),
+            choose(["worker: {priorityClassName: high}\n", "priorityClass: high\n"]),
         )
-        return "".join(choose(["", line]) for line in (*lines, choose([SCRATCH, "volumes: []\n"])))
+        return "".join(choose(["", line]) for line in lines)
 
     names = ["a", "b", "c"]
     uses = {name: [*choose([[], ["common.yaml"]]), f"{name}.yaml"] for name in names}
     defaults = choose([VALUES, HEALTHY]) + choose(["", SCRATCH])
-    chart(more={"templates/pdb.yaml": choose([PDB, ANY_LIMIT]), "values.yaml": defaults})
+    web = WEB + "      priorityClassName: {{ .Values.priorityClassName | default `normal` }}\n"
+    templates = {"templates/pdb.yaml": choose([PDB, ANY_LIMIT]), "templates/web.yaml": web}
+    chart(more={**templates, "values.yaml": defaults})
     write({f"{name}.yaml": some_values() for name in ["common", *names]}, "values")
     for name, files in uses.items():
         text = APPLICATION.replace("{name: shop,", f"{{name: {name},")
@@ -427,7 +431,9 @@ def test_a_fix_never_changes_an_environment_without_the_finding(seed):
     before = {name: rendered(name) for name in names}
     faulty = affected(report(".", "--platform", "eks"))
     result = report(".", "--platform", "eks", *picked, *FIX)
-    assert (result["errors"], affected(result)) == ([], set())
+    # Correcting a key in a shared file may change a target that `--target` leaves out.
+    may_stay = {"unused-value"} if picked else set()
+    assert (result["errors"], set(rules_of(result)) - may_stay) == ([], set())
     assert {name for name in names if rendered(name) != before[name]} <= faulty
 
 
@@ -581,6 +587,13 @@ def test_an_unused_value_that_the_release_lacks_is_not_removed(path):
     write({path: f"{HEALTHY}priorityClassName: critical\n"})
     result = report(".", *NOTES, *FIX)
     assert (rules_of(result), result["fixes"]) == (["unused-value"], [])
+
+
+def test_an_unused_value_is_fixed_although_the_file_that_it_overrides_has_it_too():
+    files = {"common.yaml": "replicaCount: 4\n", "live.yaml": "replicaCount: 6\n"}
+    write({**files, "app.yaml": APPLICATION + "      valueFiles: [../common.yaml, ../live.yaml]\n"})
+    report(".", *FIX)
+    assert Path("live.yaml").read_text() == "replicas: 6\n"
 
 
 def test_an_unused_value_is_not_moved_to_a_key_that_has_no_effect():
