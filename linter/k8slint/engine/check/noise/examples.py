@@ -37,6 +37,7 @@ class Examples:
         named = (*settings.paths, *settings.default_paths, ".")
         self._named = {run.workspace.absolute(path) for path in named}
         self.example_of = cache(self._find_example)
+        self._is_example = cache(self._looks_like_example)
 
     def is_named(self, file: str) -> bool:
         """Return whether the user named a file, or the folder that it is in."""
@@ -111,7 +112,7 @@ class Examples:
         for part in paths_above(workspace.absolute(path)):
             if part in self._named:
                 break
-            if self._looks_like_example(part):
+            if self._is_example(part):
                 found = part
         return found
 
