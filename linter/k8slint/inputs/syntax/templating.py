@@ -22,9 +22,11 @@ _QUOTED_OR_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|(?<!\S)#.*""")
 # Matches a template action used as a whole line, key or value, which YAML reads as a mapping.
 _BARE_ACTION = re.compile(r"(?m)(?:^[ \t]*|[:-][ \t]+|[\[,][ \t]*)\{[{%]")
 
-# The body of a marker never contains its own opening, which keeps the search linear.
+# The body of a marker never contains its own opening, which keeps the search linear. The first
+# line lists the characters that a marker can start with, so that other text is passed quickly.
 _MARKER = re.compile(
     rf"""
+    (?=[{{<$%_@\#(\[]) (?:
       (?P<comment> \{{\{{-?\s*/\*(?:(?!/\*).)*?\*/\s*-?\}}\}} | \{{\#(?:(?!\{{\#).)*?\#\}}
                  | <%\#(?:(?!<%).)*?%> )
     | \$?\{{\{{ (?P<action>(?:(?!\{{\{{).)*?) \}}\}}
@@ -32,6 +34,7 @@ _MARKER = re.compile(
     | (?P<value> <%=(?:(?!<%).)*?%> | \$\{{(?:[^{{}}\n]|\{{[^{{}}\n]*\}})*\}} | {SED_MARKER}
                | (?<![^\s"':/=-])\$[A-Z][A-Z0-9_]*\b
                | (?<!\$)\(\([\w.-]+\)\) | \[\[\ ?\.\w[^\[\]\n]*\]\] | (?<=:\ )\{{\w+\}}(?=\r?\n) )
+    )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -75,7 +78,7 @@ def with_unknowns(source: str, branches: Mapping[str, int] = NOTHING) -> Filled:
     filler.write(source[position:])
     lines = "".join(filler.pieces).split("\n")
     names = list(dict.fromkeys(UNKNOWN.findall("\n".join(lines))))
-    insertions = dict(_resolve_lone_values(lines, source.split("\n")))
+    insertions = dict(_resolve_lone_values(lines, source.split("\n"))) if names else {}
     return Filled("\n".join(lines), names, filler.conditions, insertions, not filler.blocks)
 
 
