@@ -596,6 +596,17 @@ def test_an_unused_value_is_fixed_although_the_file_that_it_overrides_has_it_too
     assert Path("live.yaml").read_text() == "replicas: 6\n"
 
 
+@pytest.mark.parametrize("picked", [[], ["--target", "*/big"]])
+def test_an_unused_value_is_not_removed_if_another_release_lacks_what_it_asks_for(picked):
+    write({"common.yaml": "web:\n  replicas: 6\n", "big.yaml": "replicas: 6\n"})
+    for name, files in {"big": "../common.yaml, ../big.yaml", "small": "../common.yaml"}.items():
+        text = APPLICATION.replace("{name: shop,", f"{{name: {name},")
+        text = text.replace("{namespace: shop}", f"{{namespace: {name}}}")
+        write({f"apps/{name}.yaml": f"{text}      valueFiles: [{files}]\n"})
+    report(".", *picked, *NOTES, *FIX)
+    assert Path("common.yaml").read_text() == ("web:\n  " if picked else "") + "replicas: 6\n"
+
+
 def test_an_unused_value_is_not_moved_to_a_key_that_has_no_effect():
     optional = "{{ if .Values.migrating }}{{ .Values.old.priorityClassName }}{{ end }}"
     files = {"templates/more.yaml": optional, "values-prod.yaml": "priorityClassName: high\n"}

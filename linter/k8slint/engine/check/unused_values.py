@@ -1,7 +1,9 @@
 """The findings of `unused-value`. The engine creates them, as they depend on all releases."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple, cast
 
 from k8slint.core.findings import Finding, Severity
@@ -66,6 +68,7 @@ def with_unused_values(evaluation: Evaluation, inventory: Inventory) -> Evaluati
             return []
 
     found = run.in_parallel(find, [file for _, _, file in releases], "Trying values")
+    unmet_lines = cache(partial(_unmet_lines, inventory, find))
     matches = []
     for (unit, target, file), values in zip(releases, found, strict=True):
         release = _release_of(file)
@@ -74,6 +77,9 @@ def with_unused_values(evaluation: Evaluation, inventory: Inventory) -> Evaluati
             if setting is None or _is_needed_elsewhere(setting, unit, release, inventory):
                 continue
             finding = _finding(value, setting, release, _doubt_about(setting, unit, release))
+            # A line must stay if another release lacks what it asks for.
+            if value.is_harmless and str(setting.location) in unmet_lines(value.key):
+                finding = replace(finding, fix=None)
             severity = settings[target].severity or finding.severity or enabled.rule.severity
             name = run.secrets.mask(str(finding.place.object))
             identity = Identity(target.source, UNUSED_VALUE, name, "", *target.key[1:])
@@ -141,6 +147,18 @@ def _is_needed_elsewhere(
         ):
             return True
     return False
+
+
+def _unmet_lines(
+    inventory: Inventory, find: Callable[[File], list[UnusedValue]], key: Key
+) -> set[str]:
+    """Return the lines that set a key for any release that does not get what they ask for."""
+    lines: set[str] = set()
+    for file in (file for unit in inventory.units for file in _charts_in(unit)):
+        own = [str(setting.location) for setting in _settings_of(key, _release_of(file)) if setting]
+        if own and any(value.key == key and not value.is_harmless for value in find(file)):
+            lines.update(own)
+    return lines
 
 
 def _has_unseen_reader(deployment: Deployment, setting: _Setting, is_shared: bool) -> bool:
