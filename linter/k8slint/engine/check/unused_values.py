@@ -78,7 +78,8 @@ def with_unused_values(evaluation: Evaluation, inventory: Inventory) -> Evaluati
                 continue
             finding = _finding(value, setting, release, _doubt_about(setting, unit, release))
             # A line must stay if another release lacks what it asks for.
-            if value.is_harmless and str(setting.location) in unmet_lines(value.key):
+            is_fixed_as_harmless = value.is_harmless and finding.fix
+            if is_fixed_as_harmless and str(setting.location) in unmet_lines(value.key):
                 finding = replace(finding, fix=None)
             severity = settings[target].severity or finding.severity or enabled.rule.severity
             name = run.secrets.mask(str(finding.place.object))

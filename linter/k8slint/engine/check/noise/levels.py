@@ -22,7 +22,7 @@ def with_noise_as_notes(evaluation: Evaluation, inventory: Inventory) -> Evaluat
     run = inventory.run
     deployments = {unit.target: unit.deployment for unit in inventory.units}
     clusters = {target: cluster for cluster in evaluation.clusters for target in cluster.targets}
-    examples = Examples(run)
+    examples = run.once(Examples, lambda: Examples(run))
 
     def lowered(match: Match) -> Match | None:
         deployment = deployments.get(match.target)
