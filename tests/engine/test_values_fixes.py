@@ -613,10 +613,7 @@ def test_an_unused_value_is_not_moved_to_a_key_that_has_no_effect():
     chart(more={"values.yaml": HEALTHY, **files})
     before = snapshot()
     [outcome] = report(".", *FIX)["fixes"]
-    assert (
-        outcome["reason"]
-        == "giving the value the suggested key would not change the rendered manifests"
-    )
+    assert outcome["reason"] == "the suggested key would have no effect either; check the template"
     assert snapshot() == before
 
 

@@ -60,8 +60,8 @@ def unused_value(cluster: Cluster) -> Iterable[Finding]:
     `--fix --unsafe-fixes` renames or moves the key if the chart reads exactly one similar key, and
     your file does not set that key yet. It keeps the edit only if the rendered manifests change.
 
-    If the rendered manifests already have the value that you ask for, the fix must leave them as
-    they are. It then renames the key if that is misspelt, and otherwise deletes it.
+    There is one exception. If the rendered manifests already have your value, the fix corrects a
+    misspelt key or deletes a needless one, and checks that the manifests stay the same.
 
     ```diff
      # File: values-production.yaml

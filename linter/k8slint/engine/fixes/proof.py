@@ -126,7 +126,7 @@ def harmful_fixes(
             if own and changed == {}:
                 yield FailedProof(
                     own,
-                    "giving the value the suggested key would not change the rendered manifests",
+                    "the suggested key would have no effect either; check the template",
                 )
             continue
         if changed is None:
